@@ -1,0 +1,63 @@
+// Package authenticator defines SASL mechanisms. Most users take one from a subpackage, such as
+// scram.SHA512("alice", password), and never name these types.
+//
+// A mechanism of your own is ordinary blocking code. It runs off the poll goroutine, its context ends
+// when the link does, and a panic in it fails that link alone. Its errors are shown to people, so they
+// must not hold a secret; nor should its fields, which %+v prints: keep secrets in closures.
+package authenticator
+
+import (
+	"context"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// Mechanism is the client's half of a SASL mechanism. Many links use one at the same time.
+type Mechanism interface {
+	// Name is the name that Kafka knows, such as "PLAIN".
+	Name() string
+	// Start begins one login. This is the time to fetch credentials, so that they can rotate.
+	Start(ctx context.Context, link Link) (Exchange, error)
+}
+
+// Exchange is the client's half of one login.
+//
+// An error from Start or Step ends the link with the cause credentials-unavailable, unless it is a
+// [*linkerr.Error] with a cause of its own.
+type Exchange interface {
+	// Step turns the server's challenge into a response. The first call has a nil challenge and makes
+	// the opening message. Once the exchange needs nothing more from the server it reports done, with a
+	// last response to send or with nil. The link turns ready only after done.
+	Step(ctx context.Context, challenge []byte) (response []byte, done bool, err error)
+}
+
+// ExchangeFunc makes an [Exchange] of a function.
+type ExchangeFunc func(ctx context.Context, challenge []byte) (response []byte, done bool, err error)
+
+// Step calls f.
+func (f ExchangeFunc) Step(ctx context.Context, challenge []byte) ([]byte, bool, error) {
+	return f(ctx, challenge)
+}
+
+// Link is what a mechanism is told about the link that it logs in on.
+type Link struct {
+	// Addr is the host and port as dialled; on a server, the client's address.
+	Addr string
+	// Host is Addr without the port.
+	Host string
+	// Encrypted reports that the exchange is private.
+	Encrypted bool
+	// AllowCleartext reports that the user has agreed to secrets crossing a link that is not encrypted.
+	AllowCleartext bool
+}
+
+// CheckPrivate returns an error unless a secret may cross the link as it is. A mechanism that sends or
+// takes a password or a bearer token calls it in Start.
+func (l Link) CheckPrivate() error {
+	if l.Encrypted || l.AllowCleartext {
+		return nil
+	}
+	err := linkerr.Errorf(linkerr.Config, "this mechanism would expose its secret on a link without TLS")
+	err.Hint = "use TLS, or accept the risk with AllowCleartext or security.protocol=SASL_PLAINTEXT"
+	return err
+}
