@@ -1,0 +1,70 @@
+// Package plain is SASL/PLAIN (RFC 4616). Most users call [New]:
+//
+//	klink.Config{TLS: tlsConfig, SASL: plain.New("alice", password)}
+//
+// [From] is for a password that rotates, and [Server] checks logins.
+//
+// PLAIN sends the password itself, so both halves refuse a link without TLS unless the user has allowed it.
+package plain
+
+import (
+	"context"
+	"strings"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	mechanismName = "PLAIN"
+	separator     = "\x00"
+)
+
+// New returns the mechanism that logs in as user. If the user or the password is empty or holds a NUL,
+// each login fails with the cause config.
+func New(user, password string) authenticator.Mechanism {
+	return From(func(context.Context) (string, string, error) { return user, password, nil })
+}
+
+// From is like [New], but asks for the credentials at each login. Many links may ask at the same time.
+func From(credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
+	return client{credentials}
+}
+
+type client struct {
+	credentials func(context.Context) (user, password string, err error)
+}
+
+func (client) Name() string { return mechanismName }
+
+func (c client) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+	if c.credentials == nil {
+		return nil, linkerr.Errorf(linkerr.Config, "PLAIN has no source of credentials")
+	}
+	if err := link.CheckPrivate(); err != nil {
+		return nil, err
+	}
+	user, password, err := c.credentials(ctx)
+	if err != nil {
+		return nil, linkerr.From(err, linkerr.CredentialsUnavailable)
+	}
+	if err := checkField("user name", user); err != nil {
+		return nil, err
+	}
+	if err := checkField("password", password); err != nil {
+		return nil, err
+	}
+	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) {
+		return []byte(separator + user + separator + password), true, nil
+	}), nil
+}
+
+func checkField(name, value string) error {
+	if value == "" {
+		return linkerr.Errorf(linkerr.Config, "the PLAIN %s is empty", name)
+	}
+	if strings.Contains(value, separator) {
+		return linkerr.Errorf(linkerr.Config, "the PLAIN %s holds a NUL, which PLAIN cannot carry", name)
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package plain_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/plain"
+)
+
+// A link carries the message for you. Here it is carried by hand, to show both halves.
+func Example() {
+	client := plain.New("alice", "correct horse")
+	server := plain.Server(plain.Users(map[string]string{"alice": "correct horse"}))
+
+	ctx, link := context.Background(), authenticator.Link{Encrypted: true}
+	login, err := client.Start(ctx, link)
+	if err != nil {
+		log.Fatal(err)
+	}
+	check, err := server.Start(ctx, link)
+	if err != nil {
+		log.Fatal(err)
+	}
+	message, _, err := login.Step(ctx, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, identity, err := check.Step(ctx, message)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(identity.Principal, "logged in with", client.Name())
+	// Output: alice logged in with PLAIN
+}

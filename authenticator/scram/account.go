@@ -1,0 +1,52 @@
+package scram
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// account is what a server checks one login against: a user's credential, or a decoy.
+type account struct {
+	salt                 []byte
+	iterations           int
+	storedKey, serverKey []byte
+	// refusal is set for a decoy. It waits for the last step, as failing sooner would reveal who exists.
+	refusal error
+}
+
+func (s server) findAccount(ctx context.Context, user string, keySize int) (account, error) {
+	// Made for every user, so that an unknown one takes no longer.
+	decoy := account{salt: s.decoySalt(user), iterations: minIterations, storedKey: randomBytes(keySize), refusal: errInvalidProof}
+
+	credential, known, err := s.lookup(ctx, user)
+	if err != nil {
+		return account{}, linkerr.From(err, linkerr.CredentialsUnavailable)
+	}
+	if !known {
+		if len(credential.Salt) > 0 {
+			decoy.salt = credential.Salt
+		}
+		decoy.iterations = cmp.Or(credential.Iterations, decoy.iterations)
+		return decoy, nil
+	}
+	found, err := accountOf(credential, keySize)
+	if err != nil {
+		decoy.refusal = linkerr.Errorf(linkerr.Config, "the %s credential of user %q is unusable: %w", s.hash, user, err)
+		return decoy, nil
+	}
+	return found, nil
+}
+
+func accountOf(credential Credential, keySize int) (account, error) {
+	found := account{salt: credential.Salt, iterations: credential.Iterations}
+	if credential.Keys != nil {
+		found.storedKey, found.serverKey = credential.Keys()
+	}
+	if len(found.storedKey) != keySize || len(found.serverKey) != keySize {
+		return account{}, fmt.Errorf("its keys have %d and %d bytes, not %d", len(found.storedKey), len(found.serverKey), keySize)
+	}
+	return found, checkKeyFactors(len(found.salt), found.iterations)
+}

@@ -1,0 +1,151 @@
+package scram
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	xdg "github.com/xdg-go/scram"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/linkerr"
+)
+
+// SHA256 returns the mechanism that logs in as user with SCRAM-SHA-256. If the user or the password is
+// empty, or the user holds a NUL, each login fails with the cause config.
+func SHA256(user, password string) authenticator.Mechanism {
+	return From(HashSHA256, fixed(user, password))
+}
+
+// SHA512 is like [SHA256], for SCRAM-SHA-512.
+func SHA512(user, password string) authenticator.Mechanism {
+	return From(HashSHA512, fixed(user, password))
+}
+
+// From is like [SHA256] and [SHA512], but asks for the credentials at each login. Many links may ask at
+// the same time.
+func From(hash Hash, credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
+	return client{hash: hash, credentials: credentials, newNonce: rand.Text, keys: new(keyCache).get}
+}
+
+func fixed(user, password string) func(context.Context) (string, string, error) {
+	return func(context.Context) (string, string, error) { return user, password, nil }
+}
+
+// client reaches its secrets through functions alone, which fmt cannot look into.
+type client struct {
+	hash        Hash
+	credentials func(context.Context) (user, password string, err error)
+	newNonce    func() string
+	keys        func(context.Context, xdg.HashGeneratorFcn, keyInputs) (*derivedKey, error)
+}
+
+func (c client) Name() string { return string(c.hash) }
+
+func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.Exchange, error) {
+	newHash, err := c.hash.generator()
+	if err != nil {
+		return nil, err
+	}
+	if c.credentials == nil {
+		return nil, linkerr.Errorf(linkerr.Config, "%s has no source of credentials", c.hash)
+	}
+	user, password, err := c.credentials(ctx)
+	switch {
+	case err != nil:
+		return nil, linkerr.From(err, linkerr.CredentialsUnavailable)
+	case user == "":
+		return nil, linkerr.Errorf(linkerr.Config, "the %s user name is empty", c.hash)
+	case strings.Contains(user, "\x00"):
+		return nil, linkerr.Errorf(linkerr.Config, "the %s user name holds a NUL, which SCRAM cannot carry", c.hash)
+	case password == "":
+		return nil, linkerr.Errorf(linkerr.Config, "the %s password is empty", c.hash)
+	}
+	login := &clientLogin{client: c, newHash: newHash, user: user, password: password, nonce: c.newNonce()}
+	login.next = login.open
+	return authenticator.ExchangeFunc(login.step), nil
+}
+
+type clientLogin struct {
+	client                client
+	newHash               xdg.HashGeneratorFcn
+	user, password, nonce string
+	conversation          *xdg.ClientConversation
+	// next is nil once the login has ended, either way.
+	next func(ctx context.Context, challenge string) (response string, err error)
+}
+
+func (l *clientLogin) step(ctx context.Context, challenge []byte) ([]byte, bool, error) {
+	current := l.next
+	if current == nil {
+		return nil, false, linkerr.Errorf(linkerr.Protocol, "a SCRAM message came after the login had ended")
+	}
+	l.next = nil
+	response, err := current(ctx, string(challenge))
+	switch {
+	case err != nil:
+		return nil, false, err
+	case l.next == nil:
+		return nil, true, nil
+	}
+	return []byte(response), false, nil
+}
+
+var nameEscaper = strings.NewReplacer(",", "=2C", "=", "=3D")
+
+func (l *clientLogin) open(context.Context, string) (string, error) {
+	l.next = l.prove
+	return bareHeader + "n=" + nameEscaper.Replace(l.user) + ",r=" + l.nonce, nil
+}
+
+// prove checks all that it can before it derives a key, so that a false server costs no CPU and no cache entry.
+func (l *clientLogin) prove(ctx context.Context, challenge string) (string, error) {
+	if err := refusalIn(challenge); err != nil {
+		return "", err
+	}
+	first, err := parseServerFirst(challenge)
+	if err != nil {
+		return "", linkerr.New(linkerr.ServerUnverified, err)
+	}
+	if added, ok := strings.CutPrefix(first.nonce, l.nonce); !ok || added == "" {
+		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM nonce does not extend the client's")
+	}
+	if err = checkKeyFactors(len(first.salt), first.iterations); err != nil {
+		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM challenge is unsafe: %w", err)
+	}
+	factors := xdg.KeyFactors{Salt: string(first.salt), Iters: first.iterations}
+	key, err := l.client.keys(ctx, l.newHash, keyInputs{user: l.user, password: l.password, factors: factors})
+	if err != nil {
+		return "", err
+	}
+	if l.conversation, err = key.resume(l.nonce); err != nil {
+		return "", err
+	}
+	response, err := l.conversation.Step(challenge)
+	if err != nil {
+		return "", linkerr.New(linkerr.ServerUnverified, errServerFirst) // The library's error quotes the peer.
+	}
+	l.next = l.verify
+	return response, nil
+}
+
+func (l *clientLogin) verify(_ context.Context, challenge string) (string, error) {
+	if err := refusalIn(challenge); err != nil {
+		return "", err
+	}
+	if !strings.HasPrefix(challenge, "v=") {
+		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server ended the SCRAM login without its signature")
+	}
+	if _, err := l.conversation.Step(challenge); err != nil || !l.conversation.Valid() {
+		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM signature is wrong")
+	}
+	return "", nil
+}
+
+// refusalIn recognises how RFC 5802 refuses credentials. Kafka uses an error code instead, but a proxy may not.
+func refusalIn(challenge string) error {
+	if challenge == xdg.ErrInvalidProof || challenge == xdg.ErrUnknownUser {
+		return linkerr.Errorf(linkerr.BadCredentials, "the server refused the SCRAM login with %s", challenge)
+	}
+	return nil
+}
