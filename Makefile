@@ -1,0 +1,52 @@
+LINT_VERSION := v2.15.0
+CROSS_SYSTEMS := darwin freebsd windows
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod integration/go.mod bench/go.mod))
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
+LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)
+
+# $(call each,MODULES,COMMAND) runs COMMAND in each module, and stops at the first failure.
+each = for module in $(1); do echo "== $$module: $(strip $(2))"; (cd $$module && $(2)) || exit; done
+
+.PHONY: test build lint lint-tool cross compose unit integration bench
+
+# Every check. Steps note what they skip in a file, so that it can be the last thing printed.
+test:
+	@KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && \
+	$(MAKE) --no-print-directory build lint cross compose unit integration && \
+	if [ -s "$$KLINK_SKIP_LOG" ]; then \
+		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
+		cat "$$KLINK_SKIP_LOG"; \
+		printf '******** docs/testing.md says what to install ********\n'; \
+	else \
+		printf '\nAll checks passed.\n'; \
+	fi
+
+build:
+	@$(call each,$(MODULES),go build -o /dev/null ./...)
+
+lint: export PATH := $(LINT_DIR):$(PATH)
+lint: lint-tool
+	@$(call each,$(MODULES),golangci-lint run ./...)
+
+lint-tool:
+	@test -x "$(LINT_DIR)/golangci-lint" || { \
+		echo "== building golangci-lint $(LINT_VERSION), once, into $(LINT_DIR)"; \
+		GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION); }
+
+# go vet, unlike go build, also type-checks the tests.
+cross:
+	@for system in $(CROSS_SYSTEMS); do $(call each,$(MODULES),GOOS=$$system go vet ./...); done
+
+compose:
+	@sh scripts/check-compose.sh
+
+unit:
+	@$(call each,$(filter-out integration,$(MODULES)),go test -race ./...)
+
+# Go's test cache cannot see a broker, so it would replay a run that skipped.
+integration:
+	@$(call each,integration,go test -race -count=1 ./...)
+
+bench:
+	cd bench && go run .
