@@ -1,34 +1,15 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os/exec"
-	"strconv"
 )
 
-// reaperScript waits for the end of its input, then kills the broker, runs the tear-down and
-// removes the directory. The kernel closes that input however the test binary ends, so a panic,
-// a timeout or SIGKILL leaves nothing behind, on any Unix system and under either launcher.
-const reaperScript = `
-trap '' HUP INT QUIT TERM
-pid=$1 dir=$2
-shift 2
-read -r _
-kill -KILL "$pid"
-status=0
-if [ $# -gt 0 ]; then "$@" || status=$?; fi
-rm -rf "$dir"
-exit $status
-`
-
-// process is a launcher's start command, and the reaper that ends it.
+// process is a launcher's running start command.
 type process struct {
 	command  *exec.Cmd
 	logEnded chan struct{}
-	reaper   *exec.Cmd
-	lifeline io.Closer
+	reaper   *reaper
 }
 
 func startProcess(site site, dir directory, log *eventLog) (*process, error) {
@@ -45,27 +26,15 @@ func startProcess(site site, dir directory, log *eventLog) (*process, error) {
 		defer close(p.logEnded)
 		log.follow(output)
 	}()
-	if err := p.startReaper(dir, site.tearDown); err != nil {
-		err = errors.Join(fmt.Errorf("start the reaper: %w", err), p.command.Process.Kill())
+	if p.reaper, err = startReaper(p.command.Process, dir.root, site.tearDown); err != nil {
 		p.wait()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *process) startReaper(dir directory, tearDown []string) (err error) {
-	args := []string{"-c", reaperScript, "reaper", strconv.Itoa(p.command.Process.Pid), dir.root}
-	p.reaper = exec.Command("sh", append(args, tearDown...)...)
-	if p.lifeline, err = p.reaper.StdinPipe(); err != nil {
-		return err
-	}
-	return p.reaper.Start()
-}
-
-// stop takes the same path as the death of the test binary, so that every run exercises it.
 func (p *process) stop() error {
-	p.lifeline.Close()
-	err := p.reaper.Wait()
+	err := p.reaper.reap()
 	// Not before the reaper is done: until the command is waited for, its id cannot be reused.
 	p.wait()
 	if err != nil {

@@ -31,7 +31,7 @@ func (b *Broker) RunTool(ctx context.Context, tool Tool, input string, args ...s
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	var stdout, stderr strings.Builder
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
-	if err := command.Run(); err != nil {
+	if err := runReaped(command); err != nil {
 		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", tool, err, &stdout, &stderr)
 	}
 	return stdout.String(), nil
