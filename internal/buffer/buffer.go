@@ -1,0 +1,97 @@
+// Package buffer lends byte buffers from pools that all links share, so that an idle link holds none.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
+
+// Sizes are powers of two. Above the largest class a buffer is too rare to be worth keeping.
+const (
+	smallestClass = 6  // 64 bytes
+	largestClass  = 26 // 64 MiB
+)
+
+var pools [largestClass + 1]sync.Pool
+
+// Buffer is pooled memory with a count of its holders.
+type Buffer struct {
+	// B is the content. It must not be made to point elsewhere.
+	B       []byte
+	holders atomic.Int32
+}
+
+// Get returns an empty buffer with room for at least size bytes, and one holder.
+func Get(size int) *Buffer {
+	class := max(bits.Len(uint(max(size, 1)-1)), smallestClass)
+	var b *Buffer
+	if class <= largestClass {
+		b, _ = pools[class].Get().(*Buffer)
+		size = 1 << class
+	}
+	if b == nil {
+		b = &Buffer{B: make([]byte, 0, size)}
+	}
+	b.holders.Store(1)
+	count(1)
+	return b
+}
+
+// Retain adds a holder. Any goroutine may call it.
+func (b *Buffer) Retain() {
+	if b.holders.Add(1) <= 1 {
+		panic("klink: a payload was retained after its release")
+	}
+}
+
+// Release takes a holder away, and recycles the buffer after the last. Any goroutine may call it.
+func (b *Buffer) Release() {
+	if !b.drop() {
+		return
+	}
+	poison(b.B)
+	b.B = b.B[:0]
+	if cap(b.B) <= 1<<largestClass {
+		pools[bits.Len(uint(cap(b.B)-1))].Put(b)
+	}
+}
+
+// Abandon is Release for a buffer that may still be read: it goes to the collector, not to a pool.
+func (b *Buffer) Abandon() { b.drop() }
+
+func (b *Buffer) drop() (last bool) {
+	left := b.holders.Add(-1)
+	if left < 0 {
+		panic("klink: a payload was released more often than it was retained")
+	}
+	if left == 0 {
+		count(-1)
+	}
+	return left == 0
+}
+
+// Grow returns a buffer with b's content and room for size bytes in all. It takes over the hold on b.
+func (b *Buffer) Grow(size int) *Buffer {
+	if size <= cap(b.B) {
+		return b
+	}
+	grown := Get(size)
+	grown.B = append(grown.B, b.B...)
+	b.Release()
+	return grown
+}
+
+var lent *atomic.Int64
+
+// Track starts counting the buffers on loan, for leak checks. Call it before the first Get.
+func Track() *atomic.Int64 {
+	lent = new(atomic.Int64)
+	return lent
+}
+
+func count(delta int64) {
+	if lent != nil {
+		lent.Add(delta)
+	}
+}

@@ -1,0 +1,137 @@
+// Package framing finds Kafka's frames in a stream: a big-endian int32 length, then that many bytes.
+package framing
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/linkerr"
+)
+
+// HeaderSize is the size of a frame's length.
+const HeaderSize = 4
+
+// A frame's buffer starts small and grows by this factor, so memory follows the bytes received and not
+// the length claimed, while a large frame is still copied only a third over.
+const (
+	growthFactor = 4
+	smallestRoom = 512
+)
+
+// Assembler builds frames from bytes that arrive in any pieces. The zero Assembler is at the start of a
+// stream.
+type Assembler struct {
+	body     *buffer.Buffer // nil until the header is whole
+	size     int
+	lastSize int
+	header   [HeaderSize]byte
+	have     uint8
+	started  bool
+}
+
+// Feed takes bytes from p up to the end of the current frame, and returns the frame if that completes it.
+// The caller releases the frame.
+func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, err error) {
+	if a.body == nil {
+		taken = copy(a.header[a.have:], p)
+		if a.have += uint8(taken); a.have < HeaderSize {
+			return nil, taken, nil
+		}
+		if a.size, err = Size(a.header, limit, !a.started); err != nil {
+			return nil, taken, err
+		}
+		a.started = true
+		a.body = buffer.Get(a.roomFor(len(p) - taken))
+	}
+	part := p[taken:min(len(p), taken+a.Missing())]
+	if total := len(a.body.B) + len(part); total > cap(a.body.B) {
+		a.body = a.body.Grow(a.roomFor(total))
+	}
+	a.body.B = append(a.body.B, part...)
+	return a.Commit(0), taken + len(part), nil
+}
+
+// Missing returns how many more bytes complete the current header or body.
+func (a *Assembler) Missing() int {
+	if a.body == nil {
+		return HeaderSize - int(a.have)
+	}
+	return a.size - len(a.body.B)
+}
+
+// Partial reports whether a frame has begun and not ended.
+func (a *Assembler) Partial() bool { return a.have > 0 }
+
+// Space returns the next part of the current body, to be read into without a copy. It is empty between
+// bodies.
+func (a *Assembler) Space() []byte {
+	if a.body == nil {
+		return nil
+	}
+	if len(a.body.B) == cap(a.body.B) {
+		a.body = a.body.Grow(a.roomFor(len(a.body.B)))
+	}
+	return a.body.B[len(a.body.B):min(cap(a.body.B), a.size)]
+}
+
+// Commit adds the first n bytes of the last Space to the body, and returns the frame if that completes it.
+func (a *Assembler) Commit(n int) *buffer.Buffer {
+	frame := a.body
+	frame.B = frame.B[:len(frame.B)+n]
+	if len(frame.B) < a.size {
+		return nil
+	}
+	a.body, a.have, a.lastSize = nil, 0, a.size
+	return frame
+}
+
+// Reset drops a partial frame.
+func (a *Assembler) Reset() {
+	if a.body != nil {
+		a.body.Release()
+	}
+	a.body, a.have = nil, 0
+}
+
+// roomFor trusts a peer with as much as its last frame, which it really sent.
+func (a *Assembler) roomFor(received int) int {
+	if received > a.size/growthFactor {
+		return a.size
+	}
+	return min(a.size, max(growthFactor*received, a.lastSize, smallestRoom))
+}
+
+// Size checks a frame's length. Where the first of a stream is impossible, the error says what the peer
+// seems to speak instead.
+func Size(header [HeaderSize]byte, limit int, first bool) (int, error) {
+	size := int(int32(binary.BigEndian.Uint32(header[:])))
+	switch {
+	case size >= 0 && size <= limit:
+		return size, nil
+	case first && startsTLSRecord(header):
+		return 0, linkerr.New(linkerr.PeerSpeaksTLS, errors.New("the peer sent a TLS record"))
+	case first && isText(header):
+		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header[:])
+	case first && size < 0:
+		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer's first bytes are % x", header[:])
+	case size < 0:
+		return 0, linkerr.Errorf(linkerr.Protocol, "a frame has the negative length %d", size)
+	default:
+		return 0, linkerr.Errorf(linkerr.FrameTooLarge, "a frame of %d bytes is above the limit of %d", size, limit)
+	}
+}
+
+func startsTLSRecord(header [HeaderSize]byte) bool {
+	const alert, handshake, majorVersion = 0x15, 0x16, 3
+	return (header[0] == alert || header[0] == handshake) && header[1] == majorVersion
+}
+
+func isText(header [HeaderSize]byte) bool {
+	for _, c := range header {
+		if c < ' ' || c > '~' {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,59 @@
+// Package offload runs slow or foreign code away from the goroutine that polls.
+package offload
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+)
+
+// Job is at most one function running on a goroutine of its own. The zero Job is idle.
+type Job[T any] struct {
+	result chan T
+	cancel context.CancelFunc
+}
+
+// Start runs work, and calls wake once its result can be taken.
+func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Context) T) {
+	ctx, cancel := context.WithCancel(parent)
+	result := make(chan T, 1)
+	j.result, j.cancel = result, cancel
+	go func() {
+		result <- work(ctx)
+		wake()
+	}()
+}
+
+// Running reports whether a result is still to be taken.
+func (j *Job[T]) Running() bool { return j.result != nil }
+
+// Take returns the result if there is one, which leaves the job idle.
+func (j *Job[T]) Take() (result T, ok bool) {
+	select {
+	case result = <-j.result:
+		j.Cancel()
+		return result, true
+	default:
+		return result, false
+	}
+}
+
+// Cancel ends the work's context and forgets it, without waiting.
+func (j *Job[T]) Cancel() {
+	if j.cancel != nil {
+		j.cancel()
+	}
+	*j = Job[T]{}
+}
+
+// Recover, when deferred, turns a panic in what is named into *err. Only the runtime's own messages are
+// kept, since any other value may hold a secret.
+func Recover(what string, err *error) {
+	switch value := recover().(type) {
+	case nil:
+	case runtime.Error:
+		*err = fmt.Errorf("%s panicked: %w", what, value)
+	default:
+		*err = fmt.Errorf("%s panicked with a %T", what, value)
+	}
+}

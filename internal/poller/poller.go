@@ -1,0 +1,27 @@
+// Package poller waits for sockets to turn readable or writable.
+package poller
+
+import (
+	"time"
+
+	"github.com/klink/klink/transport"
+)
+
+// Poller is level-triggered. One goroutine owns it, and only Wake may be called from others.
+type Poller interface {
+	// Change moves a descriptor from one interest to another. With no interest it is not watched at all,
+	// so its hang-up cannot end a wait.
+	Change(fd int, from, to transport.Interest) error
+	// Wait blocks for at most timeout, and may return early with nothing. The events are valid until
+	// the next Wait.
+	Wait(timeout time.Duration) ([]Event, error)
+	// Wake ends the current Wait, or the next one. It must not be called after Close.
+	Wake()
+	Close() error
+}
+
+// Event is a descriptor that is ready. An error or a hang-up shows as ready in both directions.
+type Event struct {
+	FD    int
+	Ready transport.Interest
+}

@@ -1,0 +1,48 @@
+//go:build unix
+
+package poller
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/klink/klink/transport"
+)
+
+// longestWait keeps a timeout within the int32 of milliseconds that the kernel takes.
+const longestWait = 24 * time.Hour
+
+// milliseconds rounds up: a wait that ended just short of its deadline would spin.
+func milliseconds(timeout time.Duration) int {
+	return int((min(max(timeout, 0), longestWait) + time.Millisecond - 1) / time.Millisecond)
+}
+
+func unlessInterrupted(call string, err error) error {
+	if errors.Is(err, unix.EINTR) {
+		return nil
+	}
+	return os.NewSyscallError(call, err)
+}
+
+func readiness(readable, writable bool) (ready transport.Interest) {
+	if readable {
+		ready |= transport.Read
+	}
+	if writable {
+		ready |= transport.Write
+	}
+	return ready
+}
+
+// signal writes the eight bytes that an eventfd needs. It can fail only when a signal is already waiting.
+func signal(fd int) {
+	_, _ = unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+}
+
+func drain(fd int) {
+	var signals [64]byte
+	_, _ = unix.Read(fd, signals[:])
+}
