@@ -1,0 +1,206 @@
+// Package channel is one link: the state machine that prepares its stack, and the frames that then flow.
+//
+// Most users need only [Stack], to put layers in an order of their own, and [State]. A selector drives
+// each [Channel]; the type is public for those who bring their own event loop.
+package channel
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// Limits bound what a channel holds. Both must be positive.
+type Limits struct {
+	// FrameSize is the largest payload that the channel receives.
+	FrameSize int
+	// Sends is how many sends it holds at a time.
+	Sends int
+}
+
+// Channel is one link. One goroutine owns it, and no method blocks.
+//
+// A failure moves it to [Closed] and shows in [Channel.Err]. Frames that arrived whole can still be
+// taken then, and unfinished sends are handed back.
+type Channel struct {
+	addr   string
+	limits Limits
+
+	state    State
+	layers   []transport.Layer
+	top      transport.Layer // the highest layer that has been prepared, ready or not
+	prepared int             // how many layers are ready
+	timings  []Timing
+	// lastProgress is when the stage before this one ended or, once ready, application bytes last moved.
+	lastProgress time.Time
+
+	in    inbox
+	out   outbox
+	guess framing.LoginGuess
+
+	err      *linkerr.Error
+	lastPeer *transport.Peer
+}
+
+// New returns a channel in the state [Resolving].
+func New(addr string, limits Limits, now time.Time) *Channel {
+	return &Channel{addr: addr, limits: limits, lastProgress: now}
+}
+
+// Resolved moves the channel to [Connecting].
+func (c *Channel) Resolved(now time.Time) { c.advance(Connecting, now) }
+
+// Attach gives the channel its stack and moves it to [Preparing]. A channel that comes here straight
+// from [Resolving] is an accepted one.
+func (c *Channel) Attach(layers []transport.Layer, now time.Time) {
+	if len(layers) == 0 {
+		c.Fail(linkerr.Errorf(linkerr.Config, "the builder made no layer"), now)
+		return
+	}
+	if c.state == Resolving {
+		c.state = Connecting
+		c.guess.Dismiss()
+	}
+	c.layers, c.top = layers, layers[0]
+	c.advance(Preparing, now)
+}
+
+// Prepare drives the stack from the bottom up, and moves the channel to [Ready] once every layer is.
+// Call it at each visit, also after that.
+func (c *Channel) Prepare(now time.Time) {
+	for i, layer := range c.layers {
+		if i == c.prepared {
+			c.top = layer
+		}
+		ready, err := layer.Prepare(now)
+		switch {
+		case err != nil:
+			c.failAfterReading(err, now)
+			return
+		case i < c.prepared:
+		case !ready:
+			return
+		default:
+			c.prepared++
+			c.timeStage(now)
+		}
+	}
+	if c.state == Preparing {
+		if c.top.Peer().SASL != nil {
+			c.guess.Dismiss()
+		}
+		c.advance(Ready, now)
+	}
+}
+
+// advance is the one function that moves the state.
+func (c *Channel) advance(to State, now time.Time) {
+	if c.state < Ready {
+		c.timeStage(now)
+	}
+	c.state = to
+}
+
+// timeStage ends the current stage's time. A layer that shares its stage with the one below adds to it.
+func (c *Channel) timeStage(now time.Time) {
+	if last := len(c.timings) - 1; last < 0 || c.timings[last].Stage != c.Stage() {
+		c.timings = append(c.timings, Timing{Stage: c.Stage()})
+	}
+	c.timings[len(c.timings)-1].Duration += now.Sub(c.lastProgress)
+	c.lastProgress = now
+}
+
+// State returns how far the link has come.
+func (c *Channel) State() State { return c.state }
+
+// Stage returns the step that an open link is at.
+func (c *Channel) Stage() linkerr.Stage {
+	switch c.state {
+	case Resolving:
+		return linkerr.StageDNS
+	case Connecting:
+		return linkerr.StageTCP
+	case Preparing:
+		return c.top.Stage()
+	default:
+		return linkerr.StageData
+	}
+}
+
+// Timings returns how long each stage of the set-up took, with the one that failed, if any, last.
+func (c *Channel) Timings() []Timing { return slices.Clone(c.timings) }
+
+// LastActive returns when a ready link last moved application bytes, or else when it turned ready.
+func (c *Channel) LastActive() time.Time { return c.lastProgress }
+
+// Peer returns what is known of the other end, also after a failure.
+func (c *Channel) Peer() transport.Peer {
+	switch {
+	case c.lastPeer != nil:
+		return *c.lastPeer
+	case c.top != nil:
+		return c.top.Peer()
+	default:
+		return transport.Peer{Addr: c.addr}
+	}
+}
+
+// Status says what the channel waits for, given whether its owner wants frames.
+func (c *Channel) Status(reading bool) transport.Status {
+	if c.top == nil {
+		return transport.Status{}
+	}
+	var want transport.Interest
+	if c.state == Ready && reading {
+		want |= transport.Read
+	}
+	if c.state == Ready && c.out.unwritten() {
+		want |= transport.Write
+	}
+	return c.top.Status(want)
+}
+
+// Err returns why the channel failed, or nil.
+func (c *Channel) Err() *linkerr.Error { return c.err }
+
+// Fail closes the channel for the given reason. The first reason stays.
+func (c *Channel) Fail(reason error, now time.Time) {
+	if c.state == Closed {
+		return
+	}
+	if errors.Is(reason, io.EOF) && !errors.As(reason, new(*linkerr.Error)) {
+		reason = c.explainEOF()
+	}
+	failure := linkerr.From(reason, linkerr.Closed).At(c.addr, c.Stage())
+	c.err = c.guess.Explain(failure, now)
+	peer := c.Peer()
+	c.lastPeer = &peer
+	_ = c.Close(now) // The failure is the news, not what closing a broken link says.
+}
+
+func (c *Channel) explainEOF() error {
+	if c.in.assembler.Partial() {
+		return linkerr.Errorf(linkerr.Closed, "the peer closed the link inside a frame: %w", io.ErrUnexpectedEOF)
+	}
+	return linkerr.Errorf(linkerr.Closed, "the peer closed the link: %w", io.EOF)
+}
+
+// Close closes the stack. It leaves the socket to its owner.
+func (c *Channel) Close(now time.Time) error {
+	if c.state == Closed {
+		return nil
+	}
+	c.advance(Closed, now)
+	c.in.assembler.Reset()
+	layers := c.layers
+	c.layers, c.top = nil, nil
+	if len(layers) == 0 {
+		return nil
+	}
+	return layers[len(layers)-1].Close()
+}

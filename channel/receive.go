@@ -1,0 +1,114 @@
+package channel
+
+import (
+	"errors"
+	"time"
+
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+const (
+	// scratchSize is the buffer, shared between links, through which small frames pass in either direction.
+	scratchSize = 64 << 10
+	// directSize is the least part of a frame that is worth a call of its own, to save its copy.
+	directSize = 16 << 10
+	// turnBytes is how much one link reads, or writes, before the others have their turn.
+	turnBytes = 1 << 20
+	// lastReadBytes bounds what is read from a link that has failed. No socket buffers more by default.
+	lastReadBytes = 64 << 20
+)
+
+type inbox struct {
+	assembler framing.Assembler
+	staged    fifo[*buffer.Buffer]
+}
+
+// Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
+// the stack runs dry, the link has had its turn, or enough frames are staged.
+func (c *Channel) Read(enough int, now time.Time) {
+	for total := 0; c.state == Ready && total < turnBytes && c.Staged() < enough; {
+		n, more, err := c.readOnce(now)
+		if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
+			c.Fail(err, now)
+		}
+		if !more {
+			return
+		}
+		total += n
+	}
+}
+
+// readOnce reports whether more input is likely to be waiting. A wrong guess costs a call or a poll.
+func (c *Channel) readOnce(now time.Time) (n int, more bool, err error) {
+	if c.in.assembler.Missing() >= directSize {
+		space := c.in.assembler.Space()
+		if n, err = c.top.Read(space); err != nil {
+			return 0, false, err
+		}
+		c.lastProgress = now
+		c.stage(c.in.assembler.Commit(n))
+		return n, n >= min(len(space), directSize) && c.in.assembler.Partial(), nil
+	}
+	scratch := buffer.Get(scratchSize)
+	defer scratch.Release()
+	if n, err = c.top.Read(scratch.B[:scratchSize]); err != nil {
+		return 0, false, err
+	}
+	c.lastProgress = now
+	for input := scratch.B[:n]; len(input) > 0; {
+		frame, taken, err := c.in.assembler.Feed(input, c.limits.FrameSize)
+		if err != nil {
+			return 0, false, err
+		}
+		c.stage(frame)
+		input = input[taken:]
+	}
+	return n, n == scratchSize, nil
+}
+
+func (c *Channel) stage(frame *buffer.Buffer) {
+	if frame != nil {
+		c.guess.Received()
+		c.in.staged.push(frame)
+	}
+}
+
+// failAfterReading handles a failure outside Read. Frames that came before it must not be lost, and the
+// peer's last words, such as a TLS alert, say more than a broken pipe.
+func (c *Channel) failAfterReading(reason error, now time.Time) {
+	for total := 0; c.state == Ready && total < lastReadBytes; {
+		n, _, err := c.readOnce(now)
+		if err != nil {
+			if !hasOwnCause(reason) && hasOwnCause(err) {
+				reason = err
+			}
+			break
+		}
+		total += max(n, 1)
+	}
+	c.Fail(reason, now)
+}
+
+func hasOwnCause(err error) bool { return linkerr.From(err, linkerr.Closed).Cause != linkerr.Closed }
+
+// Staged returns how many whole frames wait to be taken.
+func (c *Channel) Staged() int { return c.in.staged.len() }
+
+// Receive takes the oldest staged frame, which the caller then releases. That counts as activity.
+func (c *Channel) Receive(now time.Time) (Frame, bool) {
+	if c.Staged() == 0 {
+		return Frame{}, false
+	}
+	c.lastProgress = now
+	return Frame{buf: c.in.staged.pop()}, true
+}
+
+// DropStaged releases the frames that nobody will take.
+func (c *Channel) DropStaged() {
+	for c.Staged() > 0 {
+		c.in.staged.pop().Release()
+	}
+}

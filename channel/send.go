@@ -1,0 +1,117 @@
+package channel
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/transport"
+)
+
+// ErrBusy refuses a send because the link holds as many as it may. The link is unharmed.
+var ErrBusy = errors.New("klink: the link's send queue is full")
+
+// Send is a payload on its way out.
+type Send struct {
+	Payload []byte
+	// Frame, if the payload is a received one, is the hold that keeps it. The channel only carries it.
+	Frame Frame
+}
+
+// outbox holds sends from the oldest to the newest: those in the kernel, those in the stack, the rest.
+type outbox struct {
+	sends   fifo[Send]
+	flushed int // sends that have reached the kernel
+	written int // sends that the stack has taken, the flushed ones included
+	offset  int // bytes that it has taken of the next, counting its length
+}
+
+func (o *outbox) unwritten() bool { return o.written < o.sends.len() }
+
+// Send queues a frame, and borrows its payload until [Channel.Finished] hands it back. It does no I/O.
+func (c *Channel) Send(send Send) error {
+	switch {
+	case len(send.Payload) > math.MaxInt32-framing.HeaderSize:
+		return fmt.Errorf("klink: %d bytes do not fit in a frame", len(send.Payload))
+	case c.Sends() >= c.limits.Sends:
+		return ErrBusy
+	}
+	c.out.sends.push(send)
+	return nil
+}
+
+// Sends returns how many sends the channel holds.
+func (c *Channel) Sends() int { return c.out.sends.len() }
+
+// Finished hands back the oldest send if it has reached the kernel, or if it never will.
+func (c *Channel) Finished() (send Send, sent, ok bool) {
+	sent = c.out.flushed > 0
+	if sent {
+		c.out.flushed--
+	} else if c.state != Closed || c.Sends() == 0 {
+		return Send{}, false, false
+	}
+	c.out.written = max(c.out.written-1, 0)
+	return c.out.sends.pop(), sent, true
+}
+
+// Write gives queued frames to a ready channel's stack, until it takes no more or the link has had its turn.
+func (c *Channel) Write(now time.Time) {
+	for total := 0; c.state == Ready; {
+		if c.out.flushed < c.out.written && !c.top.Status(0).Output {
+			c.out.flushed = c.out.written
+		}
+		if !c.out.unwritten() || total >= turnBytes {
+			return
+		}
+		n, err := c.writeOnce()
+		if err != nil {
+			if !errors.Is(err, transport.ErrWouldBlock) {
+				c.failAfterReading(err, now)
+			}
+			return
+		}
+		c.wrote(n, now)
+		total += n
+	}
+}
+
+// writeOnce writes a large remainder from where it lies, and joins anything smaller with what follows, so
+// that small frames share TLS records and system calls.
+func (c *Channel) writeOnce() (int, error) {
+	pending, offset := c.out.sends.items()[c.out.written:], c.out.offset
+	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= scratchSize {
+		return c.top.Write(pending[0].Payload[start:])
+	}
+	scratch := buffer.Get(scratchSize)
+	defer scratch.Release()
+	joined, filled := scratch.B[:scratchSize], 0
+	for _, send := range pending {
+		var header [framing.HeaderSize]byte
+		binary.BigEndian.PutUint32(header[:], uint32(len(send.Payload)))
+		filled += copy(joined[filled:], header[min(offset, len(header)):])
+		filled += copy(joined[filled:], send.Payload[max(offset-len(header), 0):])
+		if offset = 0; filled == len(joined) {
+			break
+		}
+	}
+	return c.top.Write(joined[:filled])
+}
+
+func (c *Channel) wrote(n int, now time.Time) {
+	c.lastProgress = now
+	c.out.offset += n
+	for _, send := range c.out.sends.items()[c.out.written:] {
+		size := framing.HeaderSize + len(send.Payload)
+		if c.out.offset < size {
+			return
+		}
+		c.guess.Sent(send.Payload, now)
+		c.out.offset -= size
+		c.out.written++
+	}
+}

@@ -1,0 +1,115 @@
+package selector
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/transport"
+)
+
+const (
+	// acceptsPerVisit keeps a storm of new links from stalling the established ones.
+	acceptsPerVisit = 64
+	// acceptPause is the rest after a failed accept. Out of descriptors, a listener stays readable.
+	acceptPause = 100 * time.Millisecond
+)
+
+type listener struct {
+	task
+	id       string
+	socket   socket.Listener
+	settings linkSettings
+	accepted uint64
+}
+
+// Register takes over an accepted TCP connection, such as a [*net.TCPConn], as a link. The link is never
+// listed in Connected. On success conn is closed, since the selector has the socket; on failure it is not.
+func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) error {
+	settings, err := s.claim(id, options)
+	if err != nil {
+		return err
+	}
+	source, ok := conn.(syscall.Conn)
+	if !ok {
+		return misuse("", "a %T has no socket to register", conn)
+	}
+	adopted, err := socket.Adopt(source, settings.buffers)
+	if err != nil {
+		return fmt.Errorf("klink: register %q: %w", id, err)
+	}
+	_ = conn.Close() // Only its descriptor goes; the connection lives on in ours.
+	s.addAccepted(id, adopted, settings.builder, time.Now())
+	return nil
+}
+
+// Listen takes over a TCP listener, such as a [*net.TCPListener], and accepts from it inside Poll until
+// [Selector.CloseLink] is called with id. Each new link shows in Connected, with id, a slash and a number
+// as its own id. On success ln is closed, since the selector has the socket; on failure it is not.
+func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) error {
+	settings, err := s.claim(id, options)
+	if err != nil {
+		return err
+	}
+	source, ok := ln.(syscall.Conn)
+	if !ok {
+		return misuse("", "a %T has no socket to listen on", ln)
+	}
+	adopted, err := socket.AdoptListener(source)
+	if err != nil {
+		return fmt.Errorf("klink: listen %q: %w", id, err)
+	}
+	_ = ln.Close() // Only its descriptor goes; the port stays open through ours.
+	added := &listener{id: id, socket: adopted, settings: settings}
+	added.visit = func(now time.Time) { s.accept(added, now) }
+	s.listeners[id] = added
+	s.schedule(&added.task)
+	return nil
+}
+
+func (s *Selector) accept(ln *listener, now time.Time) {
+	err := s.acceptWaiting(ln, now)
+	if err == nil || errors.Is(err, transport.ErrWouldBlock) {
+		err = s.watch(&ln.task, ln.socket.FD(), transport.Read)
+	}
+	if err != nil {
+		s.unwatch(&ln.task, ln.socket.FD())
+		s.scheduleBy(&ln.task, now.Add(acceptPause))
+	}
+}
+
+func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
+	for range acceptsPerVisit {
+		conn, err := ln.socket.Accept(ln.settings.buffers)
+		if err != nil {
+			return err
+		}
+		id := ln.id
+		for s.taken(id) {
+			ln.accepted++
+			id = ln.id + "/" + strconv.FormatUint(ln.accepted, 10)
+		}
+		s.addAccepted(id, conn, ln.settings.builder, now)
+		s.gathering.Connected = append(s.gathering.Connected, Event{ID: id})
+	}
+	return nil
+}
+
+func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
+	_, remote := conn.Addrs()
+	l := s.addLink(id, remote.String(), now)
+	l.socket = conn
+	s.attach(l, remote.String(), builder, now)
+}
+
+func (s *Selector) closeListener(ln *listener) error {
+	delete(s.listeners, ln.id)
+	s.retire(&ln.task)
+	s.unwatch(&ln.task, ln.socket.FD())
+	return ln.socket.Close()
+}

@@ -1,0 +1,96 @@
+package selector
+
+import (
+	"errors"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/transport"
+)
+
+// CloseLink closes a link, or a listener, at once. The id is free again, and no Disconnected follows; the
+// next poll hands unfinished sends back as failed.
+//
+// If input is unread, the system resets the connection and may drop what was sent last. Where that
+// matters, use [Selector.CloseAfterFlush].
+func (s *Selector) CloseLink(id string) error {
+	if ln := s.listeners[id]; ln != nil {
+		return s.closeListener(ln)
+	}
+	l, err := s.find(id)
+	if err != nil {
+		return err
+	}
+	return s.closeNow(l)
+}
+
+// CloseAfterFlush closes a link once its sends have gone out, which takes further polls and at most
+// [Options.CloseTimeout]. The id is free again at once, and nothing more is reported under it except
+// those sends, as Sent or as FailedSends.
+func (s *Selector) CloseAfterFlush(id string) error {
+	l, err := s.find(id)
+	if err != nil {
+		return err
+	}
+	if l.channel.State() != channel.Ready && l.channel.Sends() == 0 {
+		return s.closeNow(l)
+	}
+	delete(s.links, id)
+	s.closing[l] = struct{}{}
+	l.closing, l.deadline = true, time.Now().Add(s.options.CloseTimeout)
+	s.schedule(&l.task)
+	return nil
+}
+
+// linger ends a flushed link gently: it says goodbye, and discards input until the peer closes too.
+// Closing a socket with unread input would reset it, and lose what the kernel has yet to send.
+func (s *Selector) linger(l *link, now time.Time) {
+	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.deadline)
+	if healthy && l.channel.State() != channel.Closed {
+		healthy = errors.Join(l.channel.Close(now), l.socket.CloseWrite()) == nil
+	}
+	if !healthy || !discardInput(l) || s.watch(&l.task, l.socket.FD(), transport.Read) != nil {
+		_ = s.closeNow(l) // Nobody is left to tell.
+		return
+	}
+	s.scheduleBy(&l.task, l.deadline)
+}
+
+func discardInput(l *link) (open bool) {
+	const size = 64 << 10
+	scratch := buffer.Get(size)
+	defer scratch.Release()
+	_, err := l.socket.Read(scratch.B[:size])
+	return err == nil || errors.Is(err, transport.ErrWouldBlock)
+}
+
+func (s *Selector) closeNow(l *link) error {
+	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
+	l.channel.DropStaged()
+	s.handBackSends(l)
+	s.forget(l)
+	return err
+}
+
+func (s *Selector) closeSocket(l *link) error {
+	if l.socket == nil {
+		return nil
+	}
+	s.unwatch(&l.task, l.socket.FD())
+	err := l.socket.Close()
+	l.socket = nil
+	return err
+}
+
+func (s *Selector) forget(l *link) {
+	if l.dialing != nil {
+		l.dialing.lookup.Cancel()
+	}
+	if l.closing {
+		delete(s.closing, l)
+	} else {
+		delete(s.links, l.id)
+	}
+	s.retire(&l.task)
+}

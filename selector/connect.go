@@ -1,0 +1,116 @@
+package selector
+
+import (
+	"fmt"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// dialing is the state of a link from Connect until TCP is up.
+type dialing struct {
+	addr     string
+	settings linkSettings
+	lookup   offload.Job[resolution]
+
+	untried []netip.AddrPort
+	trying  netip.AddrPort
+	// giveUpAt leaves the untried addresses their share of the set-up time. It is zero for the last.
+	giveUpAt time.Time
+	failure  *linkerr.Error
+}
+
+func (d *dialing) status() transport.Status {
+	return transport.Status{Socket: transport.Write, Deadline: d.giveUpAt}
+}
+
+// Connect opens a link to a host:port under an id of the caller's choice. It does not block: the name is
+// looked up anew and each of its addresses is tried in turn.
+//
+// Unless Connect returns an error, the link ends in exactly one Disconnected, or is closed by the caller.
+func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
+	settings, err := s.claim(id, options)
+	if err != nil {
+		return err
+	}
+	if _, _, err := hostport.Split(addr); err != nil {
+		return err
+	}
+	l := s.addLink(id, addr, time.Now())
+	l.dialing = &dialing{addr: addr, settings: settings}
+	s.startLookup(l)
+	return nil
+}
+
+// connect takes a link through Resolving and Connecting.
+func (s *Selector) connect(l *link, now time.Time) {
+	d := l.dialing
+	if d.lookup.Running() {
+		found, ok := d.lookup.Take()
+		if !ok {
+			return
+		}
+		if found.err != nil {
+			l.channel.Fail(linkerr.From(found.err, linkerr.DNS), now)
+			return
+		}
+		d.untried = found.addrs
+	}
+	if l.channel.State() == channel.Resolving {
+		l.channel.Resolved(now)
+	}
+	for l.channel.State() == channel.Connecting {
+		connected, err := s.tryAddress(l, now)
+		if err == nil {
+			if connected {
+				s.connected(l, now)
+			}
+			return
+		}
+		_ = s.closeSocket(l) // It never carried a byte.
+		// A refusal says more than "unreachable" from an address family that this machine lacks.
+		if failure := socket.ExplainConnect(fmt.Errorf("connect to %v: %w", d.trying, err)); d.failure == nil || failure.Cause == linkerr.Refused {
+			d.failure = failure
+		}
+		if len(d.untried) == 0 {
+			l.channel.Fail(d.failure, now)
+		}
+	}
+}
+
+// tryAddress starts a connect to the next address, or looks at the one under way.
+func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error) {
+	d := l.dialing
+	switch {
+	case l.socket == nil:
+		d.trying, d.untried, d.giveUpAt = d.untried[0], d.untried[1:], time.Time{}
+		if len(d.untried) > 0 {
+			d.giveUpAt = now.Add(l.deadline.Sub(now) / time.Duration(len(d.untried)+1))
+		}
+		l.socket, connected, err = s.dial(d.trying, d.settings.buffers)
+		return connected, err
+	case l.ready != 0:
+		return true, l.socket.ConnectError()
+	case !d.giveUpAt.IsZero() && !now.Before(d.giveUpAt):
+		return false, syscall.ETIMEDOUT
+	default:
+		return false, nil
+	}
+}
+
+func (s *Selector) connected(l *link, now time.Time) {
+	d := l.dialing
+	l.dialing = nil
+	if !l.closing {
+		l.connectedIn = s.polls
+		s.gathering.Connected = append(s.gathering.Connected, Event{ID: l.id})
+	}
+	s.attach(l, d.addr, d.settings.builder, now)
+}

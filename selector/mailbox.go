@@ -1,0 +1,98 @@
+package selector
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klink/klink/internal/poller"
+)
+
+// mailbox is the only part of a selector that other goroutines touch.
+type mailbox struct {
+	poller poller.Poller
+	// rung is set from the first message until the loop collects, so that a burst costs one system call.
+	rung atomic.Bool
+
+	mu          sync.Mutex
+	woken       []*task
+	interrupted bool
+	closed      bool
+}
+
+// wake asks for a visit to t.
+func (m *mailbox) wake(t *task) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !t.woken && !m.closed {
+		t.woken = true
+		m.woken = append(m.woken, t)
+		m.ring()
+	}
+}
+
+// interrupt asks Poll to return.
+func (m *mailbox) interrupt() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.interrupted = true
+	m.ring()
+}
+
+// nudge ends a wait without asking for anything.
+func (m *mailbox) nudge() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ring()
+}
+
+func (m *mailbox) ring() {
+	if !m.closed && !m.rung.Swap(true) {
+		m.poller.Wake()
+	}
+}
+
+// collect schedules the woken tasks, and reports whether Poll was asked to return.
+func (m *mailbox) collect(into *scheduler) (interrupted bool) {
+	if !m.rung.Load() {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.woken {
+		t.woken = false
+		into.schedule(t)
+	}
+	interrupted = m.interrupted
+	m.woken, m.interrupted = emptied(m.woken), false
+	m.rung.Store(false)
+	return interrupted
+}
+
+// close keeps late callers away from the poller's descriptor, whose number will be reused.
+func (m *mailbox) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed, m.woken = true, nil
+}
+
+// canceler ends a wait when Poll's context ends. It keeps its hook from one poll to the next, so that a
+// loop with one context does not allocate.
+type canceler struct {
+	done <-chan struct{}
+	stop func() bool
+}
+
+func (c *canceler) follow(ctx context.Context, m *mailbox) {
+	if ctx.Done() != c.done {
+		c.forget()
+		c.done, c.stop = ctx.Done(), context.AfterFunc(ctx, m.nudge)
+	}
+}
+
+func (c *canceler) forget() {
+	if c.stop != nil {
+		c.stop()
+	}
+	*c = canceler{}
+}

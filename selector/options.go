@@ -1,0 +1,94 @@
+package selector
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/linkerr"
+)
+
+// The defaults are Kafka's, where it has one.
+const (
+	defaultSetupTimeout = 10 * time.Second
+	defaultIdleTimeout  = 9 * time.Minute
+	defaultCloseTimeout = 10 * time.Second
+	defaultMaxFrameSize = 100 << 20
+)
+
+// Options tune a selector. The zero value of each field is its default.
+type Options struct {
+	// Resolve turns the address given to Connect into those to try, in order. Replace it to remap
+	// addresses; TLS still checks the name as given. It runs on a goroutine of its own, at every connect.
+	// Nil means [SystemResolve].
+	Resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
+	// SetupTimeout bounds everything from Connect to Ready. The default is 10 s.
+	SetupTimeout time.Duration
+	// IdleTimeout ends a ready link that has moved no application byte for so long. The default is
+	// 9 minutes, and a negative value means never.
+	IdleTimeout time.Duration
+	// CloseTimeout bounds CloseAfterFlush. The default is 10 s.
+	CloseTimeout time.Duration
+	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
+	MaxFrameSize int
+	// MaxQueuedSends is how many sends a link holds. The default is 1. Queued frames share TLS records
+	// and system calls.
+	MaxQueuedSends int
+	// OneFramePerPoll hands over at most one frame per link in each poll, so that a server can mute a
+	// link before its next request.
+	OneFramePerPoll bool
+	// SendBuffer and ReceiveBuffer size the kernel's buffers. By default the system tunes them.
+	SendBuffer, ReceiveBuffer int
+}
+
+// withDefaults checks the options and fills in the blanks.
+func (o Options) withDefaults() (Options, error) {
+	for _, field := range []struct {
+		name        string
+		value, most int64
+	}{
+		{"SetupTimeout", int64(o.SetupTimeout), math.MaxInt64},
+		{"CloseTimeout", int64(o.CloseTimeout), math.MaxInt64},
+		{"MaxFrameSize", int64(o.MaxFrameSize), math.MaxInt64},
+		{"MaxQueuedSends", int64(o.MaxQueuedSends), math.MaxInt64},
+		{"SendBuffer", int64(o.SendBuffer), math.MaxInt32},
+		{"ReceiveBuffer", int64(o.ReceiveBuffer), math.MaxInt32},
+	} {
+		if field.value < 0 || field.value > field.most {
+			return o, misuse("", "%s is %d, which is out of range", field.name, field.value)
+		}
+	}
+	o.SetupTimeout = cmp.Or(o.SetupTimeout, defaultSetupTimeout)
+	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
+	o.CloseTimeout = cmp.Or(o.CloseTimeout, defaultCloseTimeout)
+	o.MaxFrameSize = cmp.Or(o.MaxFrameSize, defaultMaxFrameSize)
+	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
+	return o, nil
+}
+
+// misuse returns the error for an argument or a setting that cannot work.
+func misuse(addr, format string, args ...any) error {
+	return linkerr.Errorf(linkerr.Config, format, args...).At(addr, linkerr.StageConfig)
+}
+
+// LinkOption overrides a setting for one link, or for those that one listener accepts.
+type LinkOption func(*linkSettings)
+
+type linkSettings struct {
+	builder channel.Builder
+	buffers socket.Buffers
+}
+
+// WithBuilder gives the link another stack, so that one selector can hold several protocols and both roles.
+func WithBuilder(builder channel.Builder) LinkOption {
+	return func(settings *linkSettings) { settings.builder = builder }
+}
+
+// WithBuffers sizes the link's kernel buffers. Zero leaves one to the system.
+func WithBuffers(send, receive int) LinkOption {
+	return func(settings *linkSettings) { settings.buffers = socket.Buffers{Send: send, Receive: receive} }
+}

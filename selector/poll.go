@@ -1,0 +1,110 @@
+package selector
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/transport"
+)
+
+// Poll moves every link that can move, and returns as soon as it has a result, timeout has passed, or
+// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait.
+//
+// The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
+// cannot go on, and comes with no results; none is lost.
+func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, error) {
+	if s.closed {
+		return s.lastResults()
+	}
+	s.handed.reset(channel.Frame.Release)
+	if err := ctx.Err(); err != nil {
+		return Results{}, err
+	}
+	s.canceler.follow(ctx, &s.mailbox)
+	s.polls++
+	start := time.Now()
+	s.runQueue(start)
+
+	// Results at hand, such as the sends just written, save a system call. Never twice running, or a
+	// caller who always sends would never receive; nor when a Wakeup may be waiting to be used up.
+	s.skippedWait = !s.skippedWait && !s.gathering.empty() && !s.mailbox.rung.Load()
+	if !s.skippedWait {
+		if err := s.waitForResults(ctx, start, max(timeout, 0)); err != nil {
+			return Results{}, err
+		}
+	}
+	s.handed, s.gathering = s.gathering, s.handed
+	return s.handed, nil
+}
+
+func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout time.Duration) error {
+	for now := start; ; {
+		var wait time.Duration
+		if s.gathering.empty() {
+			wait = s.patience(timeout-now.Sub(start), now)
+		}
+		events, err := s.poller.Wait(wait)
+		if err != nil {
+			return fmt.Errorf("klink: poll: %w", err)
+		}
+		now = time.Now()
+		for _, event := range events {
+			t := s.byFD[event.FD]
+			t.ready |= event.Ready
+			s.schedule(t)
+		}
+		interrupted := s.mailbox.collect(&s.scheduler)
+		s.scheduleDue(now)
+		s.runQueue(now)
+
+		if !s.gathering.empty() || interrupted || now.Sub(start) >= timeout {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+}
+
+// lastResults hands back the sends that Close cut short.
+func (s *Selector) lastResults() (Results, error) {
+	last := Results{Sent: s.gathering.Sent, FailedSends: s.gathering.FailedSends}
+	s.gathering = Results{}
+	if last.empty() {
+		return last, ErrClosed
+	}
+	return last, nil
+}
+
+// watch is the only place where poller interest is set. Interest in reading is dropped only once it has
+// woken the loop for nothing, so that a mute and an unmute usually cost no system call.
+func (s *Selector) watch(t *task, fd int, want transport.Interest) error {
+	needless := t.ready &^ t.wanted
+	t.wanted = want
+	want |= t.watched & transport.Read &^ needless
+	if want == t.watched {
+		return nil
+	}
+	if err := s.poller.Change(fd, t.watched, want); err != nil {
+		return err
+	}
+	if fd >= len(s.byFD) {
+		s.byFD = append(s.byFD, make([]*task, fd+1-len(s.byFD))...)
+	}
+	s.byFD[fd], t.watched = t, want
+	return nil
+}
+
+// unwatch must come before the close: a child process between fork and exec keeps a closed socket alive,
+// and with it its place in the poller.
+func (s *Selector) unwatch(t *task, fd int) {
+	if t.watched != 0 {
+		_ = s.poller.Change(fd, t.watched, 0) // It fails only for a descriptor that is not watched.
+	}
+	if fd < len(s.byFD) {
+		s.byFD[fd] = nil
+	}
+	t.watched, t.wanted, t.ready = 0, 0, 0
+}

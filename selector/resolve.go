@@ -1,0 +1,50 @@
+package selector
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/offload"
+)
+
+// SystemResolve looks up a host:port with [net.DefaultResolver]. An [Options.Resolve] that remaps names
+// can end by calling it.
+func SystemResolve(ctx context.Context, addr string) ([]netip.AddrPort, error) {
+	host, port, err := hostport.Split(addr)
+	if err != nil {
+		return nil, err
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	addrs := make([]netip.AddrPort, len(ips))
+	for i, ip := range ips {
+		addrs[i] = netip.AddrPortFrom(ip.Unmap(), port)
+	}
+	return addrs, err
+}
+
+type resolution struct {
+	addrs []netip.AddrPort
+	err   error
+}
+
+// startLookup needs no goroutine for an IP address that no hook may remap.
+func (s *Selector) startLookup(l *link) {
+	resolve, addr := s.options.Resolve, l.dialing.addr
+	if resolve == nil {
+		if literal, err := netip.ParseAddrPort(addr); err == nil {
+			l.dialing.untried = []netip.AddrPort{literal}
+			return
+		}
+		resolve = SystemResolve
+	}
+	l.dialing.lookup.Start(context.Background(), s.waker(l), func(ctx context.Context) (found resolution) {
+		defer offload.Recover("the Resolve hook", &found.err)
+		if found.addrs, found.err = resolve(ctx, addr); found.err == nil && len(found.addrs) == 0 {
+			found.err = errors.New("the name has no address")
+		}
+		return found
+	})
+}

@@ -1,0 +1,129 @@
+// Package selector runs many links on one goroutine.
+//
+// Most users get a [Selector] from klink.NewSelector, call [Selector.Connect] for each link, and loop on
+// [Selector.Poll]. Nothing slow runs in that loop: name lookups, TLS handshakes and logins have
+// short-lived goroutines, and an established link has none. More cores take more selectors.
+package selector
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/internal/socket"
+)
+
+// Errors of a call that was refused. None of them harms a link.
+var (
+	// ErrClosed means that the selector has been closed.
+	ErrClosed = errors.New("klink: the selector is closed")
+	// ErrDuplicateID means that the id belongs to a link that has not ended.
+	ErrDuplicateID = errors.New("klink: the id is in use")
+	// ErrUnknownID means that no link has the id. It may have been disconnected in the last poll.
+	ErrUnknownID = errors.New("klink: no link has the id")
+	// ErrBusy means that the link holds as many sends as [Options.MaxQueuedSends] allows.
+	ErrBusy = channel.ErrBusy
+)
+
+// Selector is a set of links and the loop that moves them. One goroutine owns it: only
+// [Selector.Wakeup] may be called from others.
+type Selector struct {
+	options  Options
+	defaults linkSettings
+	poller   poller.Poller
+	dial     func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
+
+	links     map[string]*link
+	closing   map[*link]struct{} // closed by the caller, and still flushing
+	listeners map[string]*listener
+	byFD      []*task
+
+	scheduler
+	mailbox  mailbox
+	canceler canceler
+
+	// gathering collects results, also between polls, while the caller may still be reading handed.
+	gathering, handed Results
+	polls             uint64
+	skippedWait       bool
+	closed            bool
+}
+
+// New returns a selector whose links get their stack from builder. On a system other than Unix it returns
+// [errors.ErrUnsupported].
+func New(builder channel.Builder, options Options) (*Selector, error) {
+	return newSelector(builder, options, poller.New)
+}
+
+func newSelector(builder channel.Builder, options Options, newPoller func() (poller.Poller, error)) (*Selector, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if builder == nil {
+		return nil, misuse("", "the builder is nil")
+	}
+	p, err := newPoller()
+	if err != nil {
+		return nil, fmt.Errorf("klink: new selector: %w", err)
+	}
+	return &Selector{
+		options:   options,
+		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
+		poller:    p,
+		dial:      socket.Dial,
+		links:     map[string]*link{},
+		closing:   map[*link]struct{}{},
+		listeners: map[string]*listener{},
+		mailbox:   mailbox{poller: p},
+	}, nil
+}
+
+// Wakeup makes the current Poll return, or else the next one. Any goroutine may call it, at any time.
+func (s *Selector) Wakeup() { s.mailbox.interrupt() }
+
+// Close closes every link and listener at once, even if some fail to. If sends were unfinished, one more
+// Poll hands them back; after that Poll returns [ErrClosed]. The last poll's results stay readable.
+func (s *Selector) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	var errs []error
+	for _, l := range s.links {
+		errs = append(errs, s.closeNow(l))
+	}
+	for l := range s.closing {
+		errs = append(errs, s.closeNow(l))
+	}
+	for _, ln := range s.listeners {
+		errs = append(errs, s.closeListener(ln))
+	}
+	s.handed.dropPayloads(channel.Frame.Abandon)
+	s.gathering.dropPayloads(channel.Frame.Abandon)
+	s.handed = Results{}
+	s.canceler.forget()
+	s.mailbox.close()
+	return errors.Join(append(errs, s.poller.Close())...)
+}
+
+// claim checks that a new link or listener may have the id, and returns its settings.
+func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) {
+	settings := s.defaults
+	for _, apply := range options {
+		apply(&settings)
+	}
+	switch {
+	case s.closed:
+		return settings, ErrClosed
+	case s.taken(id):
+		return settings, fmt.Errorf("%w: %q", ErrDuplicateID, id)
+	case settings.builder == nil:
+		return settings, misuse("", "the builder is nil")
+	}
+	return settings, nil
+}
+
+func (s *Selector) taken(id string) bool { return s.links[id] != nil || s.listeners[id] != nil }

@@ -1,0 +1,141 @@
+package selector
+
+import (
+	"slices"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/linkerr"
+)
+
+// framesPerPoll is one link's share of a poll, so that a flood of small frames starves no other.
+const framesPerPoll = 1024
+
+// visit takes a link as far as it can go without blocking, and then arranges its next visit.
+func (s *Selector) visit(l *link, now time.Time) {
+	c := l.channel
+	if l.dialing != nil {
+		s.connect(l, now)
+	}
+	preparing := c.State() == channel.Preparing
+	c.Prepare(now)
+	if c.State() == channel.Ready {
+		if preparing && !l.closing {
+			l.deadline, l.connectedIn = time.Time{}, 0
+			s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
+		}
+		c.Write(now)
+		s.read(l, now)
+	}
+	s.deliver(l, now)
+	if deadline := s.deadline(l); !deadline.IsZero() && !now.Before(deadline) {
+		s.expire(l, now)
+	}
+	s.handBackSends(l)
+	if l.closing && c.Sends() == 0 {
+		s.linger(l, now)
+		return
+	}
+	s.settle(l, now)
+}
+
+// wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
+// A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
+func (l *link) wantsFrames() bool { return l.closing || !l.muted && l.channel.Staged() == 0 }
+
+func (s *Selector) frameShare() int {
+	if s.options.OneFramePerPoll {
+		return 1
+	}
+	return framesPerPoll
+}
+
+func (s *Selector) read(l *link, now time.Time) {
+	if !l.wantsFrames() || l.deliveredIn == s.polls {
+		return
+	}
+	if status := l.channel.Status(true); status.Input || status.Socket&l.ready != 0 {
+		l.channel.Read(s.frameShare(), now)
+	}
+}
+
+func (s *Selector) deliver(l *link, now time.Time) {
+	if l.closing {
+		l.channel.DropStaged()
+	}
+	if l.muted || l.deliveredIn == s.polls {
+		return
+	}
+	for range min(l.channel.Staged(), s.frameShare()) {
+		frame, _ := l.channel.Receive(now)
+		s.gathering.Receives = append(s.gathering.Receives, Receive{ID: l.id, Payload: frame.Payload(), frame: frame})
+		l.deliveredIn = s.polls
+	}
+}
+
+func (s *Selector) handBackSends(l *link) {
+	for {
+		send, sent, ok := l.channel.Finished()
+		if !ok {
+			return
+		}
+		list := &s.gathering.Sent
+		if !sent {
+			list = &s.gathering.FailedSends
+		}
+		*list = append(*list, Send{ID: l.id, Payload: send.Payload, frame: send.Frame})
+	}
+}
+
+// deadline returns when the link's time is up, or zero for never.
+func (s *Selector) deadline(l *link) time.Time {
+	if !l.deadline.IsZero() || s.options.IdleTimeout < 0 {
+		return l.deadline
+	}
+	return l.channel.LastActive().Add(s.options.IdleTimeout)
+}
+
+func (s *Selector) expire(l *link, now time.Time) {
+	l.channel.DropStaged()
+	if l.deadline.IsZero() {
+		l.channel.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
+		return
+	}
+	l.channel.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
+}
+
+// settle arranges the next visit, or reports the end of a link that has nothing left to hand over.
+func (s *Selector) settle(l *link, now time.Time) {
+	c := l.channel
+	status := c.Status(l.wantsFrames())
+	if l.dialing != nil {
+		status = l.dialing.status()
+	}
+	if l.socket != nil && c.State() != channel.Closed {
+		if err := s.watch(&l.task, l.socket.FD(), status.Socket); err != nil {
+			c.Fail(err, now)
+			s.schedule(&l.task)
+			return
+		}
+	}
+	if c.State() == channel.Closed {
+		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
+		if c.Staged() == 0 {
+			s.disconnect(l)
+			return
+		}
+	}
+	if status.Input || c.Staged() > 0 && !l.muted {
+		s.schedule(&l.task)
+	}
+	s.scheduleBy(&l.task, earliest(s.deadline(l), status.Deadline))
+}
+
+func (s *Selector) disconnect(l *link) {
+	if l.connectedIn == s.polls {
+		// The caller has not heard of the connect yet, and could do nothing with it.
+		s.gathering.Connected = slices.DeleteFunc(s.gathering.Connected, func(e Event) bool { return e.ID == l.id })
+	}
+	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: l.channel.Err(), Info: l.info()})
+	s.forget(l)
+}

@@ -1,0 +1,36 @@
+// Package plaintext is the bottom of every stack: the socket itself, as a layer.
+//
+//	builder := channel.Stack(plaintext.New, ssl.Client(tlsSettings), sasl.Client(saslSettings))
+package plaintext
+
+import (
+	"time"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+type layer struct {
+	transport.Socket
+	link transport.Link
+}
+
+// New returns a layer that passes bytes to and from socket, and is ready at once.
+func New(socket transport.Socket, link transport.Link) transport.Layer {
+	return &layer{Socket: socket, link: link}
+}
+
+func (*layer) Prepare(time.Time) (bool, error) { return true, nil }
+
+func (*layer) Status(want transport.Interest) transport.Status {
+	return transport.Status{Socket: want}
+}
+
+func (*layer) Stage() linkerr.Stage { return linkerr.StageTCP }
+
+func (l *layer) Peer() transport.Peer {
+	return transport.Peer{Addr: l.link.Addr, Local: l.link.Local, Remote: l.link.Remote}
+}
+
+// Close does nothing, since the selector owns the socket.
+func (*layer) Close() error { return nil }
