@@ -18,11 +18,16 @@ func (q *Queue) Bytes() []byte {
 	return q.buf.B[q.head:]
 }
 
-// Space returns room for at least size more bytes. Commit must follow.
-func (q *Queue) Space(size int) []byte {
+// Reserve makes room for size more bytes, so that a run of appends moves nothing.
+func (q *Queue) Reserve(size int) {
 	if q.buf == nil || cap(q.buf.B)-len(q.buf.B) < size {
 		q.move(q.Len() + size)
 	}
+}
+
+// Space returns room for at least size more bytes. Commit must follow.
+func (q *Queue) Space(size int) []byte {
+	q.Reserve(size)
 	return q.buf.B[len(q.buf.B):cap(q.buf.B)]
 }
 

@@ -1,0 +1,81 @@
+package klink
+
+import (
+	"crypto/tls"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
+	"github.com/klink/klink/transport/sasl"
+	"github.com/klink/klink/transport/ssl"
+)
+
+// Config is the settings of a client's links. Which of TLS and SASL are set makes the security protocol.
+type Config struct {
+	// Brokers are the bootstrap addresses, for the caller to connect to.
+	Brokers []string
+	// ClientID names the client in the requests of a login. The default is "klink".
+	ClientID string
+	// TLS, unless nil, turns TLS on. An empty tls.Config trusts the system's roots. See [ssl.Config].
+	TLS *tls.Config
+	// SASL, unless nil, is the mechanism to log in with.
+	SASL authenticator.Mechanism
+	// AllowCleartext lets a password or a bearer token cross a link without TLS.
+	AllowCleartext bool
+	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
+	Layers []transport.Wrapper
+
+	selector.Options
+}
+
+// Protocol returns the value that Kafka's security.protocol would have.
+func (c Config) Protocol() string { return protocolName(c.TLS != nil, c.SASL != nil) }
+
+// String names the protocol and the mechanism. It keeps keys and credentials from being printed.
+func (c Config) String() string {
+	if c.SASL == nil {
+		return fmt.Sprintf("%s to %q", c.Protocol(), c.Brokers)
+	}
+	return fmt.Sprintf("%s with %s to %q", c.Protocol(), c.SASL.Name(), c.Brokers)
+}
+
+// Builder checks the settings, and returns the builder of their stack. Its links share TLS sessions.
+func (c Config) Builder() (channel.Builder, error) {
+	if len(c.ClientID) > math.MaxInt16 {
+		return nil, badConfig("ClientID has %d bytes, and Kafka's limit is %d", len(c.ClientID), math.MaxInt16)
+	}
+	wrappers, err := customLayers(c.Layers)
+	if err != nil {
+		return nil, err
+	}
+	if c.TLS != nil {
+		wrappers = append(wrappers, ssl.Client(ssl.Config{TLS: c.TLS}))
+	}
+	if c.SASL != nil {
+		wrappers = append(wrappers, sasl.Client(sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, AllowCleartext: c.AllowCleartext}))
+	}
+	return channel.Stack(plaintext.New, wrappers...), nil
+}
+
+func customLayers(layers []transport.Wrapper) ([]transport.Wrapper, error) {
+	if slices.ContainsFunc(layers, func(wrap transport.Wrapper) bool { return wrap == nil }) {
+		return nil, badConfig("Layers has a nil entry")
+	}
+	return slices.Clone(layers), nil
+}
+
+func protocolName(hasTLS, hasSASL bool) string {
+	name := "PLAINTEXT"
+	if hasTLS {
+		name = "SSL"
+	}
+	if hasSASL {
+		return "SASL_" + name
+	}
+	return name
+}

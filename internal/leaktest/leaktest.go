@@ -1,0 +1,52 @@
+// Package leaktest fails a test that leaves a goroutine, a descriptor or a pooled buffer behind.
+package leaktest
+
+import (
+	"net"
+	"os"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/klink/klink/internal/buffer"
+)
+
+var lent = buffer.Track()
+
+// Check must be the first call of a test, so that its cleanup runs last. The counts are the whole
+// process's, so the test cannot be parallel.
+func Check(tb testing.TB) {
+	tb.Helper()
+	startRuntimePoller(tb)
+	running, descriptors, buffers := goleak.IgnoreCurrent(), Descriptors(), lent.Load()
+	tb.Cleanup(func() {
+		if err := goleak.Find(running); err != nil {
+			tb.Error(err)
+		}
+		// Fewer is no fault of this test: a finalizer may have closed a file.
+		if left := Descriptors() - descriptors; left > 0 {
+			tb.Errorf("%d descriptors were left open", left)
+		}
+		if left := lent.Load() - buffers; left != 0 {
+			tb.Errorf("%d pooled buffers were not released", left)
+		}
+	})
+}
+
+// Buffers returns how many pooled buffers are on loan.
+func Buffers() int64 { return lent.Load() }
+
+// Descriptors returns how many descriptors are open, or 0 on a system that does not list them.
+func Descriptors() int {
+	open, _ := os.ReadDir("/dev/fd")
+	return len(open)
+}
+
+// startRuntimePoller has Go open the descriptors that it keeps for good.
+func startRuntimePoller(tb testing.TB) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	listener.Close()
+}

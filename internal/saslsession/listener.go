@@ -1,0 +1,50 @@
+package saslsession
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/transport"
+)
+
+// Listener is what the server's ends of many links share.
+type Listener struct {
+	mechanisms map[string]authenticator.ServerMechanism
+	offered    []string
+	versions   []transport.APIVersion
+}
+
+// NewListener offers mechanisms, and answers ApiVersions with versions. The requests of a login are added to
+// that list, or cut to what we speak.
+func NewListener(mechanisms []authenticator.ServerMechanism, versions []transport.APIVersion) *Listener {
+	l := &Listener{mechanisms: map[string]authenticator.ServerMechanism{}, versions: slices.Clone(versions)}
+	for _, mechanism := range mechanisms {
+		if name := mechanism.Name(); l.mechanisms[name] == nil {
+			l.mechanisms[name] = mechanism
+			l.offered = append(l.offered, name)
+		}
+	}
+	for _, ours := range []transport.APIVersion{
+		{Key: handshakeKey, Max: newestHandshake},
+		{Key: apiVersionsKey, Max: newestAPIVersions},
+		{Key: authenticateKey, Max: newestAuthenticate},
+	} {
+		if i := slices.IndexFunc(l.versions, func(api transport.APIVersion) bool { return api.Key == ours.Key }); i >= 0 {
+			l.versions[i].Max = min(l.versions[i].Max, ours.Max)
+		} else {
+			l.versions = append(l.versions, ours)
+		}
+	}
+	slices.SortFunc(l.versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
+	return l
+}
+
+// NewServer returns the session of one link.
+func (l *Listener) NewServer(link authenticator.Link) *Server {
+	return &Server{listener: l, link: link, login: transport.Login{Offered: l.offered, APIVersions: l.versions}}
+}
+
+func (l *Listener) speaks(req *request) bool {
+	return req.version >= 0 && req.version <= newestOf(l.versions, req.key)
+}

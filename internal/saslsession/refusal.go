@@ -1,0 +1,52 @@
+package saslsession
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/linkerr"
+)
+
+func (c *Client) handshakeRefusal(code int16) *linkerr.Error {
+	switch {
+	case code == unsupportedMechanism:
+		failure := linkerr.Errorf(linkerr.MechanismUnsupported, "the listener does not offer %s", c.login.Mechanism)
+		failure.Hint += ": " + c.offered()
+		return failure
+	case code == illegalState && len(c.login.Offered) == 0:
+		return linkerr.Errorf(linkerr.PeerWithoutSASL, "the listener refused SaslHandshake and offers no mechanism")
+	default:
+		return linkerr.Errorf(linkerr.Protocol, "the server answered SaslHandshake with error %d", code)
+	}
+}
+
+func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.Error {
+	detail := fmt.Errorf("the server answered with error %d", response.ErrorCode)
+	if message := response.ErrorMessage; message != nil && *message != "" {
+		detail = fmt.Errorf("the server says: %s", *message)
+	}
+	switch response.ErrorCode {
+	case authenticationFailed:
+		failure := linkerr.New(linkerr.BadCredentials, detail)
+		if len(c.login.Offered) > 1 {
+			failure.Hint += fmt.Sprintf(", and that the user exists under %s: the listener offers %s", c.login.Mechanism, c.offered())
+		}
+		return failure
+	case unsupportedMechanism:
+		return linkerr.New(linkerr.MechanismUnsupported, detail)
+	case illegalState:
+		return linkerr.New(linkerr.Protocol, detail)
+	default:
+		// No verdict on the credentials: Kafka's own client tries again.
+		return linkerr.New(linkerr.Closed, detail)
+	}
+}
+
+func (c *Client) offered() string {
+	if len(c.login.Offered) == 0 {
+		return "none"
+	}
+	return strings.Join(c.login.Offered, ", ")
+}

@@ -1,0 +1,110 @@
+package tlsconf
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+
+	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/linkerr"
+)
+
+// Handshake is the settings of one link, and the notes that explain its failure.
+type Handshake struct {
+	config  *tls.Config
+	server  bool
+	request *certificateRequest // nil unless the server asked this client for a certificate
+}
+
+// Foreign runs a call into the user's code, which may block.
+type Foreign func(call func())
+
+// Conn returns the TLS connection over raw, with its handshake still to run.
+func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
+	if h.server {
+		return tls.Server(raw, h.config)
+	}
+	return tls.Client(raw, h.config)
+}
+
+// State returns what conn's finished handshake showed, with the chain that a failed one refused.
+func State(conn *tls.Conn, failure error) *tls.ConnectionState {
+	state := conn.ConnectionState()
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok {
+		state.PeerCertificates = refused.UnverifiedCertificates
+	}
+	return &state
+}
+
+func cloned(config *tls.Config) *tls.Config {
+	if config == nil {
+		return &tls.Config{}
+	}
+	return config.Clone()
+}
+
+// forLink returns a copy of base whose callbacks run through foreign.
+func forLink(base *tls.Config, foreign Foreign) *tls.Config {
+	config := base.Clone()
+	config.Renegotiation = tls.RenegotiateNever
+	// Small first records help a browser paint early. A frame is of no use until it is whole.
+	config.DynamicRecordSizingDisabled = true
+
+	config.GetCertificate = fetching(foreign, base.GetCertificate)
+	config.GetClientCertificate = fetching(foreign, base.GetClientCertificate)
+	if choose := fetching(foreign, base.GetConfigForClient); choose != nil {
+		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			if chosen == nil || err != nil {
+				return nil, err
+			}
+			chosen = forLink(chosen, foreign)
+			chosen.SessionTicketsDisabled = true
+			return chosen, nil
+		}
+	}
+	if verify := base.VerifyConnection; verify != nil {
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return guarded(foreign, linkerr.CertInvalid, func() error { return verify(state) })
+		}
+	}
+	if verify := base.VerifyPeerCertificate; verify != nil {
+		config.VerifyPeerCertificate = func(raw [][]byte, chains [][]*x509.Certificate) error {
+			return guarded(foreign, linkerr.CertInvalid, func() error { return verify(raw, chains) })
+		}
+	}
+	return config
+}
+
+func fetching[In, Out any](foreign Foreign, fetch func(In) (Out, error)) func(In) (Out, error) {
+	if fetch == nil {
+		return nil
+	}
+	return func(in In) (out Out, err error) {
+		err = guarded(foreign, linkerr.CredentialsUnavailable, func() (err error) {
+			out, err = fetch(in)
+			return err
+		})
+		return out, err
+	}
+}
+
+// callbackError marks an error as the user's own, whatever it looks like.
+type callbackError struct {
+	error
+	cause linkerr.Cause
+}
+
+func (e callbackError) Unwrap() error { return e.error }
+
+func guarded(foreign Foreign, cause linkerr.Cause, callback func() error) (err error) {
+	foreign(func() {
+		defer offload.Recover("a TLS callback", &err)
+		err = callback()
+	})
+	if err != nil {
+		return callbackError{err, cause}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package tlsconf
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// certificateRequest is what came of a server's request for a client certificate. The alert that follows
+// depends on the broker's JDK, so it cannot tell a missing certificate from a refused one.
+type certificateRequest struct {
+	sent bool
+	// withheld says why none of the certificates that we hold was sent.
+	withheld string
+}
+
+// choose picks as crypto/tls would: the first certificate that the server can accept, or else none.
+func (r *certificateRequest) choose(request *tls.CertificateRequestInfo, held []tls.Certificate) *tls.Certificate {
+	var issuers []string
+	for i := range held {
+		if len(held[i].Certificate) == 0 {
+			continue
+		}
+		if request.SupportsCertificate(&held[i]) == nil {
+			r.sent = true
+			return &held[i]
+		}
+		if leaf, err := x509.ParseCertificate(held[i].Certificate[0]); err == nil {
+			issuers = append(issuers, distinguishedName(leaf.RawIssuer))
+		}
+	}
+	if len(issuers) > 0 {
+		wanted := make([]string, len(request.AcceptableCAs))
+		for i, name := range request.AcceptableCAs {
+			wanted[i] = distinguishedName(name)
+		}
+		r.withheld = fmt.Sprintf("no certificate that we hold suits the listener: issuers held %s, issuers wanted %s",
+			listed(issuers), listed(wanted))
+	}
+	return &tls.Certificate{}
+}
+
+func (r *certificateRequest) explain(alert error) *linkerr.Error {
+	switch {
+	case r.sent:
+		return linkerr.Errorf(linkerr.ClientCertRefused, "the listener refused our certificate: %w", alert)
+	case r.withheld != "":
+		return linkerr.Errorf(linkerr.ClientCertRefused, "%s: %w", r.withheld, alert)
+	default:
+		return linkerr.Errorf(linkerr.ClientCertRequired, "the listener asked for a certificate, and we have none: %w", alert)
+	}
+}
+
+// listed quotes the first few names, since a trust store or a certificate can have hundreds.
+func listed(names []string) string {
+	const most = 8
+	quoted := make([]string, min(len(names), most))
+	for i := range quoted {
+		quoted[i] = strconv.Quote(names[i])
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

@@ -1,0 +1,52 @@
+// Package klink holds secure links to Kafka brokers.
+//
+// Describe the security in a [Config], and run any number of links on one goroutine:
+//
+//	sel, err := klink.NewSelector(klink.Config{TLS: &tls.Config{}, SASL: scram.SHA512("alice", password)})
+//	err = sel.Connect("1", "broker-1:9093")
+//	for {
+//		got, err := sel.Poll(ctx, time.Second)
+//		for _, r := range got.Ready { sel.Send(r.ID, request) }
+//		for _, r := range got.Receives { handle(r.ID, r.Payload) }
+//		for _, d := range got.Disconnected { retry(d.ID, d.Err) }
+//	}
+//
+// [NewServerSelector] is the broker's half, for gateways and test doubles. Every failure of a link is a
+// [*linkerr.Error] that names its stage, its cause and a fix.
+package klink
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector"
+)
+
+// serverIdleTimeout is Kafka's: a minute above a client's, so that the client is the one to close.
+const serverIdleTimeout = 10 * time.Minute
+
+// NewSelector returns a selector whose links are clients. On a system other than Unix it returns
+// [errors.ErrUnsupported].
+func NewSelector(config Config) (*selector.Selector, error) {
+	builder, err := config.Builder()
+	if err != nil {
+		return nil, err
+	}
+	return selector.New(builder, config.Options)
+}
+
+// NewServerSelector returns a selector whose links are servers. Give it a listener with
+// [selector.Selector.Listen]. On a system other than Unix it returns [errors.ErrUnsupported].
+func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
+	builder, err := config.Builder()
+	if err != nil {
+		return nil, err
+	}
+	config.IdleTimeout = cmp.Or(config.IdleTimeout, serverIdleTimeout)
+	return selector.New(builder, config.Options)
+}
+
+func badConfig(format string, args ...any) error {
+	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
+}

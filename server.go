@@ -1,0 +1,78 @@
+package klink
+
+import (
+	"crypto/tls"
+	"time"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
+	"github.com/klink/klink/transport/sasl"
+	"github.com/klink/klink/transport/ssl"
+)
+
+// ServerConfig is the settings of a listener's links. Which of TLS and SASL are set makes the security
+// protocol.
+type ServerConfig struct {
+	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config].
+	TLS *tls.Config
+	// SASL, unless nil, has the mechanisms on offer.
+	SASL []authenticator.ServerMechanism
+	// AllowCleartext lets a password or a bearer token cross a link without TLS.
+	AllowCleartext bool
+	// APIVersions answers a client that asks before its login. See [sasl.ServerConfig].
+	APIVersions []transport.APIVersion
+	// FailureDelay is how long a refused login is held back, to slow guessing. The default is 100 ms, and
+	// a negative value means none.
+	FailureDelay time.Duration
+	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
+	Layers []transport.Wrapper
+
+	// Options have the selector's defaults, but for an idle timeout of 10 minutes.
+	selector.Options
+}
+
+// String names the protocol. It keeps keys and credentials from being printed.
+func (c ServerConfig) String() string { return protocolName(c.TLS != nil, c.SASL != nil) + " server" }
+
+// Builder checks the settings, and returns the builder of their stack. Its links share TLS ticket keys.
+func (c ServerConfig) Builder() (channel.Builder, error) {
+	wrappers, err := customLayers(c.Layers)
+	if err != nil {
+		return nil, err
+	}
+	if c.TLS != nil {
+		if len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil {
+			return nil, badConfig("TLS has no certificate")
+		}
+		wrappers = append(wrappers, ssl.Server(ssl.Config{TLS: c.TLS}))
+	}
+	if c.SASL != nil {
+		if err := checkMechanisms(c.SASL); err != nil {
+			return nil, err
+		}
+		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
+			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay, AllowCleartext: c.AllowCleartext,
+		}))
+	}
+	return channel.Stack(plaintext.New, wrappers...), nil
+}
+
+func checkMechanisms(mechanisms []authenticator.ServerMechanism) error {
+	if len(mechanisms) == 0 {
+		return badConfig("SASL is set, and has no mechanism")
+	}
+	named := map[string]bool{}
+	for _, mechanism := range mechanisms {
+		switch {
+		case mechanism == nil:
+			return badConfig("SASL has a nil entry")
+		case named[mechanism.Name()]:
+			return badConfig("SASL has %s twice", mechanism.Name())
+		}
+		named[mechanism.Name()] = true
+	}
+	return nil
+}

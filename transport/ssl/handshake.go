@@ -1,0 +1,130 @@
+package ssl
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/transport"
+)
+
+// handshake runs crypto/tls, whose handshake cannot be paused by an error, on a goroutine. That goroutine
+// and the loop take turns: the loop sends input, and gets a turn back when more is needed or all is done.
+// They share no pooled memory, so the loop can close the link at any time without waiting.
+type handshake struct {
+	inputs chan []byte
+	turns  chan turn
+	link   transport.Link
+	cancel context.CancelFunc
+
+	// The loop's own.
+	started, computing bool
+
+	// The goroutine's own.
+	slot    slot
+	feeder  feeder
+	input   []byte
+	current turn
+}
+
+// turn is what the goroutine did with its last input.
+type turn struct {
+	taken  int
+	output []byte
+
+	// The rest is set in the last turn.
+	conn *tls.Conn
+	pipe *pipe
+	err  error
+}
+
+func newHandshake(turns gate, link transport.Link) *handshake {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &handshake{
+		inputs: make(chan []byte, 1),
+		turns:  make(chan turn, 1),
+		link:   link,
+		cancel: cancel,
+		slot:   slot{gate: turns, ctx: ctx},
+	}
+}
+
+// give starts the goroutine's next turn, on a copy of input.
+func (h *handshake) give(setup *tlsconf.Handshake, input []byte) {
+	h.inputs <- bytes.Clone(input)
+	h.computing = true
+	if !h.started {
+		h.started = true
+		go h.run(setup)
+	}
+}
+
+// take returns the goroutine's turn, if it has ended.
+func (h *handshake) take() (turn, bool) {
+	select {
+	case ended := <-h.turns:
+		h.computing = false
+		return ended, true
+	default:
+		return turn{}, false
+	}
+}
+
+func (h *handshake) run(setup *tlsconf.Handshake) {
+	if !h.beginTurn() {
+		return
+	}
+	raw := &pipe{ReadWriter: h, local: h.link.Local, remote: h.link.Remote}
+	conn := setup.Conn(raw)
+	err := h.shake(conn)
+	h.current.conn, h.current.pipe, h.current.err = conn, raw, err
+	h.endTurn()
+}
+
+func (h *handshake) shake(conn *tls.Conn) (err error) {
+	defer offload.Recover("the TLS handshake", &err)
+	return conn.HandshakeContext(h.slot.ctx)
+}
+
+func (h *handshake) beginTurn() bool {
+	select {
+	case h.input = <-h.inputs:
+		return h.slot.acquire()
+	case <-h.slot.ctx.Done():
+		return false
+	}
+}
+
+func (h *handshake) endTurn() {
+	h.slot.release()
+	select {
+	case h.turns <- h.current:
+		h.link.Wake()
+	case <-h.slot.ctx.Done():
+	}
+	h.current = turn{}
+}
+
+// Read is called by crypto/tls, and waits for the loop when it has no whole record.
+func (h *handshake) Read(p []byte) (int, error) {
+	for {
+		if n := h.feeder.feed(p, h.input[h.current.taken:]); n > 0 {
+			h.current.taken += n
+			return n, nil
+		}
+		h.endTurn()
+		if !h.beginTurn() {
+			h.input = nil
+			return 0, net.ErrClosed
+		}
+	}
+}
+
+// Write is called by crypto/tls, for which a failed write would be final.
+func (h *handshake) Write(p []byte) (int, error) {
+	h.current.output = append(h.current.output, p...)
+	return len(p), nil
+}

@@ -1,0 +1,153 @@
+package ssl
+
+import (
+	"crypto/tls"
+	"errors"
+
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+const (
+	// writeSize is seven full records, which with their overhead fill one buffer.
+	writeSize = 7 * 16 << 10
+	// backlogLimit bounds the replies that a peer can call for, by key updates, while it reads none.
+	backlogLimit = 1 << 20
+)
+
+// layer has exactly one of handshake, failure and conn.
+type layer struct {
+	wire   wire
+	setup  *tlsconf.Handshake
+	server bool
+
+	handshake   *handshake
+	failure     *failure
+	failedState *tls.ConnectionState
+	conn        *tls.Conn
+
+	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
+	mayHoldPlaintext bool
+	hadData          bool
+	// readErr is reported only after the bytes that came before it.
+	readErr error
+}
+
+func (l *layer) established() bool { return l.conn != nil }
+
+func (l *layer) flushing() bool {
+	return l.wire.flushing() || l.wire.writeErr == nil && l.wire.lower.Status(0).Output
+}
+
+func (l *layer) Read(p []byte) (int, error) {
+	if !l.established() {
+		return 0, transport.ErrWouldBlock
+	}
+	n := 0
+	for filled := false; n < len(p) && l.readErr == nil; {
+		if l.mayHoldPlaintext || l.wire.hasRecord() {
+			n += l.decrypt(p[n:])
+			continue
+		}
+		if filled && n > 0 {
+			break
+		}
+		if filled = l.wire.fill(); !filled {
+			l.readErr = l.wire.readErr
+			break
+		}
+	}
+	l.wire.in.Shrink()
+	l.wire.flush() // Reading can write: the reply to a key update, or an alert.
+	switch {
+	case n > 0:
+		return n, nil
+	case l.readErr != nil:
+		return 0, l.readErr
+	default:
+		return 0, transport.ErrWouldBlock
+	}
+}
+
+func (l *layer) decrypt(p []byte) int {
+	n, err := l.conn.Read(p)
+	l.mayHoldPlaintext = n == len(p)
+	l.hadData = l.hadData || n > 0
+	switch {
+	case err != nil && !errors.Is(err, starvedError{}):
+		l.readErr = l.setup.ExplainRead(err, l.hadData)
+	case l.wire.out.Len() > backlogLimit:
+		l.readErr = linkerr.Errorf(linkerr.Protocol, "the peer keeps asking for key updates and reads none")
+	}
+	return n
+}
+
+func (l *layer) Write(p []byte) (int, error) {
+	if l.wire.flush(); l.wire.writeErr != nil {
+		return 0, l.wire.writeErr
+	}
+	if !l.established() || l.wire.flushing() {
+		return 0, transport.ErrWouldBlock
+	}
+	p = p[:min(len(p), writeSize)]
+	const overheadShare, leastOverhead = 128, 128 // above any suite's
+	l.wire.out.Reserve(len(p) + len(p)/overheadShare + leastOverhead)
+	if _, err := l.conn.Write(p); err != nil {
+		return 0, err
+	}
+	if l.wire.flush(); l.wire.writeErr != nil {
+		return 0, l.wire.writeErr
+	}
+	return len(p), nil
+}
+
+func (l *layer) Status(want transport.Interest) transport.Status {
+	switch {
+	case l.established():
+	case l.handshake != nil && !l.handshake.computing:
+		want = transport.Read
+	default:
+		want = 0
+	}
+	// After a failed write the socket shows an error, which brings the visit that reports it.
+	if l.wire.flushing() || l.established() && l.wire.writeErr != nil {
+		want |= transport.Write
+	}
+	status := l.wire.lower.Status(want)
+	status.Output = status.Output || l.wire.out.Len() > 0
+	if want&transport.Read != 0 && l.established() {
+		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() || l.readErr != nil || l.wire.readErr != nil
+	}
+	if l.failure != nil && (status.Deadline.IsZero() || l.failure.reportBy.Before(status.Deadline)) {
+		status.Deadline = l.failure.reportBy
+	}
+	return status
+}
+
+func (*layer) Stage() linkerr.Stage { return linkerr.StageTLS }
+
+func (l *layer) Peer() transport.Peer {
+	peer := l.wire.lower.Peer()
+	if !l.established() {
+		peer.TLS = l.failedState
+		return peer
+	}
+	peer.Encrypted, peer.TLS = true, tlsconf.State(l.conn, nil)
+	if l.server {
+		peer.Principal = tlsconf.Principal(peer.TLS)
+	}
+	return peer
+}
+
+// Close makes one attempt at close_notify, behind whatever output is left.
+func (l *layer) Close() error {
+	l.endHandshake()
+	if l.established() {
+		_ = l.conn.CloseWrite() // It writes to memory.
+		l.wire.flush()
+	}
+	l.wire.in.Reset()
+	l.wire.out.Reset()
+	return l.wire.lower.Close()
+}

@@ -1,0 +1,89 @@
+package ssl
+
+import (
+	"time"
+
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/linkerr"
+)
+
+// alertPatience is how long a failed handshake waits for room to send its alert.
+const alertPatience = time.Second
+
+// notTLSAlert is Kafka's answer to a client that speaks no TLS. crypto/tls would close without a word, and
+// leave that client guessing.
+const notTLSAlert = "\x15\x03\x03\x00\x02\x02\x50"
+
+// failure is a handshake that has failed, and is sending its alert before it says so.
+type failure struct {
+	err      *linkerr.Error
+	reportBy time.Time
+}
+
+func (l *layer) Prepare(now time.Time) (bool, error) {
+	if l.established() {
+		l.wire.flush()
+		return true, l.wire.writeErr
+	}
+	if l.failure == nil {
+		l.collect(now)
+	}
+	// A failed write does not end the handshake: the peer's alert, still to be read, says more.
+	l.wire.flush()
+	if l.handshake != nil && !l.handshake.computing {
+		l.supply(now)
+	}
+	if l.failure != nil && (!l.flushing() || !now.Before(l.failure.reportBy)) {
+		return false, l.failure.err
+	}
+	return l.established(), nil
+}
+
+// collect takes what the handshake's goroutine has made.
+func (l *layer) collect(now time.Time) {
+	turn, ok := l.handshake.take()
+	if !ok {
+		return
+	}
+	l.wire.in.Consume(turn.taken)
+	l.wire.out.Append(turn.output)
+	if turn.conn == nil {
+		return
+	}
+	if turn.err != nil {
+		l.failedState = tlsconf.State(turn.conn, turn.err)
+		l.fail(l.setup.Explain(turn.err), now)
+		if l.server && l.failure.err.Cause == linkerr.PeerNotTLS {
+			l.wire.out.Append([]byte(notTLSAlert))
+		}
+		return
+	}
+	l.endHandshake()
+	l.conn, turn.pipe.ReadWriter = turn.conn, &l.wire
+}
+
+// supply gives the handshake its next records, once they are whole. A server has no goroutine before that.
+func (l *layer) supply(now time.Time) {
+	opening := !l.server && !l.handshake.started
+	for !opening && !l.wire.hasRecord() && l.wire.fill() {
+	}
+	l.wire.in.Shrink()
+	switch {
+	case opening || l.wire.hasRecord():
+		l.handshake.give(l.setup, l.wire.in.Bytes())
+	case l.wire.readErr != nil:
+		l.fail(l.setup.ExplainClose(l.wire.readErr, l.wire.heard), now)
+	}
+}
+
+func (l *layer) fail(err *linkerr.Error, now time.Time) {
+	l.endHandshake()
+	l.failure = &failure{err: err, reportBy: now.Add(alertPatience)}
+}
+
+func (l *layer) endHandshake() {
+	if l.handshake != nil {
+		l.handshake.cancel()
+		l.handshake = nil
+	}
+}

@@ -1,0 +1,44 @@
+// Package ssl is non-blocking TLS over any layer, on the standard crypto/tls.
+//
+// Most users set TLS in a klink.Config and never name this package. [Client] and [Server] are for a stack
+// in an order of your own.
+//
+// A handshake runs on a short-lived goroutine, and so do the callbacks of a [tls.Config]. After it,
+// records are sealed and opened on the goroutine that polls.
+package ssl
+
+import (
+	"crypto/tls"
+
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/transport"
+)
+
+// Config is the settings of either end.
+type Config struct {
+	// TLS is copied and never changed. On a client, nil means the system's roots, and an empty ServerName
+	// means the host as dialled.
+	//
+	// Renegotiation is always off. Sessions are resumed from a cache of klink's own, in place of
+	// ClientSessionCache, unless SessionTicketsDisabled is set, or a callback that a resumed handshake
+	// would skip: GetClientCertificate, GetCertificate, GetConfigForClient or VerifyPeerCertificate.
+	TLS *tls.Config
+}
+
+// Client returns the client's end. Its links share their sessions, and take turns at handshakes.
+func Client(config Config) transport.Wrapper {
+	shared, turns := tlsconf.NewClient(config.TLS), newGate()
+	return func(lower transport.Layer, link transport.Link) transport.Layer {
+		h := newHandshake(turns, link)
+		return &layer{wire: wire{lower: lower}, handshake: h, setup: shared.Begin(link.Addr, h.slot.without)}
+	}
+}
+
+// Server returns the server's end. Its links share their ticket keys, and take turns at handshakes.
+func Server(config Config) transport.Wrapper {
+	shared, turns := tlsconf.NewServer(config.TLS), newGate()
+	return func(lower transport.Layer, link transport.Link) transport.Layer {
+		h := newHandshake(turns, link)
+		return &layer{wire: wire{lower: lower}, handshake: h, setup: shared.Begin(h.slot.without), server: true}
+	}
+}
