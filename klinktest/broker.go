@@ -1,0 +1,105 @@
+package klinktest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/transport"
+)
+
+// Kafka's error codes.
+const (
+	unknownTopic       = 3
+	illegalSASLState   = 34
+	unsupportedVersion = 35
+	invalidRequest     = 42
+	unknownTopicID     = 100
+)
+
+var (
+	metadataAPI      = transport.APIVersion{Key: int16(kmsg.Metadata), Max: 13}
+	saslHandshakeAPI = transport.APIVersion{Key: int16(kmsg.SASLHandshake), Max: 1}
+	apiVersionsAPI   = transport.APIVersion{Key: int16(kmsg.ApiVersions), Max: 4}
+
+	// ownVersions has the requests of a login whatever the protocol, as Kafka's list does.
+	ownVersions = []transport.APIVersion{metadataAPI, saslHandshakeAPI, apiVersionsAPI, {Key: int16(kmsg.SASLAuthenticate), Max: 2}}
+
+	// softwareLabel is what Kafka takes as a client's name or version.
+	softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+	errNoHandler = errors.New("there is no handler")
+)
+
+// broker answers the requests with which every client starts, and passes on the rest.
+type broker struct {
+	addr     netip.AddrPort
+	versions []transport.APIVersion
+	topics   []string
+	fallback Handler
+}
+
+func newBroker(options Options) *broker {
+	versions := slices.Concat(ownVersions, options.APIVersions)
+	slices.SortFunc(versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
+	topics := slices.Compact(slices.Sorted(slices.Values(options.Topics)))
+	return &broker{versions: versions, topics: topics, fallback: options.Handler}
+}
+
+func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
+	if call, ok := readCall(request.Payload); ok {
+		switch call.Key {
+		case apiVersionsAPI.Key:
+			return b.answerAPIVersions(call)
+		case metadataAPI.Key:
+			return b.answerMetadata(call)
+		case saslHandshakeAPI.Key:
+			return refuseLogin(call)
+		}
+	}
+	if b.fallback == nil {
+		return nil, errNoHandler
+	}
+	return b.fallback(ctx, request)
+}
+
+func (b *broker) answerAPIVersions(c call) ([]byte, error) {
+	response := kmsg.NewPtrApiVersionsResponse()
+	if !c.within(apiVersionsAPI) {
+		// Any client can read the layout of v0, which names the versions to try again with.
+		response.ErrorCode, response.ApiKeys = unsupportedVersion, apiKeys(apiVersionsAPI)
+		c.Version = 0
+		return c.reply(response), nil
+	}
+	var request kmsg.ApiVersionsRequest
+	if err := c.decode(apiVersionsAPI, &request); err != nil {
+		return nil, err
+	}
+	labelled := softwareLabel.MatchString(request.ClientSoftwareName) && softwareLabel.MatchString(request.ClientSoftwareVersion)
+	if request.Version >= 3 && !labelled {
+		response.ErrorCode = invalidRequest
+	} else {
+		response.ApiKeys = apiKeys(b.versions...)
+	}
+	return c.reply(response), nil
+}
+
+func apiKeys(versions ...transport.APIVersion) (keys []kmsg.ApiVersionsResponseApiKey) {
+	for _, api := range versions {
+		keys = append(keys, kmsg.ApiVersionsResponseApiKey{ApiKey: api.Key, MinVersion: api.Min, MaxVersion: api.Max})
+	}
+	return keys
+}
+
+// refuseLogin is how a client with SASL learns that this listener has none.
+func refuseLogin(c call) ([]byte, error) {
+	if err := c.decode(saslHandshakeAPI, new(kmsg.SASLHandshakeRequest)); err != nil {
+		return nil, err
+	}
+	return c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalSASLState}), nil
+}

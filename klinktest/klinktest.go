@@ -1,0 +1,101 @@
+// Package klinktest is an in-process, secured Kafka endpoint for tests, as httptest is for HTTP.
+// Most users call [Start] and connect with [Server.Config]:
+//
+//	server, err := klinktest.Start(klinktest.Options{})
+//	defer server.Close()
+//	sel, err := klink.NewSelector(server.Config())
+//	err = sel.Connect("1", server.Addr())
+//
+// The endpoint is not a broker, and stores no records. It does TLS and SASL, and answers ApiVersions and
+// Metadata as a cluster of one would. As Kafka does, it refuses a SaslHandshake that starts no login.
+// Every other frame goes to [Options.Handler].
+package klinktest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/selector"
+)
+
+const loopback = "127.0.0.1"
+
+// Server is a running endpoint. Any goroutine may call its methods.
+type Server struct {
+	addr     netip.AddrPort
+	security security
+	stop     func() error
+}
+
+// Start returns an endpoint that listens on a free loopback port, on a selector and a goroutine of its
+// own. On a system other than Unix it returns [errors.ErrUnsupported].
+func Start(options Options) (*Server, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	security, err := newSecurity(options)
+	if err != nil {
+		return nil, fmt.Errorf("klinktest: %w", err)
+	}
+	broker := newBroker(options)
+	config := security.serverConfig()
+	config.APIVersions = broker.versions
+	config.OneFramePerPoll = true
+	sel, err := klink.NewServerSelector(config)
+	if err != nil {
+		return nil, err
+	}
+	if broker.addr, err = listen(sel); err != nil {
+		return nil, errors.Join(fmt.Errorf("klinktest: %w", err), sel.Close())
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- (&loop{sel: sel, handler: broker.handle}).run(ctx) }()
+	stop := sync.OnceValue(func() error {
+		cancel()
+		return <-ended
+	})
+	return &Server{addr: broker.addr, security: security, stop: stop}, nil
+}
+
+func listen(sel *selector.Selector) (netip.AddrPort, error) {
+	listener, err := net.Listen("tcp4", loopback+":0")
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	if err := sel.Listen("client", listener); err != nil {
+		return netip.AddrPort{}, errors.Join(err, listener.Close())
+	}
+	return netip.ParseAddrPort(listener.Addr().String())
+}
+
+// Addr returns the host:port to connect to.
+func (s *Server) Addr() string { return s.addr.String() }
+
+// Config returns settings that connect: they trust the endpoint's CA, show a client certificate if one is
+// required, and log in with SCRAM-SHA-512. Each call returns a new copy, which the caller may change.
+func (s *Server) Config() klink.Config {
+	config := s.security.clientConfig()
+	config.Brokers = []string{s.Addr()}
+	return config
+}
+
+// Credentials returns the one user and its random password. They work with PLAIN and both SCRAMs:
+//
+//	config.SASL = plain.New(server.Credentials())
+func (s *Server) Credentials() (user, password string) { return userName, s.security.password() }
+
+// CA returns the throwaway authority behind the endpoint's certificate, or nil if there is no TLS.
+// The endpoint trusts any client certificate that it issues.
+func (s *Server) CA() *certs.Authority { return s.security.ca }
+
+// Close closes the port and every link, ends the handlers' context, and waits for them to return, so a
+// handler must not call it. Later calls return the same result.
+func (s *Server) Close() error { return s.stop() }

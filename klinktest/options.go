@@ -1,0 +1,79 @@
+package klinktest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// Protocol is a value of Kafka's security.protocol.
+type Protocol string
+
+// The four protocols.
+const (
+	Plaintext     Protocol = "PLAINTEXT"
+	SSL           Protocol = "SSL"
+	SASLPlaintext Protocol = "SASL_PLAINTEXT"
+	SASLSSL       Protocol = "SASL_SSL"
+)
+
+func (p Protocol) hasTLS() bool  { return p == SSL || p == SASLSSL }
+func (p Protocol) hasSASL() bool { return p == SASLPlaintext || p == SASLSSL }
+
+// Options describe an endpoint. The zero value is SASL_SSL, with no topics and no handler.
+type Options struct {
+	// Protocol is [SASLSSL] by default. With SASL, PLAIN and both SCRAMs are on offer.
+	Protocol Protocol
+	// RequireClientCert refuses a client without a certificate from [Server.CA]. It needs TLS.
+	RequireClientCert bool
+	// Topics are those that Metadata knows. Each has one partition, which the endpoint leads.
+	Topics []string
+	// Handler takes the frames that the endpoint does not answer itself. If it is nil, such a frame closes
+	// its link.
+	Handler Handler
+	// APIVersions are the requests that Handler takes, for ApiVersions to list with the endpoint's own.
+	// Kafka clients send only what is listed.
+	APIVersions []transport.APIVersion
+}
+
+// Handler answers one frame. The reply is a frame without its length, so a Kafka response starts with the
+// correlation id. A nil reply sends nothing, as for acks=0, and an error closes the link.
+//
+// Each call has its own goroutine and may block until ctx ends, which it does at [Server.Close]. Other
+// links go on meanwhile, but this link's next frame waits, so that its replies keep their order. A panic
+// is not recovered.
+type Handler func(ctx context.Context, request Request) (reply []byte, err error)
+
+// Request is a frame from a client.
+type Request struct {
+	// Payload is the frame without its length, Kafka's header included. The handler may keep or change it.
+	Payload []byte
+	// Peer says who sent it.
+	Peer transport.Peer
+}
+
+func (o Options) protocol() Protocol { return cmp.Or(o.Protocol, SASLSSL) }
+
+func (o Options) check() error {
+	if !slices.Contains([]Protocol{Plaintext, SSL, SASLPlaintext, SASLSSL}, o.protocol()) {
+		return badOptions("Protocol is %q, not PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", o.Protocol)
+	}
+	if o.RequireClientCert && !o.protocol().hasTLS() {
+		return badOptions("RequireClientCert needs TLS, and Protocol is %s", o.Protocol)
+	}
+	listed := map[int16]bool{}
+	for _, api := range slices.Concat(ownVersions, o.APIVersions) {
+		if listed[api.Key] {
+			return badOptions("APIVersions has key %d, which is listed already or is the endpoint's own", api.Key)
+		}
+		listed[api.Key] = true
+	}
+	return nil
+}
+
+func badOptions(format string, args ...any) error {
+	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
+}
