@@ -1,0 +1,67 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/linkerr"
+)
+
+func Example() {
+	main()
+	// Output: alice and the server proved themselves to each other with X-HMAC-SHA-256
+}
+
+func clientWith(user, key string) client {
+	return client{user: user, key: func() []byte { return []byte(key) }}
+}
+
+var knowsBob = server{keyOf: func(user string) ([]byte, bool) {
+	key, found := map[string][]byte{"bob": []byte("bob's key")}[user]
+	return key, found
+}}
+
+func TestTheServerLearnsThePrincipal(t *testing.T) {
+	leaktest.Check(t)
+	principal, err := logIn(t.Context(), clientWith("bob", "bob's key"), knowsBob)
+	require.NoError(t, err)
+	assert.Equal(t, "bob", principal)
+}
+
+func TestAClientWithoutTheKeyIsRefused(t *testing.T) {
+	leaktest.Check(t)
+	for name, stranger := range map[string]client{
+		"wrong key":    clientWith("bob", "a guess"),
+		"unknown user": clientWith("eve", ""),
+		"no user":      clientWith("", ""),
+	} {
+		_, err := logIn(t.Context(), stranger, knowsBob)
+		assert.ErrorIs(t, err, linkerr.BadCredentials, name)
+	}
+}
+
+// impostor has no key. It accepts anyone, and sends the client's proof back as its own.
+type impostor struct{ server }
+
+func (impostor) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
+	steps := 0
+	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+		if steps++; steps == 1 {
+			return randomBytes(nonceSize), nil, nil
+		}
+		return response, &authenticator.Identity{Principal: "anyone"}, nil
+	}), nil
+}
+
+func TestAServerWithoutTheKeyIsRefused(t *testing.T) {
+	leaktest.Check(t)
+	_, err := logIn(t.Context(), clientWith("bob", "bob's key"), impostor{})
+	assert.ErrorIs(t, err, linkerr.ServerUnverified)
+}
