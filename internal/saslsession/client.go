@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -34,9 +33,10 @@ const (
 
 // Client is the client's end.
 type Client struct {
-	mechanism authenticator.Mechanism
-	link      authenticator.Link
-	formatter *kmsg.RequestFormatter
+	mechanism   authenticator.Mechanism
+	link        authenticator.Link
+	formatter   *kmsg.RequestFormatter
+	badSettings error
 
 	state         clientState
 	correlationID int32
@@ -54,16 +54,37 @@ func NewClient(mechanism authenticator.Mechanism, clientID string, link authenti
 		mechanism:     mechanism,
 		link:          link,
 		formatter:     kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)),
+		badSettings:   checkSettings(mechanism, clientID),
 		correlationID: math.MaxInt32,
 	}
 }
 
+// checkSettings returns an error for settings with which no login can begin.
+func checkSettings(mechanism authenticator.Mechanism, clientID string) error {
+	switch {
+	case mechanism == nil:
+		return linkerr.Errorf(linkerr.Config, "Mechanism is nil")
+	case len(clientID) > math.MaxInt16:
+		return linkerr.Errorf(linkerr.Config, "ClientID has %d bytes, and Kafka's limit is %d", len(clientID), math.MaxInt16)
+	}
+	return nil
+}
+
 // Begin asks for ApiVersions v0, which is all that a login needs and the only version that every server takes.
-func (c *Client) Begin() Turn { return c.ask(&kmsg.ApiVersionsRequest{}, awaitingVersions) }
+func (c *Client) Begin() Turn {
+	if c.badSettings != nil {
+		return Turn{Err: c.badSettings}
+	}
+	return c.ask(&kmsg.ApiVersionsRequest{}, awaitingVersions)
+}
 
 // Receive takes the server's next reply.
 func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn {
-	turn, err := c.receive(ctx, frame, now)
+	var turn Turn
+	err := guarded(func() (err error) {
+		turn, err = c.receive(ctx, frame, now)
+		return err
+	})
 	if err != nil {
 		turn.Err = linkerr.From(err, linkerr.CredentialsUnavailable).At("", linkerr.StageSASL)
 	}
@@ -71,8 +92,7 @@ func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	return turn
 }
 
-func (c *Client) receive(ctx context.Context, frame []byte, now time.Time) (turn Turn, err error) {
-	defer offload.Recover("the mechanism", &err)
+func (c *Client) receive(ctx context.Context, frame []byte, now time.Time) (Turn, error) {
 	switch c.state {
 	case awaitingVersions:
 		return c.receiveVersions(frame)
@@ -129,7 +149,7 @@ func (c *Client) askForHandshake() Turn {
 func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Time) (Turn, error) {
 	var response kmsg.SASLHandshakeResponse
 	if err := readResponse(frame, c.correlationID, &response); err != nil {
-		return Turn{}, linkerr.Errorf(linkerr.Protocol, "the reply to SaslHandshake cannot be read: %w", err)
+		return Turn{}, unreadable("SaslHandshake", err)
 	}
 	c.login.Offered = response.SupportedMechanisms
 	if response.ErrorCode != 0 {
@@ -148,7 +168,7 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 	if !c.raw {
 		response := kmsg.SASLAuthenticateResponse{Version: c.authenticateVersion}
 		if err := readResponse(frame, c.correlationID, &response); err != nil {
-			return Turn{}, linkerr.Errorf(linkerr.Protocol, "the reply to SaslAuthenticate cannot be read: %w", err)
+			return Turn{}, unreadable("SaslAuthenticate", err)
 		}
 		if response.ErrorCode != 0 {
 			return Turn{}, c.loginRefusal(&response)

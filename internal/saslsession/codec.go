@@ -13,6 +13,13 @@ import (
 
 var errShortHeader = errors.New("the frame is too short for its header")
 
+// wrongIDError is a reply to another request than the last.
+type wrongIDError struct{ got, want int32 }
+
+func (e wrongIDError) Error() string {
+	return fmt.Sprintf("its correlation id is %d, not %d", e.got, e.want)
+}
+
 // rawFrame frames a token without a Kafka header, as after SaslHandshake v0.
 func rawFrame(token []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...)
@@ -44,7 +51,7 @@ func readResponse(frame []byte, correlationID int32, response kmsg.Response) err
 	case !r.Ok():
 		return errShortHeader
 	case got != correlationID:
-		return fmt.Errorf("its correlation id is %d, not %d", got, correlationID)
+		return wrongIDError{got, correlationID}
 	}
 	return response.ReadFrom(r.rest)
 }

@@ -1,6 +1,7 @@
 package saslsession
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -8,6 +9,14 @@ import (
 
 	"github.com/klink/klink/linkerr"
 )
+
+func unreadable(request string, err error) *linkerr.Error {
+	failure := linkerr.Errorf(linkerr.Protocol, "the reply to %s cannot be read: %w", request, err)
+	// Another reserved id shows a server that speaks SASL and has lost step: Kafka's own client tries again.
+	wrong, ok := errors.AsType[wrongIDError](err)
+	failure.Retriable = ok && wrong.got >= firstReservedID
+	return failure
+}
 
 func (c *Client) handshakeRefusal(code int16) *linkerr.Error {
 	switch {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -36,8 +36,10 @@ type Server struct {
 
 	state serverState
 	// raw says that tokens come without a Kafka header, as SaslHandshake v0 announces.
-	raw            bool
-	exchange       authenticator.ServerExchange
+	raw      bool
+	exchange authenticator.ServerExchange
+	// startErr waits for the first token, since only its reply can carry a message.
+	startErr       error
 	frames, tokens int
 	login          transport.Login
 }
@@ -71,7 +73,7 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	case req.key == apiVersionsKey && s.state == expectingOpening:
 		return s.receiveVersions(req)
 	case req.key == handshakeKey && s.listener.speaks(req):
-		return s.receiveHandshake(req)
+		return s.receiveHandshake(ctx, req)
 	case req.key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
 		return s.receiveToken(ctx, req, now)
 	case req.key == apiVersionsKey || req.key == handshakeKey || req.key == authenticateKey:
@@ -128,19 +130,33 @@ func (s *Server) receiveVersions(req *request) Turn {
 	return Turn{Send: req.reply(response)}
 }
 
-func (s *Server) receiveHandshake(req *request) Turn {
+func (s *Server) receiveHandshake(ctx context.Context, req *request) Turn {
 	var body kmsg.SASLHandshakeRequest
 	if err := req.readBody(&body); err != nil {
 		return broken("SaslHandshake cannot be read: %w", err)
 	}
-	response := &kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered}
-	if s.listener.mechanisms[body.Mechanism] == nil {
-		response.ErrorCode = unsupportedMechanism
+	mechanism := s.listener.mechanisms[body.Mechanism]
+	if mechanism == nil {
 		failure := linkerr.Errorf(linkerr.MechanismUnsupported, "the client asked for the mechanism %.40q", body.Mechanism)
-		return Turn{Send: req.reply(response), Err: failure, Delay: true}
+		return s.refuseMechanism(req, body.Mechanism, failure)
 	}
-	s.state, s.raw, s.login.Mechanism = expectingToken, req.version == 0, body.Mechanism
-	return Turn{Send: req.reply(response)}
+	s.login.Mechanism = body.Mechanism
+	s.startErr = guarded(func() (err error) {
+		s.exchange, err = mechanism.Start(ctx, s.link)
+		return err
+	})
+	if errors.Is(s.startErr, linkerr.Config) {
+		// A mechanism that is unfit for this link, as PLAIN is without TLS, must not invite the secret.
+		return s.refuseMechanism(req, body.Mechanism, s.startErr)
+	}
+	s.state, s.raw = expectingToken, req.version == 0
+	return Turn{Send: req.reply(&kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered})}
+}
+
+func (s *Server) refuseMechanism(req *request, name string, reason error) Turn {
+	others := slices.DeleteFunc(slices.Clone(s.listener.offered), func(offered string) bool { return offered == name })
+	response := &kmsg.SASLHandshakeResponse{ErrorCode: unsupportedMechanism, SupportedMechanisms: others}
+	return Turn{Send: req.reply(response), Err: reason, Delay: true}
 }
 
 func (s *Server) receiveToken(ctx context.Context, req *request, now time.Time) Turn {
@@ -193,13 +209,14 @@ func (s *Server) step(ctx context.Context, token []byte, now time.Time) ([]byte,
 }
 
 func (s *Server) runMechanism(ctx context.Context, token []byte) (challenge []byte, identity *authenticator.Identity, err error) {
-	defer offload.Recover("the mechanism", &err)
-	if s.exchange == nil {
-		if s.exchange, err = s.listener.mechanisms[s.login.Mechanism].Start(ctx, s.link); err != nil {
-			return nil, nil, err
-		}
+	if s.startErr != nil {
+		return nil, nil, s.startErr
 	}
-	return s.exchange.Step(ctx, token)
+	err = guarded(func() (err error) {
+		challenge, identity, err = s.exchange.Step(ctx, token)
+		return err
+	})
+	return challenge, identity, err
 }
 
 // publicMessage withholds a mechanism's own words, which could reveal whether a user exists.

@@ -41,6 +41,7 @@ type Session interface {
 	// Begin returns the opening turn. It does not block.
 	Begin() Turn
 	// Receive takes the peer's next frame, which arrived at now. It runs the mechanism, so it may block.
+	// The mechanism may keep ctx from one frame to the next, so it must last as long as the login.
 	Receive(ctx context.Context, frame []byte, now time.Time) Turn
 	// Interrupted explains the end of the connection before the conversation's.
 	Interrupted(err error) error

@@ -21,12 +21,21 @@ type conversation struct {
 	session      saslsession.Session
 	wake         func()
 	failureDelay time.Duration
+	// ctx spans all the turns, since a mechanism may keep the one that its Start was given.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	turn      saslsession.Turn // its Send shrinks as it is written
 	assembler framing.Assembler
 	thinking  offload.Job[saslsession.Turn]
 	// arrivedAt starts the delay of a refusal, which so hides how long the mechanism took.
 	arrivedAt time.Time
+}
+
+func newConversation(lower transport.Layer, session saslsession.Session, wake func(), failureDelay time.Duration) *conversation {
+	c := &conversation{lower: lower, session: session, wake: wake, failureDelay: failureDelay, turn: session.Begin()}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
 }
 
 // advance goes as far as it can, and reports whether the login is done.
@@ -60,8 +69,8 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		return false, c.explain(err)
 	}
 	c.arrivedAt = now
-	session := c.session
-	c.thinking.Start(context.Background(), c.wake, func(ctx context.Context) saslsession.Turn {
+	session, ctx := c.session, c.ctx
+	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn {
 		return session.Receive(ctx, frame, now)
 	})
 	return false, nil
@@ -160,7 +169,8 @@ func (c *conversation) status() transport.Status {
 	}
 }
 
-func (c *conversation) abandon() {
+func (c *conversation) end() {
+	c.cancel()
 	c.thinking.Cancel()
 	c.assembler.Reset()
 }

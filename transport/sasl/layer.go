@@ -31,13 +31,13 @@ func (l *layer) Prepare(now time.Time) (bool, error) {
 		return true, nil
 	}
 	if l.talk == nil {
-		session := l.open()
-		l.talk = &conversation{lower: l.Layer, session: session, wake: l.wake, failureDelay: l.failureDelay, turn: session.Begin()}
+		l.talk = newConversation(l.Layer, l.open(), l.wake, l.failureDelay)
 	}
 	done, err := l.talk.advance(now)
 	last := &l.talk.turn
 	l.login = last.Login
 	if done {
+		l.talk.end()
 		l.loggedIn, l.principal, l.expiry, l.talk = true, last.Principal, last.Expiry, nil
 	}
 	return done, err
@@ -78,7 +78,7 @@ func (l *layer) Peer() transport.Peer {
 
 func (l *layer) Close() error {
 	if l.talk != nil {
-		l.talk.abandon()
+		l.talk.end()
 	}
 	return l.Layer.Close()
 }
