@@ -44,6 +44,9 @@ func (c Config) String() string {
 	return fmt.Sprintf("%s with %s to %q", c.Protocol(), c.SASL.Name(), c.Brokers)
 }
 
+// GoString is [Config.String], so that %#v prints no secret either.
+func (c Config) GoString() string { return "klink.Config(" + c.String() + ")" }
+
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS sessions.
 func (c Config) Builder() (channel.Builder, error) {
 	if len(c.ClientID) > math.MaxInt16 {

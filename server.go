@@ -37,6 +37,9 @@ type ServerConfig struct {
 // String names the protocol. It keeps keys and credentials from being printed.
 func (c ServerConfig) String() string { return protocolName(c.TLS != nil, c.SASL != nil) + " server" }
 
+// GoString is [ServerConfig.String], so that %#v prints no secret either.
+func (c ServerConfig) GoString() string { return "klink.ServerConfig(" + c.String() + ")" }
+
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS ticket keys.
 func (c ServerConfig) Builder() (channel.Builder, error) {
 	wrappers, err := customLayers(c.Layers)

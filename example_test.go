@@ -1,0 +1,70 @@
+//go:build unix
+
+package klink_test
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/selector"
+)
+
+// One selector holds both ends of a SASL_SSL link here, so that the example needs no broker.
+func Example() {
+	ca, err := certs.NewAuthority("example CA")
+	check(err)
+	sel, err := klink.NewSelector(klink.Config{TLS: &tls.Config{RootCAs: ca.Pool()}, SASL: scram.SHA512("alice", "secret")})
+	check(err)
+	defer sel.Close()
+	check(sel.Connect("client", listen(sel, ca)))
+	check(sel.Send("client", []byte("ping"))) // It waits for the login.
+
+	for {
+		got, err := sel.Poll(context.Background(), time.Second)
+		check(err)
+		for _, r := range got.Receives {
+			if r.ID == "client" {
+				fmt.Printf("the server says %s\n", r.Payload)
+				return
+			}
+			info, _ := sel.Info(r.ID)
+			fmt.Printf("%s says %s\n", info.Peer.Principal, r.Payload)
+			check(sel.Send(r.ID, []byte("pong")))
+		}
+		for _, d := range got.Disconnected {
+			check(d.Err)
+		}
+	}
+	// Output:
+	// alice says ping
+	// the server says pong
+}
+
+// listen adds a SASL_SSL listener that knows alice, and returns its address.
+func listen(sel *selector.Selector, ca *certs.Authority) string {
+	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
+	check(err)
+	users := scram.Users(scram.HashSHA512, map[string]string{"alice": "secret"})
+	server, err := klink.ServerConfig{
+		TLS:  &tls.Config{Certificates: []tls.Certificate{identity}},
+		SASL: []authenticator.ServerMechanism{scram.Server(scram.HashSHA512, users)},
+	}.Builder()
+	check(err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(err)
+	check(sel.Listen("server", listener, selector.WithBuilder(server)))
+	return listener.Addr().String()
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
