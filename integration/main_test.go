@@ -10,10 +10,12 @@ import (
 	"github.com/klink/klink/integration/internal/broker"
 )
 
-// Listeners beyond the standard four. Neither asks for a client certificate.
+// Listeners beyond the standard four.
 const (
 	tls12Listener   = "TLS12"
 	expiredListener = "EXPIRED"
+	// strictListener wants a client certificate, and then a login by SCRAM-SHA-512 alone.
+	strictListener = "STRICT"
 )
 
 // testTimeout is reached only by a test that is failing, so it suits the slowest machine.
@@ -29,6 +31,12 @@ var kafka = broker.Shared{Config: broker.Config{Listeners: append(broker.Standar
 		Name:        expiredListener,
 		Protocol:    broker.ProtocolSSL,
 		Certificate: &certs.Leaf{CommonName: "expired", Hosts: []string{broker.Host}, NotAfter: time.Now().Add(-time.Hour)},
+	},
+	broker.Listener{
+		Name:       strictListener,
+		Protocol:   broker.ProtocolSASLSSL,
+		Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
+		Settings:   map[string]string{"ssl.client.auth": "required"},
 	},
 )}}
 
