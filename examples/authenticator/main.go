@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	key := randomBytes(32)
+	key := randomBytes()
 	principal, err := logIn(context.Background(),
 		client{user: "alice", key: func() []byte { return key }},
 		server{keyOf: func(user string) ([]byte, bool) { return key, user == "alice" }},

@@ -54,7 +54,7 @@ func (impostor) Start(context.Context, authenticator.Link) (authenticator.Server
 	steps := 0
 	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
 		if steps++; steps == 1 {
-			return randomBytes(nonceSize), nil, nil
+			return randomBytes(), nil, nil
 		}
 		return response, &authenticator.Identity{Principal: "anyone"}, nil
 	}), nil

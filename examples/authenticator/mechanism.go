@@ -34,7 +34,7 @@ type client struct {
 func (client) Name() string { return mechanismName }
 
 func (c client) Start(context.Context, authenticator.Link) (authenticator.Exchange, error) {
-	key, hello := c.key(), append(randomBytes(nonceSize), c.user...)
+	key, hello := c.key(), append(randomBytes(), c.user...)
 	var transcript []byte
 	step := 0
 	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) ([]byte, bool, error) {
@@ -67,7 +67,7 @@ func (s server) Start(context.Context, authenticator.Link) (authenticator.Server
 			if len(response) <= nonceSize {
 				return nil, nil, errors.New("the first message names no user")
 			}
-			nonce := randomBytes(nonceSize)
+			nonce := randomBytes()
 			user, transcript = string(response[nonceSize:]), slices.Concat(response, nonce)
 			return nonce, nil, nil
 		}
@@ -88,8 +88,9 @@ func proof(key []byte, role string, transcript []byte) []byte {
 	return mac.Sum(nil)
 }
 
-func randomBytes(size int) []byte {
-	b := make([]byte, size)
+// randomBytes makes a nonce or a key.
+func randomBytes() []byte {
+	b := make([]byte, nonceSize)
 	rand.Read(b)
 	return b
 }
