@@ -3,9 +3,9 @@ package tlsconf
 
 import (
 	"crypto/tls"
-	"errors"
 
 	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/linkerr"
 )
 
 // cachedSessions is one for each broker of a large cluster.
@@ -39,13 +39,13 @@ func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 	}
 	held, fetch := h.config.Certificates, h.config.GetClientCertificate
 	h.config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		h.request = &certificateRequest{}
+		h.request = &certificateRequest{answeredLate: request.Version >= tls.VersionTLS13}
 		if fetch == nil {
 			return h.request.choose(request, held), nil
 		}
 		chosen, err := fetch(request)
 		if err == nil && chosen == nil {
-			err = errors.New("GetClientCertificate returned nil")
+			err = linkerr.Errorf(linkerr.Config, "GetClientCertificate returned nil")
 		}
 		if err == nil {
 			h.request.sent = len(chosen.Certificate) > 0

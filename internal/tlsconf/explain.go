@@ -46,7 +46,10 @@ var untypedFailures = []struct {
 	{"client offered only unsupported versions", linkerr.TLSNoOverlap},
 	{"server selected unsupported protocol version", linkerr.TLSNoOverlap},
 	{"client didn't provide a certificate", linkerr.ClientCertRequired},
+	{"failed to parse client certificate", linkerr.ClientCertRefused},
+	{"invalid signature by the client certificate", linkerr.ClientCertRefused},
 	{"failed to parse certificate from server", linkerr.CertInvalid},
+	{"invalid signature by the server certificate", linkerr.CertInvalid},
 	{"no supported versions satisfy", linkerr.Config},
 	{"no certificates configured", linkerr.Config},
 }
@@ -57,8 +60,11 @@ func (h *Handshake) Explain(err error) *linkerr.Error {
 }
 
 // ExplainClose classifies the end of the connection in the handshake, given whether the peer had sent
-// anything.
+// anything. A cause that a layer below has chosen stays.
 func (h *Handshake) ExplainClose(err error, heard bool) *linkerr.Error {
+	if own, ok := errors.AsType[*linkerr.Error](err); ok {
+		return own.At("", linkerr.StageTLS)
+	}
 	if heard || h.server {
 		return linkerr.Errorf(linkerr.Closed, "the peer closed the link in the handshake: %w", err).At("", linkerr.StageTLS)
 	}
@@ -74,7 +80,7 @@ func (h *Handshake) ExplainRead(err error, hadData bool) error {
 	switch {
 	case errors.Is(err, io.EOF):
 		return io.EOF
-	case !hadData && h.refusesCertificate(err):
+	case !hadData && h.refusesCertificate(err) && h.request.answeredLate:
 		return h.Explain(err)
 	case remoteAlert(err) != nil:
 		return linkerr.New(linkerr.Closed, err)
@@ -90,11 +96,11 @@ func (h *Handshake) classify(err error) *linkerr.Error {
 	if own, ok := errors.AsType[*linkerr.Error](err); ok {
 		return own
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && h.server {
-		return linkerr.New(linkerr.ClientCertRefused, err)
-	}
 	if callback, ok := errors.AsType[callbackError](err); ok {
 		return h.classifyCallback(callback)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && h.server {
+		return linkerr.New(linkerr.ClientCertRefused, err)
 	}
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return classifyChain(refused)

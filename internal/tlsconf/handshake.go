@@ -31,7 +31,9 @@ func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
 // State returns what conn's finished handshake showed, with the chain that a failed one refused.
 func State(conn *tls.Conn, failure error) *tls.ConnectionState {
 	state := conn.ConnectionState()
-	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok {
+	// A callback's error may be about another connection, such as one to a key service.
+	_, foreign := errors.AsType[callbackError](failure)
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok && !foreign {
 		state.PeerCertificates = refused.UnverifiedCertificates
 	}
 	return &state

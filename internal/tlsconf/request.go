@@ -14,6 +14,8 @@ import (
 // depends on the broker's JDK, so it cannot tell a missing certificate from a refused one.
 type certificateRequest struct {
 	sent bool
+	// answeredLate is set in TLS 1.3, where the verdict comes after our handshake has ended.
+	answeredLate bool
 	// withheld says why none of the certificates that we hold was sent.
 	withheld string
 }

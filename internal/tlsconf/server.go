@@ -1,10 +1,6 @@
 package tlsconf
 
-import (
-	"crypto/tls"
-	"crypto/x509/pkix"
-	"encoding/asn1"
-)
+import "crypto/tls"
 
 // Server is what the server's ends of many links share.
 type Server struct {
@@ -38,13 +34,4 @@ func Principal(state *tls.ConnectionState) string {
 		return ""
 	}
 	return distinguishedName(state.PeerCertificates[0].RawSubject)
-}
-
-// distinguishedName keeps the attributes in their order, which pkix.Name does not.
-func distinguishedName(der []byte) string {
-	var name pkix.RDNSequence
-	if _, err := asn1.Unmarshal(der, &name); err != nil {
-		return ""
-	}
-	return name.String()
 }

@@ -105,7 +105,7 @@ func (h *handshake) endTurn() {
 		h.link.Wake()
 	case <-h.slot.ctx.Done():
 	}
-	h.current = turn{}
+	h.current, h.input = turn{}, nil // The link keeps h for life, through its callbacks.
 }
 
 // Read is called by crypto/tls, and waits for the loop when it has no whole record.

@@ -30,6 +30,8 @@ type layer struct {
 	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
 	mayHoldPlaintext bool
 	hadData          bool
+	// peeked is the first byte of data, if that was found in place of an alert.
+	peeked []byte
 	// readErr is reported only after the bytes that came before it.
 	readErr error
 }
@@ -44,16 +46,18 @@ func (l *layer) Read(p []byte) (int, error) {
 	if !l.established() {
 		return 0, transport.ErrWouldBlock
 	}
-	n := 0
-	for filled := false; n < len(p) && l.readErr == nil; {
+	n := copy(p, l.peeked)
+	l.peeked = l.peeked[n:]
+	for start := l.wire.received; n < len(p) && l.readErr == nil; {
 		if l.mayHoldPlaintext || l.wire.hasRecord() {
 			n += l.decrypt(p[n:])
 			continue
 		}
-		if filled && n > 0 {
+		// Records without data, such as key updates, must not keep the loop here.
+		if read := l.wire.received - start; read > 0 && n > 0 || read >= bufferSize {
 			break
 		}
-		if filled = l.wire.fill(); !filled {
+		if !l.wire.fill() {
 			l.readErr = l.wire.readErr
 			break
 		}
@@ -85,7 +89,7 @@ func (l *layer) decrypt(p []byte) int {
 
 func (l *layer) Write(p []byte) (int, error) {
 	if l.wire.flush(); l.wire.writeErr != nil {
-		return 0, l.wire.writeErr
+		return 0, l.writeFailure()
 	}
 	if !l.established() || l.wire.flushing() {
 		return 0, transport.ErrWouldBlock
@@ -97,9 +101,24 @@ func (l *layer) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	if l.wire.flush(); l.wire.writeErr != nil {
-		return 0, l.wire.writeErr
+		return 0, l.writeFailure()
 	}
 	return len(p), nil
+}
+
+// writeFailure returns why writes fail, if they do. A TLS 1.3 server refuses a certificate and closes after
+// our handshake is over, so a write can fail while the alert that explains it is still unread.
+func (l *layer) writeFailure() error {
+	if l.wire.writeErr == nil || l.hadData {
+		return l.wire.writeErr
+	}
+	first := make([]byte, 1)
+	n, err := l.Read(first)
+	l.peeked = first[:n]
+	if errors.Is(err, linkerr.ClientCertRefused) || errors.Is(err, linkerr.ClientCertRequired) {
+		return err
+	}
+	return l.wire.writeErr
 }
 
 func (l *layer) Status(want transport.Interest) transport.Status {

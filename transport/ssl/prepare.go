@@ -1,6 +1,7 @@
 package ssl
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/klink/klink/internal/tlsconf"
@@ -23,12 +24,12 @@ type failure struct {
 func (l *layer) Prepare(now time.Time) (bool, error) {
 	if l.established() {
 		l.wire.flush()
-		return true, l.wire.writeErr
+		return true, l.writeFailure()
 	}
 	if l.failure == nil {
 		l.collect(now)
 	}
-	// A failed write does not end the handshake: the peer's alert, still to be read, says more.
+	// A failed write does not end the handshake at once: the peer's alert, still to be read, says more.
 	l.wire.flush()
 	if l.handshake != nil && !l.handshake.computing {
 		l.supply(now)
@@ -68,11 +69,11 @@ func (l *layer) supply(now time.Time) {
 	for !opening && !l.wire.hasRecord() && l.wire.fill() {
 	}
 	l.wire.in.Shrink()
-	switch {
+	switch broken := cmp.Or(l.wire.readErr, l.wire.writeErr); {
 	case opening || l.wire.hasRecord():
 		l.handshake.give(l.setup, l.wire.in.Bytes())
-	case l.wire.readErr != nil:
-		l.fail(l.setup.ExplainClose(l.wire.readErr, l.wire.heard), now)
+	case broken != nil:
+		l.fail(l.setup.ExplainClose(broken, l.wire.received > 0), now)
 	}
 }
 

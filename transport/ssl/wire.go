@@ -22,7 +22,8 @@ type wire struct {
 	lower   transport.Layer
 	in, out buffer.Queue
 	feeder  feeder
-	heard   bool
+	// received counts the bytes that the layer below has given.
+	received int64
 	// readErr is reported only after the records that came before it.
 	readErr, writeErr error
 }
@@ -37,7 +38,7 @@ func (w *wire) fill() bool {
 	if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 		w.readErr = err
 	}
-	w.heard = w.heard || n > 0
+	w.received += int64(n)
 	return n > 0
 }
 

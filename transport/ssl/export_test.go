@@ -1,0 +1,6 @@
+package ssl
+
+const (
+	BacklogLimit = backlogLimit
+	BufferSize   = bufferSize
+)

@@ -1,0 +1,91 @@
+package ssl
+
+import (
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/transport"
+)
+
+// The clock in these tests moves only when every goroutine waits for it.
+
+func TestGateLeavesOneCoreFree(t *testing.T) {
+	leaktest.Check(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for cores, slots := range map[int]int{1: 1, 2: 1, 8: 7} {
+		runtime.GOMAXPROCS(cores)
+		assert.Equal(t, slots, cap(newGate()))
+	}
+}
+
+func TestSlotIsLostWhenItsLeaseEnds(t *testing.T) {
+	leaktest.Check(t)
+	synctest.Test(t, func(t *testing.T) {
+		turns, start := make(gate, 1), time.Now()
+		stuck, next := &slot{gate: turns, ctx: t.Context()}, &slot{gate: turns, ctx: t.Context()}
+		require.True(t, stuck.acquire())
+		require.True(t, next.acquire())
+		assert.Equal(t, lease, time.Since(start))
+
+		stuck.release()
+		assert.Len(t, turns, 1, "a late release freed another's slot")
+		next.release()
+		assert.Empty(t, turns)
+	})
+}
+
+func TestSlotIsFreeDuringACallback(t *testing.T) {
+	leaktest.Check(t)
+	synctest.Test(t, func(t *testing.T) {
+		s := &slot{gate: make(gate, 1), ctx: t.Context()}
+		require.True(t, s.acquire())
+		s.without(func() { assert.Empty(t, s.gate) })
+		assert.Len(t, s.gate, 1)
+		s.release()
+	})
+}
+
+// queued returns a client's handshake that has been started behind a full gate.
+func queued() (*handshake, gate) {
+	turns := make(gate, 1)
+	turns <- struct{}{}
+	h := newHandshake(turns, transport.Link{Wake: func() {}})
+	h.give(tlsconf.NewClient(nil).Begin("broker.test:9093", h.slot.without), nil)
+	synctest.Wait()
+	return h, turns
+}
+
+func TestHandshakeHoldsASlotOnlyWhileItComputes(t *testing.T) {
+	leaktest.Check(t)
+	synctest.Test(t, func(t *testing.T) {
+		h, turns := queued()
+		defer h.cancel()
+		_, computed := h.take()
+		require.False(t, computed, "it passed a full gate")
+
+		<-turns
+		synctest.Wait()
+		hello, _ := h.take()
+		assert.NotEmpty(t, hello.output)
+		assert.Empty(t, turns, "it holds a slot while it waits for the peer")
+	})
+}
+
+func TestClosedLinkLeavesTheQueue(t *testing.T) {
+	leaktest.Check(t)
+	// The bubble fails if the goroutine stays.
+	synctest.Test(t, func(t *testing.T) {
+		h, turns := queued()
+		h.cancel()
+		synctest.Wait()
+		assert.Len(t, turns, 1)
+		assert.Empty(t, h.turns)
+	})
+}

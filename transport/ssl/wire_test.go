@@ -1,0 +1,38 @@
+package ssl
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/klink/klink/internal/leaktest"
+)
+
+func TestFeederGivesWholeRecordsOneAtATime(t *testing.T) {
+	leaktest.Check(t)
+	const record = "\x17\x03\x03\x00\x03abc"
+	for name, c := range map[string]struct {
+		input string
+		room  int
+		want  []string
+	}{
+		"part of a header":    {record[:4], 64, nil},
+		"part of a record":    {record[:7], 64, nil},
+		"two and a part":      {record + record + record[:6], 64, []string{record, record}},
+		"into a small buffer": {record + record[:6], 5, []string{record[:5], "abc"}},
+		"an unknown type":     {"\x00\x03\x03\x01\x00", 64, []string{"\x00\x03\x03\x01\x00"}},
+		"an unknown version":  {"\x17\x09\x03\x01\x00", 64, []string{"\x17\x09\x03\x01\x00"}},
+		"the greatest length": {"\x17\x03\x03\x48\x00", 64, nil},
+		"too great a length":  {"\x17\x03\x03\x48\x01", 64, []string{"\x17\x03\x03\x48\x01"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var f feeder
+			var got []string
+			p, input := make([]byte, c.room), []byte(c.input)
+			for n := f.feed(p, input); n > 0; n = f.feed(p, input) {
+				got, input = append(got, string(p[:n])), input[n:]
+			}
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
