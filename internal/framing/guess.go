@@ -1,7 +1,9 @@
 package framing
 
 import (
+	"cmp"
 	"encoding/binary"
+	"io"
 	"time"
 
 	"github.com/klink/klink/linkerr"
@@ -50,6 +52,6 @@ func (g *LoginGuess) Explain(failure *linkerr.Error, now time.Time) *linkerr.Err
 	if g.dismissed || failure.Cause != linkerr.Closed || g.requestedAt.IsZero() || now.Sub(g.requestedAt) > guessWindow {
 		return failure
 	}
-	guess := linkerr.Errorf(linkerr.PeerRequiresSASL, "the peer closed the link at its first request: %w", failure.Err)
+	guess := linkerr.Errorf(linkerr.PeerRequiresSASL, "the peer closed the link at its first request: %w", cmp.Or(failure.Err, io.EOF))
 	return guess.At(failure.Addr, linkerr.StageSASL)
 }

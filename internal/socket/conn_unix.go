@@ -13,7 +13,11 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-type conn struct{ fd int }
+type conn struct {
+	fd int
+	// remote, if valid, is the peer as known from the start. The system forgets it at a reset.
+	remote netip.AddrPort
+}
 
 func (c *conn) FD() int { return c.fd }
 
@@ -59,9 +63,12 @@ func (c *conn) ConnectError() error {
 	return nil
 }
 
-// Addrs leaves out an address that the system no longer knows, as after a reset.
+// Addrs leaves out an address that nobody knows.
 func (c *conn) Addrs() (local, remote netip.AddrPort) {
 	own, _ := unix.Getsockname(c.fd)
+	if c.remote.IsValid() {
+		return addrPort(own), c.remote
+	}
 	peer, _ := unix.Getpeername(c.fd)
 	return addrPort(own), addrPort(peer)
 }

@@ -23,7 +23,7 @@ func Dial(addr netip.AddrPort, buffers Buffers) (c Conn, connected bool, err err
 	if err != nil {
 		return nil, false, os.NewSyscallError("socket", err)
 	}
-	if c, err = configure(fd, buffers); err != nil {
+	if c, err = configure(fd, addrPort(target), buffers); err != nil {
 		return nil, false, err
 	}
 	err = unix.Connect(fd, target)
@@ -40,7 +40,13 @@ func Adopt(source syscall.Conn, buffers Buffers) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return configure(fd, buffers)
+	var remote netip.AddrPort
+	if conn, ok := source.(net.Conn); ok {
+		addr, _ := conn.RemoteAddr().(*net.TCPAddr)
+		known := addr.AddrPort()
+		remote = netip.AddrPortFrom(known.Addr().Unmap(), known.Port())
+	}
+	return configure(fd, remote, buffers)
 }
 
 // AdoptListener returns a listener of its own for the one behind source, which it leaves open.
@@ -48,6 +54,11 @@ func AdoptListener(source syscall.Conn) (Listener, error) {
 	fd, err := duplicate(source)
 	if err != nil {
 		return nil, err
+	}
+	// Any other kind would have each of its connections dropped in silence, for refusing TCP's options.
+	if own, _ := unix.Getsockname(fd); !addrPort(own).IsValid() {
+		_ = unix.Close(fd)
+		return nil, errors.New("the socket is not a TCP listener")
 	}
 	return &listener{fd: fd}, nil
 }
@@ -58,8 +69,9 @@ func (l *listener) FD() int { return l.fd }
 
 func (l *listener) Accept(buffers Buffers) (Conn, error) {
 	for {
-		fd, err := closeOnExec(func() (int, error) {
-			fd, _, err := unix.Accept(l.fd)
+		var peer unix.Sockaddr
+		fd, err := closeOnExec(func() (fd int, err error) {
+			fd, peer, err = unix.Accept(l.fd)
 			return fd, err
 		})
 		if errors.Is(err, unix.ECONNABORTED) {
@@ -69,7 +81,7 @@ func (l *listener) Accept(buffers Buffers) (Conn, error) {
 			return nil, ioError("accept", err)
 		}
 		// Some systems refuse options on a socket that is already reset; that is no fault of the listener.
-		if accepted, err := configure(fd, buffers); err == nil {
+		if accepted, err := configure(fd, addrPort(peer), buffers); err == nil {
 			return accepted, nil
 		}
 	}
@@ -99,7 +111,7 @@ func closeOnExec(open func() (int, error)) (int, error) {
 }
 
 // configure closes fd if it fails.
-func configure(fd int, buffers Buffers) (Conn, error) {
+func configure(fd int, remote netip.AddrPort, buffers Buffers) (Conn, error) {
 	err := unix.SetNonblock(fd, true)
 	for _, option := range []struct{ level, name, value int }{
 		{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
@@ -115,7 +127,7 @@ func configure(fd int, buffers Buffers) (Conn, error) {
 		_ = unix.Close(fd)
 		return nil, os.NewSyscallError("setsockopt", err)
 	}
-	return &conn{fd: fd}, nil
+	return &conn{fd: fd, remote: remote}, nil
 }
 
 func sockaddr(addr netip.AddrPort) (family int, target unix.Sockaddr, err error) {
