@@ -52,14 +52,22 @@ func New(addr string, limits Limits, now time.Time) *Channel {
 	return &Channel{addr: addr, limits: limits, lastProgress: now}
 }
 
-// Resolved moves the channel to [Connecting].
-func (c *Channel) Resolved(now time.Time) { c.advance(Connecting, now) }
+// Resolved moves the channel from [Resolving] to [Connecting].
+func (c *Channel) Resolved(now time.Time) {
+	if c.state == Resolving {
+		c.advance(Connecting, now)
+	}
+}
 
 // Attach gives the channel its stack and moves it to [Preparing]. A channel that comes here straight
-// from [Resolving] is an accepted one.
+// from [Resolving] is an accepted one. One that is past [Connecting] only closes the layers.
 func (c *Channel) Attach(layers []transport.Layer, now time.Time) {
 	if len(layers) == 0 {
-		c.Fail(linkerr.Errorf(linkerr.Config, "the builder made no layer"), now)
+		c.Fail(linkerr.Errorf(linkerr.Config, "the builder made no layer").At(c.addr, linkerr.StageConfig), now)
+		return
+	}
+	if c.state > Connecting {
+		_ = layers[len(layers)-1].Close() // They never carried a byte.
 		return
 	}
 	if c.state == Resolving {

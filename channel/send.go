@@ -49,6 +49,7 @@ func (c *Channel) Sends() int { return c.out.sends.len() }
 
 // Finished hands back the oldest send if it has reached the kernel, or if it never will.
 func (c *Channel) Finished() (send Send, sent, ok bool) {
+	c.noteFlushed() // A layer may flush in any call: TLS does when it reads.
 	sent = c.out.flushed > 0
 	if sent {
 		c.out.flushed--
@@ -59,12 +60,16 @@ func (c *Channel) Finished() (send Send, sent, ok bool) {
 	return c.out.sends.pop(), sent, true
 }
 
+func (c *Channel) noteFlushed() {
+	if c.state == Ready && c.out.flushed < c.out.written && !c.top.Status(0).Output {
+		c.out.flushed = c.out.written
+	}
+}
+
 // Write gives queued frames to a ready channel's stack, until it takes no more or the link has had its turn.
 func (c *Channel) Write(now time.Time) {
 	for total := 0; c.state == Ready; {
-		if c.out.flushed < c.out.written && !c.top.Status(0).Output {
-			c.out.flushed = c.out.written
-		}
+		c.noteFlushed()
 		if !c.out.unwritten() || total >= turnBytes {
 			return
 		}

@@ -1,0 +1,97 @@
+package channel_test
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
+	leaktest.Check(t)
+	source := rand.NewChaCha8([32]byte{})
+	random := rand.New(source)
+	// Sizes gather round those at which the channel changes its way of reading or writing.
+	size := func() int {
+		return max(0, []int{0, 500, 16 << 10, 64 << 10, 150_000}[random.IntN(5)]+random.IntN(11)-5)
+	}
+	for range 30 {
+		out, in := &script{piece: size}, &script{piece: size}
+		sender, receiver := attached(out), attached(in)
+		var sent, handedBack, received [][]byte
+		for len(received) < 20 {
+			for range min(random.IntN(4), 20-len(sent)) {
+				payload := make([]byte, size())
+				_, _ = source.Read(payload)
+				require.NoError(t, sender.Send(channel.Send{Payload: payload}))
+				sent = append(sent, payload)
+			}
+			sender.Write(start)
+			for send, _, ok := sender.Finished(); ok; send, _, ok = sender.Finished() {
+				handedBack = append(handedBack, send.Payload)
+			}
+			in.input, out.output = append(in.input, out.output...), nil
+			receiver.Read(3, start)
+			require.Nil(t, receiver.Err())
+			if frame, ok := receiver.Receive(start); ok {
+				received = append(received, bytes.Clone(frame.Payload()))
+				frame.Release()
+			}
+		}
+		require.True(t, slices.EqualFunc(sent, received, bytes.Equal))
+		require.True(t, slices.EqualFunc(sent, handedBack, bytes.Equal))
+	}
+}
+
+func TestASendIsFinishedOnceTheStackHoldsNoOutput(t *testing.T) {
+	leaktest.Check(t)
+	layer := &script{holdsOutput: true}
+	c := attached(layer)
+	require.NoError(t, c.Send(channel.Send{Payload: []byte("abc")}))
+	c.Write(start)
+	assert.Equal(t, "\x00\x00\x00\x03abc", string(layer.output))
+	_, _, finished := c.Finished()
+	assert.False(t, finished)
+
+	layer.holdsOutput = false
+	_, sent, finished := c.Finished()
+	assert.True(t, sent && finished)
+}
+
+func TestOneWriteEndsAfterTheLinksTurn(t *testing.T) {
+	leaktest.Check(t)
+	layer := &script{}
+	c, payload := attached(layer), make([]byte, 100_000)
+	for range 30 {
+		require.NoError(t, c.Send(channel.Send{Payload: payload}))
+	}
+	c.Write(start)
+	assert.Less(t, len(layer.output), 2<<20)
+	assert.Equal(t, transport.Write, c.Status(false).Socket)
+}
+
+func TestThePeersLastWordsExplainAFailedWrite(t *testing.T) {
+	leaktest.Check(t)
+	alert := linkerr.New(linkerr.ClientCertRefused, nil)
+	for _, c := range []struct{ write, read, want error }{
+		{io.ErrClosedPipe, alert, linkerr.ClientCertRefused},
+		{io.ErrClosedPipe, io.EOF, io.ErrClosedPipe},
+		{linkerr.New(linkerr.Protocol, nil), alert, linkerr.Protocol},
+	} {
+		link := attached(&script{writeErr: c.write, readErr: c.read, input: []byte{0, 0, 0, 0}})
+		require.NoError(t, link.Send(channel.Send{}))
+		link.Write(start)
+		assert.ErrorIs(t, link.Err(), c.want)
+		assert.Equal(t, 1, link.Staged())
+		link.DropStaged()
+	}
+}
