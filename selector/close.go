@@ -27,7 +27,7 @@ func (s *Selector) CloseLink(id string) error {
 
 // CloseAfterFlush closes a link once its sends have gone out, which takes further polls and at most
 // [Options.CloseTimeout]. The id is free again at once, and nothing more is reported under it except
-// those sends, as Sent or as FailedSends.
+// those sends, as Sent or as FailedSends. A link that is not ready yet goes on with its set-up first.
 func (s *Selector) CloseAfterFlush(id string) error {
 	l, err := s.find(id)
 	if err != nil {
@@ -38,7 +38,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	}
 	delete(s.links, id)
 	s.closing[l] = struct{}{}
-	l.closing, l.deadline = true, time.Now().Add(s.options.CloseTimeout)
+	l.closing, l.closeBy = true, time.Now().Add(s.options.CloseTimeout)
 	s.schedule(&l.task)
 	return nil
 }
@@ -46,7 +46,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 // linger ends a flushed link gently: it says goodbye, and discards input until the peer closes too.
 // Closing a socket with unread input would reset it, and lose what the kernel has yet to send.
 func (s *Selector) linger(l *link, now time.Time) {
-	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.deadline)
+	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.closeBy)
 	if healthy && l.channel.State() != channel.Closed {
 		healthy = errors.Join(l.channel.Close(now), l.socket.CloseWrite()) == nil
 	}
@@ -54,7 +54,7 @@ func (s *Selector) linger(l *link, now time.Time) {
 		_ = s.closeNow(l) // Nobody is left to tell.
 		return
 	}
-	s.scheduleBy(&l.task, l.deadline)
+	s.scheduleBy(&l.task, l.closeBy)
 }
 
 func discardInput(l *link) (open bool) {

@@ -92,7 +92,7 @@ func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error
 	case l.socket == nil:
 		d.trying, d.untried, d.giveUpAt = d.untried[0], d.untried[1:], time.Time{}
 		if len(d.untried) > 0 {
-			d.giveUpAt = now.Add(l.deadline.Sub(now) / time.Duration(len(d.untried)+1))
+			d.giveUpAt = now.Add(s.deadline(l).Sub(now) / time.Duration(len(d.untried)+1))
 		}
 		l.socket, connected, err = s.dial(d.trying, d.settings.buffers)
 		return connected, err

@@ -17,8 +17,9 @@ type link struct {
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
 
-	// deadline ends the set-up, or the flush of a link that the caller has closed.
-	deadline time.Time
+	// readyBy ends the set-up, and closeBy the flush of a link that the caller has closed. Each is zero
+	// outside its time.
+	readyBy, closeBy time.Time
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
 	muted                    bool
@@ -44,7 +45,7 @@ func (l *link) info() Info {
 
 func (s *Selector) addLink(id, addr string, now time.Time) *link {
 	limits := channel.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends}
-	l := &link{id: id, channel: channel.New(addr, limits, now), deadline: now.Add(s.options.SetupTimeout)}
+	l := &link{id: id, channel: channel.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
 	l.visit = func(now time.Time) { s.visit(l, now) }
 	s.links[id] = l
 	s.schedule(&l.task)

@@ -48,17 +48,15 @@ type Options struct {
 // withDefaults checks the options and fills in the blanks.
 func (o Options) withDefaults() (Options, error) {
 	for _, field := range []struct {
-		name        string
-		value, most int64
+		name  string
+		value int64
 	}{
-		{"SetupTimeout", int64(o.SetupTimeout), math.MaxInt64},
-		{"CloseTimeout", int64(o.CloseTimeout), math.MaxInt64},
-		{"MaxFrameSize", int64(o.MaxFrameSize), math.MaxInt64},
-		{"MaxQueuedSends", int64(o.MaxQueuedSends), math.MaxInt64},
-		{"SendBuffer", int64(o.SendBuffer), math.MaxInt32},
-		{"ReceiveBuffer", int64(o.ReceiveBuffer), math.MaxInt32},
+		{"SetupTimeout", int64(o.SetupTimeout)},
+		{"CloseTimeout", int64(o.CloseTimeout)},
+		{"MaxFrameSize", int64(o.MaxFrameSize)},
+		{"MaxQueuedSends", int64(o.MaxQueuedSends)},
 	} {
-		if field.value < 0 || field.value > field.most {
+		if field.value < 0 {
 			return o, misuse("", "%s is %d, which is out of range", field.name, field.value)
 		}
 	}
@@ -67,7 +65,18 @@ func (o Options) withDefaults() (Options, error) {
 	o.CloseTimeout = cmp.Or(o.CloseTimeout, defaultCloseTimeout)
 	o.MaxFrameSize = cmp.Or(o.MaxFrameSize, defaultMaxFrameSize)
 	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
-	return o, nil
+	return o, checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer})
+}
+
+// checkBuffers refuses a size that the kernel's int would not hold.
+func checkBuffers(buffers socket.Buffers) error {
+	switch {
+	case buffers.Send < 0 || buffers.Send > math.MaxInt32:
+		return misuse("", "SendBuffer is %d, which is out of range", buffers.Send)
+	case buffers.Receive < 0 || buffers.Receive > math.MaxInt32:
+		return misuse("", "ReceiveBuffer is %d, which is out of range", buffers.Receive)
+	}
+	return nil
 }
 
 // misuse returns the error for an argument or a setting that cannot work.

@@ -12,8 +12,9 @@ import (
 type task struct {
 	visit func(now time.Time) // nil once the task has ended
 
-	due        time.Time
-	timerIndex int // its place in the heap plus one, or 0
+	due        time.Time // its key in the heap
+	postponed  time.Time // what due should be, if that is later
+	timerIndex int       // its place in the heap plus one, or 0
 
 	watched   transport.Interest // as the poller has it
 	wanted    transport.Interest // as of the last visit
@@ -49,9 +50,10 @@ func (s *scheduler) runQueue(now time.Time) {
 	s.spare = emptied(running)
 }
 
-// scheduleBy has t visited no later than due, unless that is zero. A timer is never put back: it fires
-// early and the visit sets the next, so that traffic on a link costs no work on the heap.
+// scheduleBy has t visited no later than due, unless that is zero. A timer that is put back keeps its
+// place until it comes up, so that traffic on a link costs no work on the heap.
 func (s *scheduler) scheduleBy(t *task, due time.Time) {
+	t.postponed = due
 	switch {
 	case due.IsZero():
 	case t.timerIndex == 0:
@@ -63,9 +65,16 @@ func (s *scheduler) scheduleBy(t *task, due time.Time) {
 	}
 }
 
+// scheduleDue goes by the times last asked for, so that idle links expire in least-recently-used order.
 func (s *scheduler) scheduleDue(now time.Time) {
 	for len(s.timers) > 0 && !s.timers[0].due.After(now) {
-		s.schedule(s.timers[0])
+		t := s.timers[0]
+		if t.postponed.After(t.due) {
+			t.due = t.postponed
+			heap.Fix(&s.timers, 0)
+			continue
+		}
+		s.schedule(t)
 		heap.Pop(&s.timers)
 	}
 }

@@ -123,7 +123,7 @@ func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) 
 	case settings.builder == nil:
 		return settings, misuse("", "the builder is nil")
 	}
-	return settings, nil
+	return settings, checkBuffers(settings.buffers)
 }
 
 func (s *Selector) taken(id string) bool { return s.links[id] != nil || s.listeners[id] != nil }

@@ -20,8 +20,8 @@ func (s *Selector) visit(l *link, now time.Time) {
 	preparing := c.State() == channel.Preparing
 	c.Prepare(now)
 	if c.State() == channel.Ready {
+		l.readyBy, l.connectedIn = time.Time{}, 0
 		if preparing && !l.closing {
-			l.deadline, l.connectedIn = time.Time{}, 0
 			s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
 		}
 		c.Write(now)
@@ -89,15 +89,15 @@ func (s *Selector) handBackSends(l *link) {
 
 // deadline returns when the link's time is up, or zero for never.
 func (s *Selector) deadline(l *link) time.Time {
-	if !l.deadline.IsZero() || s.options.IdleTimeout < 0 {
-		return l.deadline
+	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 {
+		return fixed
 	}
 	return l.channel.LastActive().Add(s.options.IdleTimeout)
 }
 
 func (s *Selector) expire(l *link, now time.Time) {
 	l.channel.DropStaged()
-	if l.deadline.IsZero() {
+	if l.readyBy.IsZero() {
 		l.channel.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
 		return
 	}

@@ -1,0 +1,151 @@
+//go:build unix
+
+package selector_test
+
+import (
+	"context"
+	"math"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/selector"
+)
+
+// forever is a timeout that a test must not reach.
+const forever = time.Duration(math.MaxInt64)
+
+func (r *rig) pollUntilInterrupted(ctx context.Context) error {
+	r.t.Helper()
+	start := time.Now()
+	_, err := r.Poll(ctx, patience)
+	require.Less(r.t, time.Since(start), patience, "the poll ran to its timeout")
+	return err
+}
+
+func (r *rig) requireFullWait() {
+	r.t.Helper()
+	start := time.Now()
+	r.poll(brief)
+	require.GreaterOrEqual(r.t, time.Since(start), brief)
+}
+
+func TestPollWaitsOnlyForAPositiveTimeout(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		r.requireFullWait()
+		r.spy.beforeBlocking = func() { t.Fatal("the poll blocked") }
+		r.poll(0)
+		r.poll(-forever)
+	})
+}
+
+func TestWakeupEndsTheCurrentPollOrElseTheNextAndNoMore(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		r.Wakeup()
+		r.Wakeup()
+		require.NoError(t, r.pollUntilInterrupted(t.Context()))
+		r.requireFullWait()
+
+		r.spy.beforeBlocking = sync.OnceFunc(func() { go r.Wakeup() })
+		require.NoError(t, r.pollUntilInterrupted(t.Context()))
+		r.requireFullWait()
+	})
+}
+
+func TestAPollWithResultsAtHandUsesUpAWakeup(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		r.rawPeer("a")
+		r.poll(0)
+		r.send("a", "x")
+		r.Wakeup()
+		require.Len(t, r.poll(forever).Sent, 1)
+		r.requireFullWait()
+	})
+}
+
+// closedAware fails if the selector rings a descriptor that may belong to someone else by now.
+type closedAware struct {
+	poller.Poller
+	t      env
+	closed bool
+}
+
+func (p *closedAware) Close() error { p.closed = true; return p.Poller.Close() }
+
+func (p *closedAware) Wake() {
+	if assert.False(p.t, p.closed, "a wake reached a closed poller") {
+		p.Poller.Wake()
+	}
+}
+
+func TestWakeupIsSafeDuringAndAfterClose(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		for _, racers := range []int{0, 4} {
+			r := t.rig(selector.Options{})
+			r.spy.Poller = &closedAware{Poller: r.spy.Poller, t: t}
+			var wakers sync.WaitGroup
+			for range racers {
+				wakers.Go(r.Wakeup)
+			}
+			require.NoError(t, r.Close())
+			wakers.Wait()
+			r.Wakeup()
+		}
+	})
+}
+
+func TestACancelledContextEndsThePollAndLosesNothing(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		r.rawPeer("a")
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		r.spy.beforeBlocking = cancel
+		require.ErrorIs(t, r.pollUntilInterrupted(ctx), context.Canceled)
+
+		r.send("a", "x")
+		require.ErrorIs(t, r.pollUntilInterrupted(ctx), context.Canceled)
+		assert.Equal(t, []string{"x"}, r.awaitSent("a", 1))
+	})
+}
+
+func TestAFailedWaitLosesNoResult(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		r.rawPeer("a")
+		r.send("a", "x")
+		r.Wakeup()
+		r.spy.waitErr = unix.ENOMEM
+		require.ErrorIs(t, r.pollUntilInterrupted(t.Context()), unix.ENOMEM)
+
+		r.spy.waitErr = nil
+		assert.Equal(t, []string{"x"}, r.awaitSent("a", 1))
+	})
+}
+
+func TestALinkThatCannotBeWatchedFailsAlone(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		client, server := r.pair(t.stack.ends(t))
+		r.spy.changeErr = unix.ENOSPC
+		require.NoError(t, r.Connect("a", r.blackHole()))
+		assert.ErrorIs(t, r.awaitEnd("a").Err, unix.ENOSPC)
+		r.requireWorking(client, server)
+	})
+}
