@@ -150,5 +150,5 @@ func TestNothingIsReadOrWrittenBeforeReady(t *testing.T) {
 func TestStatesHaveNames(t *testing.T) {
 	leaktest.Check(t)
 	assert.Equal(t, "[resolving connecting preparing ready closed state 5]",
-		fmt.Sprint([]channel.State{channel.Resolving, channel.Connecting, channel.Preparing, channel.Ready, channel.Closed, 5}))
+		fmt.Sprintf("%v", []channel.State{channel.Resolving, channel.Connecting, channel.Preparing, channel.Ready, channel.Closed, 5}))
 }

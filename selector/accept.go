@@ -37,7 +37,7 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 	}
 	source, ok := conn.(syscall.Conn)
 	if !ok {
-		return misuse("", "a %T has no socket to register", conn)
+		return misuse("a %T has no socket to register", conn)
 	}
 	adopted, err := socket.Adopt(source, settings.buffers)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) err
 	}
 	source, ok := ln.(syscall.Conn)
 	if !ok {
-		return misuse("", "a %T has no socket to listen on", ln)
+		return misuse("a %T has no socket to listen on", ln)
 	}
 	adopted, err := socket.AdoptListener(source)
 	if err != nil {

@@ -57,7 +57,7 @@ func (o Options) withDefaults() (Options, error) {
 		{"MaxQueuedSends", int64(o.MaxQueuedSends)},
 	} {
 		if field.value < 0 {
-			return o, misuse("", "%s is %d, which is out of range", field.name, field.value)
+			return o, misuse("%s is %d, which is out of range", field.name, field.value)
 		}
 	}
 	o.SetupTimeout = cmp.Or(o.SetupTimeout, defaultSetupTimeout)
@@ -72,16 +72,16 @@ func (o Options) withDefaults() (Options, error) {
 func checkBuffers(buffers socket.Buffers) error {
 	switch {
 	case buffers.Send < 0 || buffers.Send > math.MaxInt32:
-		return misuse("", "SendBuffer is %d, which is out of range", buffers.Send)
+		return misuse("SendBuffer is %d, which is out of range", buffers.Send)
 	case buffers.Receive < 0 || buffers.Receive > math.MaxInt32:
-		return misuse("", "ReceiveBuffer is %d, which is out of range", buffers.Receive)
+		return misuse("ReceiveBuffer is %d, which is out of range", buffers.Receive)
 	}
 	return nil
 }
 
 // misuse returns the error for an argument or a setting that cannot work.
-func misuse(addr, format string, args ...any) error {
-	return linkerr.Errorf(linkerr.Config, format, args...).At(addr, linkerr.StageConfig)
+func misuse(format string, args ...any) error {
+	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
 }
 
 // LinkOption overrides a setting for one link, or for those that one listener accepts.

@@ -157,7 +157,7 @@ func endless(pattern string) selector.LinkOption {
 func TestAFloodOnOneLinkStarvesNoOther(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
-		for size, most := range map[int]int{4: 1024, 128<<10 - 4: 9} {
+		for size, most := range map[int]int{4: 1024, 8<<10 - 4: 128, 128<<10 - 4: 8} {
 			r := t.rig(selector.Options{})
 			client, server := r.pair(t.stack.ends(t))
 			r.react = func(got selector.Results) {

@@ -63,7 +63,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		return nil, err
 	}
 	if builder == nil {
-		return nil, misuse("", "the builder is nil")
+		return nil, misuse("the builder is nil")
 	}
 	p, err := newPoller()
 	if err != nil {
@@ -121,7 +121,7 @@ func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) 
 	case s.taken(id):
 		return settings, fmt.Errorf("%w: %q", ErrDuplicateID, id)
 	case settings.builder == nil:
-		return settings, misuse("", "the builder is nil")
+		return settings, misuse("the builder is nil")
 	}
 	return settings, checkBuffers(settings.buffers)
 }

@@ -46,7 +46,7 @@ func (j *Job[T]) Cancel() {
 	*j = Job[T]{}
 }
 
-// Recover, when deferred, turns a panic in what is named into *err. Only the runtime's own messages are
+// Recover must be deferred, and turns a panic in what is named into *err. Only the runtime's messages are
 // kept, since any other value may hold a secret.
 func Recover(what string, err *error) {
 	switch value := recover().(type) {
