@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
@@ -23,12 +24,18 @@ type Config struct {
 	ClientID string
 	// TLS, unless nil, turns TLS on. An empty tls.Config trusts the system's roots. See [ssl.Config].
 	TLS *tls.Config
+	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files.
+	Stores *certs.Stores
+	// NameCheck is how the host as dialled is compared with the broker's certificate.
+	NameCheck certs.NameCheck
 	// SASL, unless nil, is the mechanism to log in with.
 	SASL authenticator.Mechanism
 	// AllowCleartext lets a password or a bearer token cross a link without TLS.
 	AllowCleartext bool
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
 	Layers []transport.Wrapper
+	// Warnings are what loading these settings found amiss, one printable line each. Show them to the user.
+	Warnings []string
 
 	selector.Options
 }
@@ -52,17 +59,24 @@ func (c Config) Builder() (channel.Builder, error) {
 	if len(c.ClientID) > math.MaxInt16 {
 		return nil, badConfig("ClientID has %d bytes, and Kafka's limit is %d", len(c.ClientID), math.MaxInt16)
 	}
+	if c.Stores != nil && c.TLS == nil {
+		return nil, errStoresWithoutTLS()
+	}
 	wrappers, err := customLayers(c.Layers)
 	if err != nil {
 		return nil, err
 	}
 	if c.TLS != nil {
-		wrappers = append(wrappers, ssl.Client(ssl.Config{TLS: c.TLS}))
+		wrappers = append(wrappers, ssl.Client(ssl.Config{TLS: c.TLS, Stores: c.Stores, NameCheck: c.NameCheck}))
 	}
 	if c.SASL != nil {
 		wrappers = append(wrappers, sasl.Client(sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, AllowCleartext: c.AllowCleartext}))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil
+}
+
+func errStoresWithoutTLS() error {
+	return badConfig("Stores is set and TLS is nil, so links would not be encrypted: set TLS to &tls.Config{}")
 }
 
 func customLayers(layers []transport.Wrapper) ([]transport.Wrapper, error) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
@@ -18,6 +19,9 @@ import (
 type ServerConfig struct {
 	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config].
 	TLS *tls.Config
+	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files. Trust
+	// counts only where TLS.ClientAuth verifies certificates.
+	Stores *certs.Stores
 	// SASL, unless nil, has the mechanisms on offer.
 	SASL []authenticator.ServerMechanism
 	// AllowCleartext lets a password or a bearer token cross a link without TLS.
@@ -42,15 +46,18 @@ func (c ServerConfig) GoString() string { return "klink.ServerConfig(" + c.Strin
 
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS ticket keys.
 func (c ServerConfig) Builder() (channel.Builder, error) {
+	if c.Stores != nil && c.TLS == nil {
+		return nil, errStoresWithoutTLS()
+	}
 	wrappers, err := customLayers(c.Layers)
 	if err != nil {
 		return nil, err
 	}
 	if c.TLS != nil {
-		if len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil {
+		if !c.hasCertificate() {
 			return nil, badConfig("TLS has no certificate")
 		}
-		wrappers = append(wrappers, ssl.Server(ssl.Config{TLS: c.TLS}))
+		wrappers = append(wrappers, ssl.Server(ssl.Config{TLS: c.TLS, Stores: c.Stores}))
 	}
 	if c.SASL != nil {
 		if err := checkMechanisms(c.SASL); err != nil {
@@ -61,6 +68,15 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 		}))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil
+}
+
+func (c ServerConfig) hasCertificate() bool {
+	if c.Stores != nil {
+		if material, _ := c.Stores.Current(); len(material.Identities) > 0 {
+			return true
+		}
+	}
+	return len(c.TLS.Certificates) > 0 || c.TLS.GetCertificate != nil || c.TLS.GetConfigForClient != nil
 }
 
 func checkMechanisms(mechanisms []authenticator.ServerMechanism) error {

@@ -20,6 +20,13 @@ type Mechanism interface {
 	Start(ctx context.Context, link Link) (Exchange, error)
 }
 
+// Adviser is a [Mechanism] that knows why its credentials might be refused.
+type Adviser interface {
+	Mechanism
+	// Advice is added to the hint of a refused login, unless it is empty.
+	Advice() string
+}
+
 // Exchange is the client's half of one login.
 //
 // An error from Start or Step ends the link with the cause credentials-unavailable, unless it is a

@@ -22,6 +22,8 @@ type Peer struct {
 	TLS *tls.ConnectionState
 	// SASL is nil on a link without SASL.
 	SASL *Login
+	// Warnings say what was amiss and did not stop the link, one printable line each.
+	Warnings []string
 }
 
 // Login is what a SASL conversation has shown so far.

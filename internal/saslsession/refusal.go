@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -41,6 +42,9 @@ func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.
 		failure := linkerr.New(linkerr.BadCredentials, detail)
 		if len(c.login.Offered) > 1 {
 			failure.Hint += fmt.Sprintf(", and that the user exists under %s: the listener offers %s", c.login.Mechanism, c.offered())
+		}
+		if adviser, ok := c.mechanism.(authenticator.Adviser); ok && adviser.Advice() != "" {
+			failure.Hint += "; " + adviser.Advice()
 		}
 		return failure
 	case unsupportedMechanism:

@@ -4,6 +4,7 @@ package tlsconf
 import (
 	"crypto/tls"
 
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/linkerr"
 )
@@ -14,29 +15,37 @@ const cachedSessions = 1024
 // Client is what the client's ends of many links share.
 type Client struct {
 	base     *tls.Config
-	sessions tls.ClientSessionCache // nil where resumption is off
+	names    certs.NameCheck
+	sessions generations[tls.ClientSessionCache]
 }
 
-// NewClient copies config, which may be nil.
-func NewClient(config *tls.Config) *Client {
-	c := &Client{base: cloned(config)}
-	// A resumed session would skip these callbacks, whose answer may have changed.
-	if c.base.GetClientCertificate == nil && c.base.VerifyPeerCertificate == nil {
-		c.sessions = tls.NewLRUClientSessionCache(cachedSessions)
-	}
+// NewClient copies config. It and stores may be nil.
+func NewClient(config *tls.Config, stores *certs.Stores, names certs.NameCheck) *Client {
+	c := &Client{base: cloned(config), names: names}
+	c.sessions.stores = stores
+	c.sessions.fresh = func() tls.ClientSessionCache { return tls.NewLRUClientSessionCache(cachedSessions) }
 	return c
 }
 
-// Begin sets up a handshake with the server at addr.
+// Begin sets up a handshake with the server at addr. It may read files.
 func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 	h := &Handshake{config: forLink(c.base, foreign)}
 	if h.config.ServerName == "" {
 		h.config.ServerName = hostport.Host(addr)
 	}
+	material, sessions := c.sessions.current(h, foreign)
+	apply(material, h.config, &h.config.RootCAs)
 	h.config.ClientSessionCache = nil
-	if c.sessions != nil {
-		h.config.ClientSessionCache = keyedSessions{c.sessions, addr}
+	// A resumed session would skip these callbacks, whose answer may have changed.
+	if c.base.GetClientCertificate == nil && c.base.VerifyPeerCertificate == nil {
+		h.config.ClientSessionCache = keyedSessions{sessions, addr}
 	}
+	h.verifyServer(c.names)
+	h.noteCertificateRequest()
+	return h
+}
+
+func (h *Handshake) noteCertificateRequest() {
 	held, fetch := h.config.Certificates, h.config.GetClientCertificate
 	h.config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		h.request = &certificateRequest{answeredLate: request.Version >= tls.VersionTLS13}
@@ -52,7 +61,6 @@ func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 		}
 		return chosen, err
 	}
-	return h
 }
 
 // keyedSessions files sessions under the whole address. crypto/tls uses the host alone, and would carry a

@@ -59,13 +59,13 @@ func (h *Handshake) Explain(err error) *linkerr.Error {
 	return h.classify(err).At("", linkerr.StageTLS)
 }
 
-// ExplainClose classifies the end of the connection in the handshake, given whether the peer had sent
-// anything. A cause that a layer below has chosen stays.
-func (h *Handshake) ExplainClose(err error, heard bool) *linkerr.Error {
+// ExplainClose classifies the end of the connection in the handshake, given whether it was the only
+// answer to a client's hello. A cause that a layer below has chosen stays.
+func ExplainClose(err error, unanswered bool) *linkerr.Error {
 	if own, ok := errors.AsType[*linkerr.Error](err); ok {
 		return own.At("", linkerr.StageTLS)
 	}
-	if heard || h.server {
+	if !unanswered {
 		return linkerr.Errorf(linkerr.Closed, "the peer closed the link in the handshake: %w", err).At("", linkerr.StageTLS)
 	}
 	guess := linkerr.Errorf(linkerr.PeerNotTLS, "the peer closed the link without a byte in reply: %w", err)
@@ -112,7 +112,7 @@ func (h *Handshake) classify(err error) *linkerr.Error {
 		return h.classifyAlert(err)
 	}
 	if errors.Is(err, io.EOF) {
-		return h.ExplainClose(err, true)
+		return ExplainClose(err, false)
 	}
 	for _, known := range untypedFailures {
 		if strings.Contains(err.Error(), known.text) {

@@ -37,11 +37,11 @@ func newMeeting(t *testing.T, version uint16) *meeting {
 func inline(call func()) { call() }
 
 func (m *meeting) asClient() (*Handshake, error) {
-	return m.run(NewClient(m.client).Begin(tlstest.Host+":9093", inline), func(raw net.Conn) *tls.Conn { return tls.Server(raw, m.server) })
+	return m.run(NewClient(m.client, nil, certs.AlternativeNames).Begin(tlstest.Host+":9093", inline), func(raw net.Conn) *tls.Conn { return tls.Server(raw, m.server) })
 }
 
 func (m *meeting) asServer() (*Handshake, error) {
-	return m.run(NewServer(m.server).Begin(inline), func(raw net.Conn) *tls.Conn { return tls.Client(raw, m.client) })
+	return m.run(NewServer(m.server, nil).Begin(inline), func(raw net.Conn) *tls.Conn { return tls.Client(raw, m.client) })
 }
 
 func (m *meeting) run(ours *Handshake, theirs func(net.Conn) *tls.Conn) (*Handshake, error) {

@@ -7,15 +7,23 @@ import (
 	"net"
 
 	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/printable"
 	"github.com/klink/klink/linkerr"
 )
 
 // Handshake is the settings of one link, and the notes that explain its failure.
 type Handshake struct {
-	config  *tls.Config
-	server  bool
-	request *certificateRequest // nil unless the server asked this client for a certificate
+	config   *tls.Config
+	server   bool
+	request  *certificateRequest   // nil unless the server asked this client for a certificate
+	chains   [][]*x509.Certificate // nil unless verified by hand
+	warnings []string
 }
+
+func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, printable.Line(warning)) }
+
+// Warnings returns what was amiss and did not stop the handshake.
+func (h *Handshake) Warnings() []string { return h.warnings }
 
 // Foreign runs a call into the user's code, which may block.
 type Foreign func(call func())
@@ -29,8 +37,11 @@ func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
 }
 
 // State returns what conn's finished handshake showed, with the chain that a failed one refused.
-func State(conn *tls.Conn, failure error) *tls.ConnectionState {
+func (h *Handshake) State(conn *tls.Conn, failure error) *tls.ConnectionState {
 	state := conn.ConnectionState()
+	if h.chains != nil {
+		state.VerifiedChains = h.chains
+	}
 	// A callback's error may be about another connection, such as one to a key service.
 	_, foreign := errors.AsType[callbackError](failure)
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok && !foreign {

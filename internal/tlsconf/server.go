@@ -1,28 +1,43 @@
 package tlsconf
 
-import "crypto/tls"
+import (
+	"crypto/tls"
+
+	"github.com/klink/klink/certs"
+)
 
 // Server is what the server's ends of many links share.
 type Server struct {
 	base *tls.Config
+	// tickets has the config whose keys seal them. Each link's copy would draw keys of its own.
+	tickets generations[*tls.Config]
 }
 
-// NewServer copies config.
-func NewServer(config *tls.Config) *Server {
+// NewServer copies config. Stores may be nil.
+func NewServer(config *tls.Config, stores *certs.Stores) *Server {
 	base := cloned(config)
 	// A resumed session would skip these callbacks, whose answer may have changed.
 	if base.GetCertificate != nil || base.GetConfigForClient != nil || base.VerifyPeerCertificate != nil {
 		base.SessionTicketsDisabled = true
 	}
-	return &Server{base: base}
+	s := &Server{base: base}
+	s.tickets.stores = stores
+	s.tickets.fresh = func() *tls.Config {
+		if stores == nil {
+			return base
+		}
+		return &tls.Config{Rand: base.Rand, Time: base.Time}
+	}
+	return s
 }
 
-// Begin sets up a handshake with one client.
+// Begin sets up a handshake with one client. It may read files.
 func (s *Server) Begin(foreign Foreign) *Handshake {
 	h := &Handshake{config: forLink(s.base, foreign), server: true}
-	// Each copy would draw ticket keys of its own, so all use those of the original.
-	if h.config.WrapSession == nil && h.config.UnwrapSession == nil {
-		h.config.WrapSession, h.config.UnwrapSession = s.base.EncryptTicket, s.base.DecryptTicket
+	material, keys := s.tickets.current(h, foreign)
+	apply(material, h.config, &h.config.ClientCAs)
+	if material != nil || h.config.WrapSession == nil && h.config.UnwrapSession == nil {
+		h.config.WrapSession, h.config.UnwrapSession = keys.EncryptTicket, keys.DecryptTicket
 	}
 	return h
 }

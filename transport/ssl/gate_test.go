@@ -56,8 +56,11 @@ func TestSlotIsFreeDuringACallback(t *testing.T) {
 func queued() (*handshake, gate) {
 	turns := make(gate, 1)
 	turns <- struct{}{}
-	h := newHandshake(turns, transport.Link{Wake: func() {}})
-	h.give(tlsconf.NewClient(nil).Begin("broker.test:9093", h.slot.without), nil)
+	begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake {
+		return tlsconf.NewClient(nil, nil, 0).Begin("broker.test:9093", foreign)
+	}
+	h := newHandshake(begin, turns, transport.Link{Wake: func() {}})
+	h.give(nil)
 	synctest.Wait()
 	return h, turns
 }

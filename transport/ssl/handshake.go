@@ -24,6 +24,8 @@ type handshake struct {
 	started, computing bool
 
 	// The goroutine's own.
+	begin   func(tlsconf.Foreign) *tlsconf.Handshake
+	setup   *tlsconf.Handshake
 	slot    slot
 	feeder  feeder
 	input   []byte
@@ -32,6 +34,7 @@ type handshake struct {
 
 // turn is what the goroutine did with its last input.
 type turn struct {
+	setup  *tlsconf.Handshake
 	taken  int
 	output []byte
 
@@ -41,24 +44,25 @@ type turn struct {
 	err  error
 }
 
-func newHandshake(turns gate, link transport.Link) *handshake {
+func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, link transport.Link) *handshake {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &handshake{
 		inputs: make(chan []byte, 1),
 		turns:  make(chan turn, 1),
 		link:   link,
 		cancel: cancel,
+		begin:  begin,
 		slot:   slot{gate: turns, ctx: ctx},
 	}
 }
 
 // give starts the goroutine's next turn, on a copy of input.
-func (h *handshake) give(setup *tlsconf.Handshake, input []byte) {
+func (h *handshake) give(input []byte) {
 	h.inputs <- bytes.Clone(input)
 	h.computing = true
 	if !h.started {
 		h.started = true
-		go h.run(setup)
+		go h.run()
 	}
 }
 
@@ -73,12 +77,13 @@ func (h *handshake) take() (turn, bool) {
 	}
 }
 
-func (h *handshake) run(setup *tlsconf.Handshake) {
+func (h *handshake) run() {
 	if !h.beginTurn() {
 		return
 	}
 	raw := &pipe{ReadWriter: h, local: h.link.Local, remote: h.link.Remote}
-	conn := setup.Conn(raw)
+	h.setup = h.begin(h.slot.without)
+	conn := h.setup.Conn(raw)
 	err := h.shake(conn)
 	h.current.conn, h.current.pipe, h.current.err = conn, raw, err
 	h.endTurn()
@@ -100,6 +105,7 @@ func (h *handshake) beginTurn() bool {
 
 func (h *handshake) endTurn() {
 	h.slot.release()
+	h.current.setup = h.setup
 	select {
 	case h.turns <- h.current:
 		h.link.Wake()

@@ -3,6 +3,7 @@ package ssl
 import (
 	"crypto/tls"
 	"errors"
+	"slices"
 
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
@@ -19,7 +20,7 @@ const (
 // layer has exactly one of handshake, failure and conn.
 type layer struct {
 	wire   wire
-	setup  *tlsconf.Handshake
+	setup  *tlsconf.Handshake // nil until the first turn of the handshake
 	server bool
 
 	handshake   *handshake
@@ -152,7 +153,8 @@ func (l *layer) Peer() transport.Peer {
 		peer.TLS = l.failedState
 		return peer
 	}
-	peer.Encrypted, peer.TLS = true, tlsconf.State(l.conn, nil)
+	peer.Encrypted, peer.TLS = true, l.setup.State(l.conn, nil)
+	peer.Warnings = slices.Concat(peer.Warnings, l.setup.Warnings())
 	if l.server {
 		peer.Principal = tlsconf.Principal(peer.TLS)
 	}

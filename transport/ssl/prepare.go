@@ -46,13 +46,14 @@ func (l *layer) collect(now time.Time) {
 	if !ok {
 		return
 	}
+	l.setup = turn.setup
 	l.wire.in.Consume(turn.taken)
 	l.wire.out.Append(turn.output)
 	if turn.conn == nil {
 		return
 	}
 	if turn.err != nil {
-		l.failedState = tlsconf.State(turn.conn, turn.err)
+		l.failedState = l.setup.State(turn.conn, turn.err)
 		l.fail(l.setup.Explain(turn.err), now)
 		if l.server && l.failure.err.Cause == linkerr.PeerNotTLS {
 			l.wire.out.Append([]byte(notTLSAlert))
@@ -71,9 +72,9 @@ func (l *layer) supply(now time.Time) {
 	l.wire.in.Shrink()
 	switch broken := cmp.Or(l.wire.readErr, l.wire.writeErr); {
 	case opening || l.wire.hasRecord():
-		l.handshake.give(l.setup, l.wire.in.Bytes())
+		l.handshake.give(l.wire.in.Bytes())
 	case broken != nil:
-		l.fail(l.setup.ExplainClose(broken, l.wire.received > 0), now)
+		l.fail(tlsconf.ExplainClose(broken, !l.server && l.wire.received == 0), now)
 	}
 }
 

@@ -10,6 +10,7 @@ package ssl
 import (
 	"crypto/tls"
 
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/transport"
 )
@@ -23,22 +24,26 @@ type Config struct {
 	// ClientSessionCache, unless SessionTicketsDisabled is set, or a callback that a resumed handshake
 	// would skip: GetClientCertificate, GetCertificate, GetConfigForClient or VerifyPeerCertificate.
 	TLS *tls.Config
+	// Stores, unless nil, is asked at each handshake, so that new links follow its files. The keys or the
+	// trust that it has replace those of TLS, and no session is resumed across a change of either.
+	Stores *certs.Stores
+	// NameCheck is how a client compares the host that it dialled with the server's certificate.
+	NameCheck certs.NameCheck
 }
 
 // Client returns the client's end. Its links share their sessions, and take turns at handshakes.
 func Client(config Config) transport.Wrapper {
-	shared, turns := tlsconf.NewClient(config.TLS), newGate()
+	shared, turns := tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck), newGate()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		h := newHandshake(turns, link)
-		return &layer{wire: wire{lower: lower}, handshake: h, setup: shared.Begin(link.Addr, h.slot.without)}
+		begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake { return shared.Begin(link.Addr, foreign) }
+		return &layer{wire: wire{lower: lower}, handshake: newHandshake(begin, turns, link)}
 	}
 }
 
 // Server returns the server's end. Its links share their ticket keys, and take turns at handshakes.
 func Server(config Config) transport.Wrapper {
-	shared, turns := tlsconf.NewServer(config.TLS), newGate()
+	shared, turns := tlsconf.NewServer(config.TLS, config.Stores), newGate()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		h := newHandshake(turns, link)
-		return &layer{wire: wire{lower: lower}, handshake: h, setup: shared.Begin(h.slot.without), server: true}
+		return &layer{wire: wire{lower: lower}, handshake: newHandshake(shared.Begin, turns, link), server: true}
 	}
 }

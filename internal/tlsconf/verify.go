@@ -1,0 +1,128 @@
+package tlsconf
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/ocsp"
+
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/linkerr"
+)
+
+var nameConstraints = asn1.ObjectIdentifier{2, 5, 29, 30}
+
+// verifyServer adds our own checks to a client's config. They run in VerifyConnection, which a resumed
+// handshake calls too.
+func (h *Handshake) verifyServer(names certs.NameCheck) {
+	config := h.config
+	verifyConnection, verifyChains := config.VerifyConnection, config.VerifyPeerCertificate
+	// crypto/tls cannot relax its name check alone, so where that is called for we verify all by hand.
+	byHand := !config.InsecureSkipVerify && (names == certs.AnyName || names == certs.CommonNameToo && config.RootCAs != nil)
+	if byHand {
+		config.InsecureSkipVerify, config.VerifyPeerCertificate = true, nil
+	}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if byHand {
+			var err error
+			if h.chains, err = h.verifyByHand(state.PeerCertificates, names); err != nil {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+			}
+			state.VerifiedChains = h.chains
+		}
+		if err := h.checkStaple(state); err != nil {
+			return err
+		}
+		if byHand && verifyChains != nil {
+			if err := verifyChains(rawChain(state.PeerCertificates), state.VerifiedChains); err != nil {
+				return err
+			}
+		}
+		if verifyConnection != nil {
+			return verifyConnection(state)
+		}
+		return nil
+	}
+}
+
+func (h *Handshake) verifyByHand(shown []*x509.Certificate, names certs.NameCheck) ([][]*x509.Certificate, error) {
+	options := x509.VerifyOptions{
+		Roots:         h.config.RootCAs,
+		Intermediates: x509.NewCertPool(),
+		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if h.config.Time != nil {
+		options.CurrentTime = h.config.Time()
+	}
+	leaf, host := shown[0], h.config.ServerName
+	for _, intermediate := range shown[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	chains, err := leaf.Verify(options)
+	if err != nil || names == certs.AnyName {
+		return chains, err
+	}
+	mismatch := leaf.VerifyHostname(host)
+	if mismatch == nil {
+		return chains, nil
+	}
+	// Constraints are checked against alternative names only, so a CN could slip past them.
+	chains = slices.DeleteFunc(chains, hasNameConstraints)
+	if len(chains) == 0 || !commonNameMatches(leaf, host) {
+		return nil, mismatch
+	}
+	h.warn(fmt.Sprintf("the certificate names %s only in its CN, which many clients refuse: reissue it with a DNS SAN", host))
+	return chains, nil
+}
+
+func commonNameMatches(leaf *x509.Certificate, host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil || len(leaf.DNSNames) > 0 {
+		return false
+	}
+	standIn := x509.Certificate{DNSNames: []string{leaf.Subject.CommonName}}
+	return standIn.VerifyHostname(host) == nil
+}
+
+func hasNameConstraints(chain []*x509.Certificate) bool {
+	return slices.ContainsFunc(chain, func(certificate *x509.Certificate) bool {
+		return slices.ContainsFunc(certificate.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(nameConstraints) })
+	})
+}
+
+func rawChain(chain []*x509.Certificate) [][]byte {
+	raw := make([][]byte, len(chain))
+	for i, certificate := range chain {
+		raw[i] = certificate.Raw
+	}
+	return raw
+}
+
+// checkStaple refuses a certificate that its issuer says is revoked. A staple that cannot be read proves
+// nothing, and a server could as well have left it out.
+func (h *Handshake) checkStaple(state tls.ConnectionState) error {
+	if len(state.OCSPResponse) == 0 || len(state.VerifiedChains) == 0 {
+		return nil
+	}
+	chain := state.VerifiedChains[0]
+	var issuer *x509.Certificate // unknown if the leaf itself is trusted
+	if len(chain) > 1 {
+		issuer = chain[1]
+	}
+	staple, err := ocsp.ParseResponseForCert(state.OCSPResponse, chain[0], issuer)
+	if err != nil {
+		h.warn("the stapled OCSP response was ignored: " + err.Error())
+		return nil
+	}
+	if staple.Status != ocsp.Revoked {
+		return nil
+	}
+	failure := linkerr.Errorf(linkerr.CertInvalid, "the stapled OCSP response says that the certificate was revoked on %s", staple.RevokedAt.Format(time.DateOnly))
+	failure.Hint = "the broker needs a new certificate"
+	return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: failure}
+}
