@@ -46,3 +46,15 @@ func Open(Settings) (*Stores, error) { return nil, errors.ErrUnsupported }
 // Current returns the material, loaded anew if a file has changed; until then it is the same pointer.
 // If the files cannot be used as they are now, it returns the last good material together with the reason.
 func (*Stores) Current() (*Material, error) { return nil, errors.ErrUnsupported }
+
+// SourceError is why [Open] failed.
+type SourceError struct {
+	// Setting is the field of [Settings] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
+	Setting string
+	Err     error
+}
+
+func (e *SourceError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the reason.
+func (e *SourceError) Unwrap() error { return e.Err }
