@@ -1,0 +1,124 @@
+package jaas
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/klink/klink/internal/properties"
+)
+
+// ParseFile reads one section, such as KafkaClient, of a login file as the JDK does. The whole file must be well formed:
+//
+//	{ section "{" {module flag {name=value} ;} "}" ; }
+//
+// Unlike in [Parse], single quotes are refused and * may stand in a bare word.
+//
+// The section must hold exactly one module. Java would run several in turn, and which one's
+// credentials then reach the broker is not for us to guess.
+//
+// Java replaces ${name} in a value with a system property, and fails if there is none. Outside a JVM only
+// ${user.home}, ${/} and ${file.separator} have a meaning; any other in this section is an error.
+func ParseFile(text, section string) (Module, error) {
+	text, encoding := properties.Text(text)
+	if encoding != nil {
+		return Module{}, &Error{encoding.Line, encoding.Reason}
+	}
+	sections, err := newParser(scanner{rest: text, loginFile: true}).sections()
+	if err != nil {
+		return Module{}, err
+	}
+	switch modules := sections[section]; len(modules) {
+	case 0:
+		return Module{}, &Error{1, fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)}
+	case 1:
+		return expandOptions(modules[0])
+	default:
+		return Module{}, &Error{modules[1].Line, fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)}
+	}
+}
+
+func (p *parser) sections() (map[string][]Module, error) {
+	sections := map[string][]Module{}
+	for p.next.kind != endOfText {
+		name := p.next
+		if name.kind != symbol {
+			p.advance()
+		}
+		if name.kind == symbol || !p.accept("{") {
+			return nil, p.fail("expected a section: put the login module inside one, as in KafkaClient { … };")
+		}
+		if _, seen := sections[name.text]; seen {
+			return nil, &Error{name.line, "an earlier section has the same name: remove one of them"}
+		}
+		modules, err := p.sectionBody()
+		if err != nil {
+			return nil, err
+		}
+		sections[name.text] = modules
+	}
+	return sections, nil
+}
+
+func (p *parser) sectionBody() ([]Module, error) {
+	var modules []Module
+	for p.next.kind != endOfText && !p.next.is("}") {
+		module, err := p.module()
+		if err != nil {
+			return nil, err
+		}
+		modules = append(modules, module)
+	}
+	if !p.accept("}") || !p.accept(";") {
+		return nil, p.failAt(p.last.line, "the section is not closed: end it with a brace and a semicolon, as in };")
+	}
+	return modules, nil
+}
+
+func expandOptions(module Module) (Module, error) {
+	for name, value := range module.Options {
+		expanded, ok := expand(value)
+		if !ok {
+			return Module{}, &Error{module.Line, "an option of this login module names a Java system property, with ${…}, that is not set here: " +
+				"write the value out, or move the module to sasl.jaas.config"}
+		}
+		module.Options[name] = expanded
+	}
+	return module, nil
+}
+
+// expand leaves ${{…}} and an unclosed ${ as they are, as Java does.
+func expand(value string) (expanded string, ok bool) {
+	var out strings.Builder
+	for {
+		before, rest, _ := strings.Cut(value, "${")
+		closer := "}"
+		if strings.HasPrefix(rest, "{") {
+			closer = "}}"
+		}
+		name, after, closed := strings.Cut(rest, closer)
+		if !closed {
+			return out.String() + value, true
+		}
+		replacement := "${" + name + closer
+		if closer == "}" {
+			if replacement, ok = systemProperty(name); !ok {
+				return "", false
+			}
+		}
+		out.WriteString(before + replacement)
+		value = after
+	}
+}
+
+func systemProperty(name string) (value string, ok bool) {
+	switch name {
+	case "/", "file.separator":
+		return string(os.PathSeparator), true
+	case "user.home":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	default:
+		return "", false
+	}
+}

@@ -1,0 +1,172 @@
+package properties
+
+import (
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// ParseJava reads data as java.util.Properties.load reads a byte stream, which is how Kafka's tools
+// read their settings: each byte is a character of ISO-8859-1. Entries come in file order, duplicates
+// included, as UTF-8. Values keep their trailing blanks.
+func ParseJava(data []byte) ([]Entry, error) {
+	text, err := Text(string(data))
+	if err != nil {
+		return nil, err
+	}
+	var decoded strings.Builder
+	decoded.Grow(len(text))
+	for i := range len(text) {
+		decoded.WriteRune(rune(text[i]))
+	}
+	return parseJava(decoded.String())
+}
+
+// ParseJavaUTF8 is [ParseJava] for UTF-8, as Kafka's FileConfigProvider reads. Like it, it refuses other bytes.
+func ParseJavaUTF8(data []byte) ([]Entry, error) {
+	text, err := Text(string(data))
+	if err != nil {
+		return nil, err
+	}
+	for number, line := range lines(text) {
+		if !utf8.ValidString(line) {
+			return nil, &Error{number, "the text is not UTF-8: save the file as UTF-8"}
+		}
+	}
+	return parseJava(text)
+}
+
+func parseJava(text string) ([]Entry, error) {
+	var entries []Entry
+	for number, line := range joinedLines(text) {
+		rawKey, rawValue := split(line)
+		key, keyOK := unescape(rawKey)
+		value, valueOK := unescape(rawValue)
+		if !keyOK || !valueOK {
+			return nil, &Error{number, `\u needs four hexadecimal digits: write a backslash as \\, or use / in a path`}
+		}
+		entries = append(entries, Entry{key, value, number})
+	}
+	return entries, nil
+}
+
+// joinedLines yields the text of each entry, with the number of its first line.
+// An odd number of backslashes at the end of a line joins the next to it, unless the line is a comment.
+func joinedLines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		var joined strings.Builder
+		first := 0
+		for number, line := range lines(text) {
+			if joined.Len() == 0 {
+				if line == "" || line[0] == '#' || line[0] == '!' {
+					continue
+				}
+				first = number
+			}
+			if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
+				joined.WriteString(line[:len(line)-1])
+				continue
+			}
+			joined.WriteString(line)
+			if !yield(first, joined.String()) {
+				return
+			}
+			joined.Reset()
+		}
+		if joined.Len() > 0 {
+			yield(first, joined.String())
+		}
+	}
+}
+
+// split cuts at the first unescaped =, : or blank. Blanks and at most one = or : make up the separator.
+func split(line string) (key, value string) {
+	for i := 0; i < len(line); i++ {
+		switch line[i] {
+		case '\\':
+			i++
+		case '=', ':', ' ', '\t', '\f':
+			value = strings.TrimLeft(line[i:], blanks)
+			if value != "" && (value[0] == '=' || value[0] == ':') {
+				value = strings.TrimLeft(value[1:], blanks)
+			}
+			return line[:i], value
+		}
+	}
+	return line, ""
+}
+
+const unitEscapeLength = len(`\u0000`)
+
+// unescape relies on joinedLines, which leaves no lone backslash at the end.
+func unescape(text string) (unescaped string, ok bool) {
+	var out strings.Builder
+	for {
+		i := strings.IndexByte(text, '\\')
+		if i < 0 {
+			return out.String() + text, true
+		}
+		out.WriteString(text[:i])
+		text = text[i:]
+		if text[1] != 'u' {
+			out.WriteByte(escaped(text[1]))
+			text = text[2:]
+			continue
+		}
+		r, ok := codeUnit(text)
+		if !ok {
+			return "", false
+		}
+		text = text[unitEscapeLength:]
+		if utf16.IsSurrogate(r) {
+			low, _ := codeUnit(text)
+			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+				r = '?' // what Java sends for half a pair
+			} else {
+				text = text[unitEscapeLength:]
+			}
+		}
+		out.WriteRune(r)
+	}
+}
+
+func escaped(c byte) byte {
+	if i := strings.IndexByte("tnrf", c); i >= 0 {
+		return "\t\n\r\f"[i]
+	}
+	return c
+}
+
+// codeUnit reads the \uXXXX at the start of text.
+func codeUnit(text string) (unit rune, ok bool) {
+	if len(text) < unitEscapeLength || !strings.HasPrefix(text, `\u`) {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(text[2:unitEscapeLength], 16, 16)
+	return rune(n), err == nil
+}
+
+// Escape writes a value, which must be UTF-8, for the right of "key=" in a Java file.
+// The result is one line of ASCII, so that it reads the same in either encoding.
+func Escape(value string) string {
+	var out strings.Builder
+	for i, r := range value {
+		switch {
+		case r == '\\', r == ' ' && i == 0:
+			out.WriteByte('\\')
+			out.WriteRune(r)
+		case r == '\n':
+			out.WriteString(`\n`)
+		case r >= ' ' && r <= '~':
+			out.WriteRune(r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&out, `\u%04x`, unit)
+			}
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,74 @@
+// Package properties reads the two formats in which Kafka clients keep their settings:
+// Java's, with [ParseJava], and that of librdkafka's tools, with [ParseLiteral].
+//
+// Time and memory are linear in the input, whose size the caller limits. No error quotes the input.
+package properties
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+)
+
+// Entry is one setting.
+type Entry struct {
+	Key, Value string
+	Line       int // where the entry starts, counted from 1
+}
+
+// Error says why a file cannot be read, and how to mend it.
+type Error struct {
+	Line   int
+	Reason string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
+
+// ParseLiteral reads one key=value a line, as kcat does. A line is split at its first =, blanks around
+// key and value are dropped, and all other bytes stay as they are. A line that starts with # is a comment.
+func ParseLiteral(data []byte) ([]Entry, error) {
+	text, err := Text(string(data))
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for number, line := range lines(text) {
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		key, value, found := strings.Cut(line, "=")
+		if !found || key == "" {
+			return nil, &Error{number, "expected key=value: keep each setting on one line, and start a comment with #"}
+		}
+		entries = append(entries, Entry{strings.TrimRight(key, blanks), strings.Trim(value, blanks), number})
+	}
+	return entries, nil
+}
+
+// Text returns the content of a settings file without its UTF-8 byte order mark. It refuses UTF-16,
+// which Windows PowerShell writes by default.
+func Text(content string) (string, *Error) {
+	start := content[:min(2, len(content))]
+	if start == "\xff\xfe" || start == "\xfe\xff" || strings.Contains(start, "\x00") {
+		return "", &Error{1, "the file is saved as UTF-16: save it as UTF-8 (in PowerShell, with -Encoding utf8)"}
+	}
+	return strings.TrimPrefix(content, "\ufeff"), nil
+}
+
+const blanks = " \t\f"
+
+// lines yields each line with its number, less its leading blanks and its LF, CRLF or CR.
+func lines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for number := 1; text != ""; number++ {
+			end := strings.IndexAny(text, "\r\n")
+			if end < 0 {
+				end = len(text)
+			}
+			if !yield(number, strings.TrimLeft(text[:end], blanks)) {
+				return
+			}
+			text = strings.TrimPrefix(strings.TrimPrefix(text[end:], "\r"), "\n")
+		}
+	}
+}
