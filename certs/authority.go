@@ -1,5 +1,6 @@
 // Package certs holds key and trust material for links.
 //
+// [Open] loads key stores and trust stores in PEM, PKCS#12 or JKS, and follows their files as they change.
 // [NewAuthority] makes a throwaway CA for tests and demos.
 package certs
 

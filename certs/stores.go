@@ -1,9 +1,16 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klink/klink/internal/printable"
 )
 
 // Source is where a store is kept: at Path, or else in Content. The zero Source is none.
@@ -14,6 +21,26 @@ type Source struct {
 	// Password opens a PKCS#12 or JKS store.
 	Password string
 }
+
+func (s Source) isSet() bool { return s.Path != "" || len(s.Content) > 0 }
+
+// hasContentForPath spots a key that was pasted where its path belongs.
+func (s Source) hasContentForPath() bool { return strings.Contains(s.Path, "-----BEGIN") }
+
+// String gives the path, and neither content nor password.
+func (s Source) String() string {
+	switch {
+	case !s.isSet():
+		return "none"
+	case s.Path == "" || s.hasContentForPath():
+		return "(inline)"
+	default:
+		return printable.Line(s.Path)
+	}
+}
+
+// GoString is [Source.String], so that %#v prints no secret either.
+func (s Source) GoString() string { return "certs.Source(" + s.String() + ")" }
 
 // Settings say where keys and trust come from.
 type Settings struct {
@@ -27,6 +54,14 @@ type Settings struct {
 	TrustStore Source
 }
 
+// String gives the paths, and neither content nor passwords.
+func (s Settings) String() string {
+	return fmt.Sprintf("key store %v, chain %v, trust store %v", s.KeyStore, s.Chain, s.TrustStore)
+}
+
+// GoString is [Settings.String], so that %#v prints no secret either.
+func (s Settings) GoString() string { return "certs.Settings(" + s.String() + ")" }
+
 // Material is keys and trust at one moment. It never changes.
 type Material struct {
 	// Identities is empty without a key store.
@@ -37,24 +72,72 @@ type Material struct {
 	Warnings []string
 }
 
-// Stores is key and trust material that follows its files. It is safe for concurrent use.
-type Stores struct{}
+// String counts the identities, and prints no key.
+func (m Material) String() string {
+	return fmt.Sprintf("%d identities, trust store: %t, warnings: %q", len(m.Identities), m.Roots != nil, m.Warnings)
+}
 
-// Open loads the stores.
-func Open(Settings) (*Stores, error) { return nil, errors.ErrUnsupported }
+// GoString is [Material.String], so that %#v prints no key either.
+func (m Material) GoString() string { return "certs.Material(" + m.String() + ")" }
+
+// Stores is key and trust material that follows its files. It is safe for concurrent use.
+type Stores struct {
+	// current is a closure, which no printing can look into.
+	current func() (*Material, error)
+}
+
+// Open loads the stores. Its error is a [*SourceError].
+func Open(settings Settings) (*Stores, error) {
+	keys, err := followKeys(settings)
+	if err != nil {
+		return nil, err
+	}
+	trust, err := followTrust(settings.TrustStore)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	material := &Material{}
+	stores := &Stores{current: func() (*Material, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		// Each goes its own way, so that a broken key store cannot keep a removed CA trusted.
+		now := time.Now()
+		if newKeys, newTrust := keys.refresh(now), trust.refresh(now); newKeys || newTrust {
+			material = &Material{
+				Identities: keys.good.Identities,
+				Roots:      trust.good.Roots,
+				Warnings:   slices.Concat(keys.good.Warnings, trust.good.Warnings),
+			}
+		}
+		return material, cmp.Or(keys.err, trust.err)
+	}}
+	if _, err := stores.Current(); err != nil {
+		return nil, err
+	}
+	return stores, nil
+}
 
 // Current returns the material, loaded anew if a file has changed; until then it is the same pointer.
-// If the files cannot be used as they are now, it returns the last good material together with the reason.
-func (*Stores) Current() (*Material, error) { return nil, errors.ErrUnsupported }
+// If the files cannot be used as they are now, it returns the last good material together with the reason,
+// a [*SourceError]. While nothing changes, it costs one stat for each file.
+func (s *Stores) Current() (*Material, error) {
+	if s.current == nil {
+		return noMaterial, nil
+	}
+	return s.current()
+}
 
-// SourceError is why [Open] failed.
+var noMaterial = &Material{}
+
+// SourceError is why a store cannot be used.
 type SourceError struct {
 	// Setting is the field of [Settings] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
 	Setting string
 	Err     error
 }
 
-func (e *SourceError) Error() string { return e.Err.Error() }
+func (e *SourceError) Error() string { return printable.Line(e.Err.Error()) }
 
 // Unwrap returns the reason.
 func (e *SourceError) Unwrap() error { return e.Err }

@@ -1,0 +1,127 @@
+package certs
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/klink/klink/internal/keystore"
+	"github.com/klink/klink/internal/pbe"
+	"github.com/klink/klink/internal/printable"
+)
+
+func followKeys(settings Settings) (*follower, error) {
+	keys, err := newOrigin("KeyStore", "key store", settings.KeyStore)
+	if err != nil {
+		return nil, err
+	}
+	chain, err := newOrigin("Chain", "certificate chain", settings.Chain)
+	if err != nil {
+		return nil, err
+	}
+	var origins []origin
+	switch {
+	case keys.isSet() && chain.isSet():
+		origins = []origin{keys, chain}
+	case keys.isSet():
+		origins = []origin{keys}
+	case chain.isSet():
+		return nil, &SourceError{Setting: keys.setting, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
+	}
+	return &follower{origins: origins, load: func(files []file) (Material, error) {
+		return loadKeys(files[0], files[len(files)-1], settings.KeyPassword)
+	}}, nil
+}
+
+// loadKeys is given the same file twice if that has both keys and chains.
+func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
+	keys, err := keyFile.parse()
+	if err != nil {
+		return Material{}, keyFile.fault(err)
+	}
+	chains, warnings := keys, []string(nil)
+	if chainFile.setting != keyFile.setting {
+		if chains, err = chainFile.parse(); err != nil {
+			return Material{}, chainFile.fault(err)
+		}
+		warnings = chainFile.label(chains.Warnings)
+	}
+	identities, err := keys.Identities(cmp.Or(keyPassword, keyFile.Password), chains)
+	switch {
+	case errors.Is(err, pbe.ErrWrongPassword) && keyPassword == "":
+		err = fmt.Errorf("%w: no key password is set, so the store's was tried", err)
+		fallthrough
+	case errors.Is(err, pbe.ErrWrongPassword), errors.Is(err, keystore.ErrNoPassword):
+		return Material{}, &SourceError{Setting: "KeyPassword", Err: keyFile.fault(err).Err}
+	case errors.Is(err, keystore.ErrNoCertificate) && chains != keys:
+		return Material{}, chainFile.fault(explained(fmt.Errorf("no certificate matches the key in %v", keyFile.Source), chains.Warnings))
+	case err != nil:
+		return Material{}, keyFile.fault(explained(err, keys.Warnings))
+	}
+	return Material{Identities: identities, Warnings: append(keyFile.label(keys.Warnings), warnings...)}, nil
+}
+
+func followTrust(source Source) (*follower, error) {
+	trust, err := newOrigin("TrustStore", "trust store", source)
+	if err != nil || !trust.isSet() {
+		return &follower{}, err
+	}
+	trust.mayBeDirectory = true
+	return &follower{origins: []origin{trust}, load: func(files []file) (Material, error) { return loadTrust(trust, files) }}, nil
+}
+
+func loadTrust(trust origin, files []file) (Material, error) {
+	var roots []*x509.Certificate
+	var warnings []string
+	for _, f := range files {
+		store, err := f.parse()
+		switch {
+		case err != nil && f.member == "":
+			return Material{}, trust.fault(err)
+		case err != nil:
+			warnings = append(warnings, fmt.Sprintf("%s is left out: %v", f.member, err))
+			continue
+		}
+		roots = append(roots, store.Trusted()...)
+		for _, warning := range store.Warnings {
+			warnings = append(warnings, strings.TrimPrefix(f.member+": ", ": ")+warning)
+		}
+	}
+	if len(roots) == 0 {
+		return Material{}, trust.fault(explained(errors.New("it has no certificate"), warnings))
+	}
+	material := Material{Roots: x509.NewCertPool(), Warnings: trust.label(warnings)}
+	for _, root := range roots {
+		material.Roots.AddCert(root)
+	}
+	return material, nil
+}
+
+func (f file) parse() (*keystore.Store, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	return keystore.Parse(f.data, f.Password)
+}
+
+// explained adds what was left out, which may be why something is missing.
+func explained(err error, warnings []string) error {
+	if len(warnings) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, strings.Join(warnings, "; "))
+}
+
+func (o origin) fault(err error) *SourceError {
+	return &SourceError{Setting: o.setting, Err: fmt.Errorf("%s %v: %w", o.noun, o.Source, err)}
+}
+
+func (o origin) label(warnings []string) []string {
+	var labelled []string
+	for _, warning := range warnings {
+		labelled = append(labelled, printable.Line(fmt.Sprintf("%s %v: %s", o.noun, o.Source, warning)))
+	}
+	return labelled
+}
