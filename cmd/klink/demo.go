@@ -26,23 +26,34 @@ const (
 
 func newDemoCommand() *cobra.Command {
 	var links int
+	var dir string
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Open SASL_SSL links to a built-in endpoint, and show each stage",
 		Long: "Demo starts a Kafka endpoint inside this process, opens SASL_SSL links to it through one\n" +
-			"selector, and exchanges frames on all of them. It needs no broker, and stays on loopback.",
+			"selector, and exchanges frames on all of them. It needs no broker, and stays on loopback.\n\n" +
+			"With --serve it keeps the endpoint up until Ctrl-C, for klink probe and Kafka's own tools\n" +
+			"to connect to. It then opens links of its own only if --links is given too.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if links < 1 || links > maxDemoLinks {
 				return fmt.Errorf("--links must be from 1 to %d, not %d", maxDemoLinks, links)
 			}
-			if err := runDemo(command.Context(), printer{command.OutOrStdout()}, links); err != nil {
+			out := printer{command.OutOrStdout()}
+			if command.Flags().Changed("serve") {
+				if !command.Flags().Changed("links") {
+					links = 0
+				}
+				return serve(command.Context(), out, dir, links)
+			}
+			if err := runDemo(command.Context(), out, links); err != nil {
 				return failure{err}
 			}
 			return nil
 		},
 	}
 	command.Flags().IntVar(&links, "links", 100, fmt.Sprintf("open `N` links, from 1 to %d", maxDemoLinks))
+	command.Flags().StringVar(&dir, "serve", "", "keep the endpoint up, and write a client.properties and its stores into `DIR`")
 	return command
 }
 
@@ -52,6 +63,14 @@ func runDemo(ctx context.Context, out printer, count int) error {
 		return err
 	}
 	defer server.Close()
+	return showLinks(ctx, out, server, count)
+}
+
+func showEndpoint(out printer, server *klinktest.Server) {
+	out.line("A %s endpoint listens on %s, inside this process.", server.Config().Protocol(), server.Addr())
+}
+
+func showLinks(ctx context.Context, out printer, server *klinktest.Server, count int) error {
 	links, err := fleet.New(server.Config())
 	if err != nil {
 		return err
@@ -61,7 +80,7 @@ func runDemo(ctx context.Context, out printer, count int) error {
 		return err
 	}
 
-	out.line("A %s endpoint listens on %s, inside this process.", server.Config().Protocol(), server.Addr())
+	showEndpoint(out, server)
 	if err := showFirstLink(ctx, out, links); err != nil {
 		return err
 	}
