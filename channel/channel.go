@@ -164,7 +164,7 @@ func (c *Channel) Status(reading bool) transport.Status {
 		return transport.Status{}
 	}
 	var want transport.Interest
-	if c.state == Ready && reading {
+	if c.state == Ready && reading && !c.in.ended {
 		want |= transport.Read
 	}
 	if c.state == Ready && c.out.unwritten() {
@@ -180,6 +180,9 @@ func (c *Channel) Err() *linkerr.Error { return c.err }
 func (c *Channel) Fail(reason error, now time.Time) {
 	if c.state == Closed {
 		return
+	}
+	if c.in.assembler.Partial() {
+		c.guess.Dismiss()
 	}
 	if errors.Is(reason, io.EOF) && !errors.As(reason, new(*linkerr.Error)) {
 		reason = c.explainEOF()

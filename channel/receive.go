@@ -2,6 +2,7 @@ package channel
 
 import (
 	"errors"
+	"io"
 	"time"
 
 	"github.com/klink/klink/internal/buffer"
@@ -24,6 +25,7 @@ const (
 type inbox struct {
 	assembler framing.Assembler
 	staged    fifo[*buffer.Buffer]
+	ended     bool // set by Discard
 }
 
 // Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
@@ -73,6 +75,21 @@ func (c *Channel) stage(frame *buffer.Buffer) {
 	if frame != nil {
 		c.guess.Received()
 		c.in.staged.push(frame)
+	}
+}
+
+// Discard is Read for a channel that only has sends to finish. The end of the input is no failure then, since
+// a peer that has stopped writing may still read.
+func (c *Channel) Discard(now time.Time) {
+	if c.state != Ready || c.in.ended {
+		return
+	}
+	scratch := buffer.Get(scratchSize)
+	defer scratch.Release()
+	_, err := c.top.Read(scratch.B[:scratchSize])
+	c.in.ended = errors.Is(err, io.EOF)
+	if err != nil && !c.in.ended && !errors.Is(err, transport.ErrWouldBlock) {
+		c.Fail(err, now)
 	}
 }
 

@@ -167,3 +167,25 @@ func TestAFlushedLinkKeepsItsSocketUntilThePeerClosesOrTimeIsUp(t *testing.T) {
 		}
 	})
 }
+
+func TestCloseAfterFlushServesAPeerThatHasStoppedWriting(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(smallBuffers)
+		peer := r.rawPeer("a")
+		require.NoError(t, peer.CloseWrite())
+		r.send("a", overflowing)
+		require.NoError(t, r.CloseAfterFlush("a"))
+		r.untilAsleep()
+		r.requireAsleep()
+
+		arrived := make(chan []byte, 1)
+		go func() {
+			all, _ := io.ReadAll(peer)
+			arrived <- all
+			r.Wakeup()
+		}()
+		r.until(func() bool { return len(arrived) > 0 })
+		assert.Len(t, <-arrived, len(framed(overflowing)))
+	})
+}

@@ -38,7 +38,7 @@ func TestAMutedLinkExpiresWithInputPending(t *testing.T) {
 		write(t, peer, framed("unread"))
 
 		r.requireFailure("open", linkerr.StageData, linkerr.Idle)
-		r.requireFailure("a", linkerr.StageData, linkerr.Protocol)
+		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "2 frames were dropped, after protocol")
 		assert.Empty(t, r.story("open").received)
 	})
 }
@@ -102,5 +102,16 @@ func TestIdleExpiryCanBeTurnedOff(t *testing.T) {
 			r.requireAsleep()
 			assert.Empty(t, r.ended)
 		}
+	})
+}
+
+func TestInputThatThePollerHasNotShownIsNoIdleness(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{IdleTimeout: 10 * brief})
+		peer := r.rawPeer("a")
+		r.spy.blind = true
+		write(t, peer, framed("in good time"))
+		assert.Equal(t, []string{"in good time"}, r.awaitFrames("a", 1))
 	})
 }

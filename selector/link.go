@@ -6,6 +6,7 @@ import (
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -22,8 +23,10 @@ type link struct {
 	readyBy, closeBy time.Time
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
-	muted                    bool
-	closing                  bool
+	// dropped says that frames were never taken, which outranks whatever else ended the link.
+	dropped *linkerr.Error
+	muted   bool
+	closing bool
 }
 
 // Info is a link's state at one moment.

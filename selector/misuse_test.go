@@ -3,6 +3,9 @@
 package selector_test
 
 import (
+	"context"
+	"crypto/tls"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -88,5 +91,21 @@ func TestABuilderThatMakesNoLayerFailsItsLink(t *testing.T) {
 		empty := selector.WithBuilder(func(transport.Socket, transport.Link) []transport.Layer { return nil })
 		require.NoError(t, r.Connect("a", listenLoopback(t.T).Addr().String(), empty))
 		r.requireFailure("a", linkerr.StageConfig, linkerr.Config)
+	})
+}
+
+func TestANilPointerInAHooksErrorFailsOnlyItsLink(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		var none *linkerr.Error
+		r := t.rig(selector.Options{})
+		e := tlsOnly.ends(t)
+		e.clientTLS.VerifyConnection = func(tls.ConnectionState) error { return none }
+		client, _ := r.open(e)
+		r.requireFailure(client, linkerr.StageTLS, linkerr.CertInvalid)
+
+		r = t.rig(selector.Options{Resolve: func(context.Context, string) ([]netip.AddrPort, error) { return nil, none }})
+		require.NoError(t, r.Connect("a", "broker.test:9092"))
+		r.requireFailure("a", linkerr.StageDNS, linkerr.DNS)
 	})
 }

@@ -211,3 +211,23 @@ func TestOneFramePerPollIsPerLink(t *testing.T) {
 		assert.Equal(t, 2, most)
 	})
 }
+
+func TestOnlyABareCloseSuggestsAMissingLogin(t *testing.T) {
+	leaktest.Check(t)
+	const metadataRequest = "\x00\x03\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00"
+	onPollers(t, func(t env) {
+		for reply, cause := range map[string]linkerr.Cause{
+			"":                             linkerr.PeerRequiresSASL,
+			header(100) + "half a reply":   linkerr.Closed,
+			"\x15\x03\x03\x00\x02\x02\x50": linkerr.PeerSpeaksTLS,
+		} {
+			r := t.rig(selector.Options{MaxFrameSize: 512 << 20})
+			peer := r.rawPeer("a")
+			r.send("a", metadataRequest)
+			r.awaitSent("a", 1)
+			write(t, peer, reply)
+			require.NoError(t, peer.CloseWrite())
+			assert.Equal(t, cause, r.awaitEnd("a").Err.Cause)
+		}
+	})
+}

@@ -17,7 +17,8 @@ type Results struct {
 	Sent []Send
 	// Receives has whole frames.
 	Receives []Receive
-	// FailedSends hands back payloads whose link ended first. Part of one may have been sent.
+	// FailedSends hands back payloads whose link ended first. Like a request without a reply, each may
+	// still have reached the peer: TLS writes many at once, and cannot say which got through.
 	FailedSends []Send
 	// Disconnected has the links that have ended, each once and after its last frame. A link that the
 	// caller closed is not listed.

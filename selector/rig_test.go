@@ -31,6 +31,8 @@ type spyPoller struct {
 	waitErr, changeErr error
 	// beforeBlocking runs ahead of each wait that can block.
 	beforeBlocking func()
+	// blind withholds the events.
+	blind bool
 }
 
 func (p *spyPoller) Wait(timeout time.Duration) ([]poller.Event, error) {
@@ -40,7 +42,11 @@ func (p *spyPoller) Wait(timeout time.Duration) ([]poller.Event, error) {
 	if timeout > 0 && p.beforeBlocking != nil {
 		p.beforeBlocking()
 	}
-	return p.Poller.Wait(timeout)
+	events, err := p.Poller.Wait(timeout)
+	if p.blind {
+		events = nil
+	}
+	return events, err
 }
 
 func (p *spyPoller) Change(fd int, from, to transport.Interest) error {

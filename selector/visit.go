@@ -1,11 +1,13 @@
 package selector
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
 )
 
 // framesPerPoll is one link's share of a poll, so that a flood of small frames starves no other.
@@ -28,7 +30,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.read(l, now)
 	}
 	s.deliver(l, now)
-	if deadline := s.deadline(l); !deadline.IsZero() && !now.Before(deadline) {
+	if s.overdue(l, now) {
 		s.expire(l, now)
 	}
 	s.handBackSends(l)
@@ -54,7 +56,11 @@ func (s *Selector) read(l *link, now time.Time) {
 	if !l.wantsFrames() || l.deliveredIn == s.polls {
 		return
 	}
-	if status := l.channel.Status(true); status.Input || status.Socket&l.ready != 0 {
+	switch status := l.channel.Status(true); {
+	case !status.Input && status.Socket&l.ready == 0:
+	case l.closing:
+		l.channel.Discard(now)
+	default:
 		l.channel.Read(s.frameShare(), now)
 	}
 }
@@ -95,13 +101,31 @@ func (s *Selector) deadline(l *link) time.Time {
 	return l.channel.LastActive().Add(s.options.IdleTimeout)
 }
 
+func (s *Selector) overdue(l *link, now time.Time) bool {
+	deadline := s.deadline(l)
+	return !deadline.IsZero() && !now.Before(deadline)
+}
+
 func (s *Selector) expire(l *link, now time.Time) {
-	l.channel.DropStaged()
-	if l.readyBy.IsZero() {
-		l.channel.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
+	c := l.channel
+	if !l.readyBy.IsZero() {
+		c.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
 		return
 	}
-	l.channel.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
+	// The poller hands its events over in batches, so input may be waiting that it has not shown yet.
+	l.ready |= transport.Read
+	s.read(l, now)
+	if s.deliver(l, now); !s.overdue(l, now) {
+		return
+	}
+	if c.Staged() > 0 {
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, c.Staged())
+		if earlier := c.Err(); earlier != nil {
+			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
+		}
+		c.DropStaged()
+	}
+	c.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
 }
 
 // settle arranges the next visit, or reports the end of a link that has nothing left to hand over.
@@ -136,6 +160,10 @@ func (s *Selector) disconnect(l *link) {
 		// The caller has not heard of the connect yet, and could do nothing with it.
 		s.gathering.Connected = slices.DeleteFunc(s.gathering.Connected, func(e Event) bool { return e.ID == l.id })
 	}
-	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: l.channel.Err(), Info: l.info()})
+	info, err := l.info(), l.channel.Err()
+	if l.dropped != nil {
+		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
+	}
+	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info})
 	s.forget(l)
 }

@@ -107,10 +107,10 @@ func (a *Assembler) roomFor(received int) int {
 func Size(header [HeaderSize]byte, limit int, first bool) (int, error) {
 	size := int(int32(binary.BigEndian.Uint32(header[:])))
 	switch {
+	case first && startsTLSRecord(header): // As a length it is over 300 MiB, which a limit may allow.
+		return 0, linkerr.New(linkerr.PeerSpeaksTLS, errors.New("the peer sent a TLS record"))
 	case size >= 0 && size <= limit:
 		return size, nil
-	case first && startsTLSRecord(header):
-		return 0, linkerr.New(linkerr.PeerSpeaksTLS, errors.New("the peer sent a TLS record"))
 	case first && isText(header):
 		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header[:])
 	case first && size < 0:

@@ -49,11 +49,22 @@ func (j *Job[T]) Cancel() {
 // Recover must be deferred, and turns a panic in what is named into *err. Only the runtime's messages are
 // kept, since any other value may hold a secret.
 func Recover(what string, err *error) {
-	switch value := recover().(type) {
+	value := recover()
+	if value == nil && *err != nil {
+		value = tryError(*err)
+	}
+	switch value := value.(type) {
 	case nil:
 	case runtime.Error:
 		*err = fmt.Errorf("%s panicked: %w", what, value)
 	default:
 		*err = fmt.Errorf("%s panicked with a %T", what, value)
 	}
+}
+
+// tryError makes a nil pointer in an error panic here, and not where the error is used.
+func tryError(err error) (panicked any) {
+	defer func() { panicked = recover() }()
+	_ = err.Error()
+	return nil
 }
