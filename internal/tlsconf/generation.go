@@ -45,6 +45,7 @@ func apply(material *certs.Material, config *tls.Config, roots **x509.CertPool) 
 	}
 	if len(material.Identities) > 0 {
 		config.Certificates = material.Identities
+		config.GetCertificate, config.GetClientCertificate = nil, nil // crypto/tls would prefer them.
 	}
 	if material.Roots != nil {
 		*roots = material.Roots

@@ -36,6 +36,15 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 	h := &Handshake{config: forLink(s.base, foreign), server: true}
 	material, keys := s.tickets.current(h, foreign)
 	apply(material, h.config, &h.config.ClientCAs)
+	if choose := h.config.GetConfigForClient; choose != nil {
+		h.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			if chosen != nil {
+				apply(material, chosen, &chosen.ClientCAs) // It is this link's own copy.
+			}
+			return chosen, err
+		}
+	}
 	if material != nil || h.config.WrapSession == nil && h.config.UnwrapSession == nil {
 		h.config.WrapSession, h.config.UnwrapSession = keys.EncryptTicket, keys.DecryptTicket
 	}

@@ -114,7 +114,7 @@ func (h *Handshake) checkStaple(state tls.ConnectionState) error {
 	if len(chain) > 1 {
 		issuer = chain[1]
 	}
-	staple, err := ocsp.ParseResponseForCert(state.OCSPResponse, chain[0], issuer)
+	staple, err := parseStaple(state.OCSPResponse, chain[0], issuer)
 	if err != nil {
 		h.warn("the stapled OCSP response was ignored: " + err.Error())
 		return nil
@@ -125,4 +125,14 @@ func (h *Handshake) checkStaple(state tls.ConnectionState) error {
 	failure := linkerr.Errorf(linkerr.CertInvalid, "the stapled OCSP response says that the certificate was revoked on %s", staple.RevokedAt.Format(time.DateOnly))
 	failure.Hint = "the broker needs a new certificate"
 	return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: failure}
+}
+
+// parseStaple also takes a response in which the issuer encloses its own certificate, as OpenSSL does. The
+// library mistakes that for a delegate's, and refuses it unless the issuer is a root.
+func parseStaple(der []byte, leaf, issuer *x509.Certificate) (*ocsp.Response, error) {
+	staple, err := ocsp.ParseResponseForCert(der, leaf, nil)
+	if err != nil || issuer == nil || staple.CheckSignatureFrom(issuer) == nil {
+		return staple, err
+	}
+	return ocsp.ParseResponseForCert(der, leaf, issuer)
 }
