@@ -1,0 +1,191 @@
+package certs_test
+
+import (
+	"crypto/x509"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/certs"
+)
+
+// Passwords of the files below.
+const (
+	storePassword = "store-secret"
+	keyPassword   = "key-secret"
+)
+
+// byOpenSSL makes a root, a middle CA under it, and identities under that.
+const byOpenSSL = `
+ec='-newkey ec -pkeyopt ec_paramgen_curve:P-256'
+new() { name=$1; shift; openssl req -x509 -nodes -subj /CN=$name -keyout $name.key -out $name.crt "$@"; }
+new root $ec
+new middle $ec -CA root.crt -CAkey root.key
+new negative $ec -set_serial -5
+under='-CA middle.crt -CAkey middle.key -addext basicConstraints=CA:FALSE'
+new ec $ec $under
+new rsa -newkey rsa:2048 $under
+new ed -newkey ed25519 $under
+cat ec.crt middle.crt > ec.chain
+cat root.crt negative.crt middle.crt > mixed.pem
+
+key='-in ec.key -passout pass:key-secret'
+old='-provider default -provider legacy'
+openssl rsa -in rsa.key -traditional -out pkcs1.key
+openssl ecparam -name prime256v1 -out sec1.key && openssl ec -in ec.key >> sec1.key
+openssl pkcs8 -topk8 -nocrypt -in ec.key -outform DER -out key.der
+openssl x509 -in ec.crt -outform DER -out crt.der
+openssl pkcs8 -topk8 $key -out pbes2.key
+openssl pkcs8 -topk8 $key -outform DER -out pbes2.der
+openssl pkcs8 -topk8 $key -v2 des3 -v2prf hmacWithSHA1 -out pbes2-des3.key
+openssl pkcs8 -topk8 $key -v2 aes128 -v2prf hmacWithSHA512 -out pbes2-sha512.key
+openssl pkcs8 -topk8 $key -v1 PBE-SHA1-3DES -out pbe-3des.key
+openssl pkcs8 -topk8 $key -v1 PBE-SHA1-RC2-128 $old -out pbe-rc2.key
+openssl ec $key -aes256 -out dek-aes.key
+openssl ec $key -des3 -out dek-des3.key
+openssl pkcs8 -topk8 $key -v2 camellia256 -out camellia.key
+openssl pkcs8 -topk8 $key -scrypt -out scrypt.key
+openssl pkcs8 -topk8 $key -v1 PBE-MD5-DES $old -out md5.key
+openssl ec $key -camellia256 -out dek-camellia.key
+openssl crl2pkcs7 -nocrl -certfile root.crt -out pkcs7.pem
+openssl crl2pkcs7 -nocrl -certfile root.crt -outform DER -out pkcs7.der
+openssl x509 -in root.crt -addreject serverAuth -trustout -out rejected.pem
+
+p12() { out=$1; shift; openssl pkcs12 -export -in ec.chain -inkey ec.key -passout pass:store-secret -out $out "$@"; }
+p12 modern.p12
+p12 legacy.p12 -legacy
+p12 sha512.p12 -macalg sha512
+p12 bare.p12 -keypbe NONE -certpbe NONE
+p12 nomac.p12 -nomac
+p12 camellia.p12 -certpbe camellia-256-cbc
+p12 empty.p12 -passout pass:
+p12 empty-legacy.p12 -legacy -passout pass:
+p12 unicode.p12 -passout pass:pä€ß
+p12 unicode-legacy.p12 -legacy -passout pass:pä€ß
+openssl pkcs12 -export -in rsa.crt -inkey rsa.key -certfile middle.crt -passout pass:store-secret -out rsa.p12
+openssl pkcs12 -export -nokeys -in root.crt -passout pass:store-secret -out nokeys.p12
+openssl pkcs12 -in modern.p12 -passin pass:store-secret -nodes -out dumped.pem
+`
+
+// byKeytool imports each CA before any key.
+const byKeytool = `
+kt() { keytool -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -noprompt "$@"; }
+trust() { kt -importcert -alias $1 -file $1.crt -keystore $2 -storetype $3 -storepass store-secret; }
+from() { kt -importkeystore -srckeystore $1 -srcstorepass store-secret -deststorepass store-secret "${@:2}"; }
+trust root trust.jks JKS
+cp trust.jks keys.jks
+trust negative trust.jks JKS
+from trust.jks -destkeystore trust.p12 -deststoretype PKCS12
+cp trust.p12 one.p12
+from modern.p12 -destkeystore one.p12 -srcalias 1 -destalias first
+cp one.p12 two.p12
+from rsa.p12 -destkeystore two.p12 -srcalias 1 -destalias second
+from two.p12 -destkeystore java8.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy
+from modern.p12 -destkeystore keys.jks -srcalias 1 -destkeypass key-secret
+trust root trust.jceks JCEKS
+`
+
+// made is the files that tools have written, by name.
+type made map[string][]byte
+
+var (
+	openSSLFiles = sync.OnceValues(func() (made, error) { return run(nil, byOpenSSL) })
+	keytoolFiles = sync.OnceValues(func() (made, error) {
+		inputs, err := openSSLFiles()
+		if err != nil {
+			return nil, err
+		}
+		return run(inputs, byKeytool)
+	})
+)
+
+func run(inputs made, script string) (made, error) {
+	dir, err := os.MkdirTemp("", "stores")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	for name, data := range inputs {
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	command := exec.Command("bash", "-ec", script)
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, output)
+	}
+	entries, err := os.ReadDir(dir)
+	files := made{}
+	for i := 0; err == nil && i < len(entries); i++ {
+		files[entries[i].Name()], err = os.ReadFile(filepath.Join(dir, entries[i].Name()))
+	}
+	return files, err
+}
+
+func madeBy(tb testing.TB, files func() (made, error), tools ...string) made {
+	for _, tool := range append(tools, "bash", "openssl") {
+		if _, err := exec.LookPath(tool); err != nil {
+			require.NotEqual(tb, "true", os.Getenv("CI"), "CI needs %s", tool)
+			tb.Skipf("%s is not installed", tool)
+		}
+	}
+	all, err := files()
+	require.NoError(tb, err)
+	return all
+}
+
+func withOpenSSL(tb testing.TB) made { return madeBy(tb, openSSLFiles) }
+func withKeytool(tb testing.TB) made { return madeBy(tb, keytoolFiles, "keytool") }
+
+func (m made) source(name, password string) certs.Source {
+	return certs.Source{Content: m[name], Password: password}
+}
+
+// pool trusts the named PEM files.
+func (m made) pool(t *testing.T, names ...string) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, name := range names {
+		require.True(t, pool.AppendCertsFromPEM(m[name]))
+	}
+	return pool
+}
+
+func load(t *testing.T, settings certs.Settings) *certs.Material {
+	t.Helper()
+	stores, err := certs.Open(settings)
+	require.NoError(t, err)
+	material, err := stores.Current()
+	require.NoError(t, err)
+	return material
+}
+
+// refusal returns the message, having checked whom it blames and that it tells no secret.
+func refusal(t *testing.T, settings certs.Settings, setting string) string {
+	t.Helper()
+	_, err := certs.Open(settings)
+	var failure *certs.SourceError
+	require.ErrorAs(t, err, &failure)
+	require.Equal(t, setting, failure.Setting, err.Error())
+	require.NotContains(t, fmt.Sprintf("%v %+v %#v", err, err, err), "-secret")
+	return err.Error()
+}
+
+// chainsOf gives the common names along each identity's chain.
+func chainsOf(t *testing.T, material *certs.Material) (chains [][]string) {
+	for _, identity := range material.Identities {
+		var names []string
+		for _, der := range identity.Certificate {
+			certificate, err := x509.ParseCertificate(der)
+			require.NoError(t, err)
+			names = append(names, certificate.Subject.CommonName)
+		}
+		chains = append(chains, names)
+	}
+	return chains
+}
