@@ -18,13 +18,14 @@ import (
 // credentials then reach the broker is not for us to guess.
 //
 // Java replaces ${name} in a value with a system property, and fails if there is none. Outside a JVM only
-// ${user.home}, ${/} and ${file.separator} have a meaning; any other in this section is an error.
+// ${user.home}, ${/} and ${file.separator} have a meaning; any other is an error in this section,
+// and ignored in the others.
 func ParseFile(text, section string) (Module, error) {
 	text, encoding := properties.Text(text)
 	if encoding != nil {
 		return Module{}, &Error{encoding.Line, encoding.Reason}
 	}
-	sections, err := newParser(scanner{rest: text, loginFile: true}).sections()
+	sections, err := newParser(scanner{rest: text, loginFile: true}).sections(section)
 	if err != nil {
 		return Module{}, err
 	}
@@ -32,13 +33,13 @@ func ParseFile(text, section string) (Module, error) {
 	case 0:
 		return Module{}, &Error{1, fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)}
 	case 1:
-		return expandOptions(modules[0])
+		return modules[0], nil
 	default:
 		return Module{}, &Error{modules[1].Line, fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)}
 	}
 }
 
-func (p *parser) sections() (map[string][]Module, error) {
+func (p *parser) sections(wanted string) (map[string][]Module, error) {
 	sections := map[string][]Module{}
 	for p.next.kind != endOfText {
 		name := p.next
@@ -51,6 +52,7 @@ func (p *parser) sections() (map[string][]Module, error) {
 		if _, seen := sections[name.text]; seen {
 			return nil, &Error{name.line, "an earlier section has the same name: remove one of them"}
 		}
+		p.expanding = name.text == wanted
 		modules, err := p.sectionBody()
 		if err != nil {
 			return nil, err
@@ -73,18 +75,6 @@ func (p *parser) sectionBody() ([]Module, error) {
 		return nil, p.failAt(p.last.line, "the section is not closed: end it with a brace and a semicolon, as in };")
 	}
 	return modules, nil
-}
-
-func expandOptions(module Module) (Module, error) {
-	for name, value := range module.Options {
-		expanded, ok := expand(value)
-		if !ok {
-			return Module{}, &Error{module.Line, "an option of this login module names a Java system property, with ${…}, that is not set here: " +
-				"write the value out, or move the module to sasl.jaas.config"}
-		}
-		module.Options[name] = expanded
-	}
-	return module, nil
 }
 
 // expand leaves ${{…}} and an unclosed ${ as they are, as Java does.

@@ -44,6 +44,7 @@ func Parse(text string) (Module, error) {
 type parser struct {
 	scanner    scanner
 	last, next token
+	expanding  bool // whether ${…} in a value names a system property
 }
 
 func newParser(s scanner) *parser {
@@ -102,6 +103,12 @@ func (p *parser) option(options map[string]string) error {
 	}
 	if options[name], ok = p.text(); !ok {
 		return p.fail("an option's value is missing, or starts with a digit or a symbol: put it in double quotes")
+	}
+	if !p.expanding {
+		return nil
+	}
+	if options[name], ok = expand(options[name]); !ok {
+		return &Error{p.last.line, "${…} names a Java system property that is not set here: write the value out, or move the module to sasl.jaas.config"}
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ const (
 	APIVersionsTool     Tool = "org.apache.kafka.tools.BrokerApiVersionsCommand"
 	ConsoleConsumerTool Tool = "org.apache.kafka.tools.consumer.ConsoleConsumer"
 	ConsoleProducerTool Tool = "org.apache.kafka.tools.ConsoleProducer"
+	TopicsTool          Tool = "org.apache.kafka.tools.TopicCommand"
 )
 
 // shortRun makes a JVM start sooner. The broker goes without, since it also slows TLS badly.
@@ -27,7 +28,10 @@ const shortRun = "-XX:TieredStopAtLevel=1"
 // RunTool runs a tool where the broker runs, with the given standard input, and returns its
 // standard output. The error of a tool that fails holds all that it printed.
 func (b *Broker) RunTool(ctx context.Context, tool Tool, input string, args ...string) (string, error) {
-	words := slices.Concat(b.site.enter, b.java(shortRun, string(tool)), args)
+	return runTool(ctx, tool, input, slices.Concat(b.site.enter, b.java(shortRun, string(tool)), args))
+}
+
+func runTool(ctx context.Context, tool Tool, input string, words []string) (string, error) {
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	var stdout, stderr strings.Builder
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr

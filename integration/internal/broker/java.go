@@ -1,0 +1,35 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// Java runs programs on this machine with Kafka's jars on the class path. It needs no broker.
+type Java struct{ site site }
+
+// LocalJava skips the test where Java or Maven is missing, or fails it if CI is "true".
+func LocalJava(tb testing.TB) Java {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
+	defer cancel()
+	found, err := findJVM(ctx)
+	if _, missing := errors.AsType[missingError](err); missing && os.Getenv("CI") != "true" {
+		tb.Skip(err)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	local := found.(jvm)
+	return Java{site{java: local.java, classPath: filepath.Join(local.jarDir, "*")}}
+}
+
+// Run is [Broker.RunTool] on this machine. The tool may also be a Java source file.
+func (j Java) Run(ctx context.Context, tool Tool, input string, args ...string) (string, error) {
+	java := []string{j.site.java, "-XX:+UseSerialGC", shortRun, "-cp", j.site.classPath, string(tool)}
+	return runTool(ctx, tool, input, slices.Concat(java, args))
+}

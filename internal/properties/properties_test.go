@@ -1,0 +1,133 @@
+package properties
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type parseFunc func([]byte) ([]Entry, error)
+
+var parsers = map[string]parseFunc{"Java": ParseJava, "JavaUTF8": ParseJavaUTF8, "Literal": ParseLiteral}
+
+func mustParse(t *testing.T, parse parseFunc, text string) []Entry {
+	t.Helper()
+	entries, err := parse([]byte(text))
+	require.NoError(t, err, "%q", text)
+	return entries
+}
+
+func TestJavaGrammar(t *testing.T) {
+	for text, want := range map[string][]Entry{
+		"a=1\na : 2 \nb 3\nc":            {{"a", "1", 1}, {"a", "2 ", 2}, {"b", "3", 3}, {"c", "", 4}},
+		"a=1\\\r\n  2\\\r\n\t#3\r\nb==4": {{"a", "12#3", 1}, {"b", "=4", 4}},
+		"# a\\\n! b\\\nc=\\\\\nd=\\":     {{"c", `\`, 3}, {"d", "", 4}},
+		"a=1\\\n\nb=2":                   {{"a", "1", 1}, {"b", "2", 3}},
+		`a\ b\==\t\q"${x}"`:              {{"a b=", "\tq\"${x}\"", 1}},
+		`a=\u00E9\ud83d\udd11\ud83d!`:    {{"a", "é🔑?!", 1}},
+	} {
+		assert.Equal(t, want, mustParse(t, ParseJava, text), "%q", text)
+	}
+}
+
+func TestOneLineMeansThreePasswords(t *testing.T) {
+	for name, want := range map[string]string{"Java": "Ã©\t=#", "JavaUTF8": "é\t=#", "Literal": `é\t=#`} {
+		assert.Equal(t, []Entry{{"password", want, 1}}, mustParse(t, parsers[name], `password=é\t=#`), name)
+	}
+}
+
+func TestLiteralJoinsNoLinesAndKeepsEveryByte(t *testing.T) {
+	assert.Equal(t, []Entry{{"a", `1\`, 1}, {"b:c", "\xff\xa0", 2}, {"d", "", 3}}, mustParse(t, ParseLiteral, "a=1\\ \t\nb:c=\xff\xa0\nd="))
+}
+
+func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	for name, parse := range parsers {
+		for _, mark := range []string{"", "\ufeff"} {
+			for _, end := range []string{"\n", "\r\n", "\r"} {
+				text := mark + strings.Join([]string{"a=1", "", " # note", " \t", "\tb = 2", ""}, end)
+				assert.Equal(t, []Entry{{"a", "1", 1}, {"b", "2", 5}}, mustParse(t, parse, text), "%s %q", name, text)
+			}
+		}
+	}
+}
+
+func TestUTF16IsRefusedWithTheFix(t *testing.T) {
+	for name, parse := range parsers {
+		for _, text := range []string{"\xff\xfea\x00=\x00", "\xfe\xff\x00a\x00=", "a\x00=\x00", "\x00a\x00="} {
+			_, err := parse([]byte(text))
+			assert.ErrorContains(t, err, "UTF-16: save it as UTF-8", "%s %q", name, text)
+		}
+	}
+}
+
+func TestErrorsGiveTheLineAndNothingOnIt(t *testing.T) {
+	for _, c := range []struct{ parser, line, want string }{
+		{"Java", `password=hunter\user`, "four hexadecimal digits"},
+		{"Java", `hunter\u12`, "four hexadecimal digits"},
+		{"JavaUTF8", "password=hunter\xe9", "not UTF-8"},
+		{"Literal", "hunter", "expected key=value"},
+		{"Literal", "=hunter", "expected key=value"},
+	} {
+		_, err := parsers[c.parser]([]byte("a=1\r\n" + c.line))
+		var refusal *Error
+		require.ErrorAs(t, err, &refusal, c.line)
+		assert.Equal(t, 2, refusal.Line)
+		assert.Contains(t, refusal.Reason, c.want)
+		assert.NotContains(t, err.Error(), "hunter")
+	}
+}
+
+func FuzzParseJava(f *testing.F)     { fuzz(f, ParseJava) }
+func FuzzParseJavaUTF8(f *testing.F) { fuzz(f, ParseJavaUTF8) }
+func FuzzParseLiteral(f *testing.F)  { fuzz(f, ParseLiteral) }
+
+// fuzz checks that lines rise, and that a comment put in front changes nothing but them.
+func fuzz(f *testing.F, parse parseFunc) {
+	f.Add("a=1\\\r\n 2\n# c\nb = \\u00e9\\ud83d\\udd11é\\")
+	f.Add("\\\n#a\rb\\u12")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = "a=\n" + text
+		entries, err := parse([]byte(text))
+		shifted, shiftedErr := parse([]byte("#\\\n" + text))
+		require.Equal(t, err == nil, shiftedErr == nil)
+		last := 0
+		for i, entry := range entries {
+			require.Greater(t, entry.Line, last)
+			last = entry.Line
+			entries[i].Line++
+		}
+		require.Equal(t, entries, shifted)
+	})
+}
+
+func FuzzEscape(f *testing.F) {
+	f.Add("  C:\\users\\é 🔑\r\n\t#=\ufffd\\")
+	f.Add("=")
+	f.Fuzz(func(t *testing.T, value string) {
+		if !utf8.ValidString(value) {
+			return
+		}
+		for _, parse := range []parseFunc{ParseJava, ParseJavaUTF8} {
+			require.Equal(t, []Entry{{"key", value, 1}}, mustParse(t, parse, "key="+Escape(value)))
+		}
+	})
+}
+
+// BenchmarkParseJava should show the same MB/s at both sizes.
+func BenchmarkParseJava(b *testing.B) {
+	for name, unit := range map[string]string{"entries": "a=b\r", "continued": "a\\\n", "backslashes": `\`} {
+		for size, length := range map[string]int{"64KiB": 1 << 16, "1MiB": 1 << 20} {
+			data := []byte(strings.Repeat(unit, length/len(unit)))
+			b.Run(name+"/"+size, func(b *testing.B) {
+				b.SetBytes(int64(len(data)))
+				for b.Loop() {
+					_, err := ParseJava(data)
+					require.NoError(b, err)
+				}
+			})
+		}
+	}
+}
