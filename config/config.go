@@ -1,0 +1,53 @@
+// Package config turns the settings that Kafka's tools and kcat connect with into a [klink.Config]. Most
+// users call [Load], and show the warnings:
+//
+//	cfg, err := config.Load("client.properties")
+//	for _, warning := range cfg.Warnings { log.Print(warning) }
+//	sel, err := klink.NewSelector(cfg)
+//
+// It knows PLAIN and SCRAM; [WithMechanism] adds others. Producer and consumer keys are ignored. A setting
+// that would tighten security and that klink cannot honour is an error.
+//
+// Every error is a [*linkerr.Error] with the cause config. It gives the file, line and key, never a secret.
+package config
+
+import (
+	"io"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/config/internal/limited"
+)
+
+// Load reads a settings file of at most 1 MiB, and opens the stores that it names. As in Kafka, a relative
+// path in it starts at the working directory.
+func Load(path string, options ...Option) (klink.Config, error) {
+	data, err := limited.ReadFile(path)
+	if err != nil {
+		return klink.Config{}, place{}.errorf("%w", err)
+	}
+	return fromText(path, data, collect(options))
+}
+
+// Read is [Load] for the content of a file.
+func Read(r io.Reader, options ...Option) (klink.Config, error) {
+	data, err := limited.Read(r)
+	if err != nil {
+		return klink.Config{}, place{}.errorf("read the settings: %w", err)
+	}
+	return fromText("", data, collect(options))
+}
+
+// FromMap is [Load] for keys and values, in which a properties file's escapes mean nothing.
+func FromMap(values map[string]string, options ...Option) (klink.Config, error) {
+	chosen := collect(options)
+	given := mapEntries(values, false)
+	return newLoader(chosen.dialectOf(given), given, chosen).load()
+}
+
+func fromText(file string, data []byte, chosen options) (klink.Config, error) {
+	dialect, given, err := parse(file, data, chosen)
+	if err != nil {
+		return klink.Config{}, err
+	}
+	return newLoader(dialect, given, chosen).load()
+}

@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/klink/klink/config/internal/keys"
+	"github.com/klink/klink/internal/jaas"
+	"github.com/klink/klink/internal/properties"
+)
+
+// Dialect is how a file is read, and whose defaults apply. The keys of both work in either.
+//
+// Settings are librdkafka's if they have a key that only librdkafka has and none that only Java has;
+// otherwise they are Java's. Overrides count only where the rest has no key of either kind.
+type Dialect string
+
+const (
+	// Java is a properties file as Kafka's tools read it: ISO 8859-1, with escapes and continued lines.
+	Java Dialect = "java"
+	// Librdkafka is one key=value on each line, as kcat reads it: backslashes and other bytes stay as they are.
+	Librdkafka Dialect = "librdkafka"
+)
+
+func (o options) dialectOf(given []*entry) Dialect {
+	return cmp.Or(o.dialect, shownBy(given), shownBy(mapEntries(o.overrides, true)), Java)
+}
+
+// shownBy returns no dialect where every key is common to both.
+func shownBy(given []*entry) Dialect {
+	switch {
+	case slices.ContainsFunc(given, func(e *entry) bool { return keys.OnlyJava(e.key) }):
+		return Java
+	case slices.ContainsFunc(given, func(e *entry) bool { return keys.OnlyLibrdkafka(e.key) }):
+		return Librdkafka
+	}
+	return ""
+}
+
+// parse reads a file in both dialects, to choose one and to note the values on which they disagree.
+func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) {
+	java, javaErr := fileEntries(file, data, properties.ParseJava)
+	literal, literalErr := fileEntries(file, data, properties.ParseLiteral)
+	dialect := chosen.dialectOf(slices.Concat(java, literal))
+	if dialect == Librdkafka {
+		markAmbiguous(literal, java, javaErr != nil)
+		return dialect, literal, literalErr
+	}
+	markAmbiguous(java, literal, false)
+	// The literal reading cannot follow a continued line, where bytes outside ASCII matter as much.
+	unicode, _ := fileEntries(file, data, properties.ParseJavaUTF8)
+	markAmbiguous(java, unicode, false)
+	return dialect, java, javaErr
+}
+
+func fileEntries(file string, data []byte, read func([]byte) ([]properties.Entry, error)) ([]*entry, error) {
+	parsed, err := read(data)
+	if syntax, ok := errors.AsType[*properties.Error](err); ok {
+		return nil, place{file: file, line: syntax.Line}.errorf("%s", syntax.Reason)
+	} else if err != nil {
+		return nil, place{file: file}.errorf("%w", err)
+	}
+	entries := make([]*entry, len(parsed))
+	for i, p := range parsed {
+		entries[i] = &entry{place: place{file: file, line: p.Line, key: p.Key}, value: p.Value}
+	}
+	return entries, nil
+}
+
+// markAmbiguous notes the entries that have another value in the other reading. Where that reading
+// failed, it notes those with a backslash, since only a bad escape makes it fail.
+func markAmbiguous(entries, other []*entry, otherFailed bool) {
+	otherValues := map[string]string{}
+	for _, e := range other {
+		otherValues[e.key] = e.value
+	}
+	for _, e := range entries {
+		value, found := otherValues[e.key]
+		if found && differ(e.key, e.value, value) || otherFailed && slices.Contains([]byte(e.value), '\\') {
+			e.ambiguous = true
+		}
+	}
+}
+
+func differ(key, ours, theirs string) bool {
+	if key != jaasKey {
+		return trim(ours) != trim(theirs)
+	}
+	ourModule, ourErr := jaas.Parse(ours)
+	theirModule, theirErr := jaas.Parse(theirs)
+	return theirErr == nil && (ourErr != nil || !maps.Equal(ourModule.Options, theirModule.Options))
+}
+
+// ambiguity is the hint for a value that the other dialect reads differently.
+func (d Dialect) ambiguity() string {
+	if d == Librdkafka {
+		return "was read as librdkafka does, byte for byte, and Java would read its backslashes or non-ASCII text " +
+			"differently: if it was written for Java, remove the escapes or force the java dialect"
+	}
+	return "was read as Java does, and librdkafka would read its backslashes or non-ASCII text differently: " +
+		`write each backslash twice (four times in a JAAS value) and non-ASCII text as \uXXXX, or force the librdkafka dialect`
+}

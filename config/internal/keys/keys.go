@@ -1,0 +1,82 @@
+// Package keys knows the names of Java's and librdkafka's settings.
+package keys
+
+import (
+	"slices"
+	"strings"
+)
+
+// The keys that secure a client's link, by who has them.
+var (
+	commonSecurity = slices.Concat(
+		strings.Fields("security.protocol sasl.mechanism"),
+		under("ssl.", "cipher.suites endpoint.identification.algorithm key.password keystore.location keystore.password"),
+		under("sasl.kerberos.", "service.name kinit.cmd min.time.before.relogin"),
+		under("sasl.oauthbearer.", "token.endpoint.url scope client.credentials.client.id client.credentials.client.secret"),
+		under("sasl.oauthbearer.assertion.", `algorithm file private.key.file private.key.passphrase
+			claim.aud claim.exp.seconds claim.iss claim.jti.include claim.nbf.seconds claim.sub`),
+	)
+	javaSecurity = slices.Concat(
+		strings.Fields("sasl.jaas.config sasl.client.callback.handler.class security.providers"),
+		under("ssl.", `protocol enabled.protocols provider engine.factory.class secure.random.implementation
+			keymanager.algorithm trustmanager.algorithm keystore.type keystore.key keystore.certificate.chain
+			truststore.type truststore.location truststore.password truststore.certificates`),
+		under("sasl.kerberos.ticket.renew.", "window.factor jitter"),
+		under("sasl.login.", `class callback.handler.class connect.timeout.ms read.timeout.ms retry.backoff.ms
+			retry.backoff.max.ms refresh.window.factor refresh.window.jitter refresh.min.period.seconds refresh.buffer.seconds`),
+		under("sasl.oauthbearer.", `header.urlencode jwt.retriever.class jwt.validator.class assertion.template.file
+			scope.claim.name sub.claim.name`),
+	)
+	librdkafkaSecurity = slices.Concat(
+		under("sasl.", "mechanisms username password kerberos.principal kerberos.keytab"),
+		under("enable.", "ssl.certificate.verification sasl.oauthbearer.unsecure.jwt"),
+		under("ssl.", `ca.location ca.pem ca.certificate.stores certificate.location certificate.pem key.location key.pem
+			crl.location curves.list sigalgs.list providers engine.location engine.id`),
+		under("sasl.oauthbearer.", `method config client.id client.secret extensions grant.type
+			assertion.jwt.template.file assertion.private.key.pem metadata.authentication.type`),
+		under("https.ca.", "location pem"),
+	)
+	security = slices.Concat(commonSecurity, javaSecurity, librdkafkaSecurity)
+)
+
+// The other keys that klink reads, or that show a dialect.
+var (
+	commonOther = strings.Fields("bootstrap.servers")
+	javaOther   = strings.Fields("config.providers send.buffer.bytes receive.buffer.bytes")
+
+	librdkafkaOther = slices.Concat(
+		strings.Fields("metadata.broker.list receive.message.max.bytes broker.address.family plugin.library.paths"),
+		under("socket.", "keepalive.enable nagle.disable"),
+	)
+)
+
+// brokerOnly look like a client's security keys, and turn up in files that a broker shares with its tools.
+var brokerOnly = slices.Concat(
+	strings.Fields("security.inter.broker.protocol"),
+	under("ssl.", "client.auth principal.mapping.rules allow.dn.changes allow.san.changes"),
+	under("sasl.", `enabled.mechanisms mechanism.inter.broker.protocol mechanism.controller.protocol
+		server.callback.handler.class server.max.receive.size kerberos.principal.to.local.rules`),
+	under("sasl.oauthbearer.", `clock.skew.seconds expected.audience expected.issuer jwks.endpoint.url
+		jwks.endpoint.refresh.ms jwks.endpoint.retry.backoff.ms jwks.endpoint.retry.backoff.max.ms`),
+)
+
+func under(prefix, names string) []string {
+	keys := strings.Fields(names)
+	for i, name := range keys {
+		keys[i] = prefix + name
+	}
+	return keys
+}
+
+// Security reports whether key is one of those that secure a client's link.
+func Security(key string) bool { return slices.Contains(security, key) }
+
+// OnlyJava reports whether key shows settings to be Java's.
+func OnlyJava(key string) bool {
+	return slices.Contains(javaSecurity, key) || slices.Contains(javaOther, key)
+}
+
+// OnlyLibrdkafka reports whether key shows settings to be librdkafka's.
+func OnlyLibrdkafka(key string) bool {
+	return slices.Contains(librdkafkaSecurity, key) || slices.Contains(librdkafkaOther, key)
+}

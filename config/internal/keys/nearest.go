@@ -1,0 +1,59 @@
+package keys
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// maxTypos is below the distance from any producer or consumer key to a security key.
+	maxTypos = 2
+	// maxLength is above that of any real key. A longer one may be a stray piece of a secret.
+	maxLength = 80
+)
+
+var (
+	suggestions = slices.Concat(security, commonOther, []string{"config.providers"})
+	separators  = strings.NewReplacer("_", ".", "-", ".")
+)
+
+// Meant returns the real key nearest to one that looks like a misspelt security key, or else "".
+func Meant(key string) string {
+	if len(key) > maxLength || slices.Contains(suggestions, key) || slices.Contains(brokerOnly, key) {
+		return ""
+	}
+	key = strings.TrimPrefix(separators.Replace(strings.ToLower(key)), "kafka.")
+	limit := maxTypos
+	if family, _, dotted := strings.Cut(key, "."); dotted && slices.Contains([]string{"ssl", "tls", "sasl", "security"}, family) {
+		limit = maxLength
+	}
+	nearest := ""
+	for _, candidate := range suggestions {
+		if d := distance(key, candidate, limit); d <= limit {
+			nearest, limit = candidate, d-1
+		}
+	}
+	return nearest
+}
+
+// distance is Levenshtein's, or any number above limit once it is sure to be.
+func distance(a, b string, limit int) int {
+	var row [maxLength + 1]int
+	for i := range len(a) + 1 {
+		row[i] = i
+	}
+	for j := range len(b) {
+		diagonal := row[0]
+		row[0]++
+		for i := range len(a) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[i+1] = row[i+1], min(diagonal, row[i]+1, row[i+1]+1)
+		}
+		if slices.Min(row[:len(a)+1]) > limit {
+			return limit + 1
+		}
+	}
+	return row[len(a)]
+}

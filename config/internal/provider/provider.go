@@ -1,0 +1,94 @@
+// Package provider replaces ${name:path:key} in values, as Kafka's config providers do.
+//
+// What looks like a reference may be part of a password, so no message repeats one unless its provider is
+// declared.
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/klink/klink/config/internal/limited"
+)
+
+const (
+	listKey      = "config.providers"
+	kafkaPackage = "org.apache.kafka.common.config.provider."
+
+	// maxReferences bounds the files read. Real settings have a handful.
+	maxReferences = 100
+)
+
+// reference matches the name, the path if there is one, and the key.
+var reference = regexp.MustCompile(`\$\{([^}:]*):(?:([^}:]*):)?([^}]*)\}`)
+
+// unresolved is why a reference stays as it was written, which Kafka does not treat as a failure.
+type unresolved string
+
+func (u unresolved) Error() string { return string(u) }
+
+// Set is the providers that some settings declare.
+type Set struct {
+	setting    func(key string) string
+	declared   map[string]bool
+	off        bool
+	references int
+}
+
+// NewSet returns the providers that setting declares. If they are off, to use one is an error.
+func NewSet(setting func(key string) string, off bool) *Set {
+	s := &Set{setting: setting, declared: map[string]bool{}, off: off}
+	for name := range strings.SplitSeq(setting(listKey), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			s.declared[name] = true
+		}
+	}
+	return s
+}
+
+// Expand replaces each reference once, and says why it left any as written.
+func (s *Set) Expand(value string) (expanded string, left []string, err error) {
+	var result strings.Builder
+	copied := 0
+	for _, at := range reference.FindAllStringIndex(value, -1) {
+		parts := reference.FindStringSubmatch(value[at[0]:at[1]])
+		text, err := s.resolve(parts[1], parts[2], parts[3])
+		if reason, ok := errors.AsType[unresolved](err); ok {
+			left = append(left, string(reason))
+			continue
+		} else if err != nil {
+			return "", nil, err
+		}
+		result.WriteString(value[copied:at[0]] + text)
+		copied = at[1]
+		if result.Len()+len(value)-copied > limited.MaxSize {
+			return "", nil, fmt.Errorf("with its references replaced it is %w", limited.ErrTooLarge)
+		}
+	}
+	return result.String() + value[copied:], left, nil
+}
+
+func (s *Set) resolve(name, path, key string) (string, error) {
+	if !s.declared[name] {
+		return "", unresolved(listKey + " does not list its provider")
+	}
+	if s.off {
+		return "", fmt.Errorf("needs the config provider %s, and this program has turned providers off", name)
+	}
+	if s.references++; s.references > maxReferences {
+		return "", fmt.Errorf("the settings have more than %d references to config providers", maxReferences)
+	}
+	prefix := listKey + "." + name
+	switch s.setting(prefix + ".class") {
+	case kafkaPackage + "FileConfigProvider":
+		return fromFile(path, key, s.setting(prefix+".param.allowed.paths"))
+	case kafkaPackage + "DirectoryConfigProvider":
+		return fromDirectory(path, key, s.setting(prefix+".param.allowed.paths"))
+	case kafkaPackage + "EnvVarConfigProvider":
+		return fromEnvironment(path, key, s.setting(prefix+".param.allowlist.pattern"))
+	}
+	return "", fmt.Errorf("%s.class must be FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider of the package %s",
+		prefix, strings.TrimSuffix(kafkaPackage, "."))
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/klink/klink/config/internal/limited"
+	"github.com/klink/klink/internal/jaas"
+)
+
+const (
+	jaasKey     = "sasl.jaas.config"
+	jaasSection = "KafkaClient"
+)
+
+// loginModule is the JAAS entry in force. Its name is empty if there is none.
+type loginModule struct {
+	jaas.Module
+	place place
+	used  map[string]bool
+}
+
+func (m *loginModule) option(name string) (string, bool) {
+	m.used[name] = true
+	value, found := m.Options[name]
+	return value, found
+}
+
+// loginModule parses at the first call, so that settings without SASL never need a JAAS file.
+func (l *loader) loginModule() *loginModule {
+	if l.login != nil {
+		return l.login
+	}
+	l.login = &loginModule{place: l.placeOf(jaasKey), used: map[string]bool{}}
+	if text := l.get(jaasKey); text != "" {
+		l.parseInlineModule(text)
+	} else if l.jaasFile != "" {
+		l.parseModuleFile()
+	}
+	return l.login
+}
+
+func (l *loader) parseInlineModule(text string) {
+	module, err := jaas.Parse(text)
+	if err == nil {
+		l.login.Module = module
+		return
+	}
+	reason, _ := jaasFault(err)
+	failure := l.errorf(jaasKey, "%s", reason)
+	if !strings.Contains(text, ";") && l.login.place.line > 0 {
+		failure.Hint = "end the value with a semicolon; if it goes on over several lines, each but the last must end " +
+			"in a backslash, with no blank after it"
+	}
+	l.fail(failure)
+}
+
+func (l *loader) parseModuleFile() {
+	data, err := limited.ReadFile(l.jaasFile)
+	if err != nil {
+		l.fail(place{}.errorf("the JAAS file: %w", err))
+		return
+	}
+	module, err := jaas.ParseFile(string(data), jaasSection)
+	if err != nil {
+		reason, line := jaasFault(err)
+		l.fail(place{file: l.jaasFile, line: line}.errorf("%s", reason))
+		return
+	}
+	l.login.Module = module
+	l.login.place = place{file: l.jaasFile, line: l.login.Line, key: jaasSection}
+}
+
+func jaasFault(err error) (reason string, line int) {
+	if syntax, ok := errors.AsType[*jaas.Error](err); ok {
+		return syntax.Reason, syntax.Line
+	}
+	return err.Error(), 0
+}

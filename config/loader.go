@@ -1,0 +1,110 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/config/internal/keys"
+	"github.com/klink/klink/config/internal/provider"
+	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/linkerr"
+)
+
+// maxWarnings fills a screen; a file that earns more is not a settings file.
+const maxWarnings = 50
+
+// loader is one load in progress. It keeps the first failure and carries on, so that reading a setting
+// needs no error check.
+type loader struct {
+	dialect    Dialect
+	jaasFile   string
+	mechanisms map[string]builder
+	providers  *provider.Set
+
+	// entries has the setting that counts for each key, and ordered has the same in the order written.
+	entries map[string]*entry
+	ordered []*entry
+	login   *loginModule
+
+	warnings []string
+	err      error
+}
+
+func newLoader(dialect Dialect, given []*entry, chosen options) *loader {
+	l := &loader{dialect: dialect, jaasFile: chosen.jaasFile, mechanisms: chosen.mechanisms, entries: map[string]*entry{}}
+	all := slices.Concat(given, mapEntries(chosen.overrides, true))
+	for _, e := range all {
+		earlier := l.entries[e.key]
+		if earlier != nil && earlier.line > 0 && !e.override && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
+			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
+		}
+		l.entries[e.key] = e
+	}
+	l.ordered = slices.DeleteFunc(all, func(e *entry) bool { return l.entries[e.key] != e })
+	l.providers = provider.NewSet(l.written, chosen.noProviders)
+	return l
+}
+
+func (l *loader) load() (klink.Config, error) {
+	if l.dialect != Java && l.dialect != Librdkafka {
+		return klink.Config{}, place{}.errorf("the dialect is %q, and must be %s or %s", l.dialect, Java, Librdkafka)
+	}
+	config := klink.Config{Brokers: l.brokers(), ClientID: l.clientID(), Options: l.selectorOptions()}
+	protocol := l.oneOf(protocolKey, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	if protocol == "SSL" || protocol == "SASL_SSL" {
+		l.setTLS(&config)
+	}
+	if protocol == "SASL_PLAINTEXT" || protocol == "SASL_SSL" {
+		config.SASL = l.mechanism()
+		config.AllowCleartext = protocol == "SASL_PLAINTEXT"
+	}
+	if l.err != nil {
+		return klink.Config{}, l.withMisspelling(l.err)
+	}
+	l.reviewUnused(config)
+	config.Warnings = l.warnings
+	return config, nil
+}
+
+// placeOf also serves for a key that is not set, and for a login module from a JAAS file.
+func (l *loader) placeOf(key string) place {
+	if key == jaasKey && l.login != nil {
+		return l.login.place
+	}
+	if e := l.entries[key]; e != nil {
+		return e.place
+	}
+	missing := place{key: key}
+	if len(l.ordered) > 0 {
+		missing.file = l.ordered[0].file
+	}
+	return missing
+}
+
+func (l *loader) errorf(key, format string, args ...any) *linkerr.Error {
+	failure := l.placeOf(key).errorf(format, args...)
+	if e := l.entries[key]; e != nil && e.ambiguous {
+		failure.Hint = key + " " + l.dialect.ambiguity()
+	}
+	return failure
+}
+
+func (l *loader) fail(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+func (l *loader) failf(key, format string, args ...any) { l.fail(l.errorf(key, format, args...)) }
+
+func (l *loader) warnf(key, format string, args ...any) { l.warnAt(l.placeOf(key), format, args...) }
+
+func (l *loader) warnAt(at place, format string, args ...any) {
+	switch {
+	case len(l.warnings) < maxWarnings:
+		l.warnings = append(l.warnings, printable.Line(at.String()+": "+fmt.Sprintf(format, args...)))
+	case len(l.warnings) == maxWarnings:
+		l.warnings = append(l.warnings, "further warnings are left out")
+	}
+}

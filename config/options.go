@@ -1,0 +1,68 @@
+package config
+
+import (
+	"maps"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/authenticator/scram"
+)
+
+// Option changes how settings are loaded.
+type Option func(*options)
+
+type options struct {
+	dialect     Dialect
+	overrides   map[string]string
+	jaasFile    string
+	noProviders bool
+	mechanisms  map[string]builder
+}
+
+type builder func(Settings) (authenticator.Mechanism, error)
+
+// WithOverrides adds settings that win over those loaded, also over another name for the same thing. Their
+// values are taken as by [FromMap]. Of several calls, the later wins key by key.
+func WithOverrides(values map[string]string) Option {
+	values = maps.Clone(values)
+	return func(o *options) { maps.Copy(o.overrides, values) }
+}
+
+// WithDialect forces a dialect, whatever keys the settings have.
+func WithDialect(dialect Dialect) Option {
+	return func(o *options) { o.dialect = dialect }
+}
+
+// WithJAASFile names the file whose KafkaClient section is used where sasl.jaas.config is not set, as
+// Java's system property java.security.auth.login.config does.
+func WithJAASFile(path string) Option {
+	return func(o *options) { o.jaasFile = path }
+}
+
+// WithoutProviders keeps config providers from reading files and the environment: a value that needs one is
+// an error. The stores that the settings name are still read.
+func WithoutProviders() Option {
+	return func(o *options) { o.noProviders = true }
+}
+
+// WithMechanism has build make the mechanism where sasl.mechanism is name, in any letter case. It may
+// replace PLAIN or SCRAM. An error from build is shown to people, so it must not hold a secret; one made by
+// [Settings.Errorf] points at the setting to correct.
+func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, error)) Option {
+	return func(o *options) { o.mechanisms[mechanismKey(name)] = build }
+}
+
+func collect(given []Option) options {
+	chosen := options{
+		overrides: map[string]string{},
+		mechanisms: map[string]builder{
+			"PLAIN":                  withPassword(plain.New),
+			string(scram.HashSHA256): withPassword(scram.SHA256),
+			string(scram.HashSHA512): withPassword(scram.SHA512),
+		},
+	}
+	for _, apply := range given {
+		apply(&chosen)
+	}
+	return chosen
+}

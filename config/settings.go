@@ -1,0 +1,57 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Settings is what the builder given to [WithMechanism] may read. It is valid only until the builder
+// returns, and for one goroutine.
+//
+// A key or a JAAS option that the builder reads counts as used. A security setting that nothing reads gets
+// a warning, or an error if it names a Java class to log in with, such as sasl.login.callback.handler.class.
+// A value that cannot be read fails the load, whatever the builder returns.
+type Settings struct {
+	loader *loader
+}
+
+// Dialect returns the dialect of the settings.
+func (s Settings) Dialect() Dialect { return s.loader.dialect }
+
+// Lookup returns a key's value, after providers and trimming, and whether the key is there.
+func (s Settings) Lookup(key string) (value string, found bool) { return s.loader.lookup(key) }
+
+// Bool returns a key's value, or fallback if it is missing or empty.
+func (s Settings) Bool(key string, fallback bool) bool { return s.loader.boolean(key, fallback) }
+
+// Milliseconds returns a key's value, which must not be negative, or fallback if it is missing or empty.
+func (s Settings) Milliseconds(key string, fallback time.Duration) time.Duration {
+	if value, set := s.loader.milliseconds(key, 0); set {
+		return value
+	}
+	return fallback
+}
+
+// JAASModule returns the class of the login module in sasl.jaas.config or the JAAS file, or "" if there is
+// neither.
+func (s Settings) JAASModule() string { return s.loader.loginModule().Name }
+
+// JAASOption returns an option of the login module, and whether it is there.
+func (s Settings) JAASOption(name string) (value string, found bool) {
+	return s.loader.loginModule().option(name)
+}
+
+// JAASOptionNames returns the names of the login module's options, sorted. It counts none as used.
+func (s Settings) JAASOptionNames() []string {
+	return slices.Sorted(maps.Keys(s.loader.loginModule().Options))
+}
+
+// Warnf adds a warning that starts with the file, the line and the key. The key need not be set. For a JAAS
+// option it is "sasl.jaas.config", which also stands for a JAAS file. Put no secret in the text.
+func (s Settings) Warnf(key, format string, args ...any) { s.loader.warnf(key, format, args...) }
+
+// Errorf returns an error for the builder to return. It is placed as by [Settings.Warnf], and takes %w.
+func (s Settings) Errorf(key, format string, args ...any) error {
+	return s.loader.errorf(key, format, args...)
+}

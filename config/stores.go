@@ -1,0 +1,117 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/certs"
+)
+
+const (
+	keyStoreKey      = "ssl.keystore.location"
+	keyStorePassword = "ssl.keystore.password"
+	keyPassword      = "ssl.key.password"
+	trustStoreKey    = "ssl.truststore.location"
+	trustPassword    = "ssl.truststore.password"
+)
+
+// setStores opens the stores, and copies what they hold now into the TLS settings.
+func (l *loader) setStores(config *klink.Config) {
+	trustKey := l.pick("ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location")
+	keyKey := l.pick("ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location")
+	settings := certs.Settings{TrustStore: l.trustStore(trustKey)}
+	chainKey := l.setIdentity(&settings, keyKey)
+	if l.err != nil || !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
+		return
+	}
+	stores, err := certs.Open(settings)
+	var material *certs.Material
+	if err == nil {
+		material, err = stores.Current()
+	}
+	if err != nil {
+		l.failStore(err, trustKey, keyKey, chainKey)
+		return
+	}
+	config.Stores, config.TLS.RootCAs, config.TLS.Certificates = stores, material.Roots, material.Identities
+	for _, warning := range material.Warnings {
+		l.warnAt(place{key: "stores"}, "%s", warning)
+	}
+}
+
+func (l *loader) trustStore(key string) certs.Source {
+	source := l.source(key)
+	switch {
+	case key == "ssl.ca.location" && source.Path == "probe":
+		return certs.Source{}
+	case key == trustStoreKey:
+		source.Password = l.get(trustPassword)
+	}
+	if !isSet(source) && l.written(trustPassword) != "" {
+		l.failf(trustPassword, "is set without %s, so the system's CAs would be trusted instead", trustStoreKey)
+	}
+	return source
+}
+
+// setIdentity returns the key that names the certificates.
+func (l *loader) setIdentity(settings *certs.Settings, key string) (chainKey string) {
+	settings.KeyStore = l.source(key)
+	hasKey := isSet(settings.KeyStore)
+	if hasKey {
+		settings.KeyPassword = l.get(keyPassword)
+	}
+	if hasKey && key == keyStoreKey {
+		settings.KeyStore.Password = l.get(keyStorePassword)
+		return key
+	}
+	chainKey = l.pick("ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location")
+	settings.Chain = l.source(chainKey)
+	switch {
+	case !hasKey && isSet(settings.Chain):
+		l.failf(chainKey, "is set without its private key: add ssl.keystore.key, ssl.key.location or ssl.key.pem")
+	case !hasKey && l.written(keyStorePassword) != "":
+		l.failf(keyStorePassword, "is set without %s", keyStoreKey)
+	}
+	return chainKey
+}
+
+func (l *loader) source(key string) certs.Source {
+	value := l.get(key)
+	switch {
+	case value == "":
+		return certs.Source{}
+	case !strings.HasSuffix(key, ".location"):
+		// A file in librdkafka's dialect has no other way to write a line break, and PEM has no backslash.
+		return certs.Source{Content: []byte(strings.ReplaceAll(value, `\n`, "\n"))}
+	case strings.Contains(value, "-----BEGIN"), strings.Contains(value, "password="):
+		// The error for a missing file would show the secret as its path.
+		l.failf(key, "must be a path, and holds PEM text or another setting: look for a backslash at the end of the line")
+	}
+	return certs.Source{Path: value}
+}
+
+func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }
+
+// failStore blames the setting that the fault belongs to.
+func (l *loader) failStore(err error, trustKey, keyKey, chainKey string) {
+	key, passwords := keyKey, []string{keyStorePassword, keyPassword}
+	if fault, ok := errors.AsType[*certs.SourceError](err); ok {
+		err = fault
+		switch fault.Setting {
+		case "TrustStore":
+			key, passwords = trustKey, []string{trustPassword}
+		case "Chain":
+			key, passwords = chainKey, nil
+		case "KeyPassword":
+			key = keyPassword
+		}
+	}
+	failure := l.errorf(key, "%w", err)
+	for _, password := range passwords {
+		if e := l.entries[password]; e != nil && e.used && e.ambiguous {
+			failure.Hint = e.place.String() + " " + l.dialect.ambiguity()
+		}
+	}
+	l.fail(failure)
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// written returns a value as it was written, without counting it as used.
+func (l *loader) written(key string) string {
+	if e := l.entries[key]; e != nil {
+		return trim(e.value)
+	}
+	return ""
+}
+
+// lookup asks providers at the first read, so that a producer's key never needs one.
+func (l *loader) lookup(key string) (string, bool) {
+	e := l.entries[key]
+	if e == nil {
+		return "", false
+	}
+	if !e.used {
+		e.used = true
+		value, unresolved, err := l.providers.Expand(e.value)
+		if err != nil {
+			l.failf(key, "%w", err)
+		}
+		for _, reason := range unresolved {
+			l.warnf(key, "a reference is left as written: %s", reason)
+		}
+		// Java trims even a password; librdkafka takes one from a map as it is.
+		isSecret := strings.HasSuffix(key, "password") || strings.HasSuffix(key, "secret")
+		if l.dialect == Java || !isSecret {
+			value = trim(value)
+		}
+		e.value = value
+	}
+	return e.value, true
+}
+
+func (l *loader) get(key string) string {
+	value, _ := l.lookup(key)
+	return value
+}
+
+// pick returns which of several names for one thing counts: an override, or else the first that is set,
+// looking from the left in Java's dialect and from the right in librdkafka's. With none, it is the first.
+func (l *loader) pick(names ...string) string {
+	if l.dialect == Librdkafka {
+		names = slices.Clone(names)
+		slices.Reverse(names)
+	}
+	set := slices.DeleteFunc(slices.Clone(names), func(key string) bool { return l.written(key) == "" })
+	if len(set) == 0 {
+		return names[0]
+	}
+	picked := set[max(0, slices.IndexFunc(set, func(key string) bool { return l.entries[key].override }))]
+	for _, key := range set {
+		if key != picked {
+			l.entries[key].replacedBy = picked
+		}
+	}
+	return picked
+}
+
+// oneOf returns the choice that the value spells in any letter case. The first is the default.
+func (l *loader) oneOf(key string, choices ...string) string {
+	value := l.get(key)
+	i := indexFold(choices, value)
+	if i < 0 && value != "" {
+		l.failf(key, "must be one of %s, with no quotes and no comment after it", strings.Join(choices, ", "))
+	}
+	return choices[max(0, i)]
+}
+
+func indexFold(choices []string, value string) int {
+	return slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) })
+}
+
+func (l *loader) boolean(key string, fallback bool) bool {
+	switch strings.ToLower(l.get(key)) {
+	case "true", "t", "1":
+		return true
+	case "false", "f", "0":
+		return false
+	case "":
+	default:
+		l.failf(key, "must be true or false")
+	}
+	return fallback
+}
+
+func (l *loader) integer(key string, least, most int64) (int64, bool) {
+	value := l.get(key)
+	if value == "" {
+		return 0, false
+	}
+	number, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || number < least || number > most {
+		l.failf(key, "must be a whole number from %d to %d", least, most)
+		return 0, false
+	}
+	return number, true
+}
+
+// milliseconds cuts a time down to a century, since Java's users write Long.MAX_VALUE for "never".
+func (l *loader) milliseconds(key string, least int64) (time.Duration, bool) {
+	const century = int64(100 * 365 * 24 * time.Hour / time.Millisecond)
+	number, set := l.integer(key, least, math.MaxInt64)
+	return time.Duration(max(-century, min(number, century))) * time.Millisecond, set
+}
