@@ -1,0 +1,98 @@
+// Package probe checks the links to a Kafka cluster, and says why one fails.
+//
+// A health check calls [Run] and asks the report for its error:
+//
+//	err := probe.Run(ctx, config, probe.Options{}).Err()
+//
+// Each bootstrap server, and each broker that they advertise, gets one link, which logs in and asks for the
+// cluster's metadata. Where that fails, further connections find out what the port speaks. They carry no
+// credentials, though they do pass through the Layers of the [klink.Config].
+package probe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	// maxBrokers is several times the largest clusters in use.
+	maxBrokers = 1000
+	// maxReplySize holds the metadata of maxBrokers with host names of 200 bytes. No topic is asked for.
+	maxReplySize = 256 << 10
+)
+
+// Options tune a probe. The zero value of each field is its default.
+type Options struct {
+	// Timeout bounds the whole run, as does the context's deadline. The default is 10 s.
+	Timeout time.Duration
+	// BootstrapOnly leaves out the brokers that the metadata advertises.
+	BootstrapOnly bool
+	// Progress, unless nil, is called about ten times a second, on the goroutine that called [Run].
+	Progress func(Progress)
+}
+
+// Progress is how far a probe has come.
+type Progress struct {
+	// Done of Total links have their result. Total grows when the metadata arrives.
+	Done, Total int
+	// Addr is the first link that has none, and Stage is where it stands.
+	Addr  string
+	Stage linkerr.Stage
+}
+
+// Run checks the links to config.Brokers and to the brokers that they advertise, all at once on one selector.
+//
+// Until one broker has accepted the credentials, links take turns at logging in, and a refusal is final: a
+// wrong password costs one failed login. No TLS session is resumed. The probe sets its own timeouts and
+// frame size, in place of those in config.
+//
+// If ctx is cancelled, the report's error wraps [context.Canceled]. On a system other than Unix it wraps
+// [errors.ErrUnsupported].
+func Run(ctx context.Context, config klink.Config, options Options) Report {
+	r, err := newRun(config, options, deadline(ctx, options))
+	if err != nil {
+		return Report{Failure: linkerr.From(err, linkerr.Config).At("", linkerr.StageConfig), Warnings: slices.Clone(config.Warnings)}
+	}
+	defer r.sel.Close()
+	if err := r.loop(ctx); err != nil {
+		r.abandon(linkerr.Closed, err)
+		report := r.report()
+		report.Failure = &linkerr.Error{Stage: linkerr.StageData, Cause: linkerr.Closed, Hint: "run the probe again", Retriable: true, Err: err}
+		return report
+	}
+	return r.report()
+}
+
+// deadline is when waiting ends, which leaves a moment to close the links and to report.
+func deadline(ctx context.Context, options Options) time.Time {
+	const moment = 100 * time.Millisecond
+	allowed := cmp.Or(options.Timeout, defaultTimeout)
+	if end, ok := ctx.Deadline(); ok {
+		allowed = min(allowed, time.Until(end))
+	}
+	return time.Now().Add(allowed - min(allowed/10, moment))
+}
+
+func checkSettings(config klink.Config, options Options) error {
+	if options.Timeout < 0 {
+		return linkerr.Errorf(linkerr.Config, "Timeout is negative")
+	}
+	if len(config.Brokers) == 0 {
+		failure := linkerr.Errorf(linkerr.Config, "there is no bootstrap server")
+		failure.Hint = "set bootstrap.servers"
+		return failure
+	}
+	for _, addr := range config.Brokers {
+		if _, _, err := hostport.Split(addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector"
+)
+
+// tick is how often the loop reports progress and looks for links that have stalled.
+const tick = 100 * time.Millisecond
+
+var errOutOfTime = errors.New("no answer before the probe ran out of time")
+
+// run is one probe. All but the lookups and the logins belongs to the goroutine that polls.
+type run struct {
+	config   klink.Config
+	options  Options
+	deadline time.Time
+	sel      *selector.Selector
+	logins   *logins
+	lookups  lookups
+
+	checks     []*check
+	byAddr     map[string]*check
+	advertised int // how many checks the metadata has added
+
+	talks  map[string]*talk
+	opened int
+}
+
+func newRun(config klink.Config, options Options, deadline time.Time) (*run, error) {
+	if err := checkSettings(config, options); err != nil {
+		return nil, err
+	}
+	r := &run{
+		config: config, options: options, deadline: deadline, logins: newLogins(config.SASL),
+		lookups: lookups{resolve: config.Resolve, found: map[string][]netip.AddrPort{}},
+		byAddr:  map[string]*check{}, talks: map[string]*talk{},
+	}
+	if config.SASL != nil {
+		config.SASL = r.logins
+	}
+	if config.TLS != nil {
+		// A resumed handshake would show neither today's chain nor today's verdict on our certificate.
+		config.TLS = config.TLS.Clone()
+		config.TLS.SessionTicketsDisabled = true
+	}
+	config.Resolve, config.MaxFrameSize, config.IdleTimeout = r.lookups.lookUp, maxReplySize, -1
+	// The selector shares this time among a name's addresses. The loop ends a link before it does.
+	config.SetupTimeout = max(time.Until(deadline), 0) + tick
+	var err error
+	r.sel, err = klink.NewSelector(config)
+	return r, err
+}
+
+func (r *run) loop(ctx context.Context) error {
+	for _, addr := range r.config.Brokers {
+		if c, isNew := r.checkOf(addr); isNew {
+			c.link.Bootstrap = true
+			c.start()
+		}
+	}
+	for nextTick := time.Now().Add(tick); len(r.talks) > 0; {
+		got, err := r.sel.Poll(ctx, min(time.Until(r.deadline), time.Until(nextTick)))
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		r.dispatch(got)
+		switch now := time.Now(); {
+		case err != nil || !now.Before(r.deadline):
+			r.abandon(linkerr.Timeout, errOutOfTime)
+		case !now.Before(nextTick):
+			nextTick = now.Add(tick)
+			r.lookAround(now)
+		}
+	}
+	return nil
+}
+
+// checkOf returns the one check of an address, so that no broker is asked to log in twice.
+func (r *run) checkOf(addr string) (c *check, isNew bool) {
+	key := strings.ToLower(addr)
+	if c = r.byAddr[key]; c != nil {
+		return c, false
+	}
+	c = &check{run: r, link: Link{Addr: addr}}
+	r.checks, r.byAddr[key] = append(r.checks, c), c
+	return c, true
+}
+
+func (r *run) inOrder() []*check {
+	checks := slices.Clone(r.checks)
+	slices.SortStableFunc(checks[len(checks)-r.advertised:], func(a, b *check) int { return cmp.Compare(a.link.NodeID, b.link.NodeID) })
+	return checks
+}
+
+// open starts a talk. If the address is refused, the talk ends at once.
+func (r *run) open(t *talk, addr string, options ...selector.LinkOption) {
+	r.opened++
+	t.run, t.id, t.began = r, strconv.Itoa(r.opened), time.Now()
+	r.talks[t.id] = t
+	if err := r.sel.Connect(t.id, addr, options...); err != nil {
+		t.end(linkerr.From(err, linkerr.Config))
+	}
+}
+
+func (r *run) dispatch(got selector.Results) {
+	// The selector has forgotten these links, whose last frames are still to be handled.
+	for _, gone := range got.Disconnected {
+		if t := r.talks[gone.ID]; t != nil {
+			t.info = gone.Info
+		}
+	}
+	for _, ready := range got.Ready {
+		if t := r.talks[ready.ID]; t != nil {
+			t.ready()
+		}
+	}
+	for _, frame := range got.Receives {
+		if t := r.talks[frame.ID]; t != nil {
+			t.receive(frame.Payload)
+		}
+	}
+	for _, gone := range got.Disconnected {
+		if t := r.talks[gone.ID]; t != nil {
+			t.end(gone.Err)
+		}
+	}
+}
+
+func (r *run) lookAround(now time.Time) {
+	progress := Progress{Total: len(r.checks)}
+	for _, c := range r.checks {
+		c.surveyIfStalled(now)
+		switch {
+		case c.done():
+			progress.Done++
+		case progress.Addr == "":
+			progress.Addr, progress.Stage = c.link.Addr, c.stage()
+		}
+	}
+	if r.options.Progress != nil && progress.Done < progress.Total {
+		r.options.Progress(progress)
+	}
+}
+
+// abandon ends whatever is still open.
+func (r *run) abandon(cause linkerr.Cause, reason error) {
+	r.logins.halt()
+	for _, c := range r.checks {
+		c.abandon(linkerr.New(cause, reason))
+	}
+}
+
+// lookups notes what each name resolves to, which a link that fails to connect does not tell.
+type lookups struct {
+	resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
+
+	mu    sync.Mutex
+	found map[string][]netip.AddrPort
+}
+
+func (l *lookups) lookUp(ctx context.Context, addr string) ([]netip.AddrPort, error) {
+	resolve := l.resolve
+	if resolve == nil {
+		resolve = selector.SystemResolve
+	}
+	found, err := resolve(ctx, addr)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.found[addr] = slices.Clone(found)
+	return found, err
+}
+
+func (l *lookups) of(addr string) []netip.AddrPort {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.found[addr]
+}

@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector"
+)
+
+// talk is one connection, and the requests made on it one at a time. Each opens with ApiVersions v0, which
+// any listener answers. No request is of a version with tagged fields, which cost far more to decode than
+// they take to send.
+type talk struct {
+	// onReady may be nil.
+	onReady func()
+	// onVersions goes on from the first reply, by a call of ask or end.
+	onVersions func(*kmsg.ApiVersionsResponse)
+	// onEnd is called once, with nil if nothing failed.
+	onEnd func(*linkerr.Error)
+
+	run   *run
+	id    string
+	began time.Time
+	info  selector.Info
+	// isKafka is set once ApiVersions has been answered.
+	isKafka bool
+
+	correlationID int32
+	awaited       kmsg.Response
+	onReply       func()
+}
+
+func (t *talk) isOpen() bool { return t.run.talks[t.id] != nil }
+
+// refresh brings info up to date, if the selector still has the link.
+func (t *talk) refresh() {
+	if info, ok := t.run.sel.Info(t.id); ok {
+		t.info = info
+	}
+}
+
+func (t *talk) ready() {
+	if t.onReady != nil {
+		t.onReady()
+	}
+	var versions kmsg.ApiVersionsResponse
+	t.ask(&kmsg.ApiVersionsRequest{}, &versions, func() {
+		t.isKafka = true
+		t.onVersions(&versions)
+	})
+}
+
+// ask sends request, and calls then once reply is filled in.
+func (t *talk) ask(request kmsg.Request, reply kmsg.Response, then func()) {
+	reply.SetVersion(request.GetVersion())
+	t.correlationID++
+	t.awaited, t.onReply = reply, then
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(t.run.config.ClientID, "klink")))
+	frame := formatter.AppendRequest(nil, request, t.correlationID)
+	// An unknown id is a link that has ended, as the same poll goes on to say.
+	if err := t.run.sel.Send(t.id, frame[framing.HeaderSize:]); err != nil && !errors.Is(err, selector.ErrUnknownID) {
+		t.end(linkerr.Errorf(linkerr.Protocol, "the peer answered before it was asked: %w", err))
+	}
+}
+
+func (t *talk) receive(frame []byte) {
+	switch err := t.read(frame); {
+	case err == nil:
+		t.onReply()
+	case t.isKafka:
+		t.end(linkerr.Errorf(linkerr.Protocol, "the second reply cannot be read: %w", err))
+	default:
+		t.end(linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err))
+	}
+}
+
+func (t *talk) read(frame []byte) error {
+	var got int32
+	n, err := binary.Decode(frame, binary.BigEndian, &got)
+	if err != nil {
+		return errors.New("the frame is too short for its header")
+	}
+	if got != t.correlationID {
+		return fmt.Errorf("its correlation id is %d, not %d", got, t.correlationID)
+	}
+	return t.awaited.ReadFrom(frame[n:])
+}
+
+// end closes the connection. Only the first call counts.
+func (t *talk) end(failure *linkerr.Error) {
+	if !t.isOpen() {
+		return
+	}
+	t.refresh()
+	delete(t.run.talks, t.id)
+	_ = t.run.sel.CloseLink(t.id) // It may have ended by itself.
+	t.onEnd(failure)
+}
