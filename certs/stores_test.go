@@ -3,6 +3,7 @@ package certs_test
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"fmt"
@@ -13,8 +14,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/internal/tlsconf/tlstest"
 )
 
 func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
@@ -31,6 +34,23 @@ func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
 	}
 	assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source("modern.p12", "")}, "KeyStore"), "no password is set")
 	assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Settings{TrustStore: files.source("nokeys.p12", storePassword)}).Roots))
+}
+
+// OpenSSL writes this MAC only from version 3.4.
+func TestPKCS12WithPBMAC1IsChecked(t *testing.T) {
+	ca := tlstest.NewCA(t, "ca")
+	store, err := pkcs12.Modern2026.EncodeTrustStore([]*x509.Certificate{ca.Certificate()}, storePassword)
+	require.NoError(t, err)
+	settings := certs.Settings{TrustStore: certs.Source{Content: store, Password: storePassword}}
+	assert.True(t, ca.Pool().Equal(load(t, settings).Roots))
+	store[len(store)/2] ^= 1
+	assert.Contains(t, refusal(t, settings, "TrustStore"), "the password is wrong")
+}
+
+func TestJKSPasswordMayBeLatin1(t *testing.T) {
+	files := withKeytool(t)
+	assert.NotNil(t, load(t, certs.Settings{TrustStore: files.source("latin.jks", "pässwört")}).Roots)
+	assert.Contains(t, refusal(t, certs.Settings{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "Latin-1")
 }
 
 func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {

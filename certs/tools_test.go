@@ -88,6 +88,7 @@ from rsa.p12 -destkeystore two.p12 -srcalias 1 -destalias second
 from two.p12 -destkeystore java8.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy
 from modern.p12 -destkeystore keys.jks -srcalias 1 -destkeypass key-secret
 trust root trust.jceks JCEKS
+LC_ALL=C.UTF-8 kt -importcert -file root.crt -keystore latin.jks -storetype JKS -storepass pässwört
 `
 
 // made is the files that tools have written, by name.
