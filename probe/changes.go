@@ -37,7 +37,7 @@ func changes(config klink.Config, link Link) []Setting {
 			}
 		}
 	}
-	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused || listener.ClientCertRequired && config.TLS == nil {
+	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused || listener.ClientCertRequired && lacksIdentity(config) {
 		add("ssl.keystore.location", "<a store with a key and a certificate that the listener trusts>")
 	}
 	if offered := listener.Mechanisms; len(offered) > 0 {
@@ -49,6 +49,10 @@ func changes(config klink.Config, link Link) []Setting {
 		}
 	}
 	return settings
+}
+
+func lacksIdentity(config klink.Config) bool {
+	return config.TLS == nil || config.Stores == nil && len(config.TLS.Certificates) == 0 && config.TLS.GetClientCertificate == nil
 }
 
 // hasPrivateCA reports whether the system's roots are not enough for chain.

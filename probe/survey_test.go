@@ -54,6 +54,15 @@ func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 	}
 }
 
+func TestAllThatIsMissingIsListedAtOnce(t *testing.T) {
+	leaktest.Check(t)
+	server := start(t, klinktest.Options{Protocol: klinktest.SSL, RequireClientCert: true})
+	link := failing(t, klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}}, probe.Options{}, linkerr.UnknownCA).Links[0]
+	require.Len(t, link.Changes, 2)
+	assert.Equal(t, "ssl.truststore.location", link.Changes[0].Key)
+	assert.Equal(t, "ssl.keystore.location", link.Changes[1].Key)
+}
+
 func TestAListenerThatIsSilentOnTLSIsFoundOutInTime(t *testing.T) {
 	leaktest.Check(t)
 	addr, _ := port(t, fakeBroker{}.serve)

@@ -1,8 +1,11 @@
-// Klink shows secure links to Kafka at work.
+// Klink checks the links to a Kafka cluster, and shows secure links at work.
 //
-//	klink demo [--links N]
+//	klink probe [-b|--bootstrap-server HOST:PORT,...] [-F|--command-config FILE] [-X key=value]...
+//	            [--timeout 10s] [--bootstrap-only] [--json]
+//	klink demo  [--links N] [--serve DIR]
 //
-// The exit status is 0 if every link worked, 1 if one failed, 2 after wrong usage and 130 after Ctrl-C.
+// The exit status is 0 if every link worked, 1 if one failed, 2 after wrong usage or settings, and 130 after
+// Ctrl-C.
 package main
 
 import (
@@ -12,6 +15,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -39,9 +43,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE:              func(*cobra.Command, []string) error { return errors.New("name a command, such as demo") },
+		RunE:              func(*cobra.Command, []string) error { return errors.New("name a command, such as probe or demo") },
 	}
-	root.AddCommand(newDemoCommand())
+	probeCommand := newProbeCommand()
+	root.AddCommand(probeCommand, newDemoCommand())
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return withoutValues(err) })
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -50,15 +56,44 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 	if err == nil {
 		return exitOK
 	}
+	if command == root {
+		err = withoutValues(err)
+	}
 	exitStatus, message := explain(err, command)
-	root.PrintErrln("klink:", message)
+	switch {
+	case errors.As(err, new(reported)):
+	case command == probeCommand && asksForJSON(args):
+		writeJSON(stdout, usageReport(err, command))
+	default:
+		for line := range strings.Lines("klink: " + message) {
+			printer{stderr}.line("%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
+		}
+	}
 	return exitStatus
 }
+
+// quotedValue is where cobra's errors go on to repeat what was typed after a key or a short flag.
+var quotedValue = regexp.MustCompile(`(?s)(=| in -).*`)
+
+// withoutValues keeps the value of a mistyped -X, which may be a secret, out of an error.
+func withoutValues(err error) error {
+	return errors.New(quotedValue.ReplaceAllString(err.Error(), ""))
+}
+
+// reported marks an error that the command's output has shown already.
+type reported struct{ error }
+
+func (r reported) Unwrap() error { return r.error }
 
 // failure marks the error of a command that was used correctly. Any other, cobra's too, is wrong usage.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
+
+// badSettings marks an error that --help would not mend.
+type badSettings struct{ error }
+
+func (b badSettings) Unwrap() error { return b.error }
 
 func explain(err error, command *cobra.Command) (exitStatus int, message string) {
 	// The library's errors name it, as the caller is about to.
@@ -68,6 +103,8 @@ func explain(err error, command *cobra.Command) (exitStatus int, message string)
 		return exitInterrupted, "interrupted"
 	case errors.Is(err, errors.ErrUnsupported):
 		return exitFailed, fmt.Sprintf("a selector is unsupported on %s: it needs a Unix system, such as Linux or macOS", runtime.GOOS)
+	case errors.As(err, new(badSettings)):
+		return exitUsage, message
 	case errors.As(err, new(failure)):
 		return exitFailed, message
 	default:

@@ -10,6 +10,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
+const screenWidth = 80
+
 // printer writes headings and aligned rows. The columns are fixed, so that a row shows as soon as it is known.
 type printer struct{ io.Writer }
 
@@ -23,22 +25,40 @@ func (p printer) heading(format string, args ...any) {
 	p.line(format, args...)
 }
 
-// row wraps its text to fit 80 columns.
-func (p printer) row(label, text string) {
-	const width = 70
-	var words []string
-	for _, word := range strings.Fields(text) {
-		if len(words) > 0 && len(strings.Join(words, " "))+1+len(word) > width {
-			p.line("  %-6s  %s", label, strings.Join(words, " "))
-			label, words = "", nil
-		}
-		words = append(words, word)
+func (p printer) row(label, text string) { p.wrapped(fmt.Sprintf("  %-6s  ", label), text) }
+
+// stage writes a timed row, with each further finding below the first.
+func (p printer) stage(label string, took time.Duration, found []string) {
+	p.wrapped(timedLabel(label, took), found...)
+}
+
+// wrapped writes paragraphs in a column to the right of prefix, to fit the screen.
+func (p printer) wrapped(prefix string, paragraphs ...string) {
+	if len(paragraphs) == 0 {
+		p.line("%s", strings.TrimRight(prefix, " "))
 	}
-	p.line("  %-6s  %s", label, strings.Join(words, " "))
+	for _, paragraph := range paragraphs {
+		var words []string
+		flush := func() {
+			p.line("%s%s", prefix, strings.Join(words, " "))
+			prefix, words = strings.Repeat(" ", len(prefix)), nil
+		}
+		for _, word := range strings.Fields(printable.Line(paragraph)) {
+			if len(words) > 0 && len(prefix)+len(strings.Join(words, " "))+1+len(word) > screenWidth {
+				flush()
+			}
+			words = append(words, word)
+		}
+		flush()
+	}
 }
 
 func (p printer) timed(label string, took time.Duration, format string, args ...any) {
-	p.line("  %-4s %8.2f ms  %s", label, took.Seconds()*1000, fmt.Sprintf(format, args...))
+	p.line("%s%s", timedLabel(label, took), fmt.Sprintf(format, args...))
+}
+
+func timedLabel(label string, took time.Duration) string {
+	return fmt.Sprintf("  %-4s %8.2f ms  ", label, took.Seconds()*1000)
 }
 
 func (p printer) linkError(err *linkerr.Error) {

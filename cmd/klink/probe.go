@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/probe"
+)
+
+type probeFlags struct {
+	settings settingsFlags
+	options  probe.Options
+	json     bool
+}
+
+func newProbeCommand() *cobra.Command {
+	var flags probeFlags
+	command := &cobra.Command{
+		Use:   "probe",
+		Short: "Check the links to a cluster, and say why one fails",
+		Long: "Probe connects to each bootstrap server and to each broker that they advertise, and times\n" +
+			"DNS, TCP, TLS, SASL and a real request. Where a link fails, it finds out what the port\n" +
+			"speaks, and prints the settings to change.\n\n" +
+			"Exit status: 0 if every link works, 1 if one failed, 2 after wrong usage or settings.",
+		Example: "  klink probe -F client.properties\n" +
+			"  klink probe -b broker-1:9093 -X security.protocol=SSL --json",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				// The argument may be the rest of a secret that has a blank in it.
+				return errors.New("probe takes flags alone: put an address after -b, a file after -F, and quotes around a -X that has blanks")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, _ []string) error { return runProbe(command, flags) },
+	}
+	set := command.Flags()
+	set.SortFlags = false
+	set.StringArrayVarP(&flags.settings.servers, "bootstrap-server", "b", nil, "connect to `HOST:PORT,...` in place of bootstrap.servers")
+	set.StringVarP(&flags.settings.file, "command-config", "F", "", "read Java or librdkafka settings from `FILE`")
+	set.StringArrayVarP(&flags.settings.overrides, "property", "X", nil, "set `key=value`, over the file; may be repeated")
+	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
+	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
+	set.BoolVar(&flags.json, "json", false, "print one JSON object, whatever the outcome")
+	return command
+}
+
+func runProbe(command *cobra.Command, flags probeFlags) error {
+	if flags.options.Timeout <= 0 {
+		return fmt.Errorf("--timeout must be above zero, not %v", flags.options.Timeout)
+	}
+	overrides, err := flags.settings.parse()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(command.Context(), flags.options.Timeout)
+	defer cancel()
+
+	var report probe.Report
+	config, err := loadSettings(ctx, flags.settings.file, overrides)
+	if err != nil {
+		report.Failure = linkerr.From(err, linkerr.Config).At("", linkerr.StageConfig)
+	} else {
+		progress := newProgressLine(command.ErrOrStderr())
+		flags.options.Progress = progress.show
+		report = probe.Run(ctx, config, flags.options)
+		progress.clear()
+	}
+
+	outcome := outcomeOf(report)
+	switch {
+	case flags.json:
+		writeJSON(command.OutOrStdout(), newJSONReport(report))
+	case len(report.Links) == 0 || errors.Is(outcome, context.Canceled):
+		newProbePrinter(command.ErrOrStderr()).warnings(report.Warnings)
+		return outcome
+	default:
+		newProbePrinter(command.OutOrStdout()).report(config, report)
+	}
+	if outcome != nil {
+		return reported{outcome}
+	}
+	return nil
+}
+
+func outcomeOf(report probe.Report) error {
+	switch {
+	case report.Failure == nil:
+		return nil
+	case report.Failure.Cause == linkerr.Config:
+		return badSettings{report.Failure}
+	default:
+		return failure{report.Failure}
+	}
+}
