@@ -5,8 +5,10 @@ package main
 import (
 	"context"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -57,4 +59,27 @@ func TestServeRefusesADirectoryThatJavaCannotName(t *testing.T) {
 	status := run(t.Context(), []string{"demo", "--serve", filepath.Join(t.TempDir(), "\xff")}, io.Discard, &stderr)
 	assert.Equal(t, 2, status)
 	assert.Contains(t, stderr.String(), "not UTF-8")
+}
+
+func TestProbeConnectsWithTheServedSettingsFromAnyDirectory(t *testing.T) {
+	leaktest.Check(t)
+	for _, name := range oddNames {
+		t.Chdir(t.TempDir())
+		settings, err := filepath.Abs(filepath.Join(name, "client.properties"))
+		require.NoError(t, err)
+		var password string
+		output := whileServing(t, func() {
+			t.Chdir(t.TempDir())
+			var report strings.Builder
+			assert.Equal(t, 0, run(t.Context(), []string{"probe", "-F", settings}, &report, &report), "%q: %s", name, &report)
+			assert.Contains(t, report.String(), "SCRAM-SHA-512")
+			assert.NotContains(t, strings.ToLower(report.String()), "warning")
+
+			content, err := os.ReadFile(settings)
+			require.NoError(t, err)
+			password = string(regexp.MustCompile(`password="(\w+)"`).FindSubmatch(content)[1])
+		}, "--serve", name)
+		assert.Contains(t, output, "klink probe -F "+shellWord(settings)+"\n")
+		assert.NotContains(t, output, password)
+	}
 }
