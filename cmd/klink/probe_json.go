@@ -21,6 +21,7 @@ import (
 // text is a string that may come from a peer. JSON alone would let DEL and the C1 controls reach a terminal.
 type text string
 
+//nolint:unparam // encoding.TextMarshaler has the error.
 func (t text) MarshalText() ([]byte, error) { return []byte(printable.Line(string(t))), nil }
 
 type jsonVerdict struct {

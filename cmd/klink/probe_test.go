@@ -49,6 +49,8 @@ func TestProbeScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "one-object": oneObject},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "BROKER="+server.Addr(), "SILENT="+silent, "NAME="+user, "PASSWORD="+password)
+			// Under -race each of the many runs would linger for a second.
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			settings := env.Getenv("WORK") + "/client.properties"
 			lines := []string{
 				"bootstrap.servers=" + server.Addr(), "security.protocol=SASL_SSL", "sasl.mechanism=SCRAM-SHA-512",
