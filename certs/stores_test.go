@@ -198,8 +198,10 @@ func TestPrintedStoresShowNoSecret(t *testing.T) {
 }
 
 func FuzzOpen(f *testing.F) {
-	for _, data := range withKeytool(f) {
-		f.Add(data)
+	files := withKeytool(f)
+	// These cost little key derivation.
+	for _, name := range []string{"quick.p12", "quick-legacy.p12", "keys.jks", "trust.jks", "dumped.pem", "dek-aes.key", "key.der", "crt.der", "pkcs7.der"} {
+		f.Add(files[name])
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// With no password the check of integrity is skipped, so that changed bytes reach the parsers behind it.

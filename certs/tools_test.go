@@ -59,6 +59,8 @@ openssl x509 -in root.crt -addreject serverAuth -trustout -out rejected.pem
 p12() { out=$1; shift; openssl pkcs12 -export -in ec.chain -inkey ec.key -passout pass:store-secret -out $out "$@"; }
 p12 modern.p12
 p12 legacy.p12 -legacy
+p12 quick.p12 -iter 1
+p12 quick-legacy.p12 -iter 1 -legacy -passout pass:
 p12 sha512.p12 -macalg sha512
 p12 bare.p12 -keypbe NONE -certpbe NONE
 p12 nomac.p12 -nomac
@@ -110,7 +112,7 @@ func run(inputs made, script string) (made, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	for name, data := range inputs {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
 			return nil, err

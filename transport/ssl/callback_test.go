@@ -106,7 +106,7 @@ func TestCallbackMayChooseTheCause(t *testing.T) {
 			r := newRig(t, asClient, tls.VersionTLS13)
 			verifyConnection(r.client, func() error { return failure })
 			l, _ := r.refused()
-			l.endsWith(fatal(cause))
+			_ = l.endsWith(fatal(cause))
 		})
 	}
 }

@@ -152,7 +152,7 @@ func TestTamperedRecordEndsTheLinkWithAnAlert(t *testing.T) {
 		joined.held.Bytes()[joined.held.Len()-1] ^= 1
 		require.NoError(t, joined.flush())
 
-		l.endsWith(dropped(linkerr.Protocol))
+		_ = l.endsWith(dropped(linkerr.Protocol))
 		assert.Equal(t, []string{"sound"}, l.frames)
 		_, err := io.ReadAll(peer)
 		assert.ErrorContains(t, err, "remote error: tls: bad record MAC")

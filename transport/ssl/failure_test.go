@@ -24,7 +24,7 @@ func TestPlaintextClientGetsKafkasAlert(t *testing.T) {
 	l, raw := r.open()
 	write(t, raw, frame("\x00\x12\x00\x00\x00\x00\x00\x01\xff\xff"))
 	assert.Equal(t, tlstest.Alert(80), r.readAll(raw))
-	l.endsWith(fatal(linkerr.PeerNotTLS))
+	_ = l.endsWith(fatal(linkerr.PeerNotTLS))
 }
 
 func TestClientExplainsWhatCameInPlaceOfAServerHello(t *testing.T) {
@@ -61,7 +61,7 @@ func TestServerTakesASilentCloseForNoMoreThanThat(t *testing.T) {
 	leaktest.Check(t)
 	l, raw := newRig(t, asServer, tls.VersionTLS13).open()
 	require.NoError(t, raw.Close())
-	l.endsWith(retriable(linkerr.Closed))
+	_ = l.endsWith(retriable(linkerr.Closed))
 }
 
 // stalled returns a link whose peer has stopped in the middle of the handshake.
@@ -93,7 +93,7 @@ func TestResetInTheHandshakeIsRetriable(t *testing.T) {
 			l, raw := newRig(t, ours, tls.VersionTLS12).stalled()
 			require.NoError(t, raw.(*net.TCPConn).SetLinger(0))
 			require.NoError(t, raw.Close())
-			l.endsWith(retriable(linkerr.Closed))
+			_ = l.endsWith(retriable(linkerr.Closed))
 		})
 	}
 }
@@ -116,7 +116,7 @@ func TestAlertWinsOverAFailedWriteInTheHandshake(t *testing.T) {
 	below := r.tap()
 	below.input, below.writeErr = tlstest.Alert(70), syscall.EPIPE
 	l, _ := r.open()
-	l.endsWith(fatal(linkerr.TLSNoOverlap))
+	_ = l.endsWith(fatal(linkerr.TLSNoOverlap))
 }
 
 func TestLayerBelowChoosesTheCauseOfItsFailure(t *testing.T) {
@@ -124,7 +124,7 @@ func TestLayerBelowChoosesTheCauseOfItsFailure(t *testing.T) {
 	eachEnd(t, func(_ *testing.T, r *rig) {
 		r.tap().readErr = linkerr.Errorf(linkerr.Unreachable, "the tunnel is down")
 		l, _ := r.open()
-		l.endsWith(retriable(linkerr.Unreachable))
+		_ = l.endsWith(retriable(linkerr.Unreachable))
 	})
 }
 
@@ -149,7 +149,7 @@ func TestAlertThatCannotGoAtOnce(t *testing.T) {
 
 			below.writeErr = c.then
 			below.wake()
-			l.endsWith(fatal(linkerr.NameMismatch))
+			_ = l.endsWith(fatal(linkerr.NameMismatch))
 			assert.Equal(t, c.arrives, strings.Contains(heard().Error(), "bad certificate"))
 		})
 	}

@@ -93,8 +93,8 @@ func TestRecordsWithoutDataDoNotHoldTheLoop(t *testing.T) {
 
 	_, err := l.sel.Poll(t.Context(), 0)
 	require.NoError(t, err)
-	require.NotZero(t, len(peer.below.input), "one poll read it all")
-	l.endsWith(dropped(linkerr.Protocol))
+	require.NotEmpty(t, peer.below.input, "one poll read it all")
+	_ = l.endsWith(dropped(linkerr.Protocol))
 }
 
 func TestPeerThatAsksForKeyUpdatesAndReadsNoneIsCutOff(t *testing.T) {

@@ -164,9 +164,9 @@ func TestOpenSSLServersRefusalGivesItsCause(t *testing.T) {
 	eachVersion(t, asClient, func(_ *testing.T, r *rig) {
 		r.forged()
 		addr := r.openssl().address()
-		r.dial(addr).endsWith(fatal(linkerr.ClientCertRefused))
+		_ = r.dial(addr).endsWith(fatal(linkerr.ClientCertRefused))
 		r.client.Certificates, r.builder = nil, nil
-		r.dial(addr).endsWith(fatal(linkerr.ClientCertRequired))
+		_ = r.dial(addr).endsWith(fatal(linkerr.ClientCertRequired))
 	})
 }
 
@@ -195,7 +195,7 @@ func TestRenegotiationDisconnectsWhateverTheSettings(t *testing.T) {
 			r.ours().Renegotiation = tls.RenegotiateFreelyAsClient
 			l, o := r.withOpenSSL()
 			write(t, o.stdin, []byte(command))
-			l.endsWith(dropped(linkerr.Protocol))
+			_ = l.endsWith(dropped(linkerr.Protocol))
 			o.expect(`<<< .*Alert.*(no_renegotiation|unexpected_message)`)
 		})
 	}

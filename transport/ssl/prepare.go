@@ -67,7 +67,10 @@ func (l *layer) collect(now time.Time) {
 // supply gives the handshake its next records, once they are whole. A server has no goroutine before that.
 func (l *layer) supply(now time.Time) {
 	opening := !l.server && !l.handshake.started
-	for !opening && !l.wire.hasRecord() && l.wire.fill() {
+	for !opening && !l.wire.hasRecord() {
+		if !l.wire.fill() {
+			break
+		}
 	}
 	l.wire.in.Shrink()
 	switch broken := cmp.Or(l.wire.readErr, l.wire.writeErr); {

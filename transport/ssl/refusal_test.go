@@ -133,7 +133,7 @@ func TestBothEndsSayWhatWasWrongWithTheClientCertificate(t *testing.T) {
 				r.mutual()
 				c.arrange(r)
 				l, heard := r.refused()
-				l.endsWith(fatal(c.cause))
+				_ = l.endsWith(fatal(c.cause))
 				assert.Equal(t, r.role == asClient && r.version == tls.VersionTLS13, l.ready, "ready before the refusal")
 				assert.Empty(t, l.end.Info.Peer.Principal)
 				if r.role == asServer {
@@ -176,7 +176,7 @@ func TestLateRefusalWinsOverAFailedWrite(t *testing.T) {
 			r.until(func() bool { return below.stopped > 0 })
 			below.input, below.writeErr = joined.held.Bytes(), syscall.EPIPE
 			below.wake()
-			l.endsWith(fatal(linkerr.ClientCertRefused))
+			_ = l.endsWith(fatal(linkerr.ClientCertRefused))
 		})
 	}
 }
@@ -205,7 +205,7 @@ func TestSettingsWithNothingInCommonAreNoOverlap(t *testing.T) {
 				r := newRig(t, ours, tls.VersionTLS12)
 				arrange(r)
 				l, _ := r.refused()
-				l.endsWith(fatal(linkerr.TLSNoOverlap))
+				_ = l.endsWith(fatal(linkerr.TLSNoOverlap))
 			})
 		}
 	}
