@@ -49,5 +49,9 @@ func fromText(file string, data []byte, chosen options) (klink.Config, error) {
 	if err != nil {
 		return klink.Config{}, err
 	}
-	return newLoader(dialect, given, chosen).load()
+	l := newLoader(dialect, given, chosen)
+	if len(given) == 0 && file != "" {
+		l.warnAt(place{file: file}, "has no settings")
+	}
+	return l.load()
 }

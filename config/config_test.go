@@ -85,6 +85,19 @@ func TestErrorsNameTheFile(t *testing.T) {
 	assert.ErrorIs(t, err, linkerr.Config)
 }
 
+func TestEmptyFileAndEmptyTrustStoreAreWarnedOf(t *testing.T) {
+	path := write(t, "")
+	cfg, err := config.Load(path)
+	require.NoError(t, err)
+	assert.Equal(t, []string{path + ": has no settings"}, cfg.Warnings)
+
+	t.Setenv("KLINK_CA", "")
+	for _, value := range []string{"", "${env:KLINK_CA}"} {
+		assert.Equal(t, []string{"line 7: ssl.truststore.location: is empty, so the system's CAs are trusted"},
+			read(t, providers+useTLS+"ssl.truststore.location="+value).Warnings)
+	}
+}
+
 func TestSettingsAreLimitedToOneMiB(t *testing.T) {
 	full := useTLS + strings.Repeat("#", 1<<20-len(useTLS))
 	assert.Equal(t, "SSL", read(t, full).Protocol())

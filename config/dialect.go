@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/klink/klink/config/internal/keys"
 	"github.com/klink/klink/internal/jaas"
@@ -20,9 +21,13 @@ type Dialect string
 const (
 	// Java is a properties file as Kafka's tools read it: ISO 8859-1, with escapes and continued lines.
 	Java Dialect = "java"
-	// Librdkafka is one key=value on each line, as kcat reads it: backslashes and other bytes stay as they are.
+	// Librdkafka is one key=value on each line, as kcat reads it: bytes stay as they are, and so does any
+	// backslash but one before ":" or "=".
 	Librdkafka Dialect = "librdkafka"
 )
+
+// kcatEscapes are the two that Java writes unasked when it saves a file, and that kcat therefore undoes.
+var kcatEscapes = strings.NewReplacer(`\:`, ":", `\=`, "=")
 
 func (o options) dialectOf(given []*entry) Dialect {
 	return cmp.Or(o.dialect, shownBy(given), shownBy(mapEntries(o.overrides, true)), Java)
@@ -46,6 +51,9 @@ func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) 
 	dialect := chosen.dialectOf(slices.Concat(java, literal))
 	if dialect == Librdkafka {
 		markAmbiguous(literal, java, javaErr != nil)
+		for _, e := range literal {
+			e.value = kcatEscapes.Replace(e.value)
+		}
 		return dialect, literal, literalErr
 	}
 	markAmbiguous(java, literal, false)
@@ -94,11 +102,11 @@ func differ(key, ours, theirs string) bool {
 }
 
 // ambiguity is the hint for a value that the other dialect reads differently.
-func (d Dialect) ambiguity() string {
+func (d Dialect) ambiguity(at place) string {
 	if d == Librdkafka {
-		return "was read as librdkafka does, byte for byte, and Java would read its backslashes or non-ASCII text " +
+		return at.String() + " was read as librdkafka does, and Java would read its backslashes or non-ASCII text " +
 			"differently: if it was written for Java, remove the escapes or force the java dialect"
 	}
-	return "was read as Java does, and librdkafka would read its backslashes or non-ASCII text differently: " +
+	return at.String() + " was read as Java does, and librdkafka would read its backslashes or non-ASCII text differently: " +
 		`write each backslash twice (four times in a JAAS value) and non-ASCII text as \uXXXX, or force the librdkafka dialect`
 }

@@ -22,6 +22,7 @@ func TestDialectDecidesThePasswordAndTheAdvice(t *testing.T) {
 		"librdkafka keeps UTF-8":            {text: kcat + "é", want: "é", advice: "read as librdkafka"},
 		"librdkafka has no bad escape":      {text: kcat + `a\user`, want: `a\user`, advice: "read as librdkafka"},
 		"librdkafka continues no line":      {text: "sasl.password=a\\\nsasl.username=u", want: `a\`, advice: "read as librdkafka"},
+		"kcat undoes two escapes":           {text: kcat + `a\:b\=c\\=`, want: `a:b=c\=`, advice: "read as librdkafka"},
 		"nothing to disagree on":            {text: kcat + "a=b:c#d", want: "a=b:c#d"},
 		"forced to Java":                    {text: kcat + `a\tb`, force: config.Java, want: "a\tb", advice: "read as Java"},
 		"a key of Java's wins":              {text: kcat + `a\\b` + "\nssl.protocol=TLS", want: `a\b`, advice: "read as Java"},

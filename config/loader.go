@@ -85,7 +85,7 @@ func (l *loader) placeOf(key string) place {
 func (l *loader) errorf(key, format string, args ...any) *linkerr.Error {
 	failure := l.placeOf(key).errorf(format, args...)
 	if e := l.entries[key]; e != nil && e.ambiguous {
-		failure.Hint = key + " " + l.dialect.ambiguity()
+		failure.Hint = l.dialect.ambiguity(place{key: key})
 	}
 	return failure
 }

@@ -34,7 +34,7 @@ func (l *loader) brokers() []string {
 			addr = net.JoinHostPort(strings.Trim(addr, "[]"), defaultPort)
 		}
 		if _, _, err := hostport.Split(addr); err != nil || strings.ContainsAny(addr, `="'#;`) {
-			l.failf(key, "address %d is not a host and a port, such as broker-1:9093 or [::1]:9093", i+1)
+			l.failf(key, "address %d is not a host and a port, such as broker-1:9093 or [::1]:9093, with no quotes", i+1)
 			return nil
 		}
 		if portless && l.dialect == Java {

@@ -44,7 +44,7 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	}
 	for _, e := range l.ambiguousInUse() {
 		if !slices.Contains(usedBefore, e) {
-			return advised{mechanism, e.place.String() + " " + l.dialect.ambiguity()}
+			return advised{mechanism, l.dialect.ambiguity(e.place)}
 		}
 	}
 	return mechanism

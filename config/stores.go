@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/klink/klink"
@@ -16,9 +17,14 @@ const (
 	trustPassword    = "ssl.truststore.password"
 )
 
+// holdsSecret matches a path that has swallowed the next line, or that is really a key.
+var holdsSecret = regexp.MustCompile(`-----BEGIN|(password|passphrase|secret)\s*[=:]`)
+
+var trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location"}
+
 // setStores opens the stores, and copies what they hold now into the TLS settings.
 func (l *loader) setStores(config *klink.Config) {
-	trustKey := l.pick("ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location")
+	trustKey := l.pick(trustKeys...)
 	keyKey := l.pick("ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location")
 	settings := certs.Settings{TrustStore: l.trustStore(trustKey)}
 	chainKey := l.setIdentity(&settings, keyKey)
@@ -48,10 +54,18 @@ func (l *loader) trustStore(key string) certs.Source {
 	case key == trustStoreKey:
 		source.Password = l.get(trustPassword)
 	}
-	if !isSet(source) && l.written(trustPassword) != "" {
+	if isSet(source) {
+		return source
+	}
+	if l.written(trustPassword) != "" {
 		l.failf(trustPassword, "is set without %s, so the system's CAs would be trusted instead", trustStoreKey)
 	}
-	return source
+	for _, empty := range trustKeys {
+		if l.entries[empty] != nil && l.written(empty) == "" {
+			l.warnf(empty, "is empty, so the system's CAs are trusted")
+		}
+	}
+	return certs.Source{}
 }
 
 // setIdentity returns the key that names the certificates.
@@ -84,7 +98,7 @@ func (l *loader) source(key string) certs.Source {
 	case !strings.HasSuffix(key, ".location"):
 		// A file in librdkafka's dialect has no other way to write a line break, and PEM has no backslash.
 		return certs.Source{Content: []byte(strings.ReplaceAll(value, `\n`, "\n"))}
-	case strings.Contains(value, "-----BEGIN"), strings.Contains(value, "password="):
+	case holdsSecret.MatchString(value):
 		// The error for a missing file would show the secret as its path.
 		l.failf(key, "must be a path, and holds PEM text or another setting: look for a backslash at the end of the line")
 	}
@@ -110,7 +124,7 @@ func (l *loader) failStore(err error, trustKey, keyKey, chainKey string) {
 	failure := l.errorf(key, "%w", err)
 	for _, password := range passwords {
 		if e := l.entries[password]; e != nil && e.used && e.ambiguous {
-			failure.Hint = e.place.String() + " " + l.dialect.ambiguity()
+			failure.Hint = l.dialect.ambiguity(e.place)
 		}
 	}
 	l.fail(failure)
