@@ -77,11 +77,10 @@ func forLink(base *tls.Config, foreign Foreign) *tls.Config {
 			return chosen, nil
 		}
 	}
-	if verify := base.VerifyConnection; verify != nil {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return guarded(foreign, linkerr.CertInvalid, func() error { return verify(state) })
-		}
-	}
+	config.GetEncryptedClientHelloKeys = fetching(foreign, base.GetEncryptedClientHelloKeys)
+	config.WrapSession, config.UnwrapSession = fetching2(foreign, base.WrapSession), fetching2(foreign, base.UnwrapSession)
+	config.VerifyConnection = verifying(foreign, base.VerifyConnection)
+	config.EncryptedClientHelloRejectionVerify = verifying(foreign, base.EncryptedClientHelloRejectionVerify)
 	if verify := base.VerifyPeerCertificate; verify != nil {
 		config.VerifyPeerCertificate = func(raw [][]byte, chains [][]*x509.Certificate) error {
 			return guarded(foreign, linkerr.CertInvalid, func() error { return verify(raw, chains) })
@@ -100,6 +99,24 @@ func fetching[In, Out any](foreign Foreign, fetch func(In) (Out, error)) func(In
 			return err
 		})
 		return out, err
+	}
+}
+
+func fetching2[A, B, Out any](foreign Foreign, fetch func(A, B) (Out, error)) func(A, B) (Out, error) {
+	if fetch == nil {
+		return nil
+	}
+	return func(a A, b B) (Out, error) {
+		return fetching(foreign, func(a A) (Out, error) { return fetch(a, b) })(a)
+	}
+}
+
+func verifying(foreign Foreign, verify func(tls.ConnectionState) error) func(tls.ConnectionState) error {
+	if verify == nil {
+		return nil
+	}
+	return func(state tls.ConnectionState) error {
+		return guarded(foreign, linkerr.CertInvalid, func() error { return verify(state) })
 	}
 }
 

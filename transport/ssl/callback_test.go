@@ -222,3 +222,12 @@ func TestClosingALinkEndsItsCallbacksContext(t *testing.T) {
 	l.close()
 	r.await(ended)
 }
+
+func TestSessionCallbackRunsAsForeignCode(t *testing.T) {
+	leaktest.Check(t)
+	r := newRig(t, asServer, tls.VersionTLS12)
+	r.server.WrapSession = func(tls.ConnectionState, *tls.SessionState) ([]byte, error) { return nil, io.ErrNoProgress }
+	r.client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	l, _ := r.refused()
+	assert.ErrorIs(t, l.endsWith(retriable(linkerr.CredentialsUnavailable)), io.ErrNoProgress)
+}
