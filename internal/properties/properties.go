@@ -24,7 +24,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
-// ParseLiteral reads one key=value a line, as kcat does. A line is split at its first =, blanks around
+// ParseLiteral reads one key=value a line, in librdkafka's manner. A line is split at its first =, blanks around
 // key and value are dropped, and all other bytes stay as they are. A line that starts with # is a comment.
 func ParseLiteral(data []byte) ([]Entry, error) {
 	text, err := Text(string(data))
