@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
@@ -30,6 +31,8 @@ type Config struct {
 	NameCheck certs.NameCheck
 	// SASL, unless nil, is the mechanism to log in with.
 	SASL authenticator.Mechanism
+	// RenewAfter, if positive, brings the renewal of a session forward. See [sasl.ClientConfig].
+	RenewAfter time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link without TLS.
 	AllowCleartext bool
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
@@ -70,9 +73,13 @@ func (c Config) Builder() (channel.Builder, error) {
 		wrappers = append(wrappers, ssl.Client(ssl.Config{TLS: c.TLS, Stores: c.Stores, NameCheck: c.NameCheck}))
 	}
 	if c.SASL != nil {
-		wrappers = append(wrappers, sasl.Client(sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, AllowCleartext: c.AllowCleartext}))
+		wrappers = append(wrappers, sasl.Client(c.saslConfig()))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil
+}
+
+func (c Config) saslConfig() sasl.ClientConfig {
+	return sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, AllowCleartext: c.AllowCleartext}
 }
 
 func errStoresWithoutTLS() error {

@@ -31,6 +31,8 @@ type ServerConfig struct {
 	// FailureDelay is how long a refused login is held back, to slow guessing. The default is 100 ms, and
 	// a negative value means none.
 	FailureDelay time.Duration
+	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
+	SessionLifetime time.Duration
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
 	Layers []transport.Wrapper
 
@@ -64,7 +66,8 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 			return nil, err
 		}
 		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
-			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay, AllowCleartext: c.AllowCleartext,
+			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay,
+			SessionLifetime: c.SessionLifetime, AllowCleartext: c.AllowCleartext,
 		}))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil

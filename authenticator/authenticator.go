@@ -8,6 +8,7 @@ package authenticator
 
 import (
 	"context"
+	"time"
 
 	"github.com/klink/klink/linkerr"
 )
@@ -56,6 +57,9 @@ type Link struct {
 	Encrypted bool
 	// AllowCleartext reports that the user has agreed to secrets crossing a link that is not encrypted.
 	AllowCleartext bool
+	// SessionExpiry is zero at a link's first login. At a client's renewal it is when the session ends, which
+	// a credential must outlast to be of use.
+	SessionExpiry time.Time
 }
 
 // CheckPrivate returns an error unless a secret may cross the link as it is. A mechanism that sends or

@@ -34,6 +34,10 @@ type Login struct {
 	Offered []string
 	// Lifetime is the length of the session as the server granted it, or 0 if it has no end.
 	Lifetime time.Duration
+	// Renewals is how often the session has been renewed, and LastRenewal how long the last one held
+	// requests back.
+	Renewals    int
+	LastRenewal time.Duration
 	// APIVersions is the list that the server gave before the login.
 	APIVersions []APIVersion
 	// SoftwareName and SoftwareVersion are what a client told a server about itself, if anything.

@@ -1,6 +1,7 @@
 package saslsession
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -13,6 +14,8 @@ import (
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
+
+const defaultClientID = "klink"
 
 // firstReservedID starts the eight correlation ids that Kafka's own client keeps for SASL.
 const firstReservedID = math.MaxInt32 - 7
@@ -36,6 +39,7 @@ type Client struct {
 	mechanism   authenticator.Mechanism
 	link        authenticator.Link
 	formatter   *kmsg.RequestFormatter
+	renewAfter  time.Duration
 	badSettings error
 
 	state         clientState
@@ -46,14 +50,19 @@ type Client struct {
 	exchange            authenticator.Exchange
 	rounds              int
 	login               transport.Login
+
+	renewalBegan       time.Time // zero outside a renewal
+	expiry             time.Time
+	nextRenewalAllowed time.Time
 }
 
-// NewClient returns a session that logs in with mechanism.
-func NewClient(mechanism authenticator.Mechanism, clientID string, link authenticator.Link) *Client {
+// NewClient returns a session that logs in with mechanism. A positive renewAfter brings its renewals forward.
+func NewClient(mechanism authenticator.Mechanism, clientID string, renewAfter time.Duration, link authenticator.Link) *Client {
 	return &Client{
 		mechanism:     mechanism,
 		link:          link,
-		formatter:     kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)),
+		formatter:     kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(clientID, defaultClientID))),
+		renewAfter:    renewAfter,
 		badSettings:   checkSettings(mechanism, clientID),
 		correlationID: math.MaxInt32,
 	}
@@ -85,8 +94,15 @@ func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn 
 		turn, err = c.receive(ctx, frame, now)
 		return err
 	})
+	return c.report(turn, err)
+}
+
+func (c *Client) report(turn Turn, err error) Turn {
 	if err != nil {
-		turn.Err = linkerr.From(err, linkerr.CredentialsUnavailable).At("", linkerr.StageSASL)
+		failure := linkerr.From(err, linkerr.CredentialsUnavailable).At("", linkerr.StageSASL)
+		// A link is bound to its first principal, so a new one may log in where this one cannot renew.
+		failure.Retriable = failure.Retriable || c.renewing() && failure.Cause == linkerr.BadCredentials
+		turn.Err = failure
 	}
 	turn.Login = c.login
 	return turn
@@ -106,9 +122,11 @@ func (c *Client) receive(ctx context.Context, frame []byte, now time.Time) (Turn
 }
 
 func (c *Client) ask(request kmsg.Request, next clientState) Turn {
-	if c.correlationID == math.MaxInt32 {
+	switch {
+	case c.renewing(): // It has the one id that the application is not using.
+	case c.correlationID == math.MaxInt32:
 		c.correlationID = firstReservedID
-	} else {
+	default:
 		c.correlationID++
 	}
 	c.state = next
@@ -151,15 +169,22 @@ func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Ti
 	if err := readResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, unreadable("SaslHandshake", err)
 	}
+	if c.renewing() {
+		c.nextRenewalAllowed = now.Add(renewalSpacing)
+		if response.ErrorCode == illegalState {
+			return c.tooSoon(now)
+		}
+	}
 	c.login.Offered = response.SupportedMechanisms
 	if response.ErrorCode != 0 {
 		return Turn{}, c.handshakeRefusal(response.ErrorCode)
 	}
-	exchange, err := c.mechanism.Start(ctx, c.link)
-	if err != nil {
-		return Turn{}, err
+	if !c.renewing() {
+		var err error
+		if c.exchange, err = c.mechanism.Start(ctx, c.link); err != nil {
+			return Turn{}, err
+		}
 	}
-	c.exchange, c.rounds = exchange, 0
 	return c.step(ctx, nil, now)
 }
 
@@ -224,12 +249,15 @@ func (c *Client) sendToken(token []byte, next clientState) Turn {
 }
 
 func (c *Client) succeed(now time.Time) Turn {
-	c.state, c.exchange = loggedIn, nil
-	turn := Turn{Done: true}
-	if c.login.Lifetime > 0 {
-		turn.Expiry = now.Add(c.login.Lifetime)
+	if c.renewing() {
+		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
-	return turn
+	c.state, c.exchange, c.renewalBegan, c.expiry = loggedIn, nil, time.Time{}, time.Time{}
+	if c.login.Lifetime == 0 {
+		return Turn{Done: true}
+	}
+	c.expiry = now.Add(c.login.Lifetime)
+	return Turn{Done: true, Expiry: c.expiry, RenewAt: c.renewalPoint(now)}
 }
 
 // Interrupted explains a close. With raw tokens that is how a server refuses credentials.

@@ -3,6 +3,7 @@ package saslsession
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/transport"
@@ -10,6 +11,11 @@ import (
 
 // Listener is what the server's ends of many links share.
 type Listener struct {
+	// FailureDelay holds a refusal back, to slow guessing.
+	FailureDelay time.Duration
+	// SessionLifetime, if positive, bounds each session.
+	SessionLifetime time.Duration
+
 	mechanisms map[string]authenticator.ServerMechanism
 	offered    []string
 	versions   []transport.APIVersion

@@ -20,13 +20,14 @@ var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]{0,253}[a-zA
 
 // serverState is the request that a server waits for:
 //
-//	versions or handshake → handshake → token (any number)
+//	versions or handshake → handshake → token (any number) → renewal → token …
 type serverState uint8
 
 const (
 	expectingOpening serverState = iota
 	expectingHandshake
 	expectingToken
+	expectingRenewal
 )
 
 // Server is the server's end.
@@ -42,6 +43,10 @@ type Server struct {
 	startErr       error
 	frames, tokens int
 	login          transport.Login
+
+	principal    string
+	expiry       time.Time
+	renewalBegan time.Time
 }
 
 // Begin has nothing to send: the client speaks first.
@@ -69,11 +74,11 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	case err != nil:
 		return broken("a request before the login cannot be read: %w", err)
 	case s.state == expectingToken && req.key != authenticateKey:
-		return outOfTurn(req)
+		return s.delayed(outOfTurn(req), now)
 	case req.key == apiVersionsKey && s.state == expectingOpening:
 		return s.receiveVersions(req)
 	case req.key == handshakeKey && s.listener.speaks(req):
-		return s.receiveHandshake(ctx, req)
+		return s.receiveHandshake(ctx, req, now)
 	case req.key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
 		return s.receiveToken(ctx, req, now)
 	case req.key == apiVersionsKey || req.key == handshakeKey || req.key == authenticateKey:
@@ -90,10 +95,15 @@ func broken(format string, args ...any) Turn {
 	return Turn{Err: linkerr.Errorf(linkerr.Protocol, format, args...)}
 }
 
+// delayed holds a refusal back. Counting from the request's arrival hides how long the mechanism took.
+func (s *Server) delayed(turn Turn, arrival time.Time) Turn {
+	turn.NotBefore = arrival.Add(s.listener.FailureDelay)
+	return turn
+}
+
 // outOfTurn refuses a request that comes between the handshake and the last token.
 func outOfTurn(req *request) Turn {
 	turn := broken("the client sent request %d in the middle of its login", req.key)
-	turn.Delay = true
 	switch {
 	case req.key == apiVersionsKey && req.version >= 0 && req.version <= newestAPIVersions:
 		response := kmsg.NewPtrApiVersionsResponse()
@@ -130,15 +140,21 @@ func (s *Server) receiveVersions(req *request) Turn {
 	return Turn{Send: req.reply(response)}
 }
 
-func (s *Server) receiveHandshake(ctx context.Context, req *request) Turn {
+func (s *Server) receiveHandshake(ctx context.Context, req *request, now time.Time) Turn {
 	var body kmsg.SASLHandshakeRequest
 	if err := req.readBody(&body); err != nil {
 		return broken("SaslHandshake cannot be read: %w", err)
 	}
+	if s.state == expectingRenewal {
+		if refusal, refused := s.refuseRenewal(req, body.Mechanism, now); refused {
+			return refusal
+		}
+		s.renewalBegan = now
+	}
 	mechanism := s.listener.mechanisms[body.Mechanism]
 	if mechanism == nil {
 		failure := linkerr.Errorf(linkerr.MechanismUnsupported, "the client asked for the mechanism %.40q", body.Mechanism)
-		return s.refuseMechanism(req, body.Mechanism, failure)
+		return s.delayed(s.refuseMechanism(req, body.Mechanism, failure), now)
 	}
 	s.login.Mechanism = body.Mechanism
 	s.startErr = guarded(func() (err error) {
@@ -147,7 +163,7 @@ func (s *Server) receiveHandshake(ctx context.Context, req *request) Turn {
 	})
 	if errors.Is(s.startErr, linkerr.Config) {
 		// A mechanism that is unfit for this link, as PLAIN is without TLS, must not invite the secret.
-		return s.refuseMechanism(req, body.Mechanism, s.startErr)
+		return s.delayed(s.refuseMechanism(req, body.Mechanism, s.startErr), now)
 	}
 	s.state, s.raw = expectingToken, req.version == 0
 	return Turn{Send: req.reply(&kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered})}
@@ -156,76 +172,7 @@ func (s *Server) receiveHandshake(ctx context.Context, req *request) Turn {
 func (s *Server) refuseMechanism(req *request, name string, reason error) Turn {
 	others := slices.DeleteFunc(slices.Clone(s.listener.offered), func(offered string) bool { return offered == name })
 	response := &kmsg.SASLHandshakeResponse{ErrorCode: unsupportedMechanism, SupportedMechanisms: others}
-	return Turn{Send: req.reply(response), Err: reason, Delay: true}
-}
-
-func (s *Server) receiveToken(ctx context.Context, req *request, now time.Time) Turn {
-	var body kmsg.SASLAuthenticateRequest
-	if err := req.readBody(&body); err != nil {
-		return broken("SaslAuthenticate cannot be read: %w", err)
-	}
-	challenge, turn := s.step(ctx, body.SASLAuthBytes, now)
-	response := &kmsg.SASLAuthenticateResponse{SASLAuthBytes: challenge, ErrorMessage: new("")}
-	switch {
-	case turn.Err != nil:
-		response.ErrorCode, response.ErrorMessage = authenticationFailed, new(s.publicMessage(turn.Err))
-	case turn.Done:
-		response.SessionLifetimeMillis = s.login.Lifetime.Milliseconds()
-	}
-	turn.Send = req.reply(response)
-	return turn
-}
-
-// receiveRawToken has no way to say no but the close.
-func (s *Server) receiveRawToken(ctx context.Context, token []byte, now time.Time) Turn {
-	challenge, turn := s.step(ctx, token, now)
-	// A client that had the last word of several, as in GSSAPI, waits for nothing more.
-	unawaited := turn.Done && len(challenge) == 0 && s.tokens > 1
-	if turn.Err == nil && !unawaited {
-		turn.Send = rawFrame(challenge)
-	}
-	return turn
-}
-
-func (s *Server) step(ctx context.Context, token []byte, now time.Time) ([]byte, Turn) {
-	s.tokens++
-	challenge, identity, err := s.runMechanism(ctx, token)
-	switch {
-	case err != nil:
-		return nil, Turn{Err: err, Delay: true}
-	case identity == nil:
-		return challenge, Turn{}
-	case identity.Principal == "":
-		return nil, Turn{Err: errors.New("the mechanism gave an empty principal"), Delay: true}
-	case !identity.Expiry.IsZero() && identity.Expiry.Sub(now) < time.Millisecond:
-		// Kafka would accept it with the lifetime 0, which a client reads as no end.
-		return nil, Turn{Err: errors.New("the credential has expired"), Delay: true}
-	}
-	s.exchange = nil
-	if !identity.Expiry.IsZero() {
-		s.login.Lifetime = identity.Expiry.Sub(now)
-	}
-	return challenge, Turn{Done: true, Principal: identity.Principal, Expiry: identity.Expiry}
-}
-
-func (s *Server) runMechanism(ctx context.Context, token []byte) (challenge []byte, identity *authenticator.Identity, err error) {
-	if s.startErr != nil {
-		return nil, nil, s.startErr
-	}
-	err = guarded(func() (err error) {
-		challenge, identity, err = s.exchange.Step(ctx, token)
-		return err
-	})
-	return challenge, identity, err
-}
-
-// publicMessage withholds a mechanism's own words, which could reveal whether a user exists.
-func (s *Server) publicMessage(err error) string {
-	const longest = 4096 // The field has a 16-bit length.
-	if refusal, ok := errors.AsType[*authenticator.Refusal](err); ok {
-		return fmt.Sprintf("%.*s", longest, refusal.Message)
-	}
-	return "Authentication failed: invalid credentials with SASL mechanism " + s.login.Mechanism
+	return Turn{Send: req.reply(response), Err: reason}
 }
 
 // Interrupted explains a close.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -55,8 +56,8 @@ type Turn struct {
 	Done bool
 	// Err ends the link, after one attempt at Send.
 	Err error
-	// Delay has a server wait before it acts on Err, to slow guessing.
-	Delay bool
+	// NotBefore, unless zero, is the time to wait for before any of that.
+	NotBefore time.Time
 
 	// Login is what is known so far.
 	Login transport.Login
@@ -64,4 +65,15 @@ type Turn struct {
 	Principal string
 	// Expiry, unless zero, is when the session ends.
 	Expiry time.Time
+	// RenewAt, unless zero, is when a client's next request must wait for a renewal.
+	RenewAt time.Time
+}
+
+// ExplainFrame corrects the advice of an error from framing: no setting raises the limit of a login's frames.
+func ExplainFrame(err error) error {
+	failure := linkerr.From(err, linkerr.Protocol)
+	if failure.Cause == linkerr.FrameTooLarge {
+		failure.Hint = "no frame of a login is this large: check that the peer speaks Kafka's protocol"
+	}
+	return failure
 }

@@ -1,44 +1,40 @@
 package sasl
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/klink/klink/internal/buffer"
-	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
-// conversation drives a session without blocking: it sends a turn, reads a frame, and has a goroutine work
-// out the next turn.
+// frameSource is where a conversation gets the peer's frames.
+type frameSource interface {
+	// next returns a frame, or [transport.ErrWouldBlock].
+	next() ([]byte, error)
+	// holding reports whether next can get on without the socket.
+	holding() bool
+}
+
+// conversation drives one login or renewal without blocking: it sends a turn, takes a frame, and has a
+// goroutine work out the next turn.
 type conversation struct {
-	lower        transport.Layer
-	session      saslsession.Session
-	wake         func()
-	failureDelay time.Duration
+	lower   transport.Layer
+	frames  frameSource
+	session saslsession.Session
+	wake    func()
 	// ctx spans all the turns, since a mechanism may keep the one that its Start was given.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	turn      saslsession.Turn // its Send shrinks as it is written
-	assembler framing.Assembler
-	thinking  offload.Job[saslsession.Turn]
-	// arrivedAt starts the delay of a refusal, which so hides how long the mechanism took.
-	arrivedAt time.Time
+	turn     saslsession.Turn // its Send shrinks as it is written, and its NotBefore is cleared once past
+	thinking offload.Job[saslsession.Turn]
 }
 
-func newConversation(lower transport.Layer, session saslsession.Session, wake func(), failureDelay time.Duration) *conversation {
-	c := &conversation{lower: lower, session: session, wake: wake, failureDelay: failureDelay, turn: session.Begin()}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c
-}
-
-// advance goes as far as it can, and reports whether the login is done.
+// advance goes as far as it can, and reports whether the conversation is done.
 func (c *conversation) advance(now time.Time) (bool, error) {
 	done, err := c.step(now)
 	if errors.Is(err, transport.ErrWouldBlock) {
@@ -55,40 +51,37 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		}
 		c.turn = turn
 	}
-	if c.turn.Err != nil {
-		return false, c.refuse(now)
+	if now.Before(c.turn.NotBefore) {
+		return false, nil
 	}
-	if err := c.send(); err != nil {
+	c.turn.NotBefore = time.Time{}
+	err := c.send()
+	switch {
+	case c.turn.Err != nil:
+		// It has had its one attempt: a peer that does not read needs no reason.
+		return false, c.turn.Err
+	case err != nil:
 		return false, c.explain(c.lastWords(err))
-	}
-	if c.turn.Done {
+	case c.turn.Done:
 		return true, nil
 	}
-	frame, err := c.receive()
+	frame, err := c.frames.next()
 	if err != nil {
 		return false, c.explain(err)
 	}
-	c.arrivedAt = now
-	session, ctx := c.session, c.ctx
-	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn {
-		return session.Receive(ctx, frame, now)
-	})
+	session := c.session
+	c.think(func(ctx context.Context) saslsession.Turn { return session.Receive(ctx, frame, now) })
 	return false, nil
 }
 
-func (c *conversation) refuse(now time.Time) error {
-	if now.Before(c.refuseAt()) {
-		return transport.ErrWouldBlock
-	}
-	_ = c.send() // One attempt: a peer that does not read needs no reason.
-	return c.turn.Err
+func (c *conversation) think(work func(context.Context) saslsession.Turn) {
+	ctx := c.ctx
+	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn { return work(ctx) })
 }
 
-func (c *conversation) refuseAt() time.Time {
-	if c.turn.Delay {
-		return c.arrivedAt.Add(c.failureDelay)
-	}
-	return c.arrivedAt
+func (c *conversation) end() {
+	c.cancel()
+	c.thinking.Cancel()
 }
 
 func (c *conversation) send() error {
@@ -103,43 +96,12 @@ func (c *conversation) send() error {
 	return nil
 }
 
-// receive reads one frame and not a byte more, since what follows it may be the application's.
-func (c *conversation) receive() ([]byte, error) {
-	const scratchSize = 16 << 10
-	scratch := buffer.Get(scratchSize)
-	defer scratch.Release()
-	for {
-		n, err := c.lower.Read(scratch.B[:min(c.assembler.Missing(), scratchSize)])
-		if err != nil {
-			return nil, err
-		}
-		frame, _, err := c.assembler.Feed(scratch.B[:n], saslsession.MaxFrameSize)
-		if err != nil {
-			return nil, beforeLogin(err)
-		}
-		if frame != nil {
-			payload := bytes.Clone(frame.B)
-			frame.Release()
-			return payload, nil
-		}
-	}
-}
-
-// beforeLogin corrects the advice for a limit that no setting raises.
-func beforeLogin(err error) error {
-	failure := linkerr.From(err, linkerr.Protocol)
-	if failure.Cause == linkerr.FrameTooLarge {
-		failure.Hint = "no frame of a login is this large: check that the peer speaks Kafka's protocol"
-	}
-	return failure
-}
-
 // lastWords prefers what the peer said before it left, such as a TLS alert, to a broken pipe.
 func (c *conversation) lastWords(writeErr error) error {
 	if errors.Is(writeErr, transport.ErrWouldBlock) {
 		return writeErr
 	}
-	if _, err := c.receive(); errors.As(err, new(*linkerr.Error)) {
+	if _, err := c.frames.next(); errors.As(err, new(*linkerr.Error)) {
 		return err
 	}
 	return writeErr
@@ -152,25 +114,22 @@ func (c *conversation) explain(err error) error {
 	return linkerr.From(c.session.Interrupted(err), linkerr.Closed)
 }
 
-func (c *conversation) status() transport.Status {
+// status adds what the conversation waits for to want.
+func (c *conversation) status(want transport.Interest) transport.Status {
 	switch {
 	case c.thinking.Running():
-		return c.lower.Status(0)
-	case c.turn.Err != nil:
-		status := c.lower.Status(0)
-		if status.Deadline.IsZero() || c.refuseAt().Before(status.Deadline) {
-			status.Deadline = c.refuseAt()
+		return c.lower.Status(want)
+	case !c.turn.NotBefore.IsZero():
+		status := c.lower.Status(want)
+		if status.Deadline.IsZero() || c.turn.NotBefore.Before(status.Deadline) {
+			status.Deadline = c.turn.NotBefore
 		}
 		return status
 	case len(c.turn.Send) > 0:
-		return c.lower.Status(transport.Write)
+		return c.lower.Status(want | transport.Write)
 	default:
-		return c.lower.Status(transport.Read)
+		status := c.lower.Status(want | transport.Read)
+		status.Input = status.Input || c.frames.holding()
+		return status
 	}
-}
-
-func (c *conversation) end() {
-	c.cancel()
-	c.thinking.Cancel()
-	c.assembler.Reset()
 }

@@ -1,71 +1,58 @@
 package sasl
 
 import (
+	"context"
 	"time"
 
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
-// layer holds a conversation until the login is done, and passes bytes through after it.
+// layer is what the two ends have in common.
 type layer struct {
 	transport.Layer
-	wake         func()
-	open         func() saslsession.Session
-	server       bool
-	failureDelay time.Duration
+	wake  func()
+	input reader
 
-	talk     *conversation // nil before the first Prepare, and after the login
+	talk     *conversation // nil outside a login or a renewal
 	loggedIn bool
-	now      time.Time
+	// now is the time of the current visit, for Read and Write.
+	now time.Time
 
 	login     transport.Login
 	principal string
 	expiry    time.Time
 }
 
-func (l *layer) Prepare(now time.Time) (bool, error) {
-	l.now = now
-	if l.loggedIn {
-		return true, nil
-	}
-	if l.talk == nil {
-		l.talk = newConversation(l.Layer, l.open(), l.wake, l.failureDelay)
-	}
+func newLayer(lower transport.Layer, link transport.Link) layer {
+	return layer{Layer: lower, wake: link.Wake, input: reader{lower: lower}}
+}
+
+// describe must wait until the layer below is ready, since only then does it know whether it is encrypted.
+func (l *layer) describe(allowCleartext bool) authenticator.Link {
+	peer := l.Layer.Peer()
+	return authenticator.Link{Addr: peer.Addr, Host: hostport.Host(peer.Addr), Encrypted: peer.Encrypted, AllowCleartext: allowCleartext}
+}
+
+func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Turn) {
+	l.talk = &conversation{lower: l.Layer, frames: frames, session: session, wake: l.wake, turn: opening}
+	l.talk.ctx, l.talk.cancel = context.WithCancel(context.Background())
+}
+
+// converse advances the conversation, and returns its last turn once it is done.
+func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
 	done, err := l.talk.advance(now)
-	last := &l.talk.turn
-	l.login = last.Login
-	if done {
-		l.talk.end()
-		l.loggedIn, l.principal, l.expiry, l.talk = true, last.Principal, last.Expiry, nil
+	turn := l.talk.turn
+	l.login = turn.Login
+	if !done {
+		return saslsession.Turn{}, err
 	}
-	return done, err
-}
-
-func (l *layer) Read(p []byte) (int, error) {
-	if !l.loggedIn {
-		return 0, transport.ErrWouldBlock
-	}
-	n, err := l.Layer.Read(p)
-	if n > 0 && l.server && !l.expiry.IsZero() && !l.now.Before(l.expiry) {
-		return 0, linkerr.Errorf(linkerr.SessionExpired, "the client sent a request after its session had ended")
-	}
-	return n, err
-}
-
-func (l *layer) Write(p []byte) (int, error) {
-	if !l.loggedIn {
-		return 0, transport.ErrWouldBlock
-	}
-	return l.Layer.Write(p)
-}
-
-func (l *layer) Status(want transport.Interest) transport.Status {
-	if l.talk != nil {
-		return l.talk.status()
-	}
-	return l.Layer.Status(want)
+	l.talk.end()
+	l.talk, l.loggedIn, l.principal, l.expiry = nil, true, turn.Principal, turn.Expiry
+	return turn, nil
 }
 
 func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }
@@ -80,5 +67,6 @@ func (l *layer) Close() error {
 	if l.talk != nil {
 		l.talk.end()
 	}
+	l.input.release()
 	return l.Layer.Close()
 }

@@ -1,4 +1,4 @@
-// Package sasl is Kafka's SASL login over any layer.
+// Package sasl is Kafka's SASL login over any layer, and the renewal of its session (KIP-368).
 //
 // Most users set SASL in a klink.Config and never name this package. [Client] and [Server] are for a stack
 // in an order of your own.
@@ -11,16 +11,12 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/transport"
 )
 
-const (
-	defaultClientID = "klink"
-	// defaultFailureDelay is Kafka's.
-	defaultFailureDelay = 100 * time.Millisecond
-)
+// defaultFailureDelay is Kafka's.
+const defaultFailureDelay = 100 * time.Millisecond
 
 // ClientConfig is the settings of the client's end.
 type ClientConfig struct {
@@ -28,6 +24,9 @@ type ClientConfig struct {
 	Mechanism authenticator.Mechanism
 	// ClientID names the client in the requests of the login. The default is "klink".
 	ClientID string
+	// RenewAfter, if positive, renews a session that has an end no later than this after its login. By
+	// default that is after 75 to 85% of its lifetime, and at least 5 s or half of it ahead of the end.
+	RenewAfter time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
@@ -43,33 +42,25 @@ type ServerConfig struct {
 	// FailureDelay is how long a refusal is held back, to slow guessing. The default is 100 ms, and a
 	// negative value means none.
 	FailureDelay time.Duration
+	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
+	// A credential's expiry ends a session too. A client must renew it before its next request.
+	SessionLifetime time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
 
 // Client returns the client's end.
 func Client(config ClientConfig) transport.Wrapper {
-	clientID := cmp.Or(config.ClientID, defaultClientID)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &layer{Layer: lower, wake: link.Wake, open: func() saslsession.Session {
-			return saslsession.NewClient(config.Mechanism, clientID, describe(lower, config.AllowCleartext))
-		}}
+		return &client{layer: newLayer(lower, link), config: &config}
 	}
 }
 
 // Server returns the server's end.
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
-	delay := cmp.Or(config.FailureDelay, defaultFailureDelay)
+	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &layer{Layer: lower, wake: link.Wake, server: true, failureDelay: delay, open: func() saslsession.Session {
-			return listener.NewServer(describe(lower, config.AllowCleartext))
-		}}
+		return &server{layer: newLayer(lower, link), listener: listener, allowCleartext: config.AllowCleartext}
 	}
-}
-
-// describe must wait until lower is ready, since only then does it know whether it is encrypted.
-func describe(lower transport.Layer, allowCleartext bool) authenticator.Link {
-	peer := lower.Peer()
-	return authenticator.Link{Addr: peer.Addr, Host: hostport.Host(peer.Addr), Encrypted: peer.Encrypted, AllowCleartext: allowCleartext}
 }

@@ -1,0 +1,60 @@
+package framing
+
+import "encoding/binary"
+
+// startSize is the part of a payload that identifies it: a request's key, version and correlation id.
+const startSize = 8
+
+// Cursor follows the frame boundaries of a stream that passes by, and keeps none of it.
+// The zero Cursor is between frames.
+type Cursor struct {
+	head [HeaderSize + startSize]byte
+	have int   // of head
+	left int64 // of the payload, once the length is whole
+}
+
+// Between reports whether the last frame has ended and the next has not begun.
+func (c *Cursor) Between() bool { return c.have == 0 }
+
+// Within returns as much of p as is sure to belong to the current frame, or to the next if none has begun.
+func (c *Cursor) Within(p []byte) []byte {
+	if c.have < HeaderSize {
+		return p[:min(len(p), HeaderSize-c.have)]
+	}
+	return p[:min(int64(len(p)), c.left)]
+}
+
+// Advance moves past p. Unless started is nil, it is given the first eight bytes of each payload that has
+// so many.
+func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) {
+	for len(p) > 0 {
+		part, inPayload := c.Within(p), c.have >= HeaderSize
+		kept := copy(c.head[c.have:], part)
+		c.have += kept
+		if inPayload {
+			c.left -= int64(len(part))
+		} else if c.have == HeaderSize {
+			c.left = int64(binary.BigEndian.Uint32(c.head[:]))
+		}
+		if started != nil && kept > 0 && c.have == len(c.head) {
+			started([startSize]byte(c.head[HeaderSize:]))
+		}
+		if c.have >= HeaderSize && c.left == 0 {
+			c.have = 0
+		}
+		p = p[len(part):]
+	}
+}
+
+// Peek returns the first n bytes of the payload that p begins with, or all of a shorter one. It reports
+// false if p does not have them yet.
+func Peek(p []byte, n int) (start []byte, ok bool) {
+	if len(p) < HeaderSize {
+		return nil, false
+	}
+	end := HeaderSize + int(min(binary.BigEndian.Uint32(p), uint32(n)))
+	if len(p) < end {
+		return nil, false
+	}
+	return p[HeaderSize:end], true
+}

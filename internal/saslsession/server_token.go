@@ -1,0 +1,110 @@
+package saslsession
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/authenticator"
+)
+
+func (s *Server) receiveToken(ctx context.Context, req *request, now time.Time) Turn {
+	var body kmsg.SASLAuthenticateRequest
+	if err := req.readBody(&body); err != nil {
+		return broken("SaslAuthenticate cannot be read: %w", err)
+	}
+	challenge, turn := s.step(ctx, body.SASLAuthBytes, now)
+	response := &kmsg.SASLAuthenticateResponse{SASLAuthBytes: challenge, ErrorMessage: new("")}
+	switch {
+	case turn.Err != nil:
+		response.ErrorCode, response.ErrorMessage = authenticationFailed, new(s.publicMessage(turn.Err))
+	case turn.Done:
+		response.SessionLifetimeMillis = s.login.Lifetime.Milliseconds()
+	}
+	turn.Send = req.reply(response)
+	return turn
+}
+
+// receiveRawToken has no way to say no but the close.
+func (s *Server) receiveRawToken(ctx context.Context, token []byte, now time.Time) Turn {
+	challenge, turn := s.step(ctx, token, now)
+	// A client that had the last word of several, as in GSSAPI, waits for nothing more.
+	unawaited := turn.Done && len(challenge) == 0 && s.tokens > 1
+	if turn.Err == nil && !unawaited {
+		turn.Send = rawFrame(challenge)
+	}
+	return turn
+}
+
+func (s *Server) step(ctx context.Context, token []byte, now time.Time) ([]byte, Turn) {
+	s.tokens++
+	challenge, identity, err := s.runMechanism(ctx, token)
+	if err == nil && identity != nil {
+		err = s.checkIdentity(identity, now)
+	}
+	switch {
+	case err != nil:
+		return nil, s.delayed(Turn{Err: err}, now)
+	case identity == nil:
+		return challenge, Turn{}
+	default:
+		return challenge, s.admit(identity, now)
+	}
+}
+
+func (s *Server) checkIdentity(identity *authenticator.Identity, now time.Time) error {
+	switch {
+	case identity.Principal == "":
+		return errors.New("the mechanism gave an empty principal")
+	case !identity.Expiry.IsZero() && identity.Expiry.Sub(now) < time.Millisecond:
+		// Kafka would accept it with the lifetime 0, which a client reads as no end.
+		return errors.New("the credential has expired")
+	case s.principal != "" && identity.Principal != s.principal:
+		return &authenticator.Refusal{Message: fmt.Sprintf("Cannot change principals in a renewal, from %q to %q", s.principal, identity.Principal)}
+	default:
+		return nil
+	}
+}
+
+func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
+	if s.principal != "" {
+		s.login.Renewals, s.login.LastRenewal = s.login.Renewals+1, now.Sub(s.renewalBegan)
+	}
+	s.principal, s.expiry, s.login.Lifetime = identity.Principal, identity.Expiry, 0
+	if most := s.listener.SessionLifetime; most > 0 && (s.expiry.IsZero() || s.expiry.Sub(now) > most) {
+		s.expiry = now.Add(max(most, time.Millisecond))
+	}
+	if !s.expiry.IsZero() {
+		s.login.Lifetime = s.expiry.Sub(now)
+	}
+	return s.resume()
+}
+
+// resume hands the link to the application, until its client asks for a renewal.
+func (s *Server) resume() Turn {
+	s.state, s.exchange, s.frames = expectingRenewal, nil, 0
+	return Turn{Done: true, Principal: s.principal, Expiry: s.expiry}
+}
+
+func (s *Server) runMechanism(ctx context.Context, token []byte) (challenge []byte, identity *authenticator.Identity, err error) {
+	if s.startErr != nil {
+		return nil, nil, s.startErr
+	}
+	err = guarded(func() (err error) {
+		challenge, identity, err = s.exchange.Step(ctx, token)
+		return err
+	})
+	return challenge, identity, err
+}
+
+// publicMessage withholds a mechanism's own words, which could reveal whether a user exists.
+func (s *Server) publicMessage(err error) string {
+	const longest = 4096 // The field has a 16-bit length.
+	if refusal, ok := errors.AsType[*authenticator.Refusal](err); ok {
+		return fmt.Sprintf("%.*s", longest, refusal.Message)
+	}
+	return "Authentication failed: invalid credentials with SASL mechanism " + s.login.Mechanism
+}

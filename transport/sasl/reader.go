@@ -1,0 +1,63 @@
+package sasl
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/internal/saslsession"
+)
+
+// scratchSize is the buffer, shared between links, into which this layer reads.
+const scratchSize = 64 << 10
+
+// reader is the input from the layer below, with what has been read ahead in front of it.
+type reader struct {
+	lower     io.Reader
+	ahead     buffer.Queue
+	assembler framing.Assembler
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	if r.ahead.Len() == 0 {
+		return r.lower.Read(p)
+	}
+	n := copy(p, r.ahead.Bytes())
+	r.ahead.Consume(n)
+	return n, nil
+}
+
+func (r *reader) readAhead() error {
+	n, err := r.lower.Read(r.ahead.Space(scratchSize - r.ahead.Len()))
+	r.ahead.Commit(n)
+	return err
+}
+
+func (r *reader) holding() bool { return r.ahead.Len() > 0 }
+
+// next reads one frame and not a byte more, since what follows it may be the application's.
+func (r *reader) next() ([]byte, error) {
+	scratch := buffer.Get(scratchSize)
+	defer scratch.Release()
+	for {
+		n, err := r.Read(scratch.B[:min(r.assembler.Missing(), scratchSize)])
+		if err != nil {
+			return nil, err
+		}
+		frame, _, err := r.assembler.Feed(scratch.B[:n], saslsession.MaxFrameSize)
+		if err != nil {
+			return nil, saslsession.ExplainFrame(err)
+		}
+		if frame != nil {
+			payload := bytes.Clone(frame.B)
+			frame.Release()
+			return payload, nil
+		}
+	}
+}
+
+func (r *reader) release() {
+	r.ahead.Reset()
+	r.assembler.Reset()
+}

@@ -1,0 +1,124 @@
+package sasl
+
+import (
+	"time"
+
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// server takes a login and, where the session has an end, looks at the start of each request: a renewal is
+// its own to answer, and anything else must come in time.
+type server struct {
+	layer
+	listener       *saslsession.Listener
+	allowCleartext bool
+	session        *saslsession.Server
+
+	watching bool
+	in, out  framing.Cursor
+	// handedOver says that requests have been read, and the application has had no chance to mute since.
+	handedOver bool
+	// replyHeld says that the application has a reply that the layer below would not take.
+	replyHeld bool
+}
+
+func (s *server) Prepare(now time.Time) (bool, error) {
+	s.now = now
+	if s.session == nil {
+		s.session = s.listener.NewServer(s.describe(s.allowCleartext))
+		s.open(s.session, &s.input, s.session.Begin())
+	}
+	if s.talk == nil {
+		return true, nil
+	}
+	last, err := s.converse(now)
+	s.watching = s.watching || !last.Expiry.IsZero()
+	return s.loggedIn, err
+}
+
+func (s *server) Read(p []byte) (int, error) {
+	switch {
+	case !s.loggedIn || s.talk != nil:
+		return 0, transport.ErrWouldBlock
+	case !s.watching:
+		return s.Layer.Read(p)
+	}
+	defer s.input.ahead.Shrink()
+	for !s.canGoOn() {
+		if err := s.input.readAhead(); err != nil {
+			return 0, err
+		}
+	}
+	if n := s.takeRequests(p); n > 0 {
+		s.handedOver = true
+		return n, nil
+	}
+	if !s.atRenewal() {
+		return 0, linkerr.Errorf(linkerr.SessionExpired, "the client sent a request after its session had ended")
+	}
+	if !s.handedOver && !s.replying() {
+		s.open(s.session, &s.input, saslsession.Turn{Login: s.login})
+	}
+	s.handedOver = false
+	return 0, transport.ErrWouldBlock
+}
+
+// canGoOn reports whether enough has been read ahead to tell whose the next byte is.
+func (s *server) canGoOn() bool {
+	if !s.in.Between() {
+		return s.input.holding()
+	}
+	_, ok := framing.Peek(s.input.ahead.Bytes(), saslsession.KeySize)
+	return ok
+}
+
+func (s *server) atRenewal() bool {
+	key, _ := framing.Peek(s.input.ahead.Bytes(), saslsession.KeySize)
+	return s.in.Between() && saslsession.OpensRenewal(key)
+}
+
+// takeRequests moves input into p, up to a renewal or a request that is too late.
+func (s *server) takeRequests(p []byte) int {
+	expired := !s.expiry.IsZero() && !s.now.Before(s.expiry)
+	n := 0
+	for n < len(p) && s.canGoOn() && !s.atRenewal() && (!expired || !s.in.Between()) {
+		part := p[n : n+copy(p[n:], s.in.Within(s.input.ahead.Bytes()))]
+		s.in.Advance(part, nil)
+		s.input.ahead.Consume(len(part))
+		n += len(part)
+	}
+	return n
+}
+
+// replying reports whether a renewal's reply would split or overtake one of the application's.
+func (s *server) replying() bool { return s.replyHeld || !s.out.Between() }
+
+func (s *server) Write(p []byte) (int, error) {
+	if !s.loggedIn || s.talk != nil {
+		return 0, transport.ErrWouldBlock
+	}
+	n, err := s.Layer.Write(p)
+	if s.watching {
+		s.out.Advance(p[:n], nil)
+		s.replyHeld = n < len(p)
+	}
+	return n, err
+}
+
+func (s *server) Status(want transport.Interest) transport.Status {
+	if s.talk != nil {
+		return s.talk.status(0)
+	}
+	if !s.watching {
+		return s.Layer.Status(want)
+	}
+	if s.atRenewal() && s.replying() {
+		want &^= transport.Read
+	}
+	status := s.Layer.Status(want)
+	status.Input = status.Input || want&transport.Read != 0 && s.canGoOn()
+	return status
+}
