@@ -11,6 +11,11 @@
 //		for _, d := range got.Disconnected { retry(d.ID, d.Err) }
 //	}
 //
+// Or keep the Kafka client that you have, with its own TLS and SASL turned off:
+//
+//	dialer, err := klink.NewDialer(config)
+//	client, err := kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.Dialer(dialer.DialContext))
+//
 // [NewServerSelector] is the broker's half, for gateways and test doubles. Every failure of a link is a
 // [*linkerr.Error] that names its stage, its cause and a fix.
 package klink

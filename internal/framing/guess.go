@@ -47,6 +47,9 @@ func (g *LoginGuess) Received() {
 // Dismiss rules the guess out, for a link that has logged in or is not a client's.
 func (g *LoginGuess) Dismiss() { g.dismissed = true }
 
+// Dismissed reports whether the guess has been ruled out.
+func (g *LoginGuess) Dismissed() bool { return g.dismissed }
+
 // Explain returns failure, or the guess in place of a close that fits it.
 func (g *LoginGuess) Explain(failure *linkerr.Error, now time.Time) *linkerr.Error {
 	if g.dismissed || failure.Cause != linkerr.Closed || g.requestedAt.IsZero() || now.Sub(g.requestedAt) > guessWindow {

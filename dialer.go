@@ -1,0 +1,172 @@
+package klink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/blocking"
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/linkerr"
+)
+
+// dialTimeout is the selector's default for a set-up.
+const dialTimeout = 10 * time.Second
+
+// Dialer opens secure links for another Kafka client, whose own TLS and SASL must be off. Get one from
+// [NewDialer], and set its fields before the first dial; it is then safe for concurrent use.
+type Dialer struct {
+	// Base opens the connection that TLS and SASL run over. Replace it for a proxy, a tunnel or remapped
+	// addresses; TLS still checks the broker's own name. Nil means a [net.Dialer].
+	Base func(ctx context.Context, network, addr string) (net.Conn, error)
+	// OnFailure, unless nil, is told of each failed dial and of each link that fails later, since many
+	// clients hide these behind a timeout. A plain close by the broker and a dial that its caller cancels
+	// are no failures. It runs on the goroutine that met the error.
+	OnFailure func(*linkerr.Error)
+
+	config func() Config // out of the reach of %+v
+	tls    *tlsconf.Client
+}
+
+// NewDialer checks the settings, and returns a dialer for them. Of the selector's options it follows
+// Resolve, SetupTimeout and the buffer sizes; frames and idle links are the client's to manage.
+func NewDialer(config Config) (*Dialer, error) {
+	if len(config.Layers) > 0 {
+		return nil, badConfig("a dialer cannot run Layers: wrap the connection in Dialer.Base instead")
+	}
+	if config.SetupTimeout < 0 || config.SendBuffer < 0 || config.ReceiveBuffer < 0 {
+		return nil, badConfig("SetupTimeout, SendBuffer and ReceiveBuffer cannot be negative")
+	}
+	if _, err := config.Builder(); err != nil {
+		return nil, err
+	}
+	d := &Dialer{config: func() Config { return config }}
+	if config.TLS != nil {
+		d.tls = tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck)
+	}
+	return d, nil
+}
+
+// Dial is [Dialer.DialContext] without a context.
+func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
+	return d.DialContext(context.Background(), network, addr)
+}
+
+// DialContext returns a connection that has done TLS and SASL, or a [*linkerr.Error]. The context bounds
+// the set-up alone.
+//
+// Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them,
+// and meanwhile sets aside up to 128 MiB of replies if nobody is reading. A read that times out does no
+// harm; a write that does ends the link. It also has the method Peer() transport.Peer.
+func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, failure := d.open(ctx, network, addr)
+	if failure == nil {
+		return conn, nil
+	}
+	if d.OnFailure != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		d.OnFailure(failure)
+	}
+	return nil, failure
+}
+
+func (d *Dialer) open(ctx context.Context, network, addr string) (*blocking.Conn, *linkerr.Error) {
+	if d.config == nil {
+		return nil, linkerr.From(badConfig("this Dialer is not from NewDialer"), linkerr.Config)
+	}
+	host, _, err := hostport.Split(addr)
+	if err != nil {
+		return nil, linkerr.From(err, linkerr.Config)
+	}
+	config := d.config()
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.SetupTimeout, dialTimeout))
+	defer cancel()
+	raw, err := d.connect(ctx, network, addr)
+	if err != nil {
+		return nil, explainConnect(ctx, err).At(addr, linkerr.StageTCP)
+	}
+	if err := sizeBuffers(raw, config.SendBuffer, config.ReceiveBuffer); err != nil {
+		raw.Close()
+		return nil, linkerr.New(linkerr.Config, err).At(addr, linkerr.StageTCP)
+	}
+	settings := blocking.Settings{Addr: addr, TLS: d.tls, OnFailure: d.OnFailure}
+	if config.SASL != nil {
+		link := authenticator.Link{Addr: addr, Host: host, Encrypted: d.tls != nil, AllowCleartext: config.AllowCleartext}
+		settings.Session = saslsession.NewClient(config.SASL, config.ClientID, config.RenewAfter, link)
+	}
+	return blocking.Open(ctx, raw, settings)
+}
+
+// connect tries each address in turn, and leaves the untried ones their share of the time.
+func (d *Dialer) connect(ctx context.Context, network, addr string) (conn net.Conn, err error) {
+	base := d.Base
+	if base == nil {
+		base = new(net.Dialer).DialContext
+	}
+	targets, err := d.resolve(ctx, addr)
+	if err != nil {
+		return nil, linkerr.From(err, linkerr.DNS).At(addr, linkerr.StageDNS)
+	}
+	deadline, _ := ctx.Deadline()
+	for i, target := range targets {
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(targets)-i))
+		conn, err = base(share, network, target)
+		cancel()
+		if err == nil {
+			break
+		}
+	}
+	return conn, err
+}
+
+// resolve leaves a name to Base unless there is a hook, since a proxy may be the only one to know it.
+func (d *Dialer) resolve(ctx context.Context, addr string) (targets []string, err error) {
+	hook := d.config().Resolve
+	if hook == nil {
+		return []string{addr}, nil
+	}
+	defer offload.Recover("the Resolve hook", &err)
+	found, err := hook(ctx, addr)
+	for _, target := range found {
+		targets = append(targets, target.String())
+	}
+	if err == nil && len(targets) == 0 {
+		err = errors.New("the name has no address")
+	}
+	return targets, err
+}
+
+func explainConnect(ctx context.Context, err error) *linkerr.Error {
+	failure := socket.ExplainConnect(err)
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		failure = linkerr.New(linkerr.DNS, err).At("", linkerr.StageDNS)
+	}
+	if own, ok := errors.AsType[*linkerr.Error](err); ok {
+		failure = own
+	}
+	if ctx.Err() != nil {
+		return blocking.Interrupted(ctx).At("", failure.Stage)
+	}
+	return failure
+}
+
+func sizeBuffers(conn net.Conn, send, receive int) (err error) {
+	tcp, ok := conn.(*net.TCPConn)
+	if ok && send > 0 {
+		err = tcp.SetWriteBuffer(send)
+	}
+	if ok && receive > 0 {
+		err = errors.Join(err, tcp.SetReadBuffer(receive))
+	}
+	if err != nil {
+		return fmt.Errorf("size the socket's buffers: %w", err)
+	}
+	return nil
+}
