@@ -13,6 +13,12 @@ require (
 )
 
 require (
+	github.com/jcmturner/gokrb5/v8 v8.4.4 // indirect
+	golang.org/x/net v0.65.0 // indirect
+	golang.org/x/oauth2 v0.38.0 // indirect
+)
+
+require (
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
 	github.com/spf13/pflag v1.0.9 // indirect
