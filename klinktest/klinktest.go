@@ -46,6 +46,7 @@ func Start(options Options) (*Server, error) {
 	broker := newBroker(options)
 	config := security.serverConfig()
 	config.APIVersions = broker.versions
+	config.SessionLifetime = options.SessionLifetime
 	config.OneFramePerPoll = true
 	sel, err := klink.NewServerSelector(config)
 	if err != nil {

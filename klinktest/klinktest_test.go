@@ -102,6 +102,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	for want, options := range map[string]klinktest.Options{
 		`Protocol is "TLS"`: {Protocol: "TLS"},
 		"needs TLS":         {Protocol: klinktest.SASLPlaintext, RequireClientCert: true},
+		"needs SASL":        {Protocol: klinktest.SSL, SessionLifetime: 1},
 		"key 3":             {APIVersions: []transport.APIVersion{{Key: 3}}},
 		"key 0":             {APIVersions: []transport.APIVersion{{Key: 0}, {Key: 0}}},
 	} {

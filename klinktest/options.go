@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -29,6 +30,9 @@ type Options struct {
 	Protocol Protocol
 	// RequireClientCert refuses a client without a certificate from [Server.CA]. It needs TLS.
 	RequireClientCert bool
+	// SessionLifetime, if positive, is how long a login lasts, like connections.max.reauth.ms: a client must
+	// renew it before its next request. It needs SASL. As on Kafka, renewals must be 1 s apart.
+	SessionLifetime time.Duration
 	// Topics are those that Metadata knows. Each has one partition, which the endpoint leads.
 	Topics []string
 	// Handler takes the frames that the endpoint does not answer itself. If it is nil, such a frame closes
@@ -63,6 +67,9 @@ func (o Options) check() error {
 	}
 	if o.RequireClientCert && !o.protocol().hasTLS() {
 		return badOptions("RequireClientCert needs TLS, and Protocol is %s", o.Protocol)
+	}
+	if o.SessionLifetime > 0 && !o.protocol().hasSASL() {
+		return badOptions("SessionLifetime needs SASL, and Protocol is %s", o.Protocol)
 	}
 	listed := map[int16]bool{}
 	for _, api := range slices.Concat(ownVersions, o.APIVersions) {
