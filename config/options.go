@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
 )
 
@@ -56,9 +55,9 @@ func collect(given []Option) options {
 	chosen := options{
 		overrides: map[string]string{},
 		mechanisms: map[string]builder{
-			"PLAIN":                  withPassword(plain.New),
-			string(scram.HashSHA256): withPassword(scram.SHA256),
-			string(scram.HashSHA512): withPassword(scram.SHA512),
+			"PLAIN":                  buildPlain,
+			string(scram.HashSHA256): scramBuilder(scram.HashSHA256),
+			string(scram.HashSHA512): scramBuilder(scram.HashSHA512),
 		},
 	}
 	for _, apply := range given {

@@ -1,39 +1,58 @@
 package config
 
 import (
+	"context"
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/authenticator/scram"
 )
 
-// withPassword returns the builder of a mechanism that takes a user and a password.
-func withPassword(newMechanism func(user, password string) authenticator.Mechanism) builder {
+func buildPlain(s Settings) (authenticator.Mechanism, error) {
+	if usesDelegationToken(s) {
+		return nil, s.Errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
+	}
+	user, password, err := userAndPassword(s)
+	if err != nil {
+		return nil, err
+	}
+	return plain.New(user, password), nil
+}
+
+func scramBuilder(hash scram.Hash) builder {
 	return func(s Settings) (authenticator.Mechanism, error) {
-		if err := checkPasswordModule(s); err != nil {
-			return nil, err
-		}
-		user, err := credential(s, "username")
+		user, password, err := userAndPassword(s)
 		if err != nil {
 			return nil, err
 		}
-		password, err := credential(s, "password")
-		if err != nil {
-			return nil, err
+		if usesDelegationToken(s) {
+			return scram.DelegationToken(hash, user, password), nil
 		}
-		return newMechanism(user, password), nil
+		return scram.From(hash, func(context.Context) (string, string, error) { return user, password, nil }), nil
 	}
 }
 
-func checkPasswordModule(s Settings) error {
+func usesDelegationToken(s Settings) bool {
+	value, _ := s.JAASOption("tokenauth")
+	value = strings.ToLower(trim(value))
+	if value != "true" && value != "false" && value != "" {
+		s.Warnf(jaasKey, "the option tokenauth is neither true nor false, and counts as false, as in Java")
+	}
+	return value == "true"
+}
+
+func userAndPassword(s Settings) (user, password string, err error) {
 	// Either module serves either mechanism, and shaded builds of Kafka move both to another package.
 	module := s.JAASModule()
 	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
-		return s.Errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+		return "", "", s.Errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
 	}
-	if value, _ := s.JAASOption("tokenauth"); strings.EqualFold(value, "true") {
-		return s.Errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which klink does not have")
+	if user, err = credential(s, "username"); err != nil {
+		return "", "", err
 	}
-	return nil
+	password, err = credential(s, "password")
+	return user, password, err
 }
 
 // credential returns the JAAS option of that name, or librdkafka's key for it.

@@ -2,10 +2,10 @@ package scram
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"encoding/base64"
 	"strings"
-
-	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
@@ -25,22 +25,40 @@ func SHA512(user, password string) authenticator.Mechanism {
 // From is like [SHA256] and [SHA512], but asks for the credentials at each login. Many links may ask at
 // the same time.
 func From(hash Hash, credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
-	return client{hash: hash, credentials: credentials, newNonce: rand.Text, keys: new(keyCache).get}
+	return newClient(hash, byPassword, credentials)
 }
 
 func fixed(user, password string) func(context.Context) (string, string, error) {
 	return func(context.Context) (string, string, error) { return user, password, nil }
 }
 
+// credentialKind is all that sets a login by delegation token apart from one by password.
+type credentialKind struct {
+	// name and secret are what errors call the two credentials.
+	name, secret string
+	// extensions end the first message.
+	extensions string
+	advice     string
+}
+
+var byPassword = credentialKind{name: "user name", secret: "password"}
+
 // client reaches its secrets through functions alone, which fmt cannot look into.
 type client struct {
 	hash        Hash
+	kind        credentialKind
 	credentials func(context.Context) (user, password string, err error)
 	newNonce    func() string
-	keys        func(context.Context, xdg.HashGeneratorFcn, keyInputs) (*derivedKey, error)
+	keys        func(context.Context, hashFunc, keyInputs) (*derivedKey, error)
+}
+
+func newClient(hash Hash, kind credentialKind, credentials func(context.Context) (string, string, error)) client {
+	return client{hash: hash, kind: kind, credentials: credentials, newNonce: rand.Text, keys: new(keyCache).get}
 }
 
 func (c client) Name() string { return string(c.hash) }
+
+func (c client) Advice() string { return c.kind.advice }
 
 func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.Exchange, error) {
 	newHash, err := c.hash.generator()
@@ -55,11 +73,11 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 	case err != nil:
 		return nil, linkerr.From(err, linkerr.CredentialsUnavailable)
 	case user == "":
-		return nil, linkerr.Errorf(linkerr.Config, "the %s user name is empty", c.hash)
+		return nil, linkerr.Errorf(linkerr.Config, "the %s %s is empty", c.hash, c.kind.name)
 	case strings.Contains(user, "\x00"):
-		return nil, linkerr.Errorf(linkerr.Config, "the %s user name holds a NUL, which SCRAM cannot carry", c.hash)
+		return nil, linkerr.Errorf(linkerr.Config, "the %s %s holds a NUL, which SCRAM cannot carry", c.hash, c.kind.name)
 	case password == "":
-		return nil, linkerr.Errorf(linkerr.Config, "the %s password is empty", c.hash)
+		return nil, linkerr.Errorf(linkerr.Config, "the %s %s is empty", c.hash, c.kind.secret)
 	}
 	login := &clientLogin{client: c, newHash: newHash, user: user, password: password, nonce: c.newNonce()}
 	login.next = login.open
@@ -68,9 +86,10 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 
 type clientLogin struct {
 	client                client
-	newHash               xdg.HashGeneratorFcn
+	newHash               hashFunc
 	user, password, nonce string
-	conversation          *xdg.ClientConversation
+	// opening is the signed part of the first message, and wantFinal what a true server ends with.
+	opening, wantFinal string
 	// next is nil once the login has ended, either way.
 	next func(ctx context.Context, challenge string) (response string, err error)
 }
@@ -95,7 +114,8 @@ var nameEscaper = strings.NewReplacer(",", "=2C", "=", "=3D")
 
 func (l *clientLogin) open(context.Context, string) (string, error) {
 	l.next = l.prove
-	return bareHeader + "n=" + nameEscaper.Replace(l.user) + ",r=" + l.nonce, nil
+	l.opening = "n=" + nameEscaper.Replace(l.user) + ",r=" + l.nonce + l.client.kind.extensions
+	return bareHeader + l.opening, nil
 }
 
 // prove checks all that it can before it derives a key, so that a false server costs no CPU and no cache entry.
@@ -113,20 +133,14 @@ func (l *clientLogin) prove(ctx context.Context, challenge string) (string, erro
 	if err = checkKeyFactors(len(first.salt), first.iterations); err != nil {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM challenge is unsafe: %w", err)
 	}
-	factors := xdg.KeyFactors{Salt: string(first.salt), Iters: first.iterations}
-	key, err := l.client.keys(ctx, l.newHash, keyInputs{user: l.user, password: l.password, factors: factors})
+	key, err := l.client.keys(ctx, l.newHash, keyInputs{password: l.password, salt: string(first.salt), iterations: first.iterations})
 	if err != nil {
 		return "", err
 	}
-	if l.conversation, err = key.resume(l.nonce); err != nil {
-		return "", err
-	}
-	response, err := l.conversation.Step(challenge)
-	if err != nil {
-		return "", linkerr.New(linkerr.ServerUnverified, errServerFirst) // The library's error quotes the peer.
-	}
-	l.next = l.verify
-	return response, nil
+	final := "c=" + base64.StdEncoding.EncodeToString([]byte(bareHeader)) + ",r=" + first.nonce
+	transcript := transcriptOf(l.opening, challenge, final)
+	l.next, l.wantFinal = l.verify, serverFinal(l.newHash, key.keys.server, transcript)
+	return final + ",p=" + base64.StdEncoding.EncodeToString(key.keys.proof(l.newHash, transcript)), nil
 }
 
 func (l *clientLogin) verify(_ context.Context, challenge string) (string, error) {
@@ -136,7 +150,8 @@ func (l *clientLogin) verify(_ context.Context, challenge string) (string, error
 	if !strings.HasPrefix(challenge, "v=") {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server ended the SCRAM login without its signature")
 	}
-	if _, err := l.conversation.Step(challenge); err != nil || !l.conversation.Valid() {
+	signature, _, _ := strings.Cut(challenge, ",") // Extensions may follow.
+	if !hmac.Equal([]byte(signature), []byte(l.wantFinal)) {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM signature is wrong")
 	}
 	return "", nil
@@ -144,7 +159,7 @@ func (l *clientLogin) verify(_ context.Context, challenge string) (string, error
 
 // refusalIn recognises how RFC 5802 refuses credentials. Kafka uses an error code instead, but a proxy may not.
 func refusalIn(challenge string) error {
-	if challenge == xdg.ErrInvalidProof || challenge == xdg.ErrUnknownUser {
+	if challenge == "e=invalid-proof" || challenge == "e=unknown-user" {
 		return linkerr.Errorf(linkerr.BadCredentials, "the server refused the SCRAM login with %s", challenge)
 	}
 	return nil

@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 
-	xdg "github.com/xdg-go/scram"
-
 	"github.com/klink/klink/linkerr"
 )
 
@@ -63,12 +61,12 @@ func deriveCredential(hash Hash, password string, salt []byte, iterations int) (
 	if err = checkKeyFactors(len(salt), iterations); err != nil {
 		return Credential{}, linkerr.New(linkerr.Config, err)
 	}
-	factors := xdg.KeyFactors{Salt: string(salt), Iters: iterations}
-	_, stored, err := deriveKeys(newHash, keyInputs{password: password, factors: factors})
+	derived, err := deriveKeys(newHash, keyInputs{password: password, salt: string(salt), iterations: iterations})
 	if err != nil {
 		return Credential{}, err
 	}
-	keys := func() ([]byte, []byte) { return bytes.Clone(stored.StoredKey), bytes.Clone(stored.ServerKey) }
+	storedKey, serverKey := derived.stored, derived.server // The client key, which can log in, is not kept.
+	keys := func() ([]byte, []byte) { return bytes.Clone(storedKey), bytes.Clone(serverKey) }
 	return Credential{Salt: salt, Iterations: iterations, Keys: keys}, nil
 }
 

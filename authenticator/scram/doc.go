@@ -3,7 +3,8 @@
 //
 //	klink.Config{TLS: tlsConfig, SASL: scram.SHA512("alice", password)}
 //
-// [From] is for a password that rotates, and [Server] checks logins.
+// [From] is for a password that rotates, [DelegationToken] for a token that a broker issued, and [Server]
+// checks logins.
 //
 // Share one mechanism between links. Deriving a key from a password is slow by design, and a mechanism
 // does it once for all its links, keeping the 64 keys that it used last.

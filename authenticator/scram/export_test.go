@@ -4,8 +4,6 @@ import (
 	"context"
 	"hash"
 
-	xdg "github.com/xdg-go/scram"
-
 	"github.com/klink/klink/authenticator"
 )
 
@@ -30,7 +28,7 @@ func WithServerNonce(mechanism authenticator.ServerMechanism, nonce string) auth
 func OnDerive(mechanism authenticator.Mechanism, derived func()) authenticator.Mechanism {
 	c, _ := mechanism.(client)
 	keys := c.keys
-	c.keys = func(ctx context.Context, newHash xdg.HashGeneratorFcn, inputs keyInputs) (*derivedKey, error) {
+	c.keys = func(ctx context.Context, newHash hashFunc, inputs keyInputs) (*derivedKey, error) {
 		return keys(ctx, func() hash.Hash { return watchedHash{newHash(), derived} }, inputs)
 	}
 	return c

@@ -1,7 +1,9 @@
 package scram
 
 import (
-	xdg "github.com/xdg-go/scram"
+	"crypto/sha256"
+	"crypto/sha512"
+	"hash"
 
 	"github.com/klink/klink/linkerr"
 )
@@ -15,12 +17,14 @@ const (
 	HashSHA512 Hash = "SCRAM-SHA-512"
 )
 
-func (h Hash) generator() (xdg.HashGeneratorFcn, error) {
+type hashFunc = func() hash.Hash
+
+func (h Hash) generator() (hashFunc, error) {
 	switch h {
 	case HashSHA256:
-		return xdg.SHA256, nil
+		return sha256.New, nil
 	case HashSHA512:
-		return xdg.SHA512, nil
+		return sha512.New, nil
 	}
 	return nil, linkerr.Errorf(linkerr.Config, "%q is neither %s nor %s", string(h), HashSHA256, HashSHA512)
 }

@@ -2,13 +2,8 @@ package scram
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/subtle"
-	"encoding/base64"
 	"errors"
-
-	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
@@ -56,10 +51,9 @@ var (
 	errWrongHeader  = errors.New("the client's final SCRAM message does not repeat its header")
 )
 
-// serverLogin does not use xdg.ServerConversation, which refuses two kinds of Kafka client: see checkEcho.
 type serverLogin struct {
 	server  server
-	newHash xdg.HashGeneratorFcn
+	newHash hashFunc
 	opening clientFirst
 	reply   serverFirst
 	account account
@@ -101,16 +95,15 @@ func (l *serverLogin) verify(_ context.Context, response string) ([]byte, *authe
 	if err := l.checkEcho(final); err != nil {
 		return nil, nil, err
 	}
-	transcript := l.opening.signed + "," + l.reply.String() + "," + final.signed
-	proved := l.proves(final.proof, transcript) // For a decoy too, so that it takes as long.
+	transcript := transcriptOf(l.opening.signed, l.reply.String(), final.signed)
+	proved := proves(l.newHash, l.account.storedKey, final.proof, transcript) // For a decoy too, so that it takes as long.
 	if l.account.refusal != nil {
 		return nil, nil, l.account.refusal
 	}
 	if !proved {
 		return nil, nil, errInvalidProof
 	}
-	signature := base64.StdEncoding.EncodeToString(sign(l.newHash, l.account.serverKey, transcript))
-	return []byte("v=" + signature), &authenticator.Identity{Principal: l.opening.user}, nil
+	return []byte(serverFinal(l.newHash, l.account.serverKey, transcript)), &authenticator.Identity{Principal: l.opening.user}, nil
 }
 
 // checkEcho checks what the client repeats from the first two messages.
@@ -124,23 +117,4 @@ func (l *serverLogin) checkEcho(final clientFinal) error {
 		return errWrongHeader
 	}
 	return nil
-}
-
-// proves reports whether proof unmasks to the client key whose hash is the stored key.
-func (l *serverLogin) proves(proof []byte, transcript string) bool {
-	mask := sign(l.newHash, l.account.storedKey, transcript)
-	if len(proof) != len(mask) {
-		return false
-	}
-	clientKey := make([]byte, len(mask))
-	subtle.XORBytes(clientKey, proof, mask)
-	digest := l.newHash()
-	digest.Write(clientKey)
-	return hmac.Equal(digest.Sum(nil), l.account.storedKey)
-}
-
-func sign(newHash xdg.HashGeneratorFcn, key []byte, text string) []byte {
-	mac := hmac.New(newHash, key)
-	mac.Write([]byte(text))
-	return mac.Sum(nil)
 }
