@@ -38,7 +38,7 @@ var kafka = broker.Shared{Config: broker.Config{Listeners: append(broker.Standar
 		Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
 		Settings:   map[string]string{"ssl.client.auth": "required"},
 	},
-)}}
+), Settings: map[string]string{"delegation.token.secret.key": "test-only"}}}
 
 func TestMain(m *testing.M) { os.Exit(kafka.Run(m)) }
 
