@@ -162,3 +162,15 @@ func TestTighteningThatCannotBeHonouredIsAnError(t *testing.T) {
 	}
 	assert.Empty(t, read(t, useTLS+"ssl.keymanager.algorithm=SunX509\nssl.keystore.type=pkcs12\nssl.provider=SunJSSE").Warnings)
 }
+
+func TestKeyThatRunsOnIntoItsSecretIsCutShort(t *testing.T) {
+	const kcat = "sasl.username=alice\n"
+	for line, shown := range map[string]string{
+		"sasl.password: " + secret + "==": "sasl.password…", "sasl.pasword " + secret + "==": "sasl.pasword …",
+		"sasl.password" + secret + "==": "sasl.password…", "SASL.PASSWORD-" + secret + "=": "SASL.PASSWORD…",
+	} {
+		assert.Contains(t, strings.Join(read(t, kcat+line).Warnings, "\n"), "line 2: "+shown+": is not a known key")
+		refusal(t, usePlain+kcat+line)
+	}
+	assert.Contains(t, read(t, "ssl.key.password"+secret).Warnings[0], "ssl.key.password…")
+}

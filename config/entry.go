@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,17 @@ func (p place) String() string {
 		return position + p.key
 	}
 	return position + ": " + p.key
+}
+
+// keyEnd is where a value may begin, in a key whose "=" is missing or mistyped.
+var keyEnd = regexp.MustCompile(`(?i)password|passphrase|secret|[\s:"']`)
+
+// withoutValue is the place of an unknown key, which may have run on into a secret.
+func (p place) withoutValue() place {
+	if at := keyEnd.FindStringIndex(p.key); at != nil && at[1] < len(p.key) {
+		p.key = p.key[:at[1]] + "…"
+	}
+	return p
 }
 
 func (p place) errorf(format string, args ...any) *linkerr.Error {

@@ -26,7 +26,7 @@ func (l *loader) reviewUnused(config klink.Config) {
 			continue
 		}
 		if nearest := keys.Meant(e.key); nearest != "" {
-			l.warnAt(e.place, "is not a known key, and is ignored: the nearest is %s", nearest)
+			l.warnAt(e.withoutValue(), "is not a known key, and is ignored: the nearest is %s", nearest)
 		} else if keys.Security(e.key) && trim(e.value) != "" {
 			l.warnAt(e.place, "is unused: %s", l.whyUnused(e, config))
 		}
@@ -74,7 +74,7 @@ func (l *loader) withMisspelling(err error) error {
 	for _, e := range l.ordered {
 		if nearest := keys.Meant(e.key); nearest != "" && !e.used && l.entries[nearest] == nil {
 			failure := linkerr.From(err, linkerr.Config)
-			failure.Hint += fmt.Sprintf("; %s is not a known key: the nearest is %s", e.place, nearest)
+			failure.Hint += fmt.Sprintf("; %s is not a known key: the nearest is %s", e.withoutValue(), nearest)
 			return failure
 		}
 	}
