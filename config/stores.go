@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"os"
 	"regexp"
 	"strings"
 
@@ -17,8 +18,8 @@ const (
 	trustPassword    = "ssl.truststore.password"
 )
 
-// holdsSecret matches a path that has swallowed the next line, or that is really a key.
-var holdsSecret = regexp.MustCompile(`-----BEGIN|(password|passphrase|secret)\s*[=:]`)
+// mayHoldSecret matches a path that has swallowed another setting, or that is really a key, in PEM or base64.
+var mayHoldSecret = regexp.MustCompile(`(?i)-----BEGIN|=|(password|passphrase|secret)[\s:]|[a-z0-9+/]{64}`)
 
 var trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location"}
 
@@ -98,11 +99,16 @@ func (l *loader) source(key string) certs.Source {
 	case !strings.HasSuffix(key, ".location"):
 		// A file in librdkafka's dialect has no other way to write a line break, and PEM has no backslash.
 		return certs.Source{Content: []byte(strings.ReplaceAll(value, `\n`, "\n"))}
-	case holdsSecret.MatchString(value):
+	case mayHoldSecret.MatchString(value) && !exists(value):
 		// The error for a missing file would show the secret as its path.
-		l.failf(key, "must be a path, and holds PEM text or another setting: look for a backslash at the end of the line")
+		l.failf(key, "must be a path, and no file has this one: it may hold a key, or another setting after a backslash at the end of the line")
 	}
 	return certs.Source{Path: value}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }

@@ -97,6 +97,20 @@ func TestStoreFaultBlamesItsOwnSetting(t *testing.T) {
 	assert.Contains(t, refusal(t, useTLS+"ssl.truststore.location=dir\\\nssl.truststore.password="+secret), "must be a path")
 }
 
+func TestPathThatMayHoldASecretIsNotRepeated(t *testing.T) {
+	for _, path := range []string{
+		"dir\\\nssl.truststore.password " + secret, "dir\\\nbasic.auth.user.info=alice:" + secret,
+		"ca.pem ssl.truststore.Password=" + secret, strings.Repeat(secret, 11),
+	} {
+		assert.Contains(t, refusal(t, useTLS+"ssl.truststore.location="+path), "must be a path")
+	}
+}
+
+func TestPathThatOnlyLooksLikeASecretLoads(t *testing.T) {
+	path := writeIn(t, t.TempDir(), "secret=ca.pem", newMaterial(t).chain)
+	assert.NotNil(t, read(t, useTLS+"ssl.truststore.location="+path).TLS.RootCAs)
+}
+
 func TestOnlyTheVerificationKeyTurnsOffTheChainCheck(t *testing.T) {
 	leaktest.Check(t)
 	m, foreign := newMaterial(t), newMaterial(t)
