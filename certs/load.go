@@ -37,13 +37,13 @@ func followKeys(settings Settings) (*follower, error) {
 
 // loadKeys is given the same file twice if that has both keys and chains.
 func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
-	keys, err := keyFile.parse()
+	keys, err := keyFile.parse(&pbe.Budget{})
 	if err != nil {
 		return Material{}, keyFile.fault(err)
 	}
 	chains, warnings := keys, []string(nil)
 	if chainFile.setting != keyFile.setting {
-		if chains, err = chainFile.parse(); err != nil {
+		if chains, err = chainFile.parse(&pbe.Budget{}); err != nil {
 			return Material{}, chainFile.fault(err)
 		}
 		warnings = chainFile.label(chains.Warnings)
@@ -75,8 +75,9 @@ func followTrust(source Source) (*follower, error) {
 func loadTrust(trust origin, files []file) (Material, error) {
 	var roots []*x509.Certificate
 	var warnings []string
+	var budget pbe.Budget // A directory counts as one store.
 	for _, f := range files {
-		store, err := f.parse()
+		store, err := f.parse(&budget)
 		switch {
 		case err != nil && f.member == "":
 			return Material{}, trust.fault(err)
@@ -99,11 +100,11 @@ func loadTrust(trust origin, files []file) (Material, error) {
 	return material, nil
 }
 
-func (f file) parse() (*keystore.Store, error) {
+func (f file) parse(budget *pbe.Budget) (*keystore.Store, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	return keystore.Parse(f.data, f.Password)
+	return keystore.Parse(f.data, f.Password, budget)
 }
 
 // explained adds what was left out, which may be why something is missing.

@@ -179,6 +179,14 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 	} {
 		assert.Contains(t, refusal(t, certs.Settings{KeyStore: certs.Source{Content: store, Password: storePassword}}, "KeyStore"), "10000000 iterations")
 	}
+
+	// The files of a directory share the limit.
+	dir := t.TempDir()
+	pfx.MAC.Iterations = iterations - 1
+	write(t, filepath.Join(dir, "a.p12"), withOpenSSL(t)["modern.p12"])
+	write(t, filepath.Join(dir, "b.p12"), must(asn1.Marshal(pfx)))
+	material := load(t, certs.Settings{TrustStore: certs.Source{Path: dir, Password: storePassword}})
+	assert.Contains(t, strings.Join(material.Warnings, "\n"), "b.p12 is left out: asks for more than 10000000 iterations")
 }
 
 func TestPrintedStoresShowNoSecret(t *testing.T) {

@@ -25,7 +25,7 @@ type Store struct {
 
 	certificates []certificate
 	keys         []sealedKey
-	budget       pbe.Budget
+	budget       *pbe.Budget
 }
 
 type role uint8
@@ -48,9 +48,10 @@ type sealedKey struct {
 	open func(password string) (crypto.Signer, error)
 }
 
-// Parse reads data. The password is that of a PKCS#12 or JKS store.
-func Parse(data []byte, password string) (*Store, error) {
-	s := &Store{}
+// Parse reads data. The password is that of a PKCS#12 or JKS store. Key derivation, now and for
+// [Store.Identities], draws on budget.
+func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
+	s := &Store{budget: budget}
 	var err error
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
