@@ -15,7 +15,7 @@ require (
 require (
 	github.com/jcmturner/gokrb5/v8 v8.4.4 // indirect
 	golang.org/x/net v0.65.0 // indirect
-	golang.org/x/oauth2 v0.38.0 // indirect
+	golang.org/x/oauth2 v0.38.0
 )
 
 require (

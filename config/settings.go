@@ -22,6 +22,12 @@ func (s Settings) Dialect() Dialect { return s.loader.dialect }
 // Lookup returns a key's value, after providers and trimming, and whether the key is there.
 func (s Settings) Lookup(key string) (value string, found bool) { return s.loader.lookup(key) }
 
+// Pick returns which of several keys for one thing counts: an override, or else the dialect's own if it is
+// set. List Java's first and librdkafka's last. With none set, it is the dialect's own.
+func (s Settings) Pick(key string, others ...string) string {
+	return s.loader.pick(append([]string{key}, others...)...)
+}
+
 // Bool returns a key's value, or fallback if it is missing or empty.
 func (s Settings) Bool(key string, fallback bool) bool { return s.loader.boolean(key, fallback) }
 

@@ -10,13 +10,14 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/printable"
 	"github.com/klink/klink/linkerr"
 )
 
 // configOptions is all that the command passes to config. A mechanism that config does not know joins here.
 func configOptions(overrides map[string]string) []config.Option {
-	options := []config.Option{config.WithOverrides(overrides)}
+	options := []config.Option{config.WithOverrides(overrides), oauth.Option()}
 	// This is how Kafka's own tools are given a JAAS file.
 	for _, option := range slices.Backward(strings.Fields(os.Getenv("KAFKA_OPTS"))) {
 		if path, ok := strings.CutPrefix(option, "-Djava.security.auth.login.config="); ok {

@@ -12,7 +12,7 @@ var (
 		strings.Fields("security.protocol sasl.mechanism"),
 		under("ssl.", "cipher.suites endpoint.identification.algorithm key.password keystore.location keystore.password"),
 		under("sasl.kerberos.", "service.name kinit.cmd min.time.before.relogin"),
-		under("sasl.oauthbearer.", "token.endpoint.url scope client.credentials.client.id client.credentials.client.secret"),
+		under("sasl.oauthbearer.", "token.endpoint.url access.token scope client.credentials.client.id client.credentials.client.secret"),
 		under("sasl.oauthbearer.assertion.", `algorithm file private.key.file private.key.passphrase
 			claim.aud claim.exp.seconds claim.iss claim.jti.include claim.nbf.seconds claim.sub`),
 	)

@@ -1,0 +1,105 @@
+// Package oauthbearer is SASL/OAUTHBEARER (RFC 7628). Most users call [New] with [ClientCredentials]:
+//
+//	endpoint := oauthbearer.Endpoint{URL: "https://login.example.com/token", Scope: "kafka"}
+//	mechanism, err := oauthbearer.New(oauthbearer.ClientCredentials(endpoint, clientID, secret))
+//	klink.Config{TLS: tlsConfig, SASL: mechanism}
+//
+// [Static], [File], [From] and [Unsigned] are the other sources of tokens, and [Server] checks logins.
+//
+// Whoever sees a bearer token can use it, so both halves refuse a link without TLS unless the user has allowed it.
+package oauthbearer
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	mechanismName = "OAUTHBEARER"
+	refusalAdvice = "for a token, check its issuer, audience, scope and expiry, and the extensions"
+)
+
+// Option changes how [New] logs in.
+type Option func(*options)
+
+type options struct {
+	extensions map[string]string
+}
+
+// WithExtensions sends SASL extensions with each token, such as Confluent Cloud's logicalCluster. A name is
+// made of ASCII letters and is not "auth"; a value is printable ASCII and not empty.
+func WithExtensions(extensions map[string]string) Option {
+	return func(o *options) { maps.Copy(o.extensions, extensions) }
+}
+
+// New returns the mechanism that logs in with the source's tokens. It fetches nothing yet. All links that
+// share the mechanism share one token, and it needs no closing. The error has the cause config.
+func New(source Source, given ...Option) (authenticator.Mechanism, error) {
+	chosen := options{extensions: map[string]string{}}
+	for _, apply := range given {
+		apply(&chosen)
+	}
+	switch {
+	case source.err != nil:
+		return nil, linkerr.New(linkerr.Config, source.err)
+	case source.fetch == nil:
+		return nil, linkerr.Errorf(linkerr.Config, "OAUTHBEARER has no source of tokens")
+	}
+	if err := checkExtensions(chosen.extensions); err != nil {
+		return nil, linkerr.New(linkerr.Config, err)
+	}
+	tokens := &cache{source: source}
+	return client(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+		if err := link.CheckPrivate(); err != nil {
+			return nil, err
+		}
+		bearer, err := tokens.get(ctx, link.SessionExpiry)
+		if err != nil {
+			return nil, err
+		}
+		return logIn(bearer, chosen.extensions, tokens.refused), nil
+	}), nil
+}
+
+// client is a function so that printing it shows no token.
+type client func(context.Context, authenticator.Link) (authenticator.Exchange, error)
+
+func (client) Name() string { return mechanismName }
+
+func (client) Advice() string { return refusalAdvice }
+
+func (c client) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+	return c(ctx, link)
+}
+
+// logIn follows RFC 7628, section 3.2: an empty challenge is success, and any other is a refusal, which the
+// server makes final once the client has acknowledged it.
+func logIn(bearer string, extensions map[string]string, onRefusal func(bearer string)) authenticator.ExchangeFunc {
+	var refusal error
+	return func(_ context.Context, challenge []byte) ([]byte, bool, error) {
+		switch {
+		case refusal != nil:
+			return nil, false, refusal
+		case challenge == nil:
+			return encodeMessage(bearer, extensions), false, nil
+		case len(challenge) == 0:
+			return nil, true, nil
+		}
+		onRefusal(bearer)
+		reason := withoutToken(string(challenge), bearer)
+		failure := linkerr.Errorf(linkerr.BadCredentials, "the server refused the token: %s", reason)
+		failure.Hint = refusalAdvice
+		refusal = failure
+		if reason != string(challenge) {
+			// The answer to an acknowledgement repeats the reason, and would bring the token into a log.
+			return nil, false, refusal
+		}
+		return []byte(separator), false, nil
+	}
+}
+
+func withoutToken(text, bearer string) string { return strings.ReplaceAll(text, bearer, "<token>") }

@@ -1,0 +1,147 @@
+package oauthbearer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klink/klink/linkerr"
+)
+
+const defaultTimeout = 10 * time.Second
+
+// errorCodes are those of RFC 6749. No other text from an endpoint is shown, since it may repeat the request.
+var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant unauthorized_client
+	unsupported_grant_type invalid_scope access_denied server_error temporarily_unavailable`)
+
+// Endpoint is the token endpoint of an OAuth 2.0 or OpenID Connect provider.
+type Endpoint struct {
+	// URL must use HTTPS, unless its host is localhost or a loopback address. A redirect is an error.
+	URL string
+	// Scope is what to ask for, with blanks between several. It may be empty.
+	Scope string
+	// Unescaped sends the client's id and secret as they are, as Kafka's clients do by default. RFC 6749 has
+	// them URL-encoded first.
+	Unescaped bool
+	// Timeout bounds one fetch. Zero means 10 s.
+	Timeout time.Duration
+	// Transport makes the requests. Nil means one with the system's CAs and the environment's proxy, which
+	// keeps no connection open.
+	Transport http.RoundTripper
+}
+
+// ClientCredentials fetches tokens with the client credentials grant (RFC 6749, section 4.4).
+func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
+	target, err := checkURL(endpoint.URL)
+	switch {
+	case err != nil:
+		return Source{err: err}
+	case clientID == "" || secret == "":
+		return Source{err: errors.New("the client's id and secret must not be empty")}
+	case endpoint.Timeout < 0:
+		return Source{err: errors.New("the token endpoint's timeout is negative")}
+	case !endpoint.Unescaped:
+		clientID, secret = url.QueryEscape(clientID), url.QueryEscape(secret)
+	}
+	form := url.Values{"grant_type": {"client_credentials"}}
+	if endpoint.Scope != "" {
+		form.Set("scope", endpoint.Scope)
+	}
+	client := &http.Client{
+		Transport:     endpoint.Transport,
+		Timeout:       cmp.Or(endpoint.Timeout, defaultTimeout),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	if client.Transport == nil {
+		client.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	}
+	return Source{fetch: func(ctx context.Context) (token, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(form.Encode()))
+		if err != nil {
+			return token{}, unreachable(target, err)
+		}
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.Header.Set("Accept", "application/json")
+		request.SetBasicAuth(clientID, secret)
+		asked := time.Now()
+		response, err := client.Do(request)
+		if err != nil {
+			return token{}, unreachable(target, err)
+		}
+		defer response.Body.Close()
+		return readReply(response, asked)
+	}}
+}
+
+// checkURL does not quote the URL, which may hold a secret.
+func checkURL(text string) (*url.URL, error) {
+	target, err := url.Parse(text)
+	if err != nil || target.Hostname() == "" || target.Scheme != "https" && target.Scheme != "http" {
+		return nil, errors.New("the token endpoint must be a URL such as https://login.example.com/token")
+	}
+	target.Host = strings.ToLower(target.Host)
+	address, _ := netip.ParseAddr(target.Hostname())
+	switch {
+	case target.User != nil:
+		return nil, errors.New("the token endpoint's URL must not hold a user or a password")
+	case target.Scheme == "http" && target.Hostname() != "localhost" && !address.IsLoopback():
+		return nil, errors.New("the token endpoint must use https unless it is on loopback, or anyone on the way could read the secret")
+	}
+	return target, nil
+}
+
+func unreachable(target *url.URL, err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
+}
+
+func readReply(response *http.Response, asked time.Time) (token, error) {
+	var reply struct {
+		AccessToken string      `json:"access_token"`
+		IDToken     string      `json:"id_token"`
+		ExpiresIn   json.Number `json:"expires_in"`
+		Error       string      `json:"error"`
+	}
+	body, err := readLimited(response.Body)
+	isJSON := json.Unmarshal(body, &reply) == nil
+	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
+	switch {
+	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated, reply.Error != "" && bearer == "":
+		return token{}, endpointRefusal(response.StatusCode, reply.Error)
+	case err != nil:
+		return token{}, fmt.Errorf("the token endpoint's reply cannot be read: %w", err)
+	case !isJSON || bearer == "":
+		return token{}, errors.New("the token endpoint's reply is not JSON with an access_token")
+	}
+	var expiry time.Time
+	if lifetime, _ := reply.ExpiresIn.Float64(); lifetime > 0 {
+		expiry = asked.Add(seconds(lifetime))
+	}
+	return newToken(bearer, expiry)
+}
+
+func endpointRefusal(status int, code string) error {
+	answer := strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))
+	if slices.Contains(errorCodes, code) {
+		answer += ": " + code
+	}
+	failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the token endpoint answered %s", answer)
+	switch {
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
+		failure.Retriable, failure.Hint = false, "a redirect could take the secret elsewhere, so none is followed: give the final URL"
+	default:
+		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's id and secret, and the scope"
+	}
+	return failure
+}

@@ -1,0 +1,110 @@
+package oauthbearer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+)
+
+// maxReadSize bounds a token file and an endpoint's reply, which may hold several tokens.
+const maxReadSize = 1 << 20
+
+// Source is where tokens come from. If it was made with bad arguments, [New] says so.
+type Source struct {
+	fetch func(context.Context) (token, error)
+	// local marks a source that is cheap enough to ask at every login.
+	local bool
+	err   error
+}
+
+type token struct {
+	bearer string
+	// expiry is zero if nothing tells it.
+	expiry time.Time
+}
+
+// newToken takes the earlier of the expiry that came with the token and the one in it.
+func newToken(bearer string, expiry time.Time) (token, error) {
+	bearer = strings.TrimSpace(strings.TrimPrefix(bearer, "\ufeff"))
+	if err := checkToken(bearer); err != nil {
+		return token{}, err
+	}
+	if claimed := claimedExpiry(bearer); expiry.IsZero() || !claimed.IsZero() && claimed.Before(expiry) {
+		expiry = claimed
+	}
+	return token{bearer, expiry}, nil
+}
+
+func (t token) outlasts(moment time.Time) bool {
+	return t.bearer != "" && (t.expiry.IsZero() || t.expiry.After(moment))
+}
+
+// Static always gives the same token. If that is a JWT, logins fail after its exp.
+func Static(bearer string) Source {
+	only, err := newToken(bearer, time.Time{})
+	return Source{fetch: func(context.Context) (token, error) { return only, nil }, local: true, err: err}
+}
+
+// File reads the token from a file at each login. While the file is missing or holds no token, the last
+// token serves until it expires.
+func File(path string) Source {
+	if path == "" {
+		return Source{err: errors.New("the path of the token file is empty")}
+	}
+	return Source{local: true, fetch: func(context.Context) (token, error) {
+		content, err := readFile(path)
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err // The path may be a token, given in the wrong place.
+		}
+		if err != nil {
+			return token{}, fmt.Errorf("the token file cannot be read: %w", err)
+		}
+		return newToken(string(content), time.Time{})
+	}}
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readLimited(file)
+}
+
+func readLimited(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxReadSize+1))
+	if len(content) > maxReadSize {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxReadSize>>20)
+	}
+	return content, err
+}
+
+// From takes tokens from any [oauth2.TokenSource], one call at a time. Nothing can interrupt a call, so the
+// source needs a timeout of its own. Its errors are shown to people, except for the body of an
+// [oauth2.RetrieveError].
+func From(source oauth2.TokenSource) Source {
+	if source == nil {
+		return Source{}
+	}
+	return Source{fetch: func(context.Context) (token, error) {
+		fetched, err := source.Token()
+		if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && reply.Response != nil {
+			return token{}, endpointRefusal(reply.Response.StatusCode, reply.ErrorCode)
+		}
+		switch {
+		case err != nil:
+			return token{}, err
+		case fetched == nil:
+			return token{}, errors.New("the token source returned no token")
+		}
+		return newToken(fetched.AccessToken, fetched.Expiry)
+	}}
+}

@@ -1,0 +1,107 @@
+package oauth
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/klink/klink/authenticator/oauthbearer"
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/config"
+)
+
+// halfTimeout stands in for the connect timeout or the read timeout. Their sum bounds a fetch.
+const halfTimeout = 5 * time.Second
+
+func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
+	if parsed, err := url.Parse(address); err == nil && parsed.Scheme == "file" {
+		if parsed.Host != "" && parsed.Host != "localhost" {
+			return oauthbearer.Source{}, s.Errorf(urlKey, "names a file on another host: write file:/path or file:///path")
+		}
+		return oauthbearer.File(cmp.Or(parsed.Path, parsed.Opaque)), nil
+	}
+	idKey := s.Pick(prefix+"client.credentials.client.id", prefix+"client.id")
+	secretKey := s.Pick(prefix+"client.credentials.client.secret", prefix+"client.secret")
+	clientID, secret := getOrOption(s, idKey, "clientId"), getOrOption(s, secretKey, "clientSecret")
+	switch {
+	case clientID == "":
+		return oauthbearer.Source{}, s.Errorf(idKey, "is not set, and the token endpoint needs it")
+	case secret == "":
+		return oauthbearer.Source{}, s.Errorf(secretKey, "is not set, and the token endpoint needs it")
+	}
+	transport, err := transportFor(s)
+	return oauthbearer.ClientCredentials(oauthbearer.Endpoint{
+		URL:       address,
+		Scope:     getOrOption(s, prefix+"scope", "scope"),
+		Unescaped: !s.Bool(prefix+"header.urlencode", false),
+		Timeout:   s.Milliseconds("sasl.login.connect.timeout.ms", halfTimeout) + s.Milliseconds("sasl.login.read.timeout.ms", halfTimeout),
+		Transport: transport,
+	}, clientID, secret), err
+}
+
+// transportFor returns nil where the endpoint has no stores. In neither dialect do the brokers' stores apply to it.
+func transportFor(s config.Settings) (http.RoundTripper, error) {
+	options := jaasOptions(s, "ssl.")
+	take := func(name string) string {
+		defer delete(options, name)
+		return options[name]
+	}
+	settings := certs.Settings{
+		TrustStore:  certs.Source{Path: take("truststore.location"), Content: pem(take("truststore.certificates")), Password: take("truststore.password")},
+		KeyStore:    certs.Source{Path: take("keystore.location"), Content: pem(take("keystore.key")), Password: take("keystore.password")},
+		Chain:       certs.Source{Content: pem(take("keystore.certificate.chain"))},
+		KeyPassword: take("key.password"),
+	}
+	// The content shows a store's type, and Java's protocol is only a ceiling.
+	for _, harmless := range []string{"truststore.type", "keystore.type", "protocol"} {
+		take(harmless)
+	}
+	if len(options) > 0 {
+		return nil, s.Errorf(jaasKey, "has an ssl. option that klink cannot apply to the token endpoint: it takes only those of the key store and the trust store")
+	}
+	key := s.Pick("https.ca.location", "https.ca.pem")
+	switch value := get(s, key); {
+	case value == "" || value == "probe":
+		key = jaasKey
+	case key == "https.ca.pem":
+		settings.TrustStore = certs.Source{Content: pem(value)}
+	default:
+		settings.TrustStore = certs.Source{Path: value}
+	}
+	if !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
+		return nil, nil
+	}
+	stores, err := certs.Open(settings)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err // A path that has swallowed the next line may hold the secret.
+	}
+	if err != nil {
+		return nil, s.Errorf(key, "a store for the token endpoint cannot be opened: %w", err)
+	}
+	return following{stores}, nil
+}
+
+// pem takes \n for a line break, as the brokers' stores do.
+func pem(text string) []byte { return []byte(strings.ReplaceAll(text, `\n`, "\n")) }
+
+func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }
+
+// following makes each request on a new connection, with what the stores hold at the time.
+type following struct {
+	stores *certs.Stores
+}
+
+func (f following) RoundTrip(request *http.Request) (*http.Response, error) {
+	material, _ := f.stores.Current() // A file that is being replaced leaves the last good material.
+	transport := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{RootCAs: material.Roots, Certificates: material.Identities},
+	}
+	return transport.RoundTrip(request)
+}

@@ -1,0 +1,152 @@
+// Package oauth adds sasl.mechanism=OAUTHBEARER to [config], in both dialects. Most users pass [Option]:
+//
+//	cfg, err := config.Load("client.properties", oauth.Option())
+//
+// It is a package of its own so that other programs link no HTTP client.
+package oauth
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/oauthbearer"
+	"github.com/klink/klink/config"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	mechanismName = "OAUTHBEARER"
+
+	prefix        = "sasl.oauthbearer."
+	urlKey        = prefix + "token.endpoint.url"
+	tokenKey      = prefix + "access.token"
+	methodKey     = prefix + "method"
+	extensionsKey = prefix + "extensions"
+	handlerKey    = "sasl.login.callback.handler.class"
+	jaasKey       = "sasl.jaas.config"
+)
+
+// Option logs in with the tokens that the settings name: from an endpoint, a file, the settings themselves,
+// or unsigned.
+func Option() config.Option {
+	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
+		if err := refuseUnsupported(s); err != nil {
+			return nil, err
+		}
+		chosen, err := chooseSource(s)
+		if err != nil {
+			return nil, err
+		}
+		return chosen.mechanism(s)
+	})
+}
+
+// OptionFrom is [Option] with tokens from code, in place of a Java callback handler or of librdkafka's
+// refresh callback. Of the settings it reads the extensions.
+func OptionFrom(source oauthbearer.Source) config.Option {
+	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
+		if get(s, handlerKey) != "" {
+			s.Warnf(handlerKey, "is not run: the program supplies the tokens")
+		}
+		return choice{source: source, key: "sasl.mechanism"}.mechanism(s)
+	})
+}
+
+// choice is a source of tokens, with the key to blame for it and the extensions that go with it alone.
+type choice struct {
+	source     oauthbearer.Source
+	key        string
+	extensions map[string]string
+}
+
+func chooseSource(s config.Settings) (choice, error) {
+	handler := get(s, handlerKey)
+	wantsEndpoint := handler != "" && handler != unsignedHandler || strings.EqualFold(get(s, methodKey), "oidc")
+	switch unsigned := s.Bool(unsignedKey, false); {
+	case unsigned && wantsEndpoint:
+		return choice{}, s.Errorf(unsignedKey, "asks for unsigned tokens, and other settings for an endpoint's: remove one")
+	case unsigned:
+		return unsignedFromConfig(s)
+	case !wantsEndpoint && slices.ContainsFunc(s.JAASOptionNames(), isUnsignedOption):
+		return unsignedFromJAAS(s)
+	}
+	switch address, token := get(s, urlKey), get(s, tokenKey); {
+	case address != "" && token != "":
+		return choice{}, s.Errorf(tokenKey, "is set together with %s: remove one", urlKey)
+	case token != "":
+		return choice{source: oauthbearer.Static(token), key: tokenKey}, nil
+	case address != "":
+		source, err := sourceAt(s, address)
+		return choice{source: source, key: urlKey}, err
+	}
+	return choice{}, s.Errorf(urlKey, "is not set, so OAUTHBEARER has no tokens: set it to an https: or file: URL, or set %s", tokenKey)
+}
+
+// mechanism adds one thing at a time, so that an error names the key at fault.
+func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
+	listed, err := pairs(s, extensionsKey, strings.Split(get(s, extensionsKey), ","))
+	if err != nil {
+		return nil, err
+	}
+	var (
+		mechanism authenticator.Mechanism
+		options   []oauthbearer.Option
+	)
+	for _, step := range []choice{c, {key: jaasKey, extensions: jaasOptions(s, "extension_")}, {key: extensionsKey, extensions: listed}} {
+		options = append(options, oauthbearer.WithExtensions(step.extensions))
+		if mechanism, err = oauthbearer.New(c.source, options...); err != nil {
+			return nil, s.Errorf(step.key, "%w", linkerr.From(err, linkerr.Config).Err)
+		}
+	}
+	return mechanism, nil
+}
+
+func get(s config.Settings, key string) string {
+	value, _ := s.Lookup(key)
+	return value
+}
+
+func option(s config.Settings, name string) string {
+	value, _ := s.JAASOption(name)
+	return value
+}
+
+// getOrOption reads the option only where the key is not set, so that one which loses gets its warning.
+func getOrOption(s config.Settings, key, name string) string {
+	if value := get(s, key); value != "" {
+		return value
+	}
+	return option(s, name)
+}
+
+// jaasOptions returns the options whose names have a prefix, without it.
+func jaasOptions(s config.Settings, prefix string) map[string]string {
+	found := map[string]string{}
+	for _, name := range s.JAASOptionNames() {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			found[rest] = option(s, name)
+		}
+	}
+	return found
+}
+
+// pairs reads the items of a key's value, each of which is name=value or blank.
+func pairs(s config.Settings, key string, items []string) (map[string]string, error) {
+	found := map[string]string{}
+	for i, item := range items {
+		name, value, ok := strings.Cut(item, "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		_, repeated := found[name]
+		switch {
+		case !ok && name == "":
+		case !ok:
+			return nil, s.Errorf(key, "item %d is not name=value", i+1)
+		case repeated:
+			return nil, s.Errorf(key, "item %d repeats a name", i+1)
+		default:
+			found[name] = value
+		}
+	}
+	return found, nil
+}
