@@ -54,21 +54,16 @@ type flight struct {
 	done    chan struct{}
 	cancel  context.CancelFunc
 	waiters int
+	// abandoned is set if it ended by being cancelled, which says nothing about the source.
+	abandoned bool
 }
 
 // get returns the token for a login, or for the renewal of a session that ends at sessionExpiry.
 func (c *cache) get(ctx context.Context, sessionExpiry time.Time) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now := time.Now(); c.wantsFetch(now, sessionExpiry) {
-		if c.flight == nil && !now.Before(c.notBefore) {
-			c.takeOff(now)
-		}
-		if c.flight != nil {
-			if err := c.await(ctx, c.giveUp(now, sessionExpiry)); err != nil {
-				return "", linkerr.Errorf(linkerr.CredentialsUnavailable, "the token was still being fetched: %w", err)
-			}
-		}
+	if err := c.refresh(ctx, sessionExpiry); err != nil {
+		return "", linkerr.Errorf(linkerr.CredentialsUnavailable, "the token was still being fetched: %w", err)
 	}
 	now := time.Now()
 	switch {
@@ -80,6 +75,23 @@ func (c *cache) get(ctx context.Context, sessionExpiry time.Time) (string, error
 		return "", linkerr.Errorf(linkerr.CredentialsUnavailable, "the token ends at %s, and its source has given no newer one",
 			c.current.expiry.UTC().Format(time.RFC3339))
 	}
+}
+
+// refresh starts or joins a fetch if one is due, and waits as long as the link should. Its error is the context's.
+func (c *cache) refresh(ctx context.Context, sessionExpiry time.Time) error {
+	for now := time.Now(); c.wantsFetch(now, sessionExpiry); now = time.Now() {
+		if c.flight == nil {
+			if now.Before(c.notBefore) {
+				return nil
+			}
+			c.takeOff(now)
+		}
+		joined := c.flight
+		if err := c.await(ctx, c.giveUp(now, sessionExpiry)); err != nil || !joined.abandoned {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *cache) wantsFetch(now, sessionExpiry time.Time) bool {
@@ -135,7 +147,9 @@ func (c *cache) takeOff(now time.Time) {
 		fetched, err := c.fetch(ctx)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.land(fetched, err, time.Now())
+		if f.abandoned = ctx.Err() != nil && errors.Is(err, context.Canceled); !f.abandoned {
+			c.land(fetched, err, time.Now())
+		}
 		c.flight = nil
 		close(f.done)
 	}()

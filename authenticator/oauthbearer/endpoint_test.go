@@ -1,0 +1,119 @@
+package oauthbearer
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/linkerr"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func answering(t *testing.T, status int, body string) Source {
+	return ClientCredentials(Endpoint{URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}) + "?key=hunter2"}, "id", "hunter2")
+}
+
+func TestRequestCarriesTheCredentialsEscapedOrNot(t *testing.T) {
+	leaktest.Check(t)
+	for unescaped, want := range map[bool]string{false: "a+b:c%2B%2F", true: "a b:c+/"} {
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			id, secret, _ := r.BasicAuth()
+			body, _ := io.ReadAll(r.Body)
+			assert.Equal(t, want, id+":"+secret)
+			assert.Equal(t, "POST grant_type=client_credentials&scope=read+a%26b", r.Method+" "+string(body))
+			_, _ = io.WriteString(w, `{"access_token":"issued"}`)
+		})
+		source := ClientCredentials(Endpoint{URL: url, Scope: "read a&b", Unescaped: unescaped}, "a b", "c+/")
+		assert.Equal(t, "issued", loginToken(t, mechanismOf(t, source)))
+	}
+}
+
+func TestExpiryIsTheEarlierOfExpAndExpiresIn(t *testing.T) {
+	leaktest.Check(t)
+	inAnHour := jwtUntil(time.Now().Add(time.Hour))
+	for body, want := range map[string]time.Duration{
+		`{"access_token":"opaque","expires_in":600}`:                    10 * time.Minute,
+		`{"access_token":"opaque","expires_in":"600"}`:                  10 * time.Minute,
+		fmt.Sprintf(`{"id_token":%q}`, inAnHour):                        time.Hour,
+		fmt.Sprintf(`{"access_token":%q,"expires_in":600}`, inAnHour):   10 * time.Minute,
+		fmt.Sprintf(`{"access_token":%q,"expires_in":1e300}`, inAnHour): time.Hour,
+	} {
+		fetched, err := answering(t, http.StatusOK, body).fetch(t.Context())
+		require.NoError(t, err)
+		assert.WithinDuration(t, time.Now().Add(want), fetched.expiry, time.Minute, body)
+	}
+}
+
+func TestBadReplyIsExplainedWithoutItsText(t *testing.T) {
+	leaktest.Check(t)
+	for _, c := range []struct {
+		status     int
+		body, want string
+		retriable  bool
+	}{
+		{401, `{"error":"invalid_client","error_description":"hunter2"}`, "401 Unauthorized: invalid_client", false},
+		{400, `{"error":"hunter2"}`, "400 Bad Request", false},
+		{200, `{"error":"invalid_scope"}`, "invalid_scope", false},
+		{429, "", "429", true},
+		{503, `{"access_token":"hunter2"}`, "503", true},
+		{200, "<html>hunter2", "not JSON", true},
+		{200, `{"access_token":"hunter2\u0001a=b"}`, "a character", true},
+		{200, `{"access_token":"hunter2"}` + strings.Repeat(" ", maxReadSize), "larger than 1 MiB", true},
+	} {
+		err := loginError(t, mechanismOf(t, answering(t, c.status, c.body)))
+		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
+		assert.ErrorContains(t, err, c.want)
+		assert.NotContains(t, err.Error(), "hunter2")
+		assert.Equal(t, c.retriable, linkerr.IsRetriable(err), c.want)
+	}
+}
+
+func TestRedirectIsNotFollowed(t *testing.T) {
+	leaktest.Check(t)
+	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
+	for _, status := range []int{301, 302, 307, 308} {
+		url := serve(t, http.RedirectHandler(elsewhere, status).ServeHTTP)
+		assert.ErrorContains(t, loginError(t, mechanismOf(t, ClientCredentials(Endpoint{URL: url}, "id", "secret"))), "give the final URL")
+	}
+}
+
+func TestSilentEndpointTimesOutWithoutShowingItsQuery(t *testing.T) {
+	leaktest.Check(t)
+	url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	})
+	err := loginError(t, mechanismOf(t, ClientCredentials(Endpoint{URL: url + "?key=hunter2", Timeout: 20 * time.Millisecond}, "id", "secret")))
+	assert.ErrorContains(t, err, "no answer from the token endpoint at 127.0.0.1")
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+// New fetches nothing, so none of these is contacted.
+func TestEndpointNeedsHTTPSOutsideLoopback(t *testing.T) {
+	for url, allowed := range map[string]bool{
+		"https://login.invalid/token": true, "HTTP://LocalHost:8080/": true, "http://127.0.0.2/": true, "http://[::1]:1/": true,
+		"http://login.invalid/": false, "http://localhost.invalid/": false, "http://127.0.0.1.invalid/": false,
+		"http://localhost@login.invalid/": false, "https://id:hunter2@login.invalid/": false, "https://id:hunter2 @/": false,
+		"ftp://localhost/": false, "login.invalid/token": false, "": false,
+	} {
+		_, err := New(ClientCredentials(Endpoint{URL: url}, "id", "secret"))
+		assert.Equal(t, allowed, err == nil, url)
+		assert.NotContains(t, fmt.Sprint(err), "hunter2")
+	}
+}
