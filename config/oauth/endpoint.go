@@ -3,8 +3,6 @@ package oauth
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -73,17 +71,24 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 	default:
 		settings.TrustStore = certs.Source{Path: value}
 	}
+	if !isSet(settings.TrustStore) && settings.TrustStore.Password != "" {
+		return nil, s.Errorf(jaasKey, "has a trust store's password but no store, so the system's CAs would be trusted instead")
+	}
 	if !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
 		return nil, nil
 	}
 	stores, err := certs.Open(settings)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err // A path that has swallowed the next line may hold the secret.
+	if err == nil {
+		return following{stores}, nil
 	}
-	if err != nil {
-		return nil, s.Errorf(key, "a store for the token endpoint cannot be opened: %w", err)
+	// A path that has swallowed the next line may hold the secret.
+	reason := err.Error()
+	for _, path := range []string{settings.TrustStore.Path, settings.KeyStore.Path} {
+		if path != "" {
+			reason = strings.ReplaceAll(reason, path, "file")
+		}
 	}
-	return following{stores}, nil
+	return nil, s.Errorf(key, "a store for the token endpoint cannot be opened: %s", reason)
 }
 
 // pem takes \n for a line break, as the brokers' stores do.
