@@ -174,3 +174,12 @@ func TestKeyThatRunsOnIntoItsSecretIsCutShort(t *testing.T) {
 	}
 	assert.Contains(t, read(t, "ssl.key.password"+secret).Warnings[0], "ssl.key.password…")
 }
+
+func TestQuotesAroundACredentialAreKeptAndWarnedOf(t *testing.T) {
+	cfg := read(t, usePlain+"sasl.username='alice'\nsasl.password=\""+secret+`"`)
+	assert.Equal(t, `'alice' "`+secret+`"`, sent(t, cfg))
+	assert.Equal(t, []string{
+		"line 3: sasl.username: has quotes around it, and they count as part of the username",
+		"line 4: sasl.password: has quotes around it, and they count as part of the password",
+	}, cfg.Warnings)
+}

@@ -2,12 +2,16 @@ package config
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
 )
+
+// quoted is how a value looks when it was copied from a shell or a JAAS line.
+var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
 func buildPlain(s Settings) (authenticator.Mechanism, error) {
 	if usesDelegationToken(s) {
@@ -80,6 +84,8 @@ func credential(s Settings, name string) (string, error) {
 		return "", s.Errorf(key, "is missing or empty")
 	case strings.ContainsRune(value, 0):
 		return "", s.Errorf(key, "the %s holds a NUL, which SASL cannot carry", name)
+	case key != jaasKey && quoted.MatchString(value):
+		s.Warnf(key, "has quotes around it, and they count as part of the %s", name)
 	}
 	return value, nil
 }
