@@ -6,7 +6,9 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"encoding/pem"
 	"fmt"
+	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
@@ -187,6 +189,23 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 	write(t, filepath.Join(dir, "b.p12"), must(asn1.Marshal(pfx)))
 	material := load(t, certs.Settings{TrustStore: certs.Source{Path: dir, Password: storePassword}})
 	assert.Contains(t, strings.Join(material.Warnings, "\n"), "b.p12 is left out: asks for more than 10000000 iterations")
+}
+
+func TestOversizedRSAKeyIsRefusedUnchecked(t *testing.T) {
+	small, huge := big.NewInt(3), new(big.Int).Lsh(big.NewInt(1), 16384)
+	bare, err := asn1.Marshal([]*big.Int{new(big.Int), huge, small, small, small, small})
+	require.NoError(t, err)
+	wrapped, err := asn1.Marshal(struct {
+		Version   int
+		Algorithm pkix.AlgorithmIdentifier
+		Key       []byte
+	}{0, pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 1}}, bare})
+	require.NoError(t, err)
+	for _, der := range [][]byte{bare, wrapped} {
+		for _, content := range [][]byte{der, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})} {
+			assert.Contains(t, refusal(t, certs.Settings{KeyStore: certs.Source{Content: content}}, "KeyStore"), "16384 bits")
+		}
+	}
 }
 
 func TestPrintedStoresShowNoSecret(t *testing.T) {

@@ -7,11 +7,18 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+	"math/big"
 
 	"github.com/klink/klink/internal/pbe"
 )
 
-var errKeyType = errors.New("it is damaged, or is not RSA, Ed25519, or ECDSA on a named NIST curve")
+// maxRSABits is Java's limit. crypto/x509 has none, and the cost of its checks grows with the cube of the size.
+const maxRSABits = 16384
+
+var (
+	errKeyType = errors.New("it is damaged, or is not RSA, Ed25519, or ECDSA on a named NIST curve")
+	errKeySize = fmt.Errorf("it is an RSA key of more than %d bits, which is the limit", maxRSABits)
+)
 
 // encryptedKey is the EncryptedPrivateKeyInfo of RFC 5958.
 type encryptedKey struct {
@@ -21,6 +28,9 @@ type encryptedKey struct {
 
 // parseKey goes by content, since files are often relabelled by hand.
 func parseKey(der []byte) (crypto.Signer, error) {
+	if isOversizedRSA(der) {
+		return nil, errKeySize
+	}
 	if key, err := x509.ParsePKCS8PrivateKey(der); err == nil {
 		if signer, ok := key.(crypto.Signer); ok {
 			return signer, nil
@@ -33,6 +43,21 @@ func parseKey(der []byte) (crypto.Signer, error) {
 		return key, nil
 	}
 	return nil, errKeyType
+}
+
+// isOversizedRSA reads PKCS#1, bare or inside PKCS#8.
+func isOversizedRSA(der []byte) bool {
+	var wrapped struct {
+		Version   int
+		Algorithm pkix.AlgorithmIdentifier
+		Key       []byte
+	}
+	if _, err := asn1.Unmarshal(der, &wrapped); err == nil {
+		der = wrapped.Key
+	}
+	var key struct{ Version, N, E, D, P, Q *big.Int }
+	_, err := asn1.Unmarshal(der, &key)
+	return err == nil && max(key.N.BitLen(), key.P.BitLen(), key.Q.BitLen()) > maxRSABits
 }
 
 // parseDecrypted knows that a wrong password can pass the check of the padding.

@@ -95,7 +95,7 @@ func (s *Store) readDER(der []byte) error {
 	if _, err := pbe.Unmarshal[encryptedKey](der); err == nil {
 		return s.addKey("the key", s.encryptedPKCS8(der))
 	}
-	if _, err := parseKey(der); err == nil {
+	if _, err := parseKey(der); !errors.Is(err, errKeyType) {
 		return s.addKey("the key", plainKey(der))
 	}
 	if _, err := pbe.Unmarshal[contentInfo](der); err == nil {
