@@ -1,0 +1,96 @@
+package gssapi
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/asn1"
+	"encoding/binary"
+	"slices"
+
+	"github.com/jcmturner/gokrb5/v8/gssapi"
+	"github.com/jcmturner/gokrb5/v8/iana/chksumtype"
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
+	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
+	"github.com/jcmturner/gokrb5/v8/types"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/gssapi/internal/kdc"
+	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
+	"github.com/klink/klink/authenticator/gssapi/internal/store"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	// requestPrefix is Kerberos's object identifier, and the id of a token with an AP-REQ (RFC 4121, 4.1).
+	requestPrefix = "\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02" + "\x01\x00"
+	// noSecurityLayer is the only layer that Kafka has. An offer is a mask of layers and a 3-byte size.
+	noSecurityLayer = 1
+	offerSize       = 4
+)
+
+// newExchange shows the ticket, then answers the server's offer of security layers (RFC 4752, 3.1).
+//
+// The offer is signed with a subkey that is new at each login and that only the ticket's server can decrypt.
+// So it proves who the server is, without the extra round trip of an AP-REP.
+func newExchange(ticket store.Ticket) authenticator.Exchange {
+	subkey := newSubkey(ticket.SessionKey)
+	var sequence uint64
+	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) (response []byte, done bool, err error) {
+		if challenge == nil {
+			response, sequence, err = openingToken(ticket, subkey)
+			return response, false, err
+		}
+		if err := checkOffer(challenge, subkey, ticket.Server); err != nil {
+			return nil, false, err
+		}
+		response, err = wrap([]byte{noSecurityLayer, 0, 0, 0}, subkey, sequence)
+		return response, true, err
+	})
+}
+
+// newSubkey is AES even under an older session key, such as RC4, whose tokens have another format.
+func newSubkey(session types.EncryptionKey) types.EncryptionKey {
+	subkey := types.EncryptionKey{KeyType: etypeID.AES256_CTS_HMAC_SHA1_96, KeyValue: make([]byte, 32)}
+	if slices.Contains(krb5conf.AES, session.KeyType) {
+		subkey = types.EncryptionKey{KeyType: session.KeyType, KeyValue: make([]byte, len(session.KeyValue))}
+	}
+	_, _ = rand.Read(subkey.KeyValue) // It never fails.
+	return subkey
+}
+
+func openingToken(ticket store.Ticket, subkey types.EncryptionKey) (token []byte, sequence uint64, err error) {
+	// The checksum's field carries empty channel bindings and the context's flags (RFC 4121, 4.1.1).
+	const bindingsSize = 16
+	flags := append(binary.LittleEndian.AppendUint32(nil, bindingsSize), make([]byte, bindingsSize)...)
+	flags = binary.LittleEndian.AppendUint32(flags, gssapi.ContextFlagInteg)
+	request, sequence, err := kdc.Present(ticket, types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: flags}, subkey)
+	if err != nil {
+		return nil, 0, err
+	}
+	token, err = asn1.Marshal(asn1.RawValue{Class: asn1.ClassApplication, IsCompound: true, Bytes: append([]byte(requestPrefix), request...)})
+	return token, sequence, err
+}
+
+func checkOffer(challenge []byte, subkey types.EncryptionKey, server store.Principal) error {
+	var token gssapi.WrapToken
+	if token.Unmarshal(challenge, true) != nil {
+		return linkerr.Errorf(linkerr.ServerUnverified, "the server's answer to the ticket for %s is not a wrap token", server)
+	}
+	// gokrb5's error is dropped because it gives the right checksum.
+	if genuine, _ := token.Verify(subkey, keyusage.GSSAPI_ACCEPTOR_SEAL); !genuine {
+		return linkerr.Errorf(linkerr.ServerUnverified, "the server's wrap token was not made by %s for this login", server)
+	}
+	if len(token.Payload) != offerSize || token.Payload[0]&noSecurityLayer == 0 {
+		return linkerr.Errorf(linkerr.Protocol, "the server does not offer to go without a SASL security layer, as Kafka does")
+	}
+	return nil
+}
+
+func wrap(payload []byte, key types.EncryptionKey, sequence uint64) ([]byte, error) {
+	token := gssapi.WrapToken{SndSeqNum: sequence, Payload: payload}
+	if err := token.SetCheckSum(key, keyusage.GSSAPI_INITIATOR_SEAL); err != nil {
+		return nil, err
+	}
+	token.EC = uint16(len(token.CheckSum))
+	return token.Marshal()
+}

@@ -1,0 +1,142 @@
+package krb5conf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/klink/klink/authenticator/gssapi/internal/regular"
+)
+
+const (
+	maxFileSize = 1 << 20
+	// maxFiles also ends a file that includes itself.
+	maxFiles = 128
+)
+
+// includable matches the names that includedir reads, which leaves out editors' and packagers' backups.
+var includable = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
+
+// relation is where a value stands: its section, the block within that if any, and its name.
+type relation struct{ section, block, name string }
+
+// profile is MIT's file format. A relation keeps its values in the order read.
+type profile struct {
+	values map[relation][]string
+	files  int
+}
+
+func (p *profile) readFile(path string) error {
+	if p.files++; p.files > maxFiles {
+		return errTooManyFiles
+	}
+	data, err := regular.ReadFile(path, maxFileSize)
+	if err != nil {
+		return err
+	}
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	if strings.Contains(text, "\x00") {
+		return fmt.Errorf("%s is not UTF-8 text", path)
+	}
+	file, number := cursor{profile: p}, 0
+	for line := range strings.Lines(text) {
+		number++
+		if err := file.readLine(strings.TrimSpace(line)); errors.Is(err, errTooManyFiles) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%s, line %d: %w", path, number, err)
+		}
+	}
+	return nil
+}
+
+var errTooManyFiles = fmt.Errorf("it includes more than %d files: does one include itself?", maxFiles)
+
+func (p *profile) readDirectory(path string) error {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if includable.MatchString(entry.Name()) && !entry.IsDir() {
+			if err := p.readFile(filepath.Join(path, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// cursor is a position in one file.
+type cursor struct {
+	*profile
+	section string
+	blocks  []string
+	// lastName is the block's name where its brace comes on the next line.
+	lastName string
+}
+
+func (c *cursor) readLine(line string) error {
+	if line == "" || line[0] == '#' || line[0] == ';' {
+		return nil
+	}
+	directive := strings.Fields(line)[0]
+	argument := strings.TrimSpace(line[len(directive):])
+	switch {
+	case directive == "include":
+		return c.readFile(argument)
+	case directive == "includedir":
+		return c.readDirectory(argument)
+	case line[0] == '[':
+		name, _, closed := strings.Cut(line[1:], "]")
+		if !closed {
+			return errors.New("a section's name lacks its ]")
+		}
+		if len(c.blocks) > 0 {
+			return errors.New("a section begins inside a block: a } is missing above")
+		}
+		c.section = strings.ToLower(strings.TrimSpace(name))
+	case c.section == "": // MIT takes whatever comes before the first section for a comment.
+	case line[0] == '{':
+		c.blocks = append(c.blocks, c.lastName)
+	case line[0] == '}':
+		if len(c.blocks) == 0 {
+			return errors.New("a } closes no block")
+		}
+		c.blocks = c.blocks[:len(c.blocks)-1]
+	default:
+		return c.readRelation(line)
+	}
+	return nil
+}
+
+func (c *cursor) readRelation(line string) error {
+	name, value, found := strings.Cut(line, "=")
+	if !found {
+		return errors.New("expected name = value")
+	}
+	c.lastName, value = strings.TrimSuffix(strings.TrimSpace(name), "*"), unquote(strings.TrimSpace(value))
+	switch {
+	case value == "{":
+		c.blocks = append(c.blocks, c.lastName)
+	case value != "" && len(c.blocks) <= 1: // Nothing deeper concerns a client.
+		at := relation{c.section, strings.Join(c.blocks, ""), strings.ToLower(c.lastName)}
+		c.values[at] = append(c.values[at], value)
+	}
+	return nil
+}
+
+// trailingComment is no part of MIT's format, but people write it, and no value that we read has one.
+var trailingComment = regexp.MustCompile(`\s+[#;].*`)
+
+func unquote(value string) string {
+	if quoted, err := strconv.QuotedPrefix(value); err == nil {
+		value, _ = strconv.Unquote(quoted)
+		return value
+	}
+	return trailingComment.ReplaceAllString(value, "")
+}

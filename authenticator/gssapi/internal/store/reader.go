@@ -1,0 +1,42 @@
+package store
+
+import (
+	"bytes"
+
+	"golang.org/x/crypto/cryptobyte"
+)
+
+// reader takes big-endian fields. Past the end of its input it returns zeros and notes that.
+type reader struct {
+	rest  cryptobyte.String
+	short bool
+}
+
+func (r *reader) bytes(size uint32) []byte {
+	var field []byte
+	if size > 0 && !r.rest.ReadBytes(&field, int(size)) {
+		r.rest, r.short = nil, true
+	}
+	return field
+}
+
+func (r *reader) number(width uint32) uint32 {
+	var n uint32
+	for _, b := range r.bytes(width) {
+		n = n<<8 | uint32(b)
+	}
+	return n
+}
+
+// counted reads a length of the given width, and copies that many bytes.
+func (r *reader) counted(width uint32) []byte { return bytes.Clone(r.bytes(r.number(width))) }
+
+// principal reads the number of components, the realm and the components.
+func (r *reader) principal(width uint32) Principal {
+	count := r.number(width)
+	p := Principal{Realm: string(r.counted(width))}
+	for ; count > 0 && !r.short; count-- {
+		p.Name = append(p.Name, string(r.counted(width)))
+	}
+	return p
+}

@@ -1,0 +1,107 @@
+// Package kerberos lets settings choose GSSAPI. Pass [Option] when loading them:
+//
+//	cfg, err := config.Load("client.properties", kerberos.Option())
+//
+// It is apart from config so that only the programs that ask for Kerberos link it.
+package kerberos
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/gssapi"
+	"github.com/klink/klink/config"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	jaasKey      = "sasl.jaas.config"
+	serviceKey   = "sasl.kerberos.service.name"
+	keytabKey    = "sasl.kerberos.keytab"
+	principalKey = "sasl.kerberos.principal"
+	kinitKey     = "sasl.kerberos.kinit.cmd"
+	loginModule  = "Krb5LoginModule"
+)
+
+// Option adds GSSAPI, set by Java's Krb5LoginModule or by librdkafka's sasl.kerberos keys. It never runs kinit.
+func Option() config.Option { return config.WithMechanism("GSSAPI", build) }
+
+func build(s config.Settings) (authenticator.Mechanism, error) {
+	if value(s, kinitKey) != "" {
+		s.Warnf(kinitKey, "is never run: klink logs in from a keytab by itself, and reads a ticket cache again when it changes")
+	}
+	if s.JAASModule() != "" {
+		return fromJAAS(s)
+	}
+	login := gssapi.Config{Keytab: value(s, keytabKey), Service: value(s, serviceKey)}
+	if login.Keytab != "" {
+		login.Principal = value(s, principalKey) // librdkafka, too, uses it only with a keytab.
+		return open(s, keytabKey, login)
+	}
+	if s.Dialect() == config.Java && login.Service == "" {
+		return nil, s.Errorf(jaasKey, "is not set: GSSAPI needs a %s entry, or %s", loginModule, keytabKey)
+	}
+	if value(s, "sasl.username") != "" {
+		return nil, s.Errorf("sasl.username", "is for PLAIN and SCRAM, and the mechanism is GSSAPI")
+	}
+	return open(s, keytabKey, login)
+}
+
+func fromJAAS(s config.Settings) (authenticator.Mechanism, error) {
+	if !strings.HasSuffix(s.JAASModule(), "."+loginModule) {
+		return nil, s.Errorf(jaasKey, "GSSAPI needs com.sun.security.auth.module.%s, and this is another module", loginModule)
+	}
+	inKey, inJAAS := value(s, serviceKey), option(s, "serviceName")
+	if inKey != "" && inJAAS != "" && inKey != inJAAS {
+		return nil, s.Errorf(serviceKey, "differs from the JAAS option serviceName: set one of them")
+	}
+	// These steer the JVM's own bookkeeping and prompts.
+	for _, name := range []string{"storeKey", "doNotPrompt", "refreshKrb5Config", "debug", "client", "isInitiator"} {
+		option(s, name)
+	}
+	if enabled(s, "renewTGT") || enabled(s, "renewTicket") {
+		s.Warnf(jaasKey, "klink does not renew a ticket cache: keep it fresh with kinit, or use a keytab")
+	}
+	login := gssapi.Config{Principal: option(s, "principal"), Service: cmp.Or(inKey, inJAAS)}
+	useCache := enabled(s, "useTicketCache")
+	if enabled(s, "useKeyTab") && option(s, "keyTab") != "" {
+		withKeytab := login
+		withKeytab.Keytab = option(s, "keyTab")
+		if mechanism, err := open(s, jaasKey, withKeytab); !useCache || !errors.Is(err, fs.ErrNotExist) {
+			return mechanism, err
+		}
+		s.Warnf(jaasKey, "the keytab does not exist, so the ticket cache is used")
+	}
+	if !useCache {
+		return nil, s.Errorf(jaasKey, "needs useKeyTab=true with keyTab, or useTicketCache=true: klink asks for no password")
+	}
+	login.Cache = option(s, "ticketCache")
+	return open(s, jaasKey, login)
+}
+
+// open places a failure at the setting that names the credentials, and keeps its hint.
+func open(s config.Settings, key string, login gssapi.Config) (authenticator.Mechanism, error) {
+	mechanism, err := gssapi.New(login)
+	if err == nil {
+		return mechanism, nil
+	}
+	cause := linkerr.From(err, linkerr.Config)
+	placed := linkerr.From(s.Errorf(key, "%w", cause.Err), linkerr.Config)
+	placed.Hint = cause.Hint
+	return nil, placed
+}
+
+func value(s config.Settings, key string) string {
+	text, _ := s.Lookup(key)
+	return text
+}
+
+func option(s config.Settings, name string) string {
+	text, _ := s.JAASOption(name)
+	return text
+}
+
+func enabled(s config.Settings, name string) bool { return strings.EqualFold(option(s, name), "true") }
