@@ -56,6 +56,7 @@ func (c *check) stage() linkerr.Stage {
 
 func (c *check) ended(failure *linkerr.Error) {
 	c.link.Peer, c.link.Resolved = c.talk.info.Peer, c.run.lookups.of(c.link.Addr)
+	c.link.Renewal, failure = c.renewal(failure)
 	if failure != nil {
 		c.link.Failure = failure.At(c.link.Addr, c.stage())
 	}
@@ -74,7 +75,11 @@ func (c *check) timings(waited time.Duration) []channel.Timing {
 	timings := c.talk.info.Timings
 	switch {
 	case !c.readyAt.IsZero():
-		timings = append(timings, channel.Timing{Stage: linkerr.StageData, Duration: time.Since(c.readyAt)})
+		took := time.Since(c.readyAt)
+		if login := c.link.Peer.SASL; login != nil {
+			took = max(took-login.LastRenewal, 0)
+		}
+		timings = append(timings, channel.Timing{Stage: linkerr.StageData, Duration: took})
 	case c.abandoned:
 		rest := time.Since(c.talk.began)
 		for _, timing := range timings {
@@ -86,6 +91,9 @@ func (c *check) timings(waited time.Duration) []channel.Timing {
 		if timings[i].Stage == linkerr.StageSASL {
 			timings[i].Duration = max(timings[i].Duration-waited, 0)
 		}
+	}
+	if c.link.Renewal == RenewalFailed {
+		return timings[:len(timings)-1] // The data stage waits behind the renewal.
 	}
 	// TLS 1.3 refuses a client certificate when the next stage seems to have begun.
 	if failure := c.link.Failure; failure != nil {

@@ -23,18 +23,23 @@ type logins struct {
 	halted  bool
 	refusal *linkerr.Error
 	waits   map[string]wait
+	// unrenewed has, by address, why there were no credentials for a renewal.
+	unrenewed map[string]error
 }
 
 // wait is a link's time at the gate. It has no end unless the link was let through.
 type wait struct{ from, until time.Time }
 
 func newLogins(mechanism authenticator.Mechanism) *logins {
-	l := &logins{Mechanism: mechanism, waits: map[string]wait{}}
+	l := &logins{Mechanism: mechanism, waits: map[string]wait{}, unrenewed: map[string]error{}}
 	l.changed = sync.NewCond(&l.mu)
 	return l
 }
 
 func (l *logins) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+	if !link.SessionExpiry.IsZero() {
+		return l.startRenewal(ctx, link)
+	}
 	if err := l.awaitTurn(ctx, link.Addr); err != nil {
 		return nil, err
 	}

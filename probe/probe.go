@@ -34,6 +34,8 @@ type Options struct {
 	Timeout time.Duration
 	// BootstrapOnly leaves out the brokers that the metadata advertises.
 	BootstrapOnly bool
+	// Renew has each link renew its session once, ahead of its first request. [Link.Renewal] has the outcome.
+	Renew bool
 	// Progress, unless nil, is called about ten times a second, on the goroutine that called [Run].
 	Progress func(Progress)
 }

@@ -46,12 +46,14 @@ type Link struct {
 	Failure *linkerr.Error
 
 	// Timings has each stage that the link reached. That of [linkerr.StageData] covers two requests,
-	// ApiVersions and Metadata.
+	// ApiVersions and Metadata, without a renewal that succeeded.
 	Timings []channel.Timing
 	// Resolved are the addresses that the name has.
 	Resolved []netip.AddrPort
 	// Peer has what TCP, TLS and SASL found.
 	Peer transport.Peer
+	// Renewal is empty unless [Options.Renew] is set and the link turned ready.
+	Renewal Renewal
 	// Cluster is nil until the metadata has come.
 	Cluster *Cluster
 

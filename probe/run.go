@@ -50,6 +50,9 @@ func newRun(config klink.Config, options Options, deadline time.Time) (*run, err
 	if config.SASL != nil {
 		config.SASL = r.logins
 	}
+	if options.Renew {
+		config.RenewAfter = time.Nanosecond
+	}
 	if config.TLS != nil {
 		// A resumed handshake would show neither today's chain nor today's verdict on our certificate.
 		config.TLS = config.TLS.Clone()

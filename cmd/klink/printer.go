@@ -58,7 +58,7 @@ func (p printer) timed(label string, took time.Duration, format string, args ...
 }
 
 func timedLabel(label string, took time.Duration) string {
-	return fmt.Sprintf("  %-4s %8.2f ms  ", label, took.Seconds()*1000)
+	return fmt.Sprintf("  %-5s%8.2f ms  ", label, took.Seconds()*1000)
 }
 
 func (p printer) linkError(err *linkerr.Error) {

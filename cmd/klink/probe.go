@@ -45,6 +45,7 @@ func newProbeCommand() *cobra.Command {
 	set.StringArrayVarP(&flags.settings.overrides, "property", "X", nil, "set `key=value`, over the file; may be repeated")
 	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
+	set.BoolVar(&flags.options.Renew, "renew", false, "renew each SASL session once (KIP-368)")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object, whatever the outcome")
 	return command
 }

@@ -47,6 +47,7 @@ type jsonLink struct {
 	TCP       *jsonTCP        `json:"tcp,omitempty"`
 	TLS       *jsonTLS        `json:"tls,omitempty"`
 	SASL      *jsonSASL       `json:"sasl,omitempty"`
+	Renewal   *jsonRenewal    `json:"renewal,omitempty"`
 	Data      *jsonData       `json:"data,omitempty"`
 	Listener  *jsonListener   `json:"listener,omitempty"`
 	Changes   map[string]text `json:"changes,omitempty"`
@@ -83,6 +84,11 @@ type jsonSASL struct {
 	Mechanism      text    `json:"mechanism"`
 	Offered        []text  `json:"offered"`
 	LifetimeMillis int64   `json:"lifetime_ms"`
+}
+
+type jsonRenewal struct {
+	Outcome probe.Renewal `json:"outcome"`
+	Millis  float64       `json:"ms"`
 }
 
 type jsonData struct {
@@ -143,7 +149,13 @@ func newJSONLink(link probe.Link) jsonLink {
 		out.NodeID = &link.NodeID
 	}
 	for _, timing := range link.Timings {
-		out.addStage(link, timing.Stage, float64(timing.Duration.Microseconds())/1000)
+		out.addStage(link, timing.Stage, inMillis(timing.Duration))
+	}
+	if link.Renewal != "" {
+		out.Renewal = &jsonRenewal{Outcome: link.Renewal}
+	}
+	if link.Renewal == probe.Renewed {
+		out.Renewal.Millis = inMillis(link.Peer.SASL.LastRenewal)
 	}
 	if listener := link.Listener; listener != nil {
 		out.Listener = &jsonListener{Protocol: listener.Protocol, ClientCertRequired: listener.ClientCertRequired, Mechanisms: texts(listener.Mechanisms)}
@@ -177,6 +189,8 @@ func (out *jsonLink) addStage(link probe.Link, stage linkerr.Stage, millis float
 		}
 	}
 }
+
+func inMillis(took time.Duration) float64 { return float64(took.Microseconds()) / 1000 }
 
 func newJSONCertificate(c *x509.Certificate) jsonCertificate {
 	return jsonCertificate{text(c.Subject.String()), text(c.Issuer.String()), texts(names(c)), c.NotAfter.UTC(), daysLeft(c)}

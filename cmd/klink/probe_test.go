@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -42,6 +43,13 @@ func TestProbeScripts(t *testing.T) {
 	server, err := klinktest.Start(klinktest.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
+	ending, err := klinktest.Start(klinktest.Options{Protocol: klinktest.SASLPlaintext, SessionLifetime: time.Hour})
+	require.NoError(t, err)
+	t.Cleanup(func() { ending.Close() })
+	open, err := klinktest.Start(klinktest.Options{Protocol: klinktest.Plaintext})
+	require.NoError(t, err)
+	t.Cleanup(func() { open.Close() })
+	_, endingPassword := ending.Credentials()
 	silent := silentPort(t).Addr().String()
 	user, password := server.Credentials()
 	testscript.Run(t, testscript.Params{
@@ -49,6 +57,7 @@ func TestProbeScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "one-object": oneObject},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "BROKER="+server.Addr(), "SILENT="+silent, "NAME="+user, "PASSWORD="+password)
+			env.Vars = append(env.Vars, "ENDING="+ending.Addr(), "ENDING_PASSWORD="+endingPassword, "OPEN="+open.Addr())
 			// Under -race each of the many runs would linger for a second.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			settings := env.Getenv("WORK") + "/client.properties"

@@ -74,11 +74,12 @@ func (p probePrinter) link(link probe.Link) {
 	p.verdict(link.Failure, fmt.Sprintf("%s (%s)", link.Addr, strings.Join(roles, ", ")))
 	for i, timing := range link.Timings {
 		found := stageFindings(link, timing.Stage)
-		if link.Failure != nil && i == len(link.Timings)-1 {
+		if link.Failure != nil && link.Renewal != probe.RenewalFailed && i == len(link.Timings)-1 {
 			found = slices.Insert(found, 0, "failed")
 		}
 		p.stage(string(timing.Stage), timing.Duration, found)
 	}
+	p.renewal(link)
 	if link.Failure == nil {
 		return
 	}
@@ -92,6 +93,19 @@ func (p probePrinter) link(link probe.Link) {
 	for _, change := range link.Changes {
 		p.line("  %-6s  %s=%s", label, change.Key, change.Value)
 		label = ""
+	}
+}
+
+func (p probePrinter) renewal(link probe.Link) {
+	switch link.Renewal {
+	case probe.Renewed:
+		p.stage("renew", link.Peer.SASL.LastRenewal, []string{"the session was renewed on the same link"})
+	case probe.RenewalFailed:
+		p.row("renew", "failed")
+	case probe.RenewalNoEnd:
+		p.row("renew", "not tried: the session has no end, so the broker takes no renewal; connections.max.reauth.ms gives it one")
+	case probe.RenewalNoSASL:
+		p.row("renew", "not tried: the link has no SASL, and so no session")
 	}
 }
 
