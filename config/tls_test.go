@@ -156,6 +156,7 @@ func TestSuitesAndCurvesAreOnlyThoseAllowed(t *testing.T) {
 		"DHE-RSA-AES256-GCM-SHA384:ECDHE-RSA-AES256-GCM-SHA384",
 		"!ECDSA:ECDHE+AESGCM:-AES128:!aNULL:@STRENGTH",
 		"HIGH:!SHA1:!CHACHA20:!AES128:!aECDSA",
+		"HIGH:!SSLv3:!TLSv1:!CHACHA20:!AES128:!aECDSA",
 	} {
 		assert.Equal(t, []uint16{tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, read(t, useTLS+"ssl.cipher.suites="+text).TLS.CipherSuites, text)
 	}

@@ -25,6 +25,8 @@ var keywords = patterns(map[string]string{
 	"SHA SHA1":                  `_SHA$`,
 	"SHA256":                    `_CBC_SHA256$`,
 	"SHA384":                    `_CBC_SHA384$`,
+	"SSLV3":                     `^TLS_RSA_.*_SHA$`,
+	"TLSV1 TLSV1.0":             `_ECDHE_.*_SHA$`,
 	"TLSV1.2":                   `_SHA(256|384)$`,
 	// Go has none of these.
 	"ANULL ENULL NULL EXP EXPORT LOW MEDIUM MD5 RC2 RC4 DES 3DES IDEA SEED CAMELLIA ARIA AESCCM PSK SRP DSS ADH AECDH DH DHE EDH": `^$`,
