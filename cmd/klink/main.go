@@ -73,11 +73,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 }
 
 // quotedValue is where cobra's errors go on to repeat what was typed after a key or a short flag.
-var quotedValue = regexp.MustCompile(`(?s)(=| in -).*`)
+var quotedValue = regexp.MustCompile(`(?s)(=| in -).*|(--[\w.-]*):.*`)
 
 // withoutValues keeps the value of a mistyped -X, which may be a secret, out of an error.
 func withoutValues(err error) error {
-	return errors.New(quotedValue.ReplaceAllString(err.Error(), ""))
+	return errors.New(quotedValue.ReplaceAllString(err.Error(), "$2"))
 }
 
 // reported marks an error that the command's output has shown already.
