@@ -66,7 +66,7 @@ var usualAdvice = map[Cause]advice{
 
 	PeerSpeaksTLS:    {false, "the peer uses TLS: set security.protocol to SSL or SASL_SSL"},
 	PeerNotTLS:       {false, "the peer does not use TLS: check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT"},
-	PeerRequiresSASL: {true, "a guess from a bare close: the listener may want a login, so try security.protocol SASL_SSL or SASL_PLAINTEXT"},
+	PeerRequiresSASL: {true, "a guess from a bare close: the listener may want a login, so try security.protocol SASL_SSL in place of SSL, or SASL_PLAINTEXT in place of PLAINTEXT"},
 	PeerWithoutSASL:  {false, "the listener takes no login: check the port, or set security.protocol to SSL or PLAINTEXT"},
 	PeerNotKafka:     {false, "the peer is not Kafka: check the host and the port"},
 

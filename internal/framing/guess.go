@@ -55,6 +55,6 @@ func (g *LoginGuess) Explain(failure *linkerr.Error, now time.Time) *linkerr.Err
 	if g.dismissed || failure.Cause != linkerr.Closed || g.requestedAt.IsZero() || now.Sub(g.requestedAt) > guessWindow {
 		return failure
 	}
-	guess := linkerr.Errorf(linkerr.PeerRequiresSASL, "the peer closed the link at its first request: %w", cmp.Or(failure.Err, io.EOF))
+	guess := linkerr.Errorf(linkerr.PeerRequiresSASL, "no reply to the first request that needs a login: %w", cmp.Or(failure.Err, io.EOF))
 	return guess.At(failure.Addr, linkerr.StageSASL)
 }
