@@ -15,12 +15,14 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Limits bound what a channel holds. Both must be positive.
+// Limits bound what a channel holds. The numbers must be positive.
 type Limits struct {
 	// FrameSize is the largest payload that the channel receives.
 	FrameSize int
 	// Sends is how many sends it holds at a time.
 	Sends int
+	// Budget, unless nil, is shared with other channels.
+	Budget *Budget
 }
 
 // Channel is one link. One goroutine owns it, and no method blocks.
@@ -49,7 +51,11 @@ type Channel struct {
 
 // New returns a channel in the state [Resolving].
 func New(addr string, limits Limits, now time.Time) *Channel {
-	return &Channel{addr: addr, limits: limits, lastProgress: now}
+	c := &Channel{addr: addr, limits: limits, lastProgress: now}
+	if limits.Budget != nil {
+		c.in.assembler.Account = &limits.Budget.account
+	}
+	return c
 }
 
 // Resolved moves the channel from [Resolving] to [Connecting].
@@ -208,6 +214,7 @@ func (c *Channel) Close(now time.Time) error {
 	}
 	c.advance(Closed, now)
 	c.in.assembler.Reset()
+	c.noteUnfinished()
 	layers := c.layers
 	c.layers, c.top = nil, nil
 	if len(layers) == 0 {

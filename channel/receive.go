@@ -23,19 +23,21 @@ const (
 )
 
 type inbox struct {
-	assembler framing.Assembler
-	staged    fifo[*buffer.Buffer]
-	ended     bool // set by Discard
+	assembler  framing.Assembler
+	staged     fifo[*buffer.Buffer]
+	unfinished int  // as the budget has it
+	ended      bool // set by Discard
 }
 
 // Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
-// the stack runs dry, the link has had its turn, or enough frames are staged.
+// the stack runs dry, the link has had its turn, enough frames are staged, or the channel has a [Need].
 func (c *Channel) Read(enough int, now time.Time) {
-	for total := 0; c.state == Ready && total < turnBytes && c.Staged() < enough; {
-		n, more, err := c.readOnce(now)
+	for total := 0; c.state == Ready && total < turnBytes && c.Staged() < enough && c.Need() == NeedsNothing; {
+		n, more, err := c.readOnce(c.mayReadAhead(), now)
 		if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 			c.Fail(err, now)
 		}
+		c.noteUnfinished()
 		if !more {
 			return
 		}
@@ -44,32 +46,41 @@ func (c *Channel) Read(enough int, now time.Time) {
 }
 
 // readOnce reports whether more input is likely to be waiting. A wrong guess costs a call or a poll.
-func (c *Channel) readOnce(now time.Time) (n int, more bool, err error) {
-	if c.in.assembler.Missing() >= directSize {
-		space := c.in.assembler.Space()
+// Unless it may read ahead, it stays within the current header or body, whose cost is known.
+func (c *Channel) readOnce(ahead bool, now time.Time) (n int, more bool, err error) {
+	frame := &c.in.assembler
+	if frame.Missing() >= directSize || !ahead && frame.Size() > 0 {
+		space := frame.Space()
 		if n, err = c.top.Read(space); err != nil {
 			return 0, false, err
 		}
 		c.lastProgress = now
-		c.stage(c.in.assembler.Commit(n))
-		return n, n >= min(len(space), directSize) && c.in.assembler.Partial(), nil
+		c.stage(frame.Commit(n))
+		return n, n >= min(len(space), directSize) && (frame.Partial() || !ahead), nil
 	}
-	scratch := buffer.Get(scratchSize)
+	size := scratchSize
+	if !ahead {
+		size = frame.Missing()
+	}
+	scratch := buffer.Get(size)
 	defer scratch.Release()
-	if n, err = c.top.Read(scratch.B[:scratchSize]); err != nil {
+	if n, err = c.top.Read(scratch.B[:size]); err != nil {
 		return 0, false, err
 	}
 	c.lastProgress = now
 	for input := scratch.B[:n]; len(input) > 0; {
-		frame, taken, err := c.in.assembler.Feed(input, c.limits.FrameSize)
+		whole, taken, err := frame.Feed(input, c.limits.FrameSize)
 		if err != nil {
 			return 0, false, err
 		}
-		c.stage(frame)
+		c.stage(whole)
 		input = input[taken:]
 	}
-	return n, n == scratchSize, nil
+	return n, n == size, nil
 }
+
+// MidFrame reports whether a frame has begun to arrive, and has not ended.
+func (c *Channel) MidFrame() bool { return c.in.assembler.Partial() }
 
 func (c *Channel) stage(frame *buffer.Buffer) {
 	if frame != nil {
@@ -97,7 +108,7 @@ func (c *Channel) Discard(now time.Time) {
 // peer's last words, such as a TLS alert, say more than a broken pipe.
 func (c *Channel) failAfterReading(reason error, now time.Time) {
 	for total := 0; c.state == Ready && total < lastReadBytes; {
-		n, _, err := c.readOnce(now)
+		n, _, err := c.readOnce(true, now)
 		if err != nil {
 			if !hasOwnCause(reason) && hasOwnCause(err) {
 				reason = err

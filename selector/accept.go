@@ -16,9 +16,11 @@ import (
 const (
 	// acceptsPerVisit keeps a storm of new links from stalling the established ones.
 	acceptsPerVisit = 64
-	// acceptPause is the rest after a failed accept. Out of descriptors, a listener stays readable.
+	// acceptPause is the rest after a failed accept. Out of descriptors or places, a listener stays readable.
 	acceptPause = 100 * time.Millisecond
 )
+
+var errFull = errors.New("the selector has as many accepted links as it may")
 
 type listener struct {
 	task
@@ -85,9 +87,19 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	for range acceptsPerVisit {
+		displaced, ok := s.vacancy(now)
+		if !ok && ln.ready == 0 {
+			return nil // Nobody is known to be waiting.
+		}
+		if !ok {
+			return errFull
+		}
 		conn, err := ln.socket.Accept(ln.settings.buffers)
 		if err != nil {
 			return err
+		}
+		if displaced != nil {
+			s.displace(displaced, now)
 		}
 		id := ln.id
 		for s.taken(id) {
@@ -102,8 +114,9 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
 	_, remote := conn.Addrs()
-	l := s.addLink(id, remote.String(), now)
-	l.socket = conn
+	l := s.addLink(id, remote.String(), &s.acceptedBudget, now)
+	l.socket, l.accepted = conn, true
+	s.admission.enter(l)
 	s.attach(l, remote.String(), builder, now)
 }
 

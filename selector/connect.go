@@ -43,7 +43,7 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	if _, _, err := hostport.Split(addr); err != nil {
 		return err
 	}
-	l := s.addLink(id, addr, time.Now())
+	l := s.addLink(id, addr, &s.dialledBudget, time.Now())
 	l.dialing = &dialing{addr: addr, settings: settings}
 	s.startLookup(l)
 	return nil

@@ -17,6 +17,12 @@ type link struct {
 	channel *channel.Channel
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
+	pending *pending    // nil unless accepted and not ready
+
+	budget   *budget
+	starving *starvation // nil unless the link waits for its budget
+	// resumedAt is when it last stopped waiting, and frameSince when the clock of its half-read frame started.
+	resumedAt, frameSince time.Time
 
 	// readyBy ends the set-up, and closeBy the flush of a link that the caller has closed. Each is zero
 	// outside its time.
@@ -24,9 +30,8 @@ type link struct {
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
 	// dropped says that frames were never taken, which outranks whatever else ended the link.
-	dropped *linkerr.Error
-	muted   bool
-	closing bool
+	dropped                  *linkerr.Error
+	accepted, muted, closing bool
 }
 
 // Info is a link's state at one moment.
@@ -46,9 +51,9 @@ func (l *link) info() Info {
 	return Info{State: c.State(), Peer: c.Peer(), Timings: c.Timings(), Muted: l.muted, QueuedSends: c.Sends()}
 }
 
-func (s *Selector) addLink(id, addr string, now time.Time) *link {
-	limits := channel.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends}
-	l := &link{id: id, channel: channel.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
+func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link {
+	limits := channel.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
+	l := &link{id: id, budget: budget, channel: channel.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
 	l.visit = func(now time.Time) { s.visit(l, now) }
 	s.links[id] = l
 	s.schedule(&l.task)
@@ -118,6 +123,7 @@ func (s *Selector) Mute(id string) error {
 	l, err := s.find(id)
 	if err == nil {
 		l.muted = true
+		l.budget.withdraw(l)
 	}
 	return err
 }

@@ -17,7 +17,12 @@ const (
 	defaultSetupTimeout = 10 * time.Second
 	defaultIdleTimeout  = 9 * time.Minute
 	defaultCloseTimeout = 10 * time.Second
+	defaultFrameTimeout = 30 * time.Second
 	defaultMaxFrameSize = 100 << 20
+	defaultMemoryBudget = 256 << 20
+
+	defaultMaxAcceptedLinks = 16384
+	defaultMaxPendingLinks  = 1024
 )
 
 // Options tune a selector. The zero value of each field is its default.
@@ -35,6 +40,18 @@ type Options struct {
 	CloseTimeout time.Duration
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
 	MaxFrameSize int
+	// MemoryBudget bounds the memory of received frames, from their first byte until the next Poll or their
+	// release. When it is spent, links pause and then resume in turn; it may be passed by one frame, so that
+	// half-read frames cannot wait for each other. Accepted links and dialled ones each have so much, so that
+	// a gateway's requests cannot crowd out their replies. The default is 256 MiB.
+	MemoryBudget int
+	// FrameTimeout is how long a peer may take over one frame while other links wait for memory. The
+	// default is 30 s.
+	FrameTimeout time.Duration
+	// MaxAcceptedLinks is how many accepted links there may be, and MaxPendingLinks how many of them may not
+	// be ready yet. At either limit listeners wait, or drop a pending link that has been silent for a second.
+	// Registered links count, but are never refused. The defaults are 16,384 and 1,024.
+	MaxAcceptedLinks, MaxPendingLinks int
 	// MaxQueuedSends is how many sends a link holds. The default is 1. Queued frames share TLS records
 	// and system calls.
 	MaxQueuedSends int
@@ -54,6 +71,10 @@ func (o Options) withDefaults() (Options, error) {
 		{"SetupTimeout", int64(o.SetupTimeout)},
 		{"CloseTimeout", int64(o.CloseTimeout)},
 		{"MaxFrameSize", int64(o.MaxFrameSize)},
+		{"MemoryBudget", int64(o.MemoryBudget)},
+		{"FrameTimeout", int64(o.FrameTimeout)},
+		{"MaxAcceptedLinks", int64(o.MaxAcceptedLinks)},
+		{"MaxPendingLinks", int64(o.MaxPendingLinks)},
 		{"MaxQueuedSends", int64(o.MaxQueuedSends)},
 	} {
 		if field.value < 0 {
@@ -64,6 +85,10 @@ func (o Options) withDefaults() (Options, error) {
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
 	o.CloseTimeout = cmp.Or(o.CloseTimeout, defaultCloseTimeout)
 	o.MaxFrameSize = cmp.Or(o.MaxFrameSize, defaultMaxFrameSize)
+	o.MemoryBudget = cmp.Or(o.MemoryBudget, defaultMemoryBudget)
+	o.FrameTimeout = cmp.Or(o.FrameTimeout, defaultFrameTimeout)
+	o.MaxAcceptedLinks = cmp.Or(o.MaxAcceptedLinks, defaultMaxAcceptedLinks)
+	o.MaxPendingLinks = cmp.Or(o.MaxPendingLinks, defaultMaxPendingLinks)
 	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
 	return o, checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer})
 }

@@ -25,7 +25,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	s.canceler.follow(ctx, &s.mailbox)
 	s.polls++
 	start := time.Now()
-	s.runQueue(start)
+	s.run(start)
 
 	// Results at hand, such as the sends just written, save a system call. Never twice running, or a
 	// caller who always sends would never receive; nor when a Wakeup may be waiting to be used up.
@@ -57,7 +57,7 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 		}
 		interrupted := s.mailbox.collect(&s.scheduler)
 		s.scheduleDue(now)
-		s.runQueue(now)
+		s.run(now)
 
 		if !s.gathering.empty() || interrupted || now.Sub(start) >= timeout {
 			return nil
@@ -66,6 +66,18 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 			return err
 		}
 	}
+}
+
+// run visits the links that are due. Memory may have been freed before that, or by it.
+func (s *Selector) run(now time.Time) {
+	s.feedAll(now)
+	s.runQueue(now)
+	s.feedAll(now)
+}
+
+func (s *Selector) feedAll(now time.Time) {
+	s.feed(&s.acceptedBudget, now)
+	s.feed(&s.dialledBudget, now)
 }
 
 // lastResults hands back the sends that Close cut short.

@@ -40,6 +40,9 @@ type Selector struct {
 	listeners map[string]*listener
 	byFD      []*task
 
+	acceptedBudget, dialledBudget budget
+	admission                     admission
+
 	scheduler
 	mailbox  mailbox
 	canceler canceler
@@ -69,7 +72,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	if err != nil {
 		return nil, fmt.Errorf("klink: new selector: %w", err)
 	}
-	return &Selector{
+	s := &Selector{
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
 		poller:    p,
@@ -78,7 +81,10 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		closing:   map[*link]struct{}{},
 		listeners: map[string]*listener{},
 		mailbox:   mailbox{poller: p},
-	}, nil
+	}
+	s.acceptedBudget.open(options.MemoryBudget, s.mailbox.nudge)
+	s.dialledBudget.open(options.MemoryBudget, s.mailbox.nudge)
+	return s, nil
 }
 
 // Wakeup makes the current Poll return, or else the next one. Any goroutine may call it, at any time.

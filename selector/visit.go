@@ -23,6 +23,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 	c.Prepare(now)
 	if c.State() == channel.Ready {
 		l.readyBy, l.connectedIn = time.Time{}, 0
+		s.admission.endPending(l)
 		if preparing && !l.closing {
 			s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
 		}
@@ -30,6 +31,9 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.read(l, now)
 	}
 	s.deliver(l, now)
+	if s.watchFrame(l, now) {
+		c.Fail(linkerr.Errorf(linkerr.Timeout, "a frame took over %v, while other links waited for memory", s.options.FrameTimeout), now)
+	}
 	if s.overdue(l, now) {
 		s.expire(l, now)
 	}
@@ -43,7 +47,9 @@ func (s *Selector) visit(l *link, now time.Time) {
 
 // wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
 // A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
-func (l *link) wantsFrames() bool { return l.closing || !l.muted && l.channel.Staged() == 0 }
+func (l *link) wantsFrames() bool {
+	return l.starving == nil && (l.closing || !l.muted && l.channel.Staged() == 0)
+}
 
 func (s *Selector) frameShare() int {
 	if s.options.OneFramePerPoll {
@@ -60,6 +66,8 @@ func (s *Selector) read(l *link, now time.Time) {
 	case !status.Input && status.Socket&l.ready == 0:
 	case l.closing:
 		l.channel.Discard(now)
+	case l.channel.Need() != channel.NeedsNothing:
+		l.budget.enqueue(l)
 	default:
 		l.channel.Read(s.frameShare(), now)
 	}
@@ -95,10 +103,14 @@ func (s *Selector) handBackSends(l *link) {
 
 // deadline returns when the link's time is up, or zero for never.
 func (s *Selector) deadline(l *link) time.Time {
-	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 {
+	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 || l.starving != nil {
 		return fixed
 	}
-	return l.channel.LastActive().Add(s.options.IdleTimeout)
+	since := l.channel.LastActive()
+	if l.resumedAt.After(since) {
+		since = l.resumedAt
+	}
+	return since.Add(s.options.IdleTimeout)
 }
 
 func (s *Selector) overdue(l *link, now time.Time) bool {
@@ -144,6 +156,7 @@ func (s *Selector) settle(l *link, now time.Time) {
 	}
 	if c.State() == channel.Closed {
 		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
+		l.budget.dequeue(l)
 		if c.Staged() == 0 {
 			s.disconnect(l)
 			return
@@ -152,7 +165,14 @@ func (s *Selector) settle(l *link, now time.Time) {
 	if status.Input || c.Staged() > 0 && !l.muted {
 		s.schedule(&l.task)
 	}
-	s.scheduleBy(&l.task, earliest(s.deadline(l), status.Deadline))
+	if l.pending != nil {
+		s.admission.noteVisit(l, now)
+	}
+	due := earliest(s.deadline(l), status.Deadline)
+	if !l.frameSince.IsZero() {
+		due = earliest(due, l.frameSince.Add(s.options.FrameTimeout))
+	}
+	s.scheduleBy(&l.task, due)
 }
 
 func (s *Selector) disconnect(l *link) {

@@ -20,18 +20,27 @@ type Buffer struct {
 	// B is the content. It must not be made to point elsewhere.
 	B       []byte
 	holders atomic.Int32
+	account *Account
+}
+
+func classOf(size int) int { return max(bits.Len(uint(max(size, 1)-1)), smallestClass) }
+
+// Capacity returns the memory that [Get] lends for size bytes.
+func Capacity(size int) int {
+	if class := classOf(size); class <= largestClass {
+		return 1 << class
+	}
+	return size
 }
 
 // Get returns an empty buffer with room for at least size bytes, and one holder.
 func Get(size int) *Buffer {
-	class := max(bits.Len(uint(max(size, 1)-1)), smallestClass)
 	var b *Buffer
-	if class <= largestClass {
+	if class := classOf(size); class <= largestClass {
 		b, _ = pools[class].Get().(*Buffer)
-		size = 1 << class
 	}
 	if b == nil {
-		b = &Buffer{B: make([]byte, 0, size)}
+		b = &Buffer{B: make([]byte, 0, Capacity(size))}
 	}
 	b.holders.Store(1)
 	count(1)
@@ -67,6 +76,7 @@ func (b *Buffer) drop() (last bool) {
 	}
 	if left == 0 {
 		count(-1)
+		b.settle()
 	}
 	return left == 0
 }
@@ -76,7 +86,7 @@ func (b *Buffer) Grow(size int) *Buffer {
 	if size <= cap(b.B) {
 		return b
 	}
-	grown := Get(size)
+	grown := b.account.Get(size)
 	grown.B = append(grown.B, b.B...)
 	b.Release()
 	return grown

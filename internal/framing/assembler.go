@@ -22,8 +22,11 @@ const (
 // Assembler builds frames from bytes that arrive in any pieces. The zero Assembler is at the start of a
 // stream.
 type Assembler struct {
-	body     *buffer.Buffer // nil until the header is whole
-	size     int
+	// Account, unless nil, is charged for the frames.
+	Account *buffer.Account
+
+	body     *buffer.Buffer // nil until it is needed
+	size     int            // 0 until the header is whole
 	lastSize int
 	header   [HeaderSize]byte
 	have     uint8
@@ -33,7 +36,7 @@ type Assembler struct {
 // Feed takes bytes from p up to the end of the current frame, and returns the frame if that completes it.
 // The caller releases the frame.
 func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, err error) {
-	if a.body == nil {
+	if a.have < HeaderSize {
 		taken = copy(a.header[a.have:], p)
 		if a.have += uint8(taken); a.have < HeaderSize {
 			return nil, taken, nil
@@ -42,35 +45,66 @@ func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, 
 			return nil, taken, err
 		}
 		a.started = true
-		a.body = buffer.Get(a.roomFor(len(p) - taken))
 	}
 	part := p[taken:min(len(p), taken+a.Missing())]
-	if total := len(a.body.B) + len(part); total > cap(a.body.B) {
-		a.body = a.body.Grow(a.roomFor(total))
+	if len(part) == 0 && a.size > 0 {
+		return nil, taken, nil
+	}
+	if total := a.received() + len(part); a.body == nil || total > a.Held() {
+		a.grow(total)
 	}
 	a.body.B = append(a.body.B, part...)
 	return a.Commit(0), taken + len(part), nil
 }
 
+// Size returns the length of the current frame, or 0 until its header is whole.
+func (a *Assembler) Size() int { return a.size }
+
 // Missing returns how many more bytes complete the current header or body.
 func (a *Assembler) Missing() int {
-	if a.body == nil {
+	if a.have < HeaderSize {
 		return HeaderSize - int(a.have)
 	}
-	return a.size - len(a.body.B)
+	return a.size - a.received()
 }
 
 // Partial reports whether a frame has begun and not ended.
 func (a *Assembler) Partial() bool { return a.have > 0 }
 
+func (a *Assembler) received() int {
+	if a.body == nil {
+		return 0
+	}
+	return len(a.body.B)
+}
+
+// Held returns the memory of the current frame.
+func (a *Assembler) Held() int {
+	if a.body == nil {
+		return 0
+	}
+	return cap(a.body.B)
+}
+
+// HasRoom reports whether Space needs no more memory.
+func (a *Assembler) HasRoom() bool { return a.received() < a.Held() }
+
+// NextRoom returns the memory that Space takes when it has no room.
+func (a *Assembler) NextRoom() int { return buffer.Capacity(a.roomFor(a.received())) }
+
+// RoomAfter bounds the memory that an unfinished frame, this one or a later, takes in n more bytes.
+func (a *Assembler) RoomAfter(n int) int {
+	return buffer.Capacity(max(growthFactor*(a.received()+n), a.lastSize))
+}
+
 // Space returns the next part of the current body, to be read into without a copy. It is empty between
 // bodies.
 func (a *Assembler) Space() []byte {
-	if a.body == nil {
+	if a.size == 0 {
 		return nil
 	}
-	if len(a.body.B) == cap(a.body.B) {
-		a.body = a.body.Grow(a.roomFor(len(a.body.B)))
+	if !a.HasRoom() {
+		a.grow(a.received())
 	}
 	return a.body.B[len(a.body.B):min(cap(a.body.B), a.size)]
 }
@@ -82,7 +116,7 @@ func (a *Assembler) Commit(n int) *buffer.Buffer {
 	if len(frame.B) < a.size {
 		return nil
 	}
-	a.body, a.have, a.lastSize = nil, 0, a.size
+	a.body, a.have, a.size, a.lastSize = nil, 0, 0, a.size
 	return frame
 }
 
@@ -91,7 +125,15 @@ func (a *Assembler) Reset() {
 	if a.body != nil {
 		a.body.Release()
 	}
-	a.body, a.have = nil, 0
+	a.body, a.have, a.size = nil, 0, 0
+}
+
+func (a *Assembler) grow(received int) {
+	if a.body == nil {
+		a.body = a.Account.Get(a.roomFor(received))
+	} else {
+		a.body = a.body.Grow(a.roomFor(received))
+	}
 }
 
 // roomFor trusts a peer with as much as its last frame, which it really sent.
