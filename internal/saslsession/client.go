@@ -51,6 +51,10 @@ type Client struct {
 	rounds              int
 	login               transport.Login
 
+	// granted is the lifetime in the latest reply, which counts only if that was the last.
+	granted time.Duration
+	// askedAt is no later than the request that awaits its reply went out.
+	askedAt            time.Time
 	renewalBegan       time.Time // zero outside a renewal
 	expiry             time.Time
 	nextRenewalAllowed time.Time
@@ -94,6 +98,7 @@ func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn 
 		turn, err = c.receive(ctx, frame, now)
 		return err
 	})
+	c.askedAt = now
 	return c.report(turn, err)
 }
 
@@ -198,7 +203,7 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 		if response.ErrorCode != 0 {
 			return Turn{}, c.loginRefusal(&response)
 		}
-		token, c.login.Lifetime = response.SASLAuthBytes, lifetimeOf(response.SessionLifetimeMillis)
+		token, c.granted = response.SASLAuthBytes, lifetimeOf(response.SessionLifetimeMillis)
 	}
 	switch {
 	case c.state == awaitingChallenge:
@@ -253,7 +258,7 @@ func (c *Client) succeed(now time.Time) Turn {
 		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
 	c.state, c.exchange, c.renewalBegan, c.expiry = loggedIn, nil, time.Time{}, time.Time{}
-	if c.login.Lifetime == 0 {
+	if c.login.Lifetime = c.granted; c.granted == 0 {
 		return Turn{Done: true}
 	}
 	c.expiry = now.Add(c.login.Lifetime)

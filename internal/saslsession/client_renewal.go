@@ -62,14 +62,25 @@ func (c *Client) postpone(now time.Time) (Turn, bool) {
 		return Turn{}, false
 	}
 	c.state, c.exchange, c.renewalBegan = loggedIn, nil, time.Time{}
-	return Turn{Done: true, Expiry: c.expiry, RenewAt: retryAt}, true
+	return Turn{Done: true, Expiry: c.expiry, RenewAt: retryAt, postponed: true}, true
 }
 
-// renewalPoint picks when a session that starts now is due. The jitter spreads links that logged in together.
+// NextRenewal is for the last turn of a renewal, which the driver has got at now. It returns when the next is
+// due, and whether one request may go first even so: however short a session, renewals must not loop.
+func (t Turn) NextRenewal(now time.Time) (due time.Time, owed bool) {
+	if !t.postponed {
+		return t.RenewAt, true
+	}
+	// The attempt may have taken long to fail, even past the end of the session.
+	return now.Add(min(renewalSpacing, t.Expiry.Sub(now)-clockSlack)), false
+}
+
+// renewalPoint picks when a session that was granted by now is due. It counts from the request, since the reply
+// may have been slow to come or to be read. The jitter spreads links that logged in together.
 func (c *Client) renewalPoint(now time.Time) time.Time {
 	lifetime := c.login.Lifetime
 	margin := max(time.Duration((0.15+0.1*rand.Float64())*float64(lifetime)), min(leastMargin, lifetime/2))
-	point := now.Add(lifetime - margin)
+	point := c.askedAt.Add(lifetime - margin)
 	if c.renewAfter > 0 {
 		// Coming due before a renewal is allowed would hold requests back for nothing.
 		if early := now.Add(max(c.renewAfter, c.nextRenewalAllowed.Sub(now))); early.Before(point) {

@@ -67,6 +67,8 @@ type Turn struct {
 	Expiry time.Time
 	// RenewAt, unless zero, is when a client's next request must wait for a renewal.
 	RenewAt time.Time
+	// postponed marks the end of a renewal that left the session as it was.
+	postponed bool
 }
 
 // ExplainFrame corrects the advice of an error from framing: no setting raises the limit of a login's frames.

@@ -27,6 +27,7 @@ type client struct {
 	owed bool
 	// inputErr waits while a renewal weighs the last reply: a refusal says more than the close behind it.
 	inputErr error
+	answered bool // the renewal has had a reply to weigh
 	// failure is reported only after the staged replies that came before it.
 	failure error
 }
@@ -59,11 +60,16 @@ func (c *client) logIn(now time.Time) error {
 func (c *client) renew(now time.Time) error {
 	c.sift()
 	last, err := c.converse(now)
-	if !last.Done {
+	switch {
+	case last.Done:
+		c.renewAt, c.owed = last.NextRenewal(now)
+		return cmp.Or(c.traffic.EndRenewal(), c.inputErr)
+	case err != nil || c.inputErr == nil || c.answered && c.talk.thinking.Running():
 		return err
+	default:
+		// No reply can come, so there is no use in waiting for credentials, the clock or room to write.
+		return c.talk.explain(c.inputErr)
 	}
-	c.renewAt, c.owed = last.RenewAt, true
-	return cmp.Or(c.traffic.EndRenewal(), c.inputErr)
 }
 
 func (c *client) sift() {
@@ -85,6 +91,7 @@ func (c *client) sift() {
 // next and holding make the client the source of its renewal's frames.
 func (c *client) next() ([]byte, error) {
 	if reply, ok := c.traffic.TakeReply(); ok {
+		c.answered = true
 		return reply, nil
 	}
 	return nil, cmp.Or(c.inputErr, transport.ErrWouldBlock)
@@ -129,6 +136,7 @@ func (c *client) Write(p []byte) (int, error) {
 
 func (c *client) beginRenewal() {
 	session, id, now := c.session, c.traffic.BeginRenewal(), c.now
+	c.answered = false
 	c.open(session, c, saslsession.Turn{Login: c.login})
 	c.talk.think(func(ctx context.Context) saslsession.Turn { return session.Renew(ctx, id, now) })
 }

@@ -1,0 +1,244 @@
+package sasl_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/sasl"
+)
+
+// aliceAfter calls before at each renewal, and goes on as alice unless that fails.
+func aliceAfter(before func(context.Context) error) starting {
+	return func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+		if !link.SessionExpiry.IsZero() {
+			if err := before(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return alice.Start(ctx, link)
+	}
+}
+
+var sealedVault = aliceAfter(func(context.Context) error { return errors.New("the vault is sealed") })
+
+func (a *app) requireEnded(cause linkerr.Cause, retriable bool) {
+	a.t.Helper()
+	require.ErrorIs(a.t, a.err, cause)
+	assert.Equal(a.t, retriable, linkerr.From(a.err, "").Retriable)
+}
+
+func TestWhenASessionComesDue(t *testing.T) {
+	leaktest.Check(t)
+	const s = time.Second
+	for _, test := range []struct{ granted, renewAfter, earliest, latest time.Duration }{
+		{100 * s, 0, 75 * s, 85 * s},
+		{12 * s, 0, 7 * s, 7 * s},
+		{2 * s, 0, s, s},
+		{100 * s, 3 * s, 3 * s, 3 * s},
+		{100 * s, time.Hour, 75 * s, 85 * s},
+	} {
+		a := loggedInClient(t, sasl.ClientConfig{Mechanism: alice, RenewAfter: test.renewAfter}, test.granted)
+		a.wait(test.earliest - 1)
+		assert.Equal(t, work(1), a.send(work(1)))
+		a.now = epoch.Add(test.latest)
+		a.requireHandshake(a.send(work(2)))
+	}
+}
+
+func TestASessionCountsFromTheRequestThoughItsReplyIsReadLate(t *testing.T) {
+	leaktest.Check(t)
+	a := &app{end: clientAtToken(t, alice)}
+	a.now = a.now.Add(lifetime / 2)
+	a.deliver(tokenReply(tokenID, "", lifetime.Milliseconds()))
+	a.wait(lifetime / 2)
+	a.requireHandshake(a.send(work(1)))
+}
+
+func TestASessionWithoutAnEndIsNeverRenewed(t *testing.T) {
+	leaktest.Check(t)
+	endless := loggedInClient(t, sasl.ClientConfig{Mechanism: alice, RenewAfter: time.Second}, 0)
+	renewed := dueClient(t, alice)
+	renewed.grant(renewed.requireHandshake(renewed.send(work(1))), 0)
+	for _, a := range []*app{endless, renewed} {
+		a.wait(1000 * time.Hour)
+		assert.Equal(t, work(2), a.send(work(2)))
+	}
+}
+
+func TestALinkIdlePastItsExpiryRenewsFirst(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, alice)
+	assert.Empty(t, a.wait(time.Hour))
+	assert.Equal(t, transport.Status{Socket: transport.Read}, a.layer.Status(transport.Read))
+	id := a.requireHandshake(a.send(work(1)))
+	a.wait(time.Millisecond)
+	assert.Equal(t, work(1), a.grant(id, time.Minute))
+	login := a.layer.Peer().SASL
+	assert.Equal(t, []any{1, time.Millisecond, time.Minute}, []any{login.Renewals, login.LastRenewal, login.Lifetime})
+}
+
+func TestRenewalsAreASecondApartAndNeverLoop(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, alice)
+	id := a.requireHandshake(a.send(work(1)))
+	a.deliver(handshakeReply(id, 0))
+	a.wait(10 * time.Millisecond)
+	assert.Equal(t, work(1), a.deliver(tokenReply(id, "", 1)), "the session is due already, and a request still goes")
+	assert.Empty(t, a.send(work(2)))
+	assert.Equal(t, a.now.Add(990*time.Millisecond), a.status().Deadline)
+	assert.Empty(t, a.wait(990*time.Millisecond-1))
+	assert.Equal(t, work(2), a.grant(a.requireHandshake(a.wait(1)), lifetime))
+}
+
+func TestError34PutsARenewalOff(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, alice)
+	assert.Equal(t, work(1), a.deliver(handshakeReply(a.requireHandshake(a.send(work(1))), 34)))
+	a.wait(time.Second - 1)
+	assert.Equal(t, work(2), a.send(work(2)))
+	a.wait(1)
+	assert.Equal(t, work(3), a.grant(a.requireHandshake(a.send(work(3))), lifetime))
+	assert.Empty(t, a.received)
+}
+
+func TestError34AtTheEndOfASessionHoldsRequestsAndThenGivesUp(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, alice)
+	a.now = epoch.Add(lifetime - time.Second/2)
+	id := a.requireHandshake(a.send(work(1)))
+	for range 2 {
+		assert.Empty(t, a.deliver(handshakeReply(id, 34)))
+		id = a.requireHandshake(a.wait(time.Second))
+	}
+	assert.Empty(t, a.deliver(handshakeReply(id, 34)))
+	a.requireEnded(linkerr.SessionExpired, true)
+}
+
+func TestMissingCredentialsHarmNoSessionThatHasTimeLeft(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, sealedVault)
+	for id := range 9 {
+		assert.Equal(t, work(id), a.send(work(id)))
+		a.wait(time.Second)
+	}
+	assert.Empty(t, a.send(work(9)))
+	assert.ErrorIs(t, a.err, linkerr.CredentialsUnavailable)
+	assert.ErrorContains(t, a.err, "sealed")
+}
+
+func TestCredentialsThatAreSlowToFail(t *testing.T) {
+	leaktest.Check(t)
+	failingAfter := func(took time.Duration) *app {
+		release := make(chan struct{})
+		a := dueClient(t, aliceAfter(func(context.Context) error {
+			<-release
+			return errors.New("timed out")
+		}))
+		a.unsent = work(1) + work(2)
+		a.visitUntilAsleep()
+		a.now = a.now.Add(took)
+		close(release)
+		return a
+	}
+	assert.Equal(t, work(1)+work(2), failingAfter(5*time.Second).deliver(), "the pause counts from the failure")
+	late := failingAfter(lifetime)
+	assert.Empty(t, late.deliver(), "no request goes into a session that has ended meanwhile")
+	assert.ErrorIs(t, late.err, linkerr.CredentialsUnavailable)
+}
+
+func TestARefusedRenewalIsRetriableAndLosesNoEarlierReply(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, alice)
+	a.muted = true
+	id := a.requireHandshake(a.send(work(2)))
+	a.deliver(answer(1), handshakeReply(id, 0))
+	a.wire.readErr = io.EOF
+	assert.Empty(t, a.deliver(errorReply(id, 58, "Cannot change principals")))
+	a.requireEnded(linkerr.BadCredentials, true)
+	assert.Equal(t, answer(1), a.received)
+	assert.Equal(t, lifetime, a.layer.Peer().SASL.Lifetime)
+}
+
+func TestARenewalHasTheServerProveItselfAgain(t *testing.T) {
+	leaktest.Check(t)
+	logIn := func(a *app, opening string, firstID, finalID int, secret string) string {
+		_, nonce, _ := strings.Cut(opening, "n,,n=alice,r=")
+		first := "r=" + nonce + "more,s=MDEyMzQ1Njc4OWFiY2RlZg==,i=4096"
+		final := scramSignature(t, secret, "n=alice,r="+nonce+","+first+",c=biws,r="+nonce+"more")
+		a.deliver(tokenReply(firstID, first, 0))
+		return a.deliver(tokenReply(finalID, final, lifetime.Milliseconds()))
+	}
+	a := &app{end: newClient(t, scram.SHA256("alice", password))}
+	logIn(a, a.deliver(wrappedVersions, handshakeOK), tokenID, tokenID+1, password)
+	renew := func(secret string) string {
+		a.wait(lifetime)
+		id := a.requireHandshake(a.send(work(1)))
+		return logIn(a, a.deliver(handshakeReply(id, 0)), id, id, secret)
+	}
+	assert.Equal(t, work(1), renew(password))
+	assert.Empty(t, renew("another"))
+	a.requireEnded(linkerr.ServerUnverified, false)
+}
+
+func TestACloseAfterTheEndOfASessionIsItsExpiry(t *testing.T) {
+	leaktest.Check(t)
+	early, late := dueClient(t, alice), dueClient(t, alice)
+	early.wire.readErr, late.wire.readErr = io.EOF, io.EOF
+	early.deliver()
+	assert.Equal(t, io.EOF, early.err)
+	late.wait(lifetime / 10)
+	late.requireEnded(linkerr.SessionExpired, true)
+}
+
+func TestEveryWaitOfARenewalSleepsAndNoticesAClose(t *testing.T) {
+	leaktest.Check(t)
+	for name, enter := range map[string]func() *app{
+		"credentials": func() *app {
+			return dueClient(t, aliceAfter(func(ctx context.Context) error {
+				<-ctx.Done()
+				return ctx.Err()
+			}))
+		},
+		"a reply": func() *app {
+			a := dueClient(t, alice)
+			a.send(work(1))
+			return a
+		},
+		"room to write": func() *app {
+			a := dueClient(t, alice)
+			a.wire.writeErr = transport.ErrWouldBlock
+			a.send(work(1))
+			return a
+		},
+		"the spacing": func() *app {
+			a := dueClient(t, alice)
+			a.grant(a.requireHandshake(a.send(work(1))), time.Second)
+			a.wait(time.Second / 2)
+			a.send(work(2))
+			return a
+		},
+	} {
+		for _, muted := range []bool{false, true} {
+			a := enter()
+			a.muted, a.unsent, a.wire.in = muted, a.unsent+work(3), answer(0)+"\x00\x00"
+			a.visitUntilAsleep()
+			require.NoError(t, a.err, name)
+			a.wire.readErr = io.EOF
+			a.visitUntilAsleep()
+			assert.ErrorIs(t, a.err, linkerr.Closed, name)
+			assert.Equal(t, answer(0), a.received, name)
+		}
+	}
+}
