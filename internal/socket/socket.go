@@ -2,8 +2,11 @@
 package socket
 
 import (
+	"context"
 	"errors"
 	"net/netip"
+	"os"
+	"slices"
 	"syscall"
 
 	"github.com/klink/klink/linkerr"
@@ -34,16 +37,28 @@ type Buffers struct {
 	Send, Receive int
 }
 
+// Winsock has numbers of its own, which match none of syscall's portable names. No Unix uses them.
+const (
+	wsaEMFILE       syscall.Errno = 10024
+	wsaECONNABORTED syscall.Errno = 10053
+	wsaECONNRESET   syscall.Errno = 10054
+	wsaETIMEDOUT    syscall.Errno = 10060
+	wsaECONNREFUSED syscall.Errno = 10061
+)
+
 // ExplainConnect gives a failed connect its cause.
 func ExplainConnect(err error) *linkerr.Error {
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
 	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case isAny(syscall.ECONNREFUSED, wsaECONNREFUSED):
 		return linkerr.New(linkerr.Refused, err)
-	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+	case isAny(syscall.ECONNRESET, syscall.EPIPE, wsaECONNRESET, wsaECONNABORTED):
 		return linkerr.New(linkerr.Closed, err)
-	case errors.Is(err, syscall.ETIMEDOUT):
+	case isAny(syscall.ETIMEDOUT, wsaETIMEDOUT, os.ErrDeadlineExceeded, context.DeadlineExceeded):
 		return linkerr.New(linkerr.Timeout, err)
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+	case isAny(syscall.EMFILE, syscall.ENFILE, wsaEMFILE):
 		failure := linkerr.New(linkerr.Unreachable, err)
 		failure.Hint = "this process is out of descriptors: close some links, or raise its limit (ulimit -n)"
 		return failure
