@@ -3,7 +3,6 @@ package blocking
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -37,6 +36,7 @@ type Conn struct {
 	traffic         *saslsession.Traffic // nil if the session has no end
 	renewAt, expiry time.Time
 	reader          reader
+	held            []byte // input that goes ahead of whatever is staged
 
 	readDeadline, writeDeadline time.Time
 	// readErr is reported only after the staged replies that came before it.
@@ -85,7 +85,7 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 	if c.reader == theRenewal {
 		return nil
 	}
-	return c.raw.SetReadDeadline(t)
+	return c.unlessAborted(c.raw.SetReadDeadline(t))
 }
 
 // SetWriteDeadline bounds writes, with any renewal that they wait for.
@@ -94,15 +94,28 @@ func (c *Conn) SetWriteDeadline(t time.Time) error {
 	defer c.mu.Unlock()
 	c.writeDeadline = t
 	c.changed.Broadcast()
-	return c.raw.SetWriteDeadline(t)
+	return c.unlessAborted(c.raw.SetWriteDeadline(t))
+}
+
+// unlessAborted lets a client that sets a deadline before each call go on to the call, which has the last
+// replies and the cause. The caller holds mu.
+func (c *Conn) unlessAborted(err error) error {
+	if c.writeErr != nil && !c.closed {
+		return nil
+	}
+	return err
 }
 
 // Close ends the link, and any Read, Write or renewal on it.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	wasClosed, hadFailed := c.closed, c.writeErr != nil
-	c.closed = true
+	c.closed, c.held = true, nil
+	lower := c.lower
 	if c.traffic != nil {
+		if c.traffic.Renewing() {
+			lower = c.raw // TLS would wait to say farewell to a broker that may not be reading.
+		}
 		c.traffic.Release()
 	}
 	c.changed.Broadcast()
@@ -112,7 +125,7 @@ func (c *Conn) Close() error {
 		return net.ErrClosed
 	}
 	// A farewell that cannot be sent is no failure to close.
-	if err := c.lower.Close(); !hadFailed && c.lower == c.raw {
+	if err := lower.Close(); !hadFailed && c.lower == c.raw {
 		return err
 	}
 	return nil
@@ -142,18 +155,11 @@ func (c *Conn) explain(err error) *linkerr.Error {
 	return failure
 }
 
-// report tells OnFailure of the link's first failure, and returns err.
-func (c *Conn) report(err error) error {
-	if err == nil {
-		return nil
-	}
+// report tells OnFailure of the link's first failure.
+func (c *Conn) report(err error) {
 	failure, ok := errors.AsType[*linkerr.Error](err)
 	if !ok {
-		return err
-	}
-	// Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
-	if failure.Cause == linkerr.Closed && failure.Stage == linkerr.StageData && errors.Is(failure, io.EOF) {
-		return io.EOF
+		return
 	}
 	c.mu.Lock()
 	first := !c.reported
@@ -162,7 +168,6 @@ func (c *Conn) report(err error) error {
 	if first && c.settings.OnFailure != nil {
 		c.settings.OnFailure(failure)
 	}
-	return err
 }
 
 // wait returns at the next change, or at deadline unless that is zero. The caller holds mu.

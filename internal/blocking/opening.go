@@ -11,10 +11,10 @@ import (
 
 // opening watches the first frames of a link without SASL, where nothing else has shown what the peer speaks.
 type opening struct {
-	plaintext bool
-	heard     bool
-	in, out   framing.Cursor
-	guess     framing.LoginGuess
+	first   [framing.HeaderSize]byte
+	heard   int // of first
+	in, out framing.Cursor
+	guess   framing.LoginGuess
 }
 
 func (o *opening) wrote(p []byte) {
@@ -24,16 +24,19 @@ func (o *opening) wrote(p []byte) {
 	})
 }
 
-// read returns an error for a TLS alert, which a Kafka client would take for the length of a vast frame.
+// read returns an error for another protocol, which a Kafka client would take for the length of a vast frame.
 func (o *opening) read(p []byte) error {
-	first := !o.heard
-	o.heard = true
-	if first && o.plaintext && len(p) >= framing.HeaderSize {
-		const limit = math.MaxInt32 >> 3 // below any length that a TLS record reads as
-		if _, err := framing.Size([framing.HeaderSize]byte(p), limit, true); errors.Is(err, linkerr.PeerSpeaksTLS) {
-			return err
+	if o.heard < len(o.first) {
+		if o.heard += copy(o.first[o.heard:], p); o.heard == len(o.first) {
+			const limit = math.MaxInt32 >> 3 // below any length that text reads as
+			// How long a frame may be is the client's to say.
+			if _, err := framing.Size(o.first, limit, true); err != nil && !errors.Is(err, linkerr.FrameTooLarge) {
+				return err
+			}
 		}
 	}
 	o.in.Advance(p, func([8]byte) { o.guess.Received() })
 	return nil
 }
+
+func (o *opening) isOver() bool { return o.heard == len(o.first) && o.guess.Dismissed() }

@@ -1,9 +1,13 @@
 package blocking
 
 import (
+	"errors"
+	"io"
 	"net"
 	"os"
 	"time"
+
+	"github.com/klink/klink/linkerr"
 )
 
 // reader is who is inside the Read of the connection below.
@@ -18,7 +22,17 @@ const (
 // Read returns the application's bytes alone. A timeout leaves the link unharmed.
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.read(p)
-	return n, c.report(err)
+	// Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
+	if isPlainClose(err) {
+		return n, io.EOF
+	}
+	c.report(err)
+	return n, err
+}
+
+func isPlainClose(err error) bool {
+	failure, ok := errors.AsType[*linkerr.Error](err)
+	return ok && failure.Cause == linkerr.Closed && failure.Stage == linkerr.StageData && errors.Is(failure, io.EOF)
 }
 
 func (c *Conn) read(p []byte) (int, error) {
@@ -32,6 +46,12 @@ func (c *Conn) read(p []byte) (int, error) {
 			return 0, os.ErrDeadlineExceeded
 		case len(p) == 0:
 			return 0, nil
+		case len(c.held) > 0:
+			n := copy(p, c.held)
+			if c.held = c.held[n:]; len(c.held) == 0 {
+				c.held = nil
+			}
+			return n, nil
 		case c.traffic != nil && c.traffic.HasStaged():
 			return c.traffic.TakeStaged(p), nil
 		case c.readErr != nil:
@@ -80,12 +100,15 @@ func (c *Conn) sort(input []byte) (passed int) {
 	switch {
 	case len(input) == 0:
 	case c.opening != nil:
-		if err = c.opening.read(input); c.opening.guess.Dismissed() {
+		if err = c.opening.read(input); c.opening.isOver() {
 			c.opening = nil
 		}
 	case c.traffic == nil:
 	case c.traffic.Renewing():
 		err, input = c.traffic.Sift(input), nil
+	case c.traffic.HasStaged():
+		c.holdBehindStaged(input)
+		input = nil
 	default:
 		c.traffic.Passed(input)
 	}
@@ -94,4 +117,14 @@ func (c *Conn) sort(input []byte) (passed int) {
 		return 0
 	}
 	return len(input)
+}
+
+// holdBehindStaged is for a read that outlasted a renewal, whose end staged the first bytes of a frame.
+func (c *Conn) holdBehindStaged(input []byte) {
+	var start [8]byte
+	for c.traffic.HasStaged() {
+		c.held = append(c.held, start[:c.traffic.TakeStaged(start[:])]...)
+	}
+	c.traffic.Passed(input)
+	c.held = append(c.held, input...)
 }

@@ -94,7 +94,7 @@ func (c *Conn) shakeHands(ctx context.Context) (err error) {
 func (c *Conn) logIn(ctx context.Context) error {
 	session := c.settings.Session
 	if session == nil {
-		c.opening = &opening{plaintext: c.settings.TLS == nil}
+		c.opening = new(opening)
 		return nil
 	}
 	last, err := converse(ctx, session, session.Begin(), c.exchangeDirectly)

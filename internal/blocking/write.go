@@ -11,8 +11,9 @@ import (
 // ends the link, unless its deadline had passed before it began.
 func (c *Conn) Write(p []byte) (int, error) {
 	n, err := c.write(p)
-	if failure := c.report(err); isTimeout(failure) {
-		return n, timeoutError{failure}
+	c.report(err)
+	if isTimeout(err) {
+		return n, timeoutError{err}
 	}
 	return n, err
 }

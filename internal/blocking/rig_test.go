@@ -1,0 +1,176 @@
+package blocking_test
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/internal/blocking"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	lifetime = time.Hour
+	// due is past any renewal point, and before the end of the session.
+	due = lifetime * 9 / 10
+)
+
+var longAgo = time.Unix(1, 0)
+
+// link is a client's connection, and a broker's end that the test plays.
+type link struct {
+	*blocking.Conn
+	t        *testing.T
+	far      net.Conn
+	session  *saslsession.Server
+	failures chan *linkerr.Error
+	// start, once set, replaces the mechanism's.
+	start atomic.Pointer[func(context.Context) (authenticator.Exchange, error)]
+}
+
+func (*link) Name() string { return "PLAIN" }
+
+func (l *link) Start(ctx context.Context, on authenticator.Link) (authenticator.Exchange, error) {
+	if start := l.start.Load(); start != nil {
+		return (*start)(ctx)
+	}
+	return plain.New("alice", "secret").Start(ctx, on)
+}
+
+// eachLink runs test with and without TLS, in virtual time, over a pipe that buffers nothing.
+func eachLink(t *testing.T, test func(t *testing.T, l *link)) {
+	leaktest.Check(t)
+	for name, encrypted := range map[string]bool{"SASL_PLAINTEXT": false, "SASL_SSL": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				near, far := net.Pipe()
+				l := open(t, near, far, encrypted, true)
+				defer l.Close()
+				defer far.Close()
+				test(t, l)
+			})
+		})
+	}
+}
+
+func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
+	l := &link{t: t, far: far, failures: make(chan *linkerr.Error, 10)}
+	settings := blocking.Settings{Addr: tlstest.Host + ":9093", OnFailure: func(err *linkerr.Error) { l.failures <- err }}
+	if encrypted {
+		client, server := tlstest.NewCA(t, "test").Configs(tls.VersionTLS13)
+		server.SessionTicketsDisabled = true
+		settings.TLS, l.far = tlsconf.NewClient(client, nil, certs.NameCheck(0)), tls.Server(far, server)
+	}
+	if login {
+		on := authenticator.Link{AllowCleartext: true}
+		listener := saslsession.NewListener([]authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}, nil)
+		listener.SessionLifetime = lifetime
+		settings.Session, l.session = saslsession.NewClient(l, "", 0, on), listener.NewServer(on)
+	}
+	opened := inBackground(func() error {
+		conn, failure := blocking.Open(context.Background(), near, settings)
+		if l.Conn = conn; failure != nil {
+			return failure
+		}
+		return nil
+	})
+	if encrypted {
+		require.NoError(t, l.far.(*tls.Conn).Handshake())
+	}
+	if login {
+		l.converse()
+	}
+	require.NoError(t, <-opened)
+	return l
+}
+
+func inBackground(call func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- call() }()
+	return result
+}
+
+func (l *link) writing(p []byte) <-chan error {
+	return inBackground(func() error { _, err := l.Write(p); return err })
+}
+
+func (l *link) reading(p []byte) <-chan error {
+	return inBackground(func() error { _, err := io.ReadFull(l, p); return err })
+}
+
+// take returns the next frame that the broker gets, with its length.
+func (l *link) take() []byte {
+	l.t.Helper()
+	head := make([]byte, 4)
+	_, err := io.ReadFull(l.far, head)
+	require.NoError(l.t, err)
+	whole := append(head, make([]byte, binary.BigEndian.Uint32(head))...)
+	_, err = io.ReadFull(l.far, whole[4:])
+	require.NoError(l.t, err)
+	return whole
+}
+
+func (l *link) give(p []byte) {
+	l.t.Helper()
+	_, err := l.far.Write(p)
+	require.NoError(l.t, err)
+}
+
+// answer takes a SASL request, and returns the turn whose reply is still to be given.
+func (l *link) answer() saslsession.Turn {
+	l.t.Helper()
+	return l.session.Receive(context.Background(), l.take()[4:], time.Now())
+}
+
+// converse plays the rest of a login or a renewal.
+func (l *link) converse() {
+	l.t.Helper()
+	for done := false; !done; {
+		turn := l.answer()
+		require.NoError(l.t, turn.Err)
+		l.give(turn.Send)
+		done = turn.Done
+	}
+}
+
+// beginRenewal writes a request when the session is due.
+func (l *link) beginRenewal() <-chan error {
+	time.Sleep(due)
+	return l.writing(request(1))
+}
+
+// endRenewal expects the rest of the renewal, and then the request that waited for it.
+func (l *link) endRenewal(written <-chan error) {
+	l.t.Helper()
+	l.converse()
+	require.Equal(l.t, request(1), l.take())
+	require.NoError(l.t, <-written)
+}
+
+func frame(payload []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...)
+}
+
+// request is a Produce, as far as its header goes.
+func request(id uint32) []byte {
+	return frame(append(binary.BigEndian.AppendUint32(make([]byte, 4), id), "\x00\x00records"...))
+}
+
+func reply(id uint32) []byte {
+	return frame(append(binary.BigEndian.AppendUint32(nil, id), "offsets"...))
+}
