@@ -59,9 +59,12 @@ func (d *watchedDialer) ask(t *testing.T, addr string) error {
 	return roundTrip(t, conn)
 }
 
+func framed(p []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(len(p))), p...)
+}
+
 func roundTrip(t *testing.T, conn net.Conn) error {
 	t.Helper()
-	framed := func(p []byte) []byte { return append(binary.BigEndian.AppendUint32(nil, uint32(len(p))), p...) }
 	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	if _, err := conn.Write(framed(produceHeader)); err != nil {
 		return err
