@@ -1,0 +1,29 @@
+package clients
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The manual's functions that need no broker are run by the root package's tests, in their own words.
+var _, _ = throughSOCKS5, remap
+
+func TestTheManualShowsTheCodeThatIsCompiled(t *testing.T) {
+	matches := func(path, pattern string) (found []string) {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(text), "\r", ""), -1) {
+			found = append(found, match[1])
+		}
+		require.NotEmpty(t, found)
+		return found
+	}
+	compiled := matches("documented_test.go", `(?ms)^(func .*?^}\n)`)
+	shown := matches("../../docs/clients.md", "(?s)```go\n(.*?)```")
+	assert.Equal(t, strings.Join(compiled, "\n"), strings.Join(shown, "\n"))
+}
