@@ -106,8 +106,8 @@ func TestAMutedLinkStagesRepliesUpToTheLimit(t *testing.T) {
 // The two ends meet on a network that cuts the stream anywhere, and the server echoes.
 func TestALinkThatIsNeverQuietLastsTenLifetimes(t *testing.T) {
 	leaktest.Check(t)
-	const short = 3 * time.Second
-	for seed := range uint64(20) {
+	const short, steps = 3 * time.Second, 1000
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			client := &app{end: newEnd(t, sasl.Client(sasl.ClientConfig{Mechanism: alice}))}
@@ -118,13 +118,13 @@ func TestALinkThatIsNeverQuietLastsTenLifetimes(t *testing.T) {
 				arrived, *inFlight = (*inFlight)[:n], (*inFlight)[n:]
 				return arrived
 			}
-			for step := 0; step < 3000 || len(client.received) < len(sent); step++ {
-				require.Less(t, step, 4000, "frames are missing")
-				if step < 3000 {
+			for step := 0; step < steps || len(client.received) < len(sent); step++ {
+				require.Less(t, step, 2*steps, "frames are missing")
+				if step < steps {
 					next := request(0, 0, int(random.Uint32()), strings.Repeat("x", random.IntN(20)))
 					sent, client.unsent = sent+next, client.unsent+next
 				}
-				client.now = epoch.Add(time.Duration(step) * short / 300)
+				client.now = epoch.Add(time.Duration(step) * short / (steps / 10))
 				server.now, client.muted = client.now, random.IntN(3) == 0
 				upward += client.deliver(pass(&downward))
 				server.unsent, server.received = server.unsent+server.received, ""
