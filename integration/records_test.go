@@ -3,10 +3,6 @@
 package integration
 
 import (
-	"encoding/binary"
-	"hash/crc32"
-	"time"
-
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,7 +54,7 @@ func produceRequest(topic broker.Topic, partition int32, value []byte) *kmsg.Pro
 		Version: recordsVersion, Acks: -1, TimeoutMillis: int32(testTimeout.Milliseconds()),
 		Topics: []kmsg.ProduceRequestTopic{{
 			Topic:      topic.Name,
-			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batchOf(value)}},
+			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: broker.BatchOf(value)}},
 		}},
 	}
 }
@@ -70,19 +66,4 @@ func fetchRequest(topic broker.Topic, partition int32) *kmsg.FetchRequest {
 	request.Version, request.MinBytes, request.MaxWaitMillis = recordsVersion, 1, int32(testTimeout.Milliseconds())
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
 	return request
-}
-
-// batchOf encodes a batch of one record. kmsg leaves the lengths and the checksum to its caller.
-func batchOf(value []byte) []byte {
-	const lengthAt, checksumAt, fieldSize = 8, 17, 4
-	record := kmsg.Record{Value: value}
-	record.Length = int32(len(record.AppendTo(nil)) - 1) // A length of zero takes one byte.
-	now := time.Now().UnixMilli()
-	batch := (&kmsg.RecordBatch{
-		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-		NumRecords: 1, Records: record.AppendTo(nil),
-	}).AppendTo(nil)
-	binary.BigEndian.PutUint32(batch[lengthAt:], uint32(len(batch)-lengthAt-fieldSize))
-	binary.BigEndian.PutUint32(batch[checksumAt:], crc32.Checksum(batch[checksumAt+fieldSize:], crc32.MakeTable(crc32.Castagnoli)))
-	return batch
 }

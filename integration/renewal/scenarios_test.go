@@ -1,0 +1,63 @@
+//go:build unix
+
+package renewal
+
+import (
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/integration/internal/broker"
+)
+
+// Each scenario has a listener of its own, so that the broker's counts are exact.
+var scenarios = []struct {
+	listener string
+	run      func(site)
+}{
+	{"ACKS_ALL", func(s site) { s.newClient(s.load()).newSequence(acksAll).streamThrough(10) }},
+	{"ACKS_NONE", func(s site) { s.newClient(s.load()).newSequence(acksNone).streamThrough(10) }},
+	{"IDLE_PAST_EXPIRY", idleLinkRenewsFirst},
+	{"LATE_REPLY_MUTED", mutedLinkRenewsBehindALateReply},
+	{"PASSWORD_FILE", passwordRotatesInAFileOfItsOwn},
+	{"PASSWORD_SETTINGS", passwordRotatesInTheSettings},
+	{tokenListener, tokenRotatesInAFile},
+	{"OTHER_PRINCIPAL", changedPrincipalIsRetriable},
+	{"CERTIFICATE", nextLinkUsesTheRotatedCertificate},
+}
+
+func idleLinkRenewsFirst(s site) {
+	c := s.newClient(s.load())
+	require.NoError(s, c.ask("a"))
+	before := c.renewals("a")
+	c.outlive()
+	s.requireCounts(broker.Counts{Connections: 1, Logins: 1, Renewals: before})
+	require.NoError(s, c.ask("a"))
+	s.requireCounts(broker.Counts{Connections: 1, Logins: 1, Renewals: before + 1})
+}
+
+func mutedLinkRenewsBehindALateReply(s site) {
+	topic, err := s.broker.CreateTopic(s.ctx, 1)
+	require.NoError(s, err)
+	c := s.newClient(s.load())
+	require.NoError(s, c.ask("a"))
+	require.NoError(s, c.sel.Mute("a"))
+	// The topic is empty, so the reply comes only after the end of the session.
+	fetch := kmsg.NewPtrFetchRequest()
+	fetch.Version, fetch.MinBytes, fetch.MaxWaitMillis = 11, 1, int32(2*lifetime.Milliseconds())
+	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
+	c.send("a", fetch, func(kmsg.Response) {})
+	c.outlive()
+	before := c.renewals("a")
+	c.send("a", &kmsg.ApiVersionsRequest{}, func(kmsg.Response) {})
+	for c.info("a").QueuedSends > 0 {
+		c.poll(time.Second)
+	}
+	assert.Equal(s, before+1, c.renewals("a"))
+	assert.Len(s, c.links["a"].awaited, 2, "a muted link hands nothing over")
+	require.NoError(s, c.sel.Unmute("a"))
+	require.NoError(s, c.ask("a"))
+	s.requireCounts(broker.Counts{Connections: 1, Logins: 1, Renewals: c.renewals("a")})
+}

@@ -1,0 +1,103 @@
+//go:build unix
+
+package renewal
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/integration/internal/broker"
+)
+
+const (
+	producer, consumer = "producer", "consumer"
+	// burst records are sent together, every pace.
+	burst, pace = 4, 50 * time.Millisecond
+
+	acksAll, acksNone = -1, 0
+)
+
+// sequence is the records 0, 1, 2 … on their way through one partition.
+type sequence struct {
+	*client
+	topic              string
+	acks               int16
+	produced, consumed int64
+}
+
+func (c *client) newSequence(acks int16) *sequence {
+	topic, err := c.broker.CreateTopic(c.ctx, 1)
+	require.NoError(c, err)
+	return &sequence{client: c, topic: topic.Name, acks: acks}
+}
+
+// streamThrough produces and consumes until both links have renewed so often, and then reads to the end.
+func (s *sequence) streamThrough(renewals int) {
+	// A broker's first record is slow, so nothing is queued behind it.
+	s.produce()
+	require.NoError(s, s.ask(producer))
+	s.fetch()
+	for next := time.Now(); min(s.renewals(producer), s.renewals(consumer)) < renewals; s.poll(pace) {
+		if time.Now().After(next) && s.info(producer).QueuedSends+len(s.links[producer].awaited) <= burst {
+			s.produce()
+			next = time.Now().Add(pace)
+		}
+		if len(s.links[consumer].awaited) == 0 {
+			s.fetch()
+		}
+	}
+	// Kafka answers this after it has dealt with every record, so the last fetch would show one too many.
+	require.NoError(s, s.ask(producer))
+	require.NoError(s, s.ask(consumer))
+	for before := int64(-1); s.consumed != before; {
+		before = s.consumed
+		s.fetch()
+		require.NoError(s, s.ask(consumer))
+	}
+	require.Equal(s, s.produced, s.consumed)
+	total := s.renewals(producer) + s.renewals(consumer)
+	s.requireCounts(broker.Counts{Connections: 2, Logins: 2, Renewals: total})
+	s.Logf("%d records through %d renewals of two links", s.consumed, total)
+}
+
+func (s *sequence) produce() {
+	for range burst {
+		number := s.produced
+		s.produced++
+		request := &kmsg.ProduceRequest{Version: 8, Acks: s.acks, TimeoutMillis: int32(patience.Milliseconds())}
+		request.Topics = []kmsg.ProduceRequestTopic{{Topic: s.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: numbered(number)}}}}
+		if s.acks == 0 {
+			s.send(producer, request, nil)
+			continue
+		}
+		s.send(producer, request, func(response kmsg.Response) {
+			partition := response.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
+			require.NoError(s, kerr.ErrorForCode(partition.ErrorCode))
+			require.Equal(s, number, partition.BaseOffset)
+		})
+	}
+}
+
+func (s *sequence) fetch() {
+	from := kmsg.NewFetchRequestTopicPartition()
+	from.FetchOffset, from.PartitionMaxBytes = s.consumed, 1<<20
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.MinBytes, request.MaxWaitMillis = 11, 1, 100
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: s.topic, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
+	s.send(consumer, request, func(response kmsg.Response) {
+		options := kgo.ProcessFetchPartitionOpts{Offset: s.consumed, Topic: s.topic}
+		partition, _ := kgo.ProcessFetchPartition(options, &response.(*kmsg.FetchResponse).Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+		require.NoError(s, partition.Err)
+		for _, record := range partition.Records {
+			require.Equal(s, strconv.FormatInt(s.consumed, 10), string(record.Value))
+			s.consumed++
+		}
+	})
+}
+
+func numbered(number int64) []byte { return broker.BatchOf(strconv.AppendInt(nil, number, 10)) }
