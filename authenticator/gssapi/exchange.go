@@ -35,8 +35,10 @@ const (
 func newExchange(ticket store.Ticket) authenticator.Exchange {
 	subkey := newSubkey(ticket.SessionKey)
 	var sequence uint64
+	opened := false
 	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) (response []byte, done bool, err error) {
-		if challenge == nil {
+		if !opened {
+			opened = true
 			response, sequence, err = openingToken(ticket, subkey)
 			return response, false, err
 		}

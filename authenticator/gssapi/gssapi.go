@@ -75,7 +75,7 @@ func (m mechanism) Start(ctx context.Context, link authenticator.Link) (authenti
 // Advice lists what is left once the KDC has issued a ticket, since the broker does not say.
 func (m mechanism) Advice() string {
 	return "the KDC issued a ticket, so check that the broker runs as " + m.service + "/<the host dialled> with a current " +
-		"keytab, allows the ticket's key type, has the right time, and has a principal.to.local rule for the client's realm"
+		"keytab, allows the ticket's key type, and has the right time"
 }
 
 func misconfigured(hint, format string, args ...any) error {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A ticket is replaced when this part of its life has gone, as in Kafka's own client.
-	refreshFactor = 0.8
+	// A ticket is replaced in the last fifth of its life, as in Kafka's own client.
+	lastPart = 5
 	// failureMemory keeps many links from repeating a refused login, which could lock the account.
 	failureMemory = time.Second
 	// A login that has a valid ticket waits refreshTimeout for a newer one, and at most once in refreshSpacing.
@@ -32,8 +32,9 @@ type held struct {
 	refreshAt time.Time
 }
 
+// hold counts back from the ticket's end, so as to go by the wall clock, which runs on while a machine sleeps.
 func hold(ticket store.Ticket, from credentials) held {
-	return held{ticket: ticket, from: from.digest, refreshAt: time.Now().Add(time.Duration(refreshFactor * float64(time.Until(ticket.End))))}
+	return held{ticket: ticket, from: from.digest, refreshAt: ticket.End.Add(-time.Until(ticket.End) / lastPart)}
 }
 
 func failed(err error, from credentials) held {

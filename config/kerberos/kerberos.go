@@ -27,35 +27,43 @@ const (
 )
 
 // Option adds GSSAPI, set by Java's Krb5LoginModule or by librdkafka's sasl.kerberos keys. It never runs kinit.
-func Option() config.Option { return config.WithMechanism("GSSAPI", build) }
+func Option() config.Option { return OptionWithKrb5Conf("") }
 
-func build(s config.Settings) (authenticator.Mechanism, error) {
+// OptionWithKrb5Conf is [Option] with the path of krb5.conf, which Java takes from java.security.krb5.conf.
+func OptionWithKrb5Conf(path string) config.Option {
+	return config.WithMechanism("GSSAPI", func(s config.Settings) (authenticator.Mechanism, error) {
+		return build(s, gssapi.Config{Krb5Conf: path, Service: value(s, serviceKey)})
+	})
+}
+
+func build(s config.Settings, login gssapi.Config) (authenticator.Mechanism, error) {
 	if value(s, kinitKey) != "" {
 		s.Warnf(kinitKey, "is never run: klink logs in from a keytab by itself, and reads a ticket cache again when it changes")
 	}
 	if s.JAASModule() != "" {
-		return fromJAAS(s)
+		return fromJAAS(s, login)
 	}
-	login := gssapi.Config{Keytab: value(s, keytabKey), Service: value(s, serviceKey)}
-	if login.Keytab != "" {
+	if login.Keytab = value(s, keytabKey); login.Keytab != "" {
 		login.Principal = value(s, principalKey) // librdkafka, too, uses it only with a keytab.
 		return open(s, keytabKey, login)
-	}
-	if s.Dialect() == config.Java && login.Service == "" {
-		return nil, s.Errorf(jaasKey, "is not set: GSSAPI needs a %s entry, or %s", loginModule, keytabKey)
 	}
 	if value(s, "sasl.username") != "" {
 		return nil, s.Errorf("sasl.username", "is for PLAIN and SCRAM, and the mechanism is GSSAPI")
 	}
-	return open(s, keytabKey, login)
+	// GSSAPI is the default, so settings that say nothing of Kerberos have more likely lost their mechanism.
+	mechanismKey := s.Pick("sasl.mechanism", "sasl.mechanisms")
+	if value(s, mechanismKey) == "" && login.Service == "" {
+		return nil, s.Errorf(jaasKey, "is not set: GSSAPI needs a %s entry, or %s", loginModule, keytabKey)
+	}
+	return open(s, mechanismKey, login)
 }
 
-func fromJAAS(s config.Settings) (authenticator.Mechanism, error) {
+func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, error) {
 	if !strings.HasSuffix(s.JAASModule(), "."+loginModule) {
 		return nil, s.Errorf(jaasKey, "GSSAPI needs com.sun.security.auth.module.%s, and this is another module", loginModule)
 	}
-	inKey, inJAAS := value(s, serviceKey), option(s, "serviceName")
-	if inKey != "" && inJAAS != "" && inKey != inJAAS {
+	service := option(s, "serviceName")
+	if login.Service != "" && service != "" && service != login.Service {
 		return nil, s.Errorf(serviceKey, "differs from the JAAS option serviceName: set one of them")
 	}
 	// These steer the JVM's own bookkeeping and prompts.
@@ -65,7 +73,7 @@ func fromJAAS(s config.Settings) (authenticator.Mechanism, error) {
 	if enabled(s, "renewTGT") || enabled(s, "renewTicket") {
 		s.Warnf(jaasKey, "klink does not renew a ticket cache: keep it fresh with kinit, or use a keytab")
 	}
-	login := gssapi.Config{Principal: option(s, "principal"), Service: cmp.Or(inKey, inJAAS)}
+	login.Principal, login.Service = option(s, "principal"), cmp.Or(login.Service, service)
 	useCache := enabled(s, "useTicketCache")
 	if enabled(s, "useKeyTab") && option(s, "keyTab") != "" {
 		withKeytab := login

@@ -59,7 +59,7 @@ func explain(err error, client store.Principal, request messages.KDCReqBody) err
 		return skewed(refusal.STime)
 	}
 	return hinted(linkerr.CredentialsUnavailable, "get a new ticket; if that does not help, the KDC's log has the reason",
-		"the KDC refused %s a ticket for %s: %s %s", client, server, errorcode.Lookup(refusal.ErrorCode), refusal.EText)
+		"the KDC refused %s a ticket for %s: %s %.200s", client, server, errorcode.Lookup(refusal.ErrorCode), refusal.EText)
 }
 
 func wrongKeytab(client store.Principal) error {

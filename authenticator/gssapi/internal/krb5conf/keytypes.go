@@ -44,7 +44,7 @@ func (c *Config) SessionKeyTypes() []int32 { return c.keyTypes("default_tgs_enct
 func (c *Config) keyTypes(setting string) []int32 {
 	list := strings.ToLower(cmp.Or(c.setting(setting), c.setting("permitted_enctypes"), "default"))
 	var ids []int32
-	for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+	for _, word := range words(list) {
 		for _, id := range typesCalled(strings.TrimLeft(word, "+-")) {
 			if word[0] == '-' {
 				ids = slices.DeleteFunc(ids, func(listed int32) bool { return listed == id })

@@ -63,6 +63,8 @@ func (c *Config) first(at relation) string {
 
 func (c *Config) setting(name string) string { return c.first(relation{"libdefaults", "", name}) }
 
+func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
 // enabled is for the switches that are on unless one of them turns them off.
 func (c *Config) enabled(names ...string) bool {
 	for _, name := range names {
@@ -105,7 +107,7 @@ func (c *Config) RealmOf(host string) string {
 // KDCs returns the addresses of a realm's KDCs, from the file or else from DNS.
 func (c *Config) KDCs(ctx context.Context, realm string) ([]string, error) {
 	var addrs []string
-	listed := c.values[relation{"realms", realm, "kdc"}]
+	listed := words(strings.Join(c.values[relation{"realms", realm, "kdc"}], " ")) // Java takes several on a line.
 	for _, addr := range listed {
 		if strings.Contains(addr, "://") {
 			continue

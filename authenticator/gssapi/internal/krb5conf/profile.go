@@ -123,6 +123,8 @@ func (c *cursor) readRelation(line string) error {
 	switch {
 	case value == "{":
 		c.blocks = append(c.blocks, c.lastName)
+	case c.section == "realms" && strings.HasPrefix(value, "{"):
+		return errors.New("a realm's settings must start on the line after its {")
 	case value != "" && len(c.blocks) <= 1: // Nothing deeper concerns a client.
 		at := relation{c.section, strings.Join(c.blocks, ""), strings.ToLower(c.lastName)}
 		c.values[at] = append(c.values[at], value)

@@ -52,9 +52,9 @@ func ParseKeytab(data []byte, owner *Principal) ([]Key, error) {
 	case len(all) == 0:
 		return nil, errors.New("has no keys")
 	case len(matching) == 0:
-		return nil, fmt.Errorf("has no key for %s, only for %s", owner, names)
+		return nil, fmt.Errorf("has no key for %s, only for %.500s", owner, names)
 	case len(matching) > 1:
-		return nil, fmt.Errorf("has several principals, so one must be named in full: %s", names)
+		return nil, fmt.Errorf("has several principals, so one must be named in full: %.500s", names)
 	}
 	slices.SortStableFunc(keys, func(a, b Key) int { return cmp.Compare(b.Version, a.Version) })
 	return keys, nil

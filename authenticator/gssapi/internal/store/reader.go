@@ -34,9 +34,18 @@ func (r *reader) counted(width uint32) []byte { return bytes.Clone(r.bytes(r.num
 // principal reads the number of components, the realm and the components.
 func (r *reader) principal(width uint32) Principal {
 	count := r.number(width)
-	p := Principal{Realm: string(r.counted(width))}
+	p := Principal{Realm: r.name(width)}
 	for ; count > 0 && !r.short; count-- {
-		p.Name = append(p.Name, string(r.counted(width)))
+		p.Name = append(p.Name, r.name(width))
 	}
 	return p
+}
+
+// name takes a zero byte for damage. Errors show names, and with a wrong length one would run on into a key.
+func (r *reader) name(width uint32) string {
+	name := r.bytes(r.number(width))
+	if bytes.IndexByte(name, 0) >= 0 {
+		r.rest, r.short = nil, true
+	}
+	return string(name)
 }
