@@ -5,6 +5,7 @@ package klink_test
 import (
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"net"
 	"net/netip"
@@ -20,6 +21,7 @@ import (
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/tlsconf/tlstest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
@@ -63,6 +65,7 @@ func TestTheDialerNamesEachMistakeAsTheSelectorDoes(t *testing.T) {
 		return serveTCP(t, func(conn net.Conn) { _, _ = conn.Write(greeting); discardAll(conn) })
 	}
 	web, alerting := saying([]byte("HTTP/1.1 400 Bad Request\r\n\r\n")), saying(tlstest.Alert(80))
+	vast := saying(binary.BigEndian.AppendUint32(nil, saslsession.MaxFrameSize+1))
 	stranger := tlstest.NewCA(t, "stranger")
 	shown := &stranger.Identity(certs.Leaf{CommonName: "alice"})[0]
 	login := scram.SHA512("alice", "wrong")
@@ -88,6 +91,7 @@ func TestTheDialerNamesEachMistakeAsTheSelectorDoes(t *testing.T) {
 		"unwanted SASL":         {open.Addr(), cleartext, nil, linkerr.PeerWithoutSASL},
 		"web server":            {web, open, nil, linkerr.PeerNotKafka},
 		"web server, with SASL": {web, cleartext, nil, linkerr.PeerNotKafka},
+		"a vast reply":          {vast, cleartext, nil, linkerr.FrameTooLarge},
 		"another CA":            {secured.Addr(), secured, func(c *klink.Config) { c.TLS.RootCAs = stranger.Pool() }, linkerr.UnknownCA},
 		"another name":          {secured.Addr(), secured, func(c *klink.Config) { c.TLS.ServerName = "other.test" }, linkerr.NameMismatch},
 		"expired": {secured.Addr(), secured, func(c *klink.Config) {

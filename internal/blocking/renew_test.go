@@ -59,7 +59,7 @@ func TestAReplyThatStraddlesTheEndOfARenewalKeepsItsOrder(t *testing.T) {
 		read := l.reading(got)
 		// The last step is held, so that the caller is back in its Read when the renewal ends.
 		release := make(chan struct{})
-		l.start.Store(new(func(context.Context) (authenticator.Exchange, error) {
+		l.startWith(func(context.Context) (authenticator.Exchange, error) {
 			return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) ([]byte, bool, error) {
 				if challenge == nil {
 					return []byte("\x00alice\x00secret"), false, nil
@@ -67,7 +67,7 @@ func TestAReplyThatStraddlesTheEndOfARenewalKeepsItsOrder(t *testing.T) {
 				<-release
 				return nil, true, nil
 			}), nil
-		}))
+		})
 		written := l.beginRenewal()
 		l.give(l.answer().Send)
 		l.give(append(l.answer().Send, reply(7)[:6]...))
@@ -183,9 +183,9 @@ func TestUnreadRepliesAreBoundedInARenewal(t *testing.T) {
 
 func TestARefusedRenewalIsRetriableAndKeepsEarlierReplies(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.start.Store(new(func(ctx context.Context) (authenticator.Exchange, error) {
+		l.startWith(func(ctx context.Context) (authenticator.Exchange, error) {
 			return plain.New("bob", "other").Start(ctx, authenticator.Link{Encrypted: true})
-		}))
+		})
 		written := l.beginRenewal()
 		l.give(append(reply(9), l.answer().Send...))
 		l.give(l.answer().Send)
@@ -219,10 +219,10 @@ var stalls = map[string]func(l *link) <-chan error{
 		return l.beginRenewal()
 	},
 	"for credentials": func(l *link) <-chan error {
-		l.start.Store(new(func(ctx context.Context) (authenticator.Exchange, error) {
+		l.startWith(func(ctx context.Context) (authenticator.Exchange, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
-		}))
+		})
 		return l.beginRenewal()
 	},
 }

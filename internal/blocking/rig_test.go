@@ -45,6 +45,10 @@ type link struct {
 
 func (*link) Name() string { return "PLAIN" }
 
+func (l *link) startWith(start func(context.Context) (authenticator.Exchange, error)) {
+	l.start.Store(&start)
+}
+
 func (l *link) Start(ctx context.Context, on authenticator.Link) (authenticator.Exchange, error) {
 	if start := l.start.Load(); start != nil {
 		return (*start)(ctx)
@@ -119,10 +123,10 @@ func (l *link) take() []byte {
 	head := make([]byte, 4)
 	_, err := io.ReadFull(l.far, head)
 	require.NoError(l.t, err)
-	whole := append(head, make([]byte, binary.BigEndian.Uint32(head))...)
-	_, err = io.ReadFull(l.far, whole[4:])
+	payload := make([]byte, binary.BigEndian.Uint32(head))
+	_, err = io.ReadFull(l.far, payload)
 	require.NoError(l.t, err)
-	return whole
+	return frame(payload)
 }
 
 func (l *link) give(p []byte) {
