@@ -1,15 +1,22 @@
 package channel
 
-import "github.com/klink/klink/internal/buffer"
+import (
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/framing"
+)
 
-// smallFrame is the largest frame that needs no share of the half that is set aside for unfinished ones.
+// smallFrame is the largest frame that gets all its memory at once, and so never waits while it holds some.
 const smallFrame = scratchSize
+
+// readAheadCost is the most that the whole frames in one full read can cost: that is if all are empty.
+var readAheadCost = scratchSize / framing.HeaderSize * buffer.Cost(0)
 
 // Budget bounds the memory of the frames that its channels receive, from their first byte to their last
 // release. One goroutine owns it and its channels.
 //
-// Large unfinished frames may fill only half, so small ones keep flowing. So that the large ones cannot all
-// wait for each other, one at a time gets an overdraft, and is read to its end whatever it costs.
+// Large frames grow as they arrive, and half-read ones may fill only half, so small ones keep flowing. So
+// that the large ones cannot all wait for each other, one at a time has the overdraft: it counts only once
+// it is whole. The limit can thus be passed by one large frame and one small one.
 type Budget struct {
 	limit      int
 	account    buffer.Account
@@ -27,11 +34,17 @@ func NewBudget(limit int, freed func()) *Budget {
 // Used returns the bytes that frames hold now.
 func (b *Budget) Used() int { return b.account.Used() }
 
-func (b *Budget) spent() bool { return b.Used() >= b.limit }
-
-func (b *Budget) fits(room int) bool {
-	return b.unfinished+room <= b.limit/2 && b.Used()+room <= b.limit
+func (b *Budget) overdraft() int {
+	if b.overdrawn == nil {
+		return 0
+	}
+	return b.overdrawn.in.unfinished
 }
+
+// left is what remains for any frame, and leftForLarge for a large one to grow by.
+func (b *Budget) left() int { return b.limit - (b.Used() - b.overdraft()) }
+
+func (b *Budget) leftForLarge() int { return min(b.left(), b.limit/2-(b.unfinished-b.overdraft())) }
 
 // Need is what a channel must have from its budget before it reads on.
 type Need uint8
@@ -51,49 +64,50 @@ func (c *Channel) Need() Need {
 	switch {
 	case b == nil || b.overdrawn == c || frame.HasRoom():
 		return NeedsNothing
-	case frame.Size() > smallFrame && !b.fits(frame.NextRoom()):
+	case frame.Size() > smallFrame && buffer.Cost(frame.NextRoom()) > b.leftForLarge():
 		return NeedsRoom
-	case b.spent():
+	case b.left() <= 0:
 		return NeedsMemory
 	default:
 		return NeedsNothing
 	}
 }
 
-// Overdraw lets a channel that [NeedsRoom] finish its frame. It reports false if another channel has the
-// overdraft, or if the budget is spent.
+// Overdraw lets a channel in the middle of a large frame read on, whatever that costs. Its owner must then
+// read it for as long as it is [Channel.Overdrawn]. It reports false if the budget is spent, or if another
+// channel has the overdraft and holds more than would fit without.
 func (c *Channel) Overdraw() bool {
 	b := c.limits.Budget
-	if b.overdrawn != nil || b.spent() {
+	if b == nil || c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.Used() >= b.limit {
 		return false
 	}
 	b.overdrawn = c
 	return true
 }
 
-// Yield gives up the overdraft, if the channel has it. Call it when the channel is no longer read.
-func (c *Channel) Yield() {
-	if b := c.limits.Budget; b != nil && b.overdrawn == c {
-		b.overdrawn = nil
-	}
-}
+// Overdrawn reports whether the channel has its budget's overdraft.
+func (c *Channel) Overdrawn() bool { return c.limits.Budget != nil && c.limits.Budget.overdrawn == c }
 
 // mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold.
 func (c *Channel) mayReadAhead() bool {
 	b := c.limits.Budget
-	return b == nil || b.overdrawn != c && b.fits(c.in.assembler.RoomAfter(scratchSize))
+	if b == nil {
+		return true
+	}
+	room := buffer.Cost(c.in.assembler.RoomAfter(scratchSize))
+	return b.overdrawn != c && room <= b.leftForLarge() && room+readAheadCost <= b.left()
 }
 
 // noteUnfinished tells the budget what the channel's half-read frame holds now.
 func (c *Channel) noteUnfinished() {
-	b, held := c.limits.Budget, 0
-	if b == nil {
+	b, frame, held := c.limits.Budget, &c.in.assembler, 0
+	switch {
+	case b == nil:
 		return
-	}
-	if c.in.assembler.Size() > smallFrame {
-		held = c.in.assembler.Held()
-	} else {
-		c.Yield()
+	case frame.Size() <= smallFrame && b.overdrawn == c:
+		b.overdrawn = nil
+	case frame.Size() > smallFrame && frame.Held() > 0:
+		held = buffer.Cost(frame.Held())
 	}
 	b.unfinished += held - c.in.unfinished
 	c.in.unfinished = held

@@ -53,7 +53,7 @@ type Channel struct {
 func New(addr string, limits Limits, now time.Time) *Channel {
 	c := &Channel{addr: addr, limits: limits, lastProgress: now}
 	if limits.Budget != nil {
-		c.in.assembler.Account = &limits.Budget.account
+		c.in.assembler.Account, c.in.assembler.AtOnce = &limits.Budget.account, smallFrame
 	}
 	return c
 }
@@ -213,8 +213,7 @@ func (c *Channel) Close(now time.Time) error {
 		return nil
 	}
 	c.advance(Closed, now)
-	c.in.assembler.Reset()
-	c.noteUnfinished()
+	c.dropUnfinished()
 	layers := c.layers
 	c.layers, c.top = nil, nil
 	if len(layers) == 0 {

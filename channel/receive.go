@@ -25,19 +25,19 @@ const (
 type inbox struct {
 	assembler  framing.Assembler
 	staged     fifo[*buffer.Buffer]
-	unfinished int  // as the budget has it
-	ended      bool // set by Discard
+	unfinished int // as the budget has it
+	// Discard sets these.
+	discarding, ended bool
 }
 
 // Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
 // the stack runs dry, the link has had its turn, enough frames are staged, or the channel has a [Need].
 func (c *Channel) Read(enough int, now time.Time) {
 	for total := 0; c.state == Ready && total < turnBytes && c.Staged() < enough && c.Need() == NeedsNothing; {
-		n, more, err := c.readOnce(c.mayReadAhead(), now)
+		n, more, err := c.readOnce(now)
 		if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 			c.Fail(err, now)
 		}
-		c.noteUnfinished()
 		if !more {
 			return
 		}
@@ -47,8 +47,9 @@ func (c *Channel) Read(enough int, now time.Time) {
 
 // readOnce reports whether more input is likely to be waiting. A wrong guess costs a call or a poll.
 // Unless it may read ahead, it stays within the current header or body, whose cost is known.
-func (c *Channel) readOnce(ahead bool, now time.Time) (n int, more bool, err error) {
-	frame := &c.in.assembler
+func (c *Channel) readOnce(now time.Time) (n int, more bool, err error) {
+	defer c.noteUnfinished()
+	frame, ahead := &c.in.assembler, c.mayReadAhead()
 	if frame.Missing() >= directSize || !ahead && frame.Size() > 0 {
 		space := frame.Space()
 		if n, err = c.top.Read(space); err != nil {
@@ -79,8 +80,13 @@ func (c *Channel) readOnce(ahead bool, now time.Time) (n int, more bool, err err
 	return n, n == size, nil
 }
 
-// MidFrame reports whether a frame has begun to arrive, and has not ended.
-func (c *Channel) MidFrame() bool { return c.in.assembler.Partial() }
+// MidFrame reports whether a half-read frame holds memory.
+func (c *Channel) MidFrame() bool { return c.in.assembler.Held() > 0 }
+
+func (c *Channel) dropUnfinished() {
+	c.in.assembler.Reset()
+	c.noteUnfinished()
+}
 
 func (c *Channel) stage(frame *buffer.Buffer) {
 	if frame != nil {
@@ -90,8 +96,10 @@ func (c *Channel) stage(frame *buffer.Buffer) {
 }
 
 // Discard is Read for a channel that only has sends to finish. The end of the input is no failure then, since
-// a peer that has stopped writing may still read.
+// a peer that has stopped writing may still read. A half-read frame is dropped, so no Read may follow.
 func (c *Channel) Discard(now time.Time) {
+	c.dropUnfinished()
+	c.in.discarding = true
 	if c.state != Ready || c.in.ended {
 		return
 	}
@@ -105,10 +113,11 @@ func (c *Channel) Discard(now time.Time) {
 }
 
 // failAfterReading handles a failure outside Read. Frames that came before it must not be lost, and the
-// peer's last words, such as a TLS alert, say more than a broken pipe.
+// peer's last words, such as a TLS alert, say more than a broken pipe. A link that has failed cannot wait for
+// its budget, so what that has no room for is lost with it.
 func (c *Channel) failAfterReading(reason error, now time.Time) {
-	for total := 0; c.state == Ready && total < lastReadBytes; {
-		n, _, err := c.readOnce(true, now)
+	for total := 0; c.state == Ready && !c.in.discarding && total < lastReadBytes && (c.Need() == NeedsNothing || c.Overdraw()); {
+		n, _, err := c.readOnce(now)
 		if err != nil {
 			if !hasOwnCause(reason) && hasOwnCause(err) {
 				reason = err

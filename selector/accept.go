@@ -92,6 +92,7 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 			return nil // Nobody is known to be waiting.
 		}
 		if !ok {
+			s.admission.turnedAway = true
 			return errFull
 		}
 		conn, err := ln.socket.Accept(ln.settings.buffers)
@@ -115,8 +116,7 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
 	_, remote := conn.Addrs()
 	l := s.addLink(id, remote.String(), &s.acceptedBudget, now)
-	l.socket, l.accepted = conn, true
-	s.admission.enter(l)
+	s.admission.enter(l, conn)
 	s.attach(l, remote.String(), builder, now)
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -33,28 +34,33 @@ func (b *budget) open(limit int, wake func()) {
 }
 
 // enqueue pauses a link that has input, and that the budget stops.
-func (b *budget) enqueue(l *link) {
+func (b *budget) enqueue(l *link, need channel.Need) {
 	queue := &b.forMemory
-	if l.channel.Need() == channel.NeedsRoom {
+	if need == channel.NeedsRoom {
 		queue = &b.forRoom
 	}
 	l.starving = &starvation{queue, queue.PushBack(l)}
 	b.awaited.Store(true)
 }
 
-func (b *budget) dequeue(l *link) {
+// dequeue starts the link's idle time anew, since the wait was not its peer's fault.
+func (b *budget) dequeue(l *link, now time.Time) {
 	if l.starving != nil {
 		l.starving.queue.Remove(l.starving.place)
-		l.starving = nil
+		l.starving, l.resumedAt = nil, now
 		b.awaited.Store(b.forMemory.Len()+b.forRoom.Len() > 0)
 	}
 }
 
 // withdraw is for a link whose frames are no longer wanted: it must hold up no other.
-func (b *budget) withdraw(l *link) {
-	b.dequeue(l)
-	l.channel.Yield()
-	l.frameSince = time.Time{}
+func (s *Selector) withdraw(l *link) {
+	if l.starving != nil {
+		l.budget.dequeue(l, time.Now())
+		s.schedule(&l.task) // It has no timer.
+	}
+	if !l.channel.Overdrawn() {
+		l.receivingSince = time.Time{}
+	}
 }
 
 func first(queue *list.List) *link {
@@ -70,39 +76,59 @@ func (s *Selector) feed(b *budget, now time.Time) {
 	if !b.awaited.Load() {
 		return
 	}
-	// The overdraft is given out before small frames spend the budget, and used after: both lanes move.
-	if l := first(&b.forRoom); l != nil && (l.channel.Need() == channel.NeedsNothing || l.channel.Overdraw()) {
-		b.resume(l, now)
-		s.schedule(&l.task)
-	}
+	// The overdraft is given out before small frames spend the budget, and used after: both queues move.
+	large := first(&b.forRoom)
+	overdrawn := large != nil && large.channel.Overdraw()
 	for range b.forMemory.Len() {
 		l := first(&b.forMemory)
-		if l == nil || l.channel.Need() == channel.NeedsMemory {
-			return
+		if l.channel.Need() == channel.NeedsMemory {
+			break
 		}
-		b.resume(l, now)
-		s.visit(l, now)
+		s.resume(l, now)
+	}
+	if overdrawn {
+		s.resume(large, now)
+	}
+	for range b.forRoom.Len() {
+		l := first(&b.forRoom)
+		if l.channel.Need() != channel.NeedsNothing && !l.channel.Overdraw() {
+			break
+		}
+		s.resume(l, now)
 	}
 }
 
-// resume starts the link's clocks anew, since the wait was not its peer's fault.
-func (b *budget) resume(l *link, now time.Time) {
-	b.dequeue(l)
-	l.resumedAt, l.frameSince = now, time.Time{}
+func (s *Selector) resume(l *link, now time.Time) {
+	l.budget.dequeue(l, now)
+	shown := l.ready
 	l.ready |= transport.Read
+	s.visit(l, now)
+	l.ready = shown
 }
 
-// watchFrame times the frame that a link is in the middle of. It reports whether the peer has had too long,
-// at the cost of links that wait for the memory.
-func (s *Selector) watchFrame(l *link, now time.Time) (overdue bool) {
+// timeFrames runs a clock on the frame that the peer is sending, and one on the frame that it should be
+// taking, since either can hold memory. It fails a link that is too slow for those that wait.
+func (s *Selector) timeFrames(l *link, now time.Time) {
+	c, limit := l.channel, s.options.FrameTimeout
+	slowIn := lapse(&l.receivingSince, c.MidFrame() && l.wantsFrames(), limit, now)
+	slowOut := lapse(&l.sendingSince, c.Sends() > 0 && c.State() == channel.Ready, limit, now)
 	switch {
-	case !l.channel.MidFrame() || !l.wantsFrames() || l.closing:
-		l.frameSince = time.Time{}
-	case l.frameSince.IsZero() || l.deliveredIn == s.polls:
-		l.frameSince = now
-	case now.Sub(l.frameSince) >= s.options.FrameTimeout:
-		l.frameSince = now
-		return l.budget.awaited.Load()
+	case slowIn && l.budget.awaited.Load():
+		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to send a frame, while links waited for memory", limit), now)
+	case slowOut && (s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()):
+		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to read a frame, while links waited for memory", limit), now)
 	}
-	return false
+}
+
+// lapse runs a clock, and reports each time that it has run for a whole period.
+func lapse(since *time.Time, running bool, period time.Duration, now time.Time) (lapsed bool) {
+	switch {
+	case !running:
+		*since = time.Time{}
+	case since.IsZero():
+		*since = now
+	case now.Sub(*since) >= period:
+		*since, lapsed = now, true
+	}
+	return lapsed
 }

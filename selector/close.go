@@ -38,7 +38,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	}
 	delete(s.links, id)
 	s.closing[l] = struct{}{}
-	l.budget.withdraw(l)
+	s.withdraw(l)
 	l.closing, l.closeBy = true, time.Now().Add(s.options.CloseTimeout)
 	s.schedule(&l.task)
 	return nil
@@ -93,7 +93,7 @@ func (s *Selector) forget(l *link) {
 	} else {
 		delete(s.links, l.id)
 	}
-	l.budget.dequeue(l)
-	s.admission.leave(l)
+	l.budget.dequeue(l, time.Time{})
+	s.leave(l)
 	s.retire(&l.task)
 }

@@ -21,8 +21,10 @@ type link struct {
 
 	budget   *budget
 	starving *starvation // nil unless the link waits for its budget
-	// resumedAt is when it last stopped waiting, and frameSince when the clock of its half-read frame started.
-	resumedAt, frameSince time.Time
+	// resumedAt is when it last stopped waiting.
+	resumedAt time.Time
+	// The clocks of the half-read frame and of the oldest send. Each is zero unless it runs.
+	receivingSince, sendingSince time.Time
 
 	// readyBy ends the set-up, and closeBy the flush of a link that the caller has closed. Each is zero
 	// outside its time.
@@ -118,12 +120,13 @@ func (s *Selector) send(id string, send channel.Send) error {
 }
 
 // Mute stops a link's frames, and with them the news of its peer's close, until [Selector.Unmute]. It is a
-// flag, not a count. Sends, the set-up and idle expiry go on.
+// flag, not a count. Sends, the set-up and idle expiry go on, and so does the reading of a frame that has
+// overdrawn [Options.MemoryBudget].
 func (s *Selector) Mute(id string) error {
 	l, err := s.find(id)
 	if err == nil {
 		l.muted = true
-		l.budget.withdraw(l)
+		s.withdraw(l)
 	}
 	return err
 }

@@ -45,11 +45,11 @@ type Options struct {
 	// half-read frames cannot wait for each other. Accepted links and dialled ones each have so much, so that
 	// a gateway's requests cannot crowd out their replies. The default is 256 MiB.
 	MemoryBudget int
-	// FrameTimeout is how long a peer may take over one frame while other links wait for memory. The
-	// default is 30 s.
+	// FrameTimeout is how long a peer may take to send one frame, or to read one, while links wait for
+	// memory. The default is 30 s.
 	FrameTimeout time.Duration
 	// MaxAcceptedLinks is how many accepted links there may be, and MaxPendingLinks how many of them may not
-	// be ready yet. At either limit listeners wait, or drop a pending link that has been silent for a second.
+	// be ready yet. At either limit listeners wait, or drop a pending link whose peer is slow.
 	// Registered links count, but are never refused. The defaults are 16,384 and 1,024.
 	MaxAcceptedLinks, MaxPendingLinks int
 	// MaxQueuedSends is how many sends a link holds. The default is 1. Queued frames share TLS records

@@ -23,7 +23,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 	c.Prepare(now)
 	if c.State() == channel.Ready {
 		l.readyBy, l.connectedIn = time.Time{}, 0
-		s.admission.endPending(l)
+		s.endPending(l)
 		if preparing && !l.closing {
 			s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
 		}
@@ -31,13 +31,13 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.read(l, now)
 	}
 	s.deliver(l, now)
-	if s.watchFrame(l, now) {
-		c.Fail(linkerr.Errorf(linkerr.Timeout, "a frame took over %v, while other links waited for memory", s.options.FrameTimeout), now)
-	}
 	if s.overdue(l, now) {
 		s.expire(l, now)
 	}
 	s.handBackSends(l)
+	if s.timeFrames(l, now); c.State() == channel.Closed {
+		s.handBackSends(l)
+	}
 	if l.closing && c.Sends() == 0 {
 		s.linger(l, now)
 		return
@@ -47,12 +47,13 @@ func (s *Selector) visit(l *link, now time.Time) {
 
 // wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
 // A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
+// A frame that has the overdraft is read to its end, since other large ones wait for that.
 func (l *link) wantsFrames() bool {
-	return l.starving == nil && (l.closing || !l.muted && l.channel.Staged() == 0)
+	return l.starving == nil && (l.closing || !l.muted && l.channel.Staged() == 0 || l.channel.Overdrawn())
 }
 
-func (s *Selector) frameShare() int {
-	if s.options.OneFramePerPoll {
+func (s *Selector) frameShare(l *link) int {
+	if s.options.OneFramePerPoll || l.muted {
 		return 1
 	}
 	return framesPerPoll
@@ -63,13 +64,14 @@ func (s *Selector) read(l *link, now time.Time) {
 		return
 	}
 	switch status := l.channel.Status(true); {
-	case !status.Input && status.Socket&l.ready == 0:
 	case l.closing:
 		l.channel.Discard(now)
-	case l.channel.Need() != channel.NeedsNothing:
-		l.budget.enqueue(l)
-	default:
-		l.channel.Read(s.frameShare(), now)
+	case status.Input || status.Socket&l.ready != 0:
+		if need := l.channel.Need(); need != channel.NeedsNothing {
+			l.budget.enqueue(l, need)
+		} else {
+			l.channel.Read(s.frameShare(l), now)
+		}
 	}
 }
 
@@ -80,10 +82,10 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	if l.muted || l.deliveredIn == s.polls {
 		return
 	}
-	for range min(l.channel.Staged(), s.frameShare()) {
+	for range min(l.channel.Staged(), s.frameShare(l)) {
 		frame, _ := l.channel.Receive(now)
 		s.gathering.Receives = append(s.gathering.Receives, Receive{ID: l.id, Payload: frame.Payload(), frame: frame})
-		l.deliveredIn = s.polls
+		l.deliveredIn, l.receivingSince = s.polls, time.Time{}
 	}
 }
 
@@ -93,6 +95,7 @@ func (s *Selector) handBackSends(l *link) {
 		if !ok {
 			return
 		}
+		l.sendingSince = time.Time{}
 		list := &s.gathering.Sent
 		if !sent {
 			list = &s.gathering.FailedSends
@@ -156,7 +159,7 @@ func (s *Selector) settle(l *link, now time.Time) {
 	}
 	if c.State() == channel.Closed {
 		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
-		l.budget.dequeue(l)
+		l.budget.dequeue(l, now)
 		if c.Staged() == 0 {
 			s.disconnect(l)
 			return
@@ -167,10 +170,11 @@ func (s *Selector) settle(l *link, now time.Time) {
 	}
 	if l.pending != nil {
 		s.admission.noteVisit(l, now)
+		s.shed(now)
 	}
 	due := earliest(s.deadline(l), status.Deadline)
-	if !l.frameSince.IsZero() {
-		due = earliest(due, l.frameSince.Add(s.options.FrameTimeout))
+	if since := earliest(l.receivingSince, l.sendingSince); !since.IsZero() {
+		due = earliest(due, since.Add(s.options.FrameTimeout))
 	}
 	s.scheduleBy(&l.task, due)
 }

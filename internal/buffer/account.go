@@ -9,12 +9,18 @@ type Account struct {
 	Freed func()
 }
 
+// bookkeeping covers a Buffer and the pointers to it, which outweigh the content of a small one.
+const bookkeeping = 64
+
+// Cost returns what an account is charged for a buffer of size bytes.
+func Cost(size int) int { return Capacity(size) + bookkeeping }
+
 // Get is the package's [Get], charged to a. A nil account charges nobody.
 func (a *Account) Get(size int) *Buffer {
 	b := Get(size)
 	if a != nil {
 		b.account = a
-		a.used.Add(int64(cap(b.B)))
+		a.used.Add(int64(Cost(cap(b.B))))
 	}
 	return b
 }
@@ -28,7 +34,7 @@ func (b *Buffer) settle() {
 		return
 	}
 	b.account = nil
-	a.used.Add(-int64(cap(b.B)))
+	a.used.Add(-int64(Cost(cap(b.B))))
 	if a.Freed != nil {
 		a.Freed()
 	}

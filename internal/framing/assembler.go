@@ -24,6 +24,8 @@ const (
 type Assembler struct {
 	// Account, unless nil, is charged for the frames.
 	Account *buffer.Account
+	// AtOnce is the size up to which a frame gets all its memory with its first byte.
+	AtOnce int
 
 	body     *buffer.Buffer // nil until it is needed
 	size     int            // 0 until the header is whole
@@ -94,7 +96,7 @@ func (a *Assembler) NextRoom() int { return buffer.Capacity(a.roomFor(a.received
 
 // RoomAfter bounds the memory that an unfinished frame, this one or a later, takes in n more bytes.
 func (a *Assembler) RoomAfter(n int) int {
-	return buffer.Capacity(max(growthFactor*(a.received()+n), a.lastSize))
+	return buffer.Capacity(max(growthFactor*(a.received()+n), a.lastSize, a.AtOnce))
 }
 
 // Space returns the next part of the current body, to be read into without a copy. It is empty between
@@ -138,7 +140,7 @@ func (a *Assembler) grow(received int) {
 
 // roomFor trusts a peer with as much as its last frame, which it really sent.
 func (a *Assembler) roomFor(received int) int {
-	if received > a.size/growthFactor {
+	if a.size <= a.AtOnce || received > a.size/growthFactor {
 		return a.size
 	}
 	return min(a.size, max(growthFactor*received, a.lastSize, smallestRoom))
