@@ -14,7 +14,7 @@ const (
 	// writeSize is seven full records, which with their overhead fill one buffer.
 	writeSize = 7 * 16 << 10
 	// backlogLimit bounds the replies that a peer can call for, by key updates, while it reads none.
-	backlogLimit = 1 << 20
+	backlogLimit = 192 << 10
 )
 
 // layer has exactly one of handshake, failure and conn.
@@ -58,7 +58,7 @@ func (l *layer) Read(p []byte) (int, error) {
 		if read := l.wire.received - start; read > 0 && n > 0 || read >= bufferSize {
 			break
 		}
-		if !l.wire.fill() {
+		if !l.wire.fill(len(p) - n) {
 			l.readErr = l.wire.readErr
 			break
 		}

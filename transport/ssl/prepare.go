@@ -68,7 +68,7 @@ func (l *layer) collect(now time.Time) {
 func (l *layer) supply(now time.Time) {
 	opening := !l.server && !l.handshake.started
 	for !opening && !l.wire.hasRecord() {
-		if !l.wire.fill() {
+		if !l.wire.fill(0) {
 			break
 		}
 	}

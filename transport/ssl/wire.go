@@ -28,12 +28,13 @@ type wire struct {
 	readErr, writeErr error
 }
 
-// fill reads from the layer below, and reports whether that gave any bytes.
-func (w *wire) fill() bool {
+// fill reads from the layer below, and reports whether that gave any bytes. It reads little more than
+// is wanted, since a link that is then paused keeps the rest.
+func (w *wire) fill(wanted int) bool {
 	if w.readErr != nil {
 		return false
 	}
-	n, err := w.lower.Read(w.in.Space(bufferSize - w.in.Len()))
+	n, err := w.lower.Read(w.in.Space(min(wanted+largestRecord, bufferSize) - w.in.Len()))
 	w.in.Commit(n)
 	if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 		w.readErr = err
