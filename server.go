@@ -1,12 +1,14 @@
 package klink
 
 import (
+	"context"
 	"crypto/tls"
 	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/principal"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
@@ -17,7 +19,9 @@ import (
 // ServerConfig is the settings of a listener's links. Which of TLS and SASL are set makes the security
 // protocol.
 type ServerConfig struct {
-	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config].
+	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config]. For ClientAuth, Kafka's
+	// "required" is RequireAndVerifyClientCert and its "requested" is VerifyClientCertIfGiven; both need
+	// ClientCAs, or trust in Stores.
 	TLS *tls.Config
 	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files. Trust
 	// counts only where TLS.ClientAuth verifies certificates.
@@ -33,6 +37,13 @@ type ServerConfig struct {
 	FailureDelay time.Duration
 	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
 	SessionLifetime time.Duration
+	// MapPrincipal, unless nil, replaces each link's principal. It runs once, after the handshake and the
+	// login and before Ready, and its answer outlasts renewals. An anonymous client comes with an empty
+	// principal, and an empty answer makes one.
+	//
+	// Each call has its own goroutine, and a context that ends with the link. An error or a panic ends that
+	// link with the cause bad-credentials, unless the error is a *linkerr.Error with a cause of its own.
+	MapPrincipal func(ctx context.Context, peer transport.Peer) (string, error)
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
 	Layers []transport.Wrapper
 
@@ -56,8 +67,8 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 		return nil, err
 	}
 	if c.TLS != nil {
-		if !c.hasCertificate() {
-			return nil, badConfig("TLS has no certificate")
+		if err := c.checkTLS(); err != nil {
+			return nil, err
 		}
 		wrappers = append(wrappers, ssl.Server(ssl.Config{TLS: c.TLS, Stores: c.Stores}))
 	}
@@ -70,16 +81,28 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 			SessionLifetime: c.SessionLifetime, AllowCleartext: c.AllowCleartext,
 		}))
 	}
+	if c.MapPrincipal != nil {
+		wrappers = append(wrappers, principal.Layer(c.MapPrincipal))
+	}
 	return channel.Stack(plaintext.New, wrappers...), nil
 }
 
-func (c ServerConfig) hasCertificate() bool {
+func (c ServerConfig) checkTLS() error {
+	stored := new(certs.Material)
 	if c.Stores != nil {
-		if material, _ := c.Stores.Current(); len(material.Identities) > 0 {
-			return true
-		}
+		stored, _ = c.Stores.Current() // After a failed reload it is the last good one.
 	}
-	return len(c.TLS.Certificates) > 0 || c.TLS.GetCertificate != nil || c.TLS.GetConfigForClient != nil
+	switch {
+	case c.TLS.GetConfigForClient != nil:
+		return nil
+	case len(stored.Identities) == 0 && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil:
+		return badConfig("TLS has no certificate")
+	case c.TLS.ClientAuth >= tls.VerifyClientCertIfGiven && c.TLS.ClientCAs == nil && stored.Roots == nil:
+		// crypto/tls would turn to the system's CAs, whose every customer would then have a principal.
+		return badConfig("TLS verifies client certificates, and has no CA for them: set ClientCAs, or a trust store")
+	default:
+		return nil
+	}
 }
 
 func checkMechanisms(mechanisms []authenticator.ServerMechanism) error {

@@ -15,7 +15,8 @@ type Peer struct {
 	// Encrypted reports that a layer keeps the link's bytes private.
 	Encrypted bool
 	// Principal is who a server has proved its client to be: the SASL user, or else the subject of a
-	// verified client certificate. It is empty for an anonymous client, and on a client's link.
+	// verified client certificate, or whatever the server's MapPrincipal made of that. It is empty for an
+	// anonymous client, and on a client's link.
 	Principal string
 	// TLS is nil until a handshake has ended. If that failed, HandshakeComplete is false and
 	// PeerCertificates has whatever chain the peer showed, unverified.
