@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/transport"
 )
 
@@ -20,18 +20,17 @@ const (
 	unsupportedVersion = 35
 	invalidRequest     = 42
 	unknownTopicID     = 100
+	rebootstrap        = 129
 )
 
 var (
 	metadataAPI      = transport.APIVersion{Key: int16(kmsg.Metadata), Max: 13}
 	saslHandshakeAPI = transport.APIVersion{Key: int16(kmsg.SASLHandshake), Max: 1}
-	apiVersionsAPI   = transport.APIVersion{Key: int16(kmsg.ApiVersions), Max: 4}
+	apiVersionsAPI   = transport.APIVersion{Key: int16(kmsg.ApiVersions), Max: 5}
+	saslTokenAPI     = transport.APIVersion{Key: int16(kmsg.SASLAuthenticate), Max: 2}
 
 	// ownVersions has the requests of a login whatever the protocol, as Kafka's list does.
-	ownVersions = []transport.APIVersion{metadataAPI, saslHandshakeAPI, apiVersionsAPI, {Key: int16(kmsg.SASLAuthenticate), Max: 2}}
-
-	// softwareLabel is what Kafka takes as a client's name or version.
-	softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+	ownVersions = []transport.APIVersion{metadataAPI, saslHandshakeAPI, apiVersionsAPI, saslTokenAPI}
 
 	errNoHandler = errors.New("there is no handler")
 )
@@ -60,6 +59,8 @@ func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
 			return b.answerMetadata(call)
 		case saslHandshakeAPI.Key:
 			return refuseLogin(call)
+		case saslTokenAPI.Key:
+			return refuseToken(call)
 		}
 	}
 	if b.fallback == nil {
@@ -80,10 +81,12 @@ func (b *broker) answerAPIVersions(c call) ([]byte, error) {
 	if err := c.decode(apiVersionsAPI, &request); err != nil {
 		return nil, err
 	}
-	labelled := softwareLabel.MatchString(request.ClientSoftwareName) && softwareLabel.MatchString(request.ClientSoftwareVersion)
-	if request.Version >= 3 && !labelled {
+	switch {
+	case !saslsession.WellFormed(&request):
 		response.ErrorCode = invalidRequest
-	} else {
+	case request.ClusterID != nil && (*request.ClusterID != clusterID || request.NodeID != nodeID):
+		response.ErrorCode = rebootstrap
+	default:
 		response.ApiKeys = apiKeys(b.versions...)
 	}
 	return c.reply(response), nil
@@ -102,4 +105,12 @@ func refuseLogin(c call) ([]byte, error) {
 		return nil, err
 	}
 	return c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalSASLState}), nil
+}
+
+// refuseToken answers a token that no handshake has announced.
+func refuseToken(c call) ([]byte, error) {
+	if err := c.decode(saslTokenAPI, new(kmsg.SASLAuthenticateRequest)); err != nil {
+		return nil, err
+	}
+	return c.reply(&kmsg.SASLAuthenticateResponse{ErrorCode: illegalSASLState, ErrorMessage: new("No login is in progress")}), nil
 }

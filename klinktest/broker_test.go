@@ -19,7 +19,7 @@ import (
 func (c client) apiVersions(asked, answered int16, software string) (code int16, listed []transport.APIVersion) {
 	c.t.Helper()
 	response := kmsg.ApiVersionsResponse{Version: answered}
-	c.call(encode(&kmsg.ApiVersionsRequest{Version: asked, ClientSoftwareName: software, ClientSoftwareVersion: "1.0"}), &response)
+	c.call(encode(&kmsg.ApiVersionsRequest{Version: asked, NodeID: -1, ClientSoftwareName: software, ClientSoftwareVersion: "1.0"}), &response)
 	for _, api := range response.ApiKeys {
 		listed = append(listed, transport.APIVersion{Key: api.ApiKey, Min: api.MinVersion, Max: api.MaxVersion})
 	}
@@ -37,14 +37,14 @@ func TestAPIVersions(t *testing.T) {
 	leaktest.Check(t)
 	produce := transport.APIVersion{Key: 0, Min: 3, Max: 7}
 	link := connect(t, start(t, klinktest.Options{APIVersions: []transport.APIVersion{produce}}).Config())
-	want := []transport.APIVersion{produce, {Key: 3, Max: 13}, {Key: 17, Max: 1}, {Key: 18, Max: 4}, {Key: 36, Max: 2}}
+	want := []transport.APIVersion{produce, {Key: 3, Max: 13}, {Key: 17, Max: 1}, {Key: 18, Max: 5}, {Key: 36, Max: 2}}
 
-	for _, version := range []int16{5, 999, -1} {
+	for _, version := range []int16{6, 999, -1} {
 		code, listed := link.apiVersions(version, 0, "test")
 		assert.EqualValues(t, 35, code)
-		assert.Equal(t, []transport.APIVersion{{Key: 18, Max: 4}}, listed)
+		assert.Equal(t, []transport.APIVersion{{Key: 18, Max: 5}}, listed)
 	}
-	for version := range int16(5) {
+	for version := range int16(6) {
 		code, listed := link.apiVersions(version, version, "test")
 		assert.Zero(t, code)
 		assert.Equal(t, want, listed)

@@ -7,7 +7,7 @@
 //	err = sel.Connect("1", server.Addr())
 //
 // The endpoint is not a broker, and stores no records. It does TLS and SASL, and answers ApiVersions and
-// Metadata as a cluster of one would. As Kafka does, it refuses a SaslHandshake that starts no login.
+// Metadata as a cluster of one would. As Kafka does, it refuses SASL requests outside a login.
 // Every other frame goes to [Options.Handler].
 package klinktest
 
@@ -44,9 +44,9 @@ func Start(options Options) (*Server, error) {
 		return nil, fmt.Errorf("klinktest: %w", err)
 	}
 	broker := newBroker(options)
-	config := security.serverConfig()
+	config := security.serverConfig(options.OwnMechanisms)
 	config.APIVersions = broker.versions
-	config.SessionLifetime = options.SessionLifetime
+	config.SessionLifetime, config.FailureDelay = options.SessionLifetime, options.FailureDelay
 	config.OneFramePerPoll = true
 	sel, err := klink.NewServerSelector(config)
 	if err != nil {
@@ -81,12 +81,17 @@ func listen(sel *selector.Selector) (netip.AddrPort, error) {
 func (s *Server) Addr() string { return s.addr.String() }
 
 // Config returns settings that connect: they trust the endpoint's CA, show a client certificate if one is
-// required, and log in with SCRAM-SHA-512. Each call returns a new copy, which the caller may change.
+// asked for, and log in with the first of [Options.Mechanisms]. Where only mechanisms of the caller's own are
+// on offer, SASL is nil. Each call returns a new copy, which the caller may change.
 func (s *Server) Config() klink.Config {
 	config := s.security.clientConfig()
 	config.Brokers = []string{s.Addr()}
 	return config
 }
+
+// Properties returns the settings of [Server.Config] as the text of a client.properties, for Kafka's Java
+// clients and tools. It names no other file: the password, the CA and any key are in it.
+func (s *Server) Properties() string { return s.security.properties(s.Addr()) }
 
 // Credentials returns the one user and its random password. They work with PLAIN and both SCRAMs:
 //

@@ -100,11 +100,15 @@ func TestALoginWhereThereIsNoneFailsAsOnKafka(t *testing.T) {
 func TestBadOptionsAreRefused(t *testing.T) {
 	leaktest.Check(t)
 	for want, options := range map[string]klinktest.Options{
-		`Protocol is "TLS"`: {Protocol: "TLS"},
-		"needs TLS":         {Protocol: klinktest.SASLPlaintext, RequireClientCert: true},
-		"needs SASL":        {Protocol: klinktest.SSL, SessionLifetime: 1},
-		"key 3":             {APIVersions: []transport.APIVersion{{Key: 3}}},
-		"key 0":             {APIVersions: []transport.APIVersion{{Key: 0}, {Key: 0}}},
+		`Protocol is "TLS"`:     {Protocol: "TLS"},
+		"needs TLS":             {Protocol: klinktest.SASLPlaintext, RequireClientCert: true},
+		"needs SASL":            {Protocol: klinktest.SSL, SessionLifetime: 1},
+		"certificate needs TLS": {Protocol: klinktest.Plaintext, RequestClientCert: true},
+		"mechanism needs SASL":  {Protocol: klinktest.SSL, Mechanisms: []klinktest.Mechanism{klinktest.Plain}},
+		`has "plain"`:           {Mechanisms: []klinktest.Mechanism{"plain"}},
+		"PLAIN twice":           {Mechanisms: []klinktest.Mechanism{klinktest.Plain}, OwnMechanisms: []authenticator.ServerMechanism{plain.Server(nil)}},
+		"key 3":                 {APIVersions: []transport.APIVersion{{Key: 3}}},
+		"key 0":                 {APIVersions: []transport.APIVersion{{Key: 0}, {Key: 0}}},
 	} {
 		_, err := klinktest.Start(options)
 		assert.ErrorIs(t, err, linkerr.Config)

@@ -3,9 +3,11 @@ package klinktest
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"slices"
 	"time"
 
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -26,10 +28,19 @@ func (p Protocol) hasSASL() bool { return p == SASLPlaintext || p == SASLSSL }
 
 // Options describe an endpoint. The zero value is SASL_SSL, with no topics and no handler.
 type Options struct {
-	// Protocol is [SASLSSL] by default. With SASL, PLAIN and both SCRAMs are on offer.
+	// Protocol is [SASLSSL] by default.
 	Protocol Protocol
-	// RequireClientCert refuses a client without a certificate from [Server.CA]. It needs TLS.
-	RequireClientCert bool
+	// Mechanisms are on offer, and the client settings log in with the first. They need SASL. With neither
+	// these nor OwnMechanisms, they are SCRAM-SHA-512, SCRAM-SHA-256 and PLAIN.
+	Mechanisms []Mechanism
+	// OwnMechanisms are on offer too. The client's half of one is for the caller to set.
+	OwnMechanisms []authenticator.ServerMechanism
+	// RequireClientCert refuses a client without a certificate from [Server.CA]. RequestClientCert alone
+	// also lets in one that shows none. They need TLS.
+	RequireClientCert, RequestClientCert bool
+	// FailureDelay is how long a refused login is held back. The default is Kafka's 100 ms, and a negative
+	// value means none.
+	FailureDelay time.Duration
 	// SessionLifetime, if positive, is how long a login lasts, like connections.max.reauth.ms: a client must
 	// renew it before its next request. It needs SASL. As on Kafka, renewals must be 1 s apart.
 	SessionLifetime time.Duration
@@ -61,12 +72,38 @@ type Request struct {
 
 func (o Options) protocol() Protocol { return cmp.Or(o.Protocol, SASLSSL) }
 
+func (o Options) mechanisms() []Mechanism {
+	if o.protocol().hasSASL() && len(o.Mechanisms)+len(o.OwnMechanisms) == 0 {
+		return []Mechanism{SCRAMSHA512, SCRAMSHA256, Plain}
+	}
+	return slices.Clone(o.Mechanisms)
+}
+
+func (o Options) clientAuth() tls.ClientAuthType {
+	switch {
+	case o.RequireClientCert:
+		return tls.RequireAndVerifyClientCert
+	case o.RequestClientCert:
+		return tls.VerifyClientCertIfGiven
+	default:
+		return tls.NoClientCert
+	}
+}
+
 func (o Options) check() error {
 	if !slices.Contains([]Protocol{Plaintext, SSL, SASLPlaintext, SASLSSL}, o.protocol()) {
 		return badOptions("Protocol is %q, not PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", o.Protocol)
 	}
-	if o.RequireClientCert && !o.protocol().hasTLS() {
-		return badOptions("RequireClientCert needs TLS, and Protocol is %s", o.Protocol)
+	if o.clientAuth() != tls.NoClientCert && !o.protocol().hasTLS() {
+		return badOptions("a client certificate needs TLS, and Protocol is %s", o.Protocol)
+	}
+	if len(o.Mechanisms)+len(o.OwnMechanisms) > 0 && !o.protocol().hasSASL() {
+		return badOptions("a mechanism needs SASL, and Protocol is %s", o.Protocol)
+	}
+	for _, mechanism := range o.Mechanisms {
+		if _, known := builtIn[mechanism]; !known {
+			return badOptions("Mechanisms has %q, not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER: any other goes in OwnMechanisms", mechanism)
+		}
 	}
 	if o.SessionLifetime > 0 && !o.protocol().hasSASL() {
 		return badOptions("SessionLifetime needs SASL, and Protocol is %s", o.Protocol)

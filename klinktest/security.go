@@ -3,12 +3,15 @@ package klinktest
 import (
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/authenticator/plain"
-	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/internal/properties"
 )
 
 const userName = "alice"
@@ -16,6 +19,7 @@ const userName = "alice"
 // security makes matching settings for both ends. Its secrets are in closures, where %+v cannot see them.
 type security struct {
 	protocol             Protocol
+	mechanisms           []Mechanism
 	password             func() string
 	ca                   *certs.Authority
 	serverTLS, clientTLS func() *tls.Config
@@ -23,14 +27,14 @@ type security struct {
 
 func newSecurity(options Options) (security, error) {
 	password := rand.Text()
-	s := security{protocol: options.protocol(), password: func() string { return password }}
+	s := security{protocol: options.protocol(), mechanisms: options.mechanisms(), password: func() string { return password }}
 	if !s.protocol.hasTLS() {
 		return s, nil
 	}
-	return s.withTLS(options.RequireClientCert)
+	return s.withTLS(options.clientAuth())
 }
 
-func (s security) withTLS(mutual bool) (security, error) {
+func (s security) withTLS(clientAuth tls.ClientAuthType) (security, error) {
 	ca, err := certs.NewAuthority("klinktest CA")
 	if err != nil {
 		return s, err
@@ -45,15 +49,11 @@ func (s security) withTLS(mutual bool) (security, error) {
 	}
 	s.ca = ca
 	s.serverTLS = func() *tls.Config {
-		config := &tls.Config{Certificates: []tls.Certificate{serverIdentity}}
-		if mutual {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, ca.Pool()
-		}
-		return config
+		return &tls.Config{Certificates: []tls.Certificate{serverIdentity}, ClientAuth: clientAuth, ClientCAs: ca.Pool()}
 	}
 	s.clientTLS = func() *tls.Config {
 		config := &tls.Config{RootCAs: ca.Pool()}
-		if mutual {
+		if clientAuth != tls.NoClientCert {
 			config.Certificates = []tls.Certificate{clientIdentity}
 		}
 		return config
@@ -61,19 +61,15 @@ func (s security) withTLS(mutual bool) (security, error) {
 	return s, nil
 }
 
-func (s security) serverConfig() klink.ServerConfig {
+func (s security) serverConfig(own []authenticator.ServerMechanism) klink.ServerConfig {
 	config := klink.ServerConfig{AllowCleartext: s.protocol == SASLPlaintext}
 	if s.protocol.hasTLS() {
 		config.TLS = s.serverTLS()
 	}
-	if s.protocol.hasSASL() {
-		users := map[string]string{userName: s.password()}
-		config.SASL = []authenticator.ServerMechanism{
-			plain.Server(plain.Users(users)),
-			scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, users)),
-			scram.Server(scram.HashSHA512, scram.Users(scram.HashSHA512, users)),
-		}
+	for _, mechanism := range slices.Sorted(slices.Values(s.mechanisms)) {
+		config.SASL = append(config.SASL, builtIn[mechanism].server(s.password()))
 	}
+	config.SASL = append(config.SASL, own...)
 	return config
 }
 
@@ -82,8 +78,32 @@ func (s security) clientConfig() klink.Config {
 	if s.protocol.hasTLS() {
 		config.TLS = s.clientTLS()
 	}
-	if s.protocol.hasSASL() {
-		config.SASL = scram.SHA512(userName, s.password())
+	if len(s.mechanisms) > 0 {
+		config.SASL = builtIn[s.mechanisms[0]].client(userName, s.password())
 	}
 	return config
+}
+
+// properties has each setting on one line.
+func (s security) properties(addr string) string {
+	var text strings.Builder
+	set := func(key, value string) { fmt.Fprintf(&text, "%s=%s\n", key, properties.Escape(value)) }
+	set("bootstrap.servers", addr)
+	set("security.protocol", string(s.protocol))
+	if len(s.mechanisms) > 0 {
+		set("sasl.mechanism", string(s.mechanisms[0]))
+		set("sasl.jaas.config", builtIn[s.mechanisms[0]].jaas(s.password()))
+	}
+	if !s.protocol.hasTLS() {
+		return text.String()
+	}
+	set("ssl.truststore.type", "PEM")
+	set("ssl.truststore.certificates", string(s.ca.PEM()))
+	for _, identity := range s.clientTLS().Certificates {
+		key, chain := pem.Decode(must(certs.EncodePEM(identity)))
+		set("ssl.keystore.type", "PEM")
+		set("ssl.keystore.key", string(pem.EncodeToMemory(key)))
+		set("ssl.keystore.certificate.chain", string(chain))
+	}
+	return text.String()
 }

@@ -23,17 +23,13 @@ const (
 	keyStoreFile   = "keystore.pem"
 )
 
-const settingsFormat = `bootstrap.servers=%s
-security.protocol=SASL_SSL
-sasl.mechanism=SCRAM-SHA-512
-sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \
-    username="%s" \
-    password="%s";
-ssl.truststore.type=PEM
+const storesFormat = `ssl.truststore.type=PEM
 ssl.truststore.location=%s
 ssl.keystore.type=PEM
 ssl.keystore.location=%s
 `
+
+var storeSetting = regexp.MustCompile(`(?m)^ssl\..*\n`)
 
 // serve keeps an endpoint up until ctx ends. If links is above zero, it shows the demo on it first.
 func serve(ctx context.Context, out printer, dir string, links int) error {
@@ -77,8 +73,8 @@ func clientFiles(server *klinktest.Server, dir string) ([]stamped.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	user, password := server.Credentials()
-	settings := fmt.Appendf(nil, settingsFormat, server.Addr(), user, password,
+	// The stores go in files of their own, which tools that read no Java settings can use too.
+	settings := fmt.Appendf(storeSetting.ReplaceAll([]byte(server.Properties()), nil), storesFormat,
 		properties.Escape(filepath.Join(dir, trustStoreFile)), properties.Escape(filepath.Join(dir, keyStoreFile)))
 	return []stamped.File{
 		{Name: trustStoreFile, Content: server.CA().PEM()},

@@ -73,15 +73,17 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	switch {
 	case err != nil:
 		return broken("a request before the login cannot be read: %w", err)
+	case req.key == handshakeKey && !s.listener.speaks(req):
+		return broken("the client sent SaslHandshake v%d, which we lack", req.version)
 	case s.state == expectingToken && req.key != authenticateKey:
 		return s.delayed(outOfTurn(req), now)
 	case req.key == apiVersionsKey && s.state == expectingOpening:
 		return s.receiveVersions(req)
-	case req.key == handshakeKey && s.listener.speaks(req):
+	case req.key == handshakeKey:
 		return s.receiveHandshake(ctx, req, now)
 	case req.key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
 		return s.receiveToken(ctx, req, now)
-	case req.key == apiVersionsKey || req.key == handshakeKey || req.key == authenticateKey:
+	case req.key == apiVersionsKey || req.key == authenticateKey:
 		return broken("the client sent request %d, version %d, out of turn or in a version that we lack", req.key, req.version)
 	default:
 		failure := linkerr.Errorf(linkerr.PeerWithoutSASL, "the client sent request %d without a login", req.key)
@@ -105,7 +107,10 @@ func (s *Server) delayed(turn Turn, arrival time.Time) Turn {
 func outOfTurn(req *request) Turn {
 	turn := broken("the client sent request %d in the middle of its login", req.key)
 	switch {
-	case req.key == apiVersionsKey && req.version >= 0 && req.version <= newestAPIVersions:
+	case req.key == apiVersionsKey:
+		if req.version < 0 || req.version > newestAPIVersions {
+			req.version = 0 // Any client can read that layout.
+		}
 		response := kmsg.NewPtrApiVersionsResponse()
 		response.ErrorCode = illegalState
 		turn.Send = req.reply(response)
@@ -127,8 +132,7 @@ func (s *Server) receiveVersions(req *request) Turn {
 	if err := req.readBody(&body); err != nil {
 		return broken("ApiVersions cannot be read: %w", err)
 	}
-	labelled := softwareLabel.MatchString(body.ClientSoftwareName) && softwareLabel.MatchString(body.ClientSoftwareVersion)
-	if body.Version >= 3 && !labelled || (body.ClusterID == nil) != (body.NodeID == -1) {
+	if !WellFormed(&body) {
 		response.ErrorCode = invalidRequest
 		return Turn{Send: req.reply(response)}
 	}
@@ -138,6 +142,12 @@ func (s *Server) receiveVersions(req *request) Turn {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: api.Key, MinVersion: api.Min, MaxVersion: api.Max})
 	}
 	return Turn{Send: req.reply(response)}
+}
+
+// WellFormed reports whether Kafka would take the fields of an ApiVersions request.
+func WellFormed(body *kmsg.ApiVersionsRequest) bool {
+	labelled := softwareLabel.MatchString(body.ClientSoftwareName) && softwareLabel.MatchString(body.ClientSoftwareVersion)
+	return (body.Version < 3 || labelled) && (body.ClusterID == nil) == (body.NodeID == -1)
 }
 
 func (s *Server) receiveHandshake(ctx context.Context, req *request, now time.Time) Turn {
