@@ -22,6 +22,9 @@ func changes(config klink.Config, link Link) []Setting {
 
 	if spoken := listener.protocols(); !slices.Contains(spoken, config.Protocol()) {
 		add("security.protocol", oneOf(spoken))
+	} else if cause == linkerr.PeerRequiresSASL && listener.TLS != nil {
+		// No scout gets past a demand for a client certificate, but our own link did, so TLS stays.
+		add("security.protocol", "SASL_SSL")
 	}
 	if showedChain(listener.TLS) {
 		chain := listener.TLS.PeerCertificates
@@ -52,7 +55,16 @@ func changes(config klink.Config, link Link) []Setting {
 }
 
 func lacksIdentity(config klink.Config) bool {
-	return config.TLS == nil || config.Stores == nil && len(config.TLS.Certificates) == 0 && config.TLS.GetClientCertificate == nil
+	if config.TLS == nil {
+		return true
+	}
+	if config.Stores != nil {
+		// Stores may hold trust alone. After a failed reload they still give what the link used.
+		if material, _ := config.Stores.Current(); len(material.Identities) > 0 {
+			return false
+		}
+	}
+	return len(config.TLS.Certificates) == 0 && config.TLS.GetClientCertificate == nil
 }
 
 // hasPrivateCA reports whether the system's roots are not enough for chain.

@@ -63,6 +63,29 @@ func TestAllThatIsMissingIsListedAtOnce(t *testing.T) {
 	assert.Equal(t, "ssl.keystore.location", link.Changes[1].Key)
 }
 
+func TestATrustStoreIsNotTakenForAnIdentity(t *testing.T) {
+	leaktest.Check(t)
+	server := start(t, klinktest.Options{Protocol: klinktest.SSL, RequireClientCert: true})
+	ca, err := certs.NewAuthority("another CA")
+	require.NoError(t, err)
+	foreign, err := ca.Issue(certs.Leaf{CommonName: "foreign"})
+	require.NoError(t, err)
+	stores, err := certs.Open(certs.Settings{TrustStore: certs.Source{Content: foreign.Certificate[0]}})
+	require.NoError(t, err)
+	config := klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}, Stores: stores}
+	link := failing(t, config, probe.Options{}, linkerr.UnknownCA).Links[0]
+	require.Len(t, link.Changes, 2)
+	assert.Equal(t, "ssl.keystore.location", link.Changes[1].Key)
+}
+
+func TestAMissingLoginBehindAClientCertificateHasItsSetting(t *testing.T) {
+	leaktest.Check(t)
+	config := start(t, klinktest.Options{Protocol: klinktest.SASLSSL, RequireClientCert: true}).Config()
+	config.SASL = nil
+	link := failing(t, config, probe.Options{}, linkerr.PeerRequiresSASL).Links[0]
+	assert.Equal(t, []probe.Setting{{Key: "security.protocol", Value: "SASL_SSL"}}, link.Changes)
+}
+
 func TestAListenerThatIsSilentOnTLSIsFoundOutInTime(t *testing.T) {
 	leaktest.Check(t)
 	addr, _ := port(t, fakeBroker{}.serve)
