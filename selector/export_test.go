@@ -13,3 +13,16 @@ var NewOn = newSelector
 func (s *Selector) SetDial(dial func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)) {
 	s.dial = dial
 }
+
+// Starving reports whether the link waits for its memory budget.
+func (s *Selector) Starving(id string) bool { return s.links[id] != nil && s.links[id].starving != nil }
+
+// Overdrawn reports whether the link has its budget's overdraft.
+func (s *Selector) Overdrawn(id string) bool {
+	return s.links[id] != nil && s.links[id].channel.Overdrawn()
+}
+
+// MemoryUsed returns what frames hold of both budgets.
+func (s *Selector) MemoryUsed() int {
+	return s.acceptedBudget.frames.Used() + s.dialledBudget.frames.Used()
+}

@@ -6,7 +6,23 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/transport"
 )
+
+// endless is a layer with more input than any read takes.
+type endless struct{ transport.Layer }
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestWireReadsLittleMoreThanIsWanted(t *testing.T) {
+	leaktest.Check(t)
+	for wanted, read := range map[int]int{0: 32 << 10, 4: 32 << 10, 64 << 10: bufferSize, 100 << 20: bufferSize} {
+		w := wire{lower: endless{}}
+		w.fill(wanted)
+		assert.Equal(t, read, w.in.Len(), "%d wanted", wanted)
+		w.in.Reset()
+	}
+}
 
 func TestFeederGivesWholeRecordsOneAtATime(t *testing.T) {
 	leaktest.Check(t)

@@ -1,0 +1,117 @@
+package channel_test
+
+import (
+	"encoding/binary"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/transport"
+)
+
+const smallFrame = 64 << 10
+
+func budgeted(budget *channel.Budget, layer *script, sizes ...int) *channel.Channel {
+	for _, size := range sizes {
+		layer.input = append(binary.BigEndian.AppendUint32(layer.input, uint32(size)), make([]byte, size)...)
+	}
+	limits := limits
+	limits.Budget = budget
+	c := channel.New(addr, limits, start)
+	c.Attach([]transport.Layer{layer}, start)
+	c.Prepare(start)
+	return c
+}
+
+func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
+	leaktest.Check(t)
+	const links, framesEach, largest = 6, 2, 150_000
+	for seed := range uint64(12) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		limit := []int{1, 40_000, 200_000, 1 << 20}[seed%4]
+		budget := channel.NewBudget(limit, nil)
+		sizes := [][]int{{60_000}, {largest}, {0, 100, smallFrame, smallFrame + 1, largest}}[seed%3]
+		var channels []*channel.Channel
+		for range links {
+			own := make([]int, framesEach)
+			for i := range own {
+				own[i] = sizes[random.IntN(len(sizes))]
+			}
+			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(3) * random.IntN(16_000) }}, own...))
+		}
+		var held []channel.Frame
+		for received, steps := 0, 0; received < links*framesEach || len(held) > 0; steps++ {
+			c := channels[random.IntN(links)]
+			if c.Need() == channel.NeedsRoom {
+				c.Overdraw()
+			}
+			c.Read(2, start)
+			if used := budget.Used(); steps > 50_000 || used > limit+buffer.Cost(largest)+buffer.Cost(smallFrame) {
+				require.Failf(t, "deadlocked, or over the limit", "seed %d: %d bytes of %d after %d steps", seed, used, limit, steps)
+			}
+			if frame, ok := c.Receive(start); ok {
+				held, received = append(held, frame), received+1
+			}
+			if len(held) > 0 && random.IntN(40) == 0 {
+				held[0].Release()
+				held = held[1:]
+			}
+		}
+		require.Zero(t, budget.Used(), "seed %d", seed)
+	}
+}
+
+func TestEmptyFramesCannotOutweighTheBudget(t *testing.T) {
+	leaktest.Check(t)
+	const limit = 1 << 20
+	budget := channel.NewBudget(limit, nil)
+	c := budgeted(budget, &script{}, make([]int, 20_000)...)
+	c.Read(20_000, start)
+	defer c.DropStaged()
+
+	assert.Equal(t, channel.NeedsMemory, c.Need())
+	assert.Equal(t, limit/128, c.Staged())
+}
+
+func TestAFailedLinkKeepsWhatFramesTheBudgetAllows(t *testing.T) {
+	leaktest.Check(t)
+	for name, c := range map[string]struct{ size, kept int }{"small": {1000, 92}, "large": {300_000, 1}} {
+		layer := &script{writeErr: io.ErrClosedPipe}
+		link := budgeted(channel.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, 1_000_000/c.size)...)
+		require.NoError(t, link.Send(channel.Send{}))
+		link.Write(start)
+
+		assert.Equal(t, channel.Closed, link.State(), name)
+		assert.Equal(t, c.kept, link.Staged(), name)
+		link.DropStaged()
+	}
+}
+
+func TestAnOverdraftPassesOnUnlessItIsInUse(t *testing.T) {
+	leaktest.Check(t)
+	budget := channel.NewBudget(smallFrame*4, nil)
+	stalled := func(sent int) *channel.Channel {
+		layer := &script{}
+		c := budgeted(budget, layer, 1<<20)
+		layer.input = layer.input[:4+sent]
+		c.Read(1, start)
+		t.Cleanup(func() { assert.NoError(t, c.Close(start)) })
+		return c
+	}
+	idle, greedy := stalled(1), stalled(200_000)
+	require.True(t, idle.Overdraw())
+	require.True(t, greedy.Overdraw())
+	assert.False(t, idle.Overdrawn())
+
+	greedy.Read(1, start)
+	assert.False(t, idle.Overdraw())
+	greedy.Discard(start)
+	assert.True(t, idle.Overdraw())
+}

@@ -1,0 +1,133 @@
+//go:build unix
+
+package selector_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport/plaintext"
+)
+
+// onOnePoller is for a test that must wait for whole seconds.
+func onOnePoller(t *testing.T) env { return env{t, poller.New, saslOnly} }
+
+func (r *rig) awaitConnected(id string) {
+	r.t.Helper()
+	r.await(id, func(s *story) bool { return s.connected })
+}
+
+func TestAFullSelectorAcceptsOnceALinkHasEnded(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{MaxAcceptedLinks: 2})
+		listener, addr := r.listen(channel.Stack(plaintext.New))
+		for range 4 {
+			dial(t.T, addr)
+		}
+		r.awaitReady(listener + "/2")
+		r.untilAsleep()
+		r.requireAsleep()
+		require.False(t, r.story(listener+"/3").connected)
+
+		require.NoError(t, r.CloseLink(listener+"/1"))
+		assert.Equal(t, []selector.Event{{ID: listener + "/3"}}, r.poll(0).Connected)
+		r.requireAsleep()
+		assert.False(t, r.story(listener+"/4").connected)
+		assert.Empty(t, r.ended)
+	})
+}
+
+func TestRegisteredLinksCountButAreNeverRefused(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{MaxAcceptedLinks: 1})
+		for _, id := range numbered(2) {
+			require.NoError(t, r.Register(id, dial(t.T, listenLoopback(t.T).Addr().String())))
+		}
+		listener, addr := r.listen(channel.Stack(plaintext.New))
+		dial(t.T, addr)
+		require.NoError(t, r.CloseLink("0"))
+		r.pollFor(brief)
+		require.False(t, r.story(listener+"/1").connected)
+		require.NoError(t, r.CloseLink("1"))
+		r.awaitReady(listener + "/1")
+	})
+}
+
+func TestOnlyALinkThatWaitsForItsPeerGivesWayToANewcomer(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r, e := t.rig(selector.Options{MaxPendingLinks: 2, SetupTimeout: time.Hour}), saslOnly.ends(t)
+	checking, verdict := make(chan struct{}, 1), make(chan struct{})
+	e.serverSASL = plain.Server(func(ctx context.Context, _, _ string) (bool, error) {
+		checking <- struct{}{}
+		r.Wakeup()
+		select {
+		case <-verdict:
+		case <-ctx.Done():
+		}
+		return true, nil
+	})
+	listener, addr := r.listen(e.serverBuilder())
+	require.NoError(t, r.Connect("patient", addr, selector.WithBuilder(e.clientBuilder())))
+	r.until(func() bool { return len(checking) > 0 })
+	began := time.Now()
+	dial(t.T, addr)
+	dial(t.T, addr)
+
+	r.awaitConnected(listener + "/3")
+	assert.GreaterOrEqual(t, time.Since(began), time.Second)
+	r.requireFailure(listener+"/2", linkerr.StageSASL, linkerr.Timeout)
+	dial(t.T, addr)
+	close(verdict)
+	r.awaitReady(listener + "/1")
+	r.awaitConnected(listener + "/4")
+}
+
+func TestAByteNowAndThenKeepsNoPlace(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r := t.rig(selector.Options{MaxPendingLinks: 1, SetupTimeout: time.Hour})
+	listener, addr := r.listen(saslOnly.ends(t).serverBuilder())
+	slow := dial(t.T, addr)
+	write(t, slow, header(1000))
+	dial(t.T, addr)
+	for sent := 0; !r.story(listener + "/2").connected; sent++ {
+		require.Less(t, sent, 50, "the newcomer is still kept out")
+		write(t, slow, "x")
+		r.pollFor(5 * brief)
+	}
+	r.requireFailure(listener+"/1", linkerr.StageSASL, linkerr.Timeout)
+}
+
+func TestThePeersThatSentMostBeforeALoginAreDropped(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		// So few places allow 2 MiB, which is four of these.
+		const heavy, kept = 8, 4
+		r := t.rig(selector.Options{MaxPendingLinks: 16, SetupTimeout: time.Hour})
+		listener, addr := r.listen(saslOnly.ends(t).serverBuilder())
+		write(t, dial(t.T, addr), header(512<<10)+"light")
+		for range heavy {
+			pour(t, dial(t.T, addr), header(512<<10)+strings.Repeat("x", 500<<10))
+		}
+		r.until(func() bool { return len(r.ended) >= heavy-kept })
+		r.pollFor(brief)
+
+		assert.Len(t, r.ended, heavy-kept)
+		assert.NotContains(t, r.ended, listener+"/1")
+		r.requireFailure(r.ended[0], linkerr.StageSASL, linkerr.Protocol)
+	})
+}
