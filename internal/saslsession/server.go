@@ -106,15 +106,15 @@ func (s *Server) delayed(turn Turn, arrival time.Time) Turn {
 // outOfTurn refuses a request that comes between the handshake and the last token.
 func outOfTurn(req *request) Turn {
 	turn := broken("the client sent request %d in the middle of its login", req.key)
-	switch {
-	case req.key == apiVersionsKey:
+	switch req.key {
+	case apiVersionsKey:
 		if req.version < 0 || req.version > newestAPIVersions {
 			req.version = 0 // Any client can read that layout.
 		}
 		response := kmsg.NewPtrApiVersionsResponse()
 		response.ErrorCode = illegalState
 		turn.Send = req.reply(response)
-	case req.key == handshakeKey:
+	case handshakeKey:
 		turn.Send = req.reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalState})
 	}
 	return turn
