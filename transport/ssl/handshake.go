@@ -106,10 +106,9 @@ func (h *handshake) beginTurn() bool {
 func (h *handshake) endTurn() {
 	h.slot.release()
 	h.current.setup = h.setup
-	select {
-	case h.turns <- h.current:
+	if h.slot.ctx.Err() == nil {
+		h.turns <- h.current // There is room: the loop gives input only after it has taken the last turn.
 		h.link.Wake()
-	case <-h.slot.ctx.Done():
 	}
 	h.current, h.input = turn{}, nil // The link keeps h for life, through its callbacks.
 }
