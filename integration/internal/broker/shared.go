@@ -60,7 +60,7 @@ func (s *Shared) Run(m *testing.M) int {
 	case s.broker != nil:
 		err = s.broker.Stop()
 	case s.skips():
-		err = announceSkip(s.err)
+		err = announceSkip("against a real broker", s.err)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -71,8 +71,8 @@ func (s *Shared) Run(m *testing.M) int {
 
 func (s *Shared) skips() bool { return errors.Is(s.err, ErrNoLauncher) && os.Getenv("CI") != "true" }
 
-func announceSkip(reason error) error {
-	notice := fmt.Sprintf("SKIPPED every test against a real broker: %v\n", reason)
+func announceSkip(kind string, reason error) error {
+	notice := fmt.Sprintf("SKIPPED every test %s: %v\n", kind, reason)
 	fmt.Fprint(os.Stderr, notice)
 	skipLog := os.Getenv(skipLogVariable)
 	if skipLog == "" {
