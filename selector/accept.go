@@ -67,11 +67,15 @@ func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) err
 		return fmt.Errorf("klink: listen %q: %w", id, err)
 	}
 	_ = ln.Close() // Only its descriptor goes; the port stays open through ours.
-	added := &listener{id: id, socket: adopted, settings: settings}
+	s.addListener(id, adopted, settings)
+	return nil
+}
+
+func (s *Selector) addListener(id string, ln socket.Listener, settings linkSettings) {
+	added := &listener{id: id, socket: ln, settings: settings}
 	added.visit = func(now time.Time) { s.accept(added, now) }
 	s.listeners[id] = added
 	s.schedule(&added.task)
-	return nil
 }
 
 func (s *Selector) accept(ln *listener, now time.Time) {

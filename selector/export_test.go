@@ -26,3 +26,12 @@ func (s *Selector) Overdrawn(id string) bool {
 func (s *Selector) MemoryUsed() int {
 	return s.acceptedBudget.frames.Used() + s.dialledBudget.frames.Used()
 }
+
+// ListenOn is Listen for a socket of the test's choice.
+func (s *Selector) ListenOn(id string, ln socket.Listener, options ...LinkOption) error {
+	settings, err := s.claim(id, options)
+	if err == nil {
+		s.addListener(id, ln, settings)
+	}
+	return err
+}
