@@ -76,6 +76,23 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	if b.ports, err = freePorts(b.config.Listeners); err != nil {
 		return err
 	}
+	if b.CA, err = newCA(); err != nil {
+		return err
+	}
+	if err := b.launch(); err != nil {
+		return err
+	}
+	if err := b.awaitStart(ctx); err != nil {
+		return err
+	}
+	if b.admin, err = newAdmin(b.Addr(adminListener)); err != nil {
+		return err
+	}
+	return b.PutSCRAMUsers(ctx, scramUsers...)
+}
+
+// launch writes the broker's files and starts its process.
+func (b *Broker) launch() (err error) {
 	if b.dir, err = newDirectory(); err != nil {
 		return err
 	}
@@ -86,16 +103,15 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	if err := b.writeSettings(); err != nil {
 		return err
 	}
-	if b.process, err = startProcess(b.site, b.dir, b.log); err != nil {
-		return err
-	}
+	b.process, err = startProcess(b.site, b.dir, b.log)
+	return err
+}
+
+func (b *Broker) awaitStart(ctx context.Context) error {
 	if err := b.log.await(ctx, func(seen *events) bool { return seen.started }); err != nil {
 		return fmt.Errorf("start Kafka: %w", err)
 	}
-	if b.admin, err = newAdmin(b.Addr(adminListener)); err != nil {
-		return err
-	}
-	return b.PutSCRAMUsers(ctx, scramUsers...)
+	return nil
 }
 
 // Stop kills the broker and removes its files.

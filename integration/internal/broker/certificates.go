@@ -23,10 +23,9 @@ func (b *Broker) MutualTLS() *tls.Config {
 	return config
 }
 
+func newCA() (*certs.Authority, error) { return certs.NewAuthority("klink test CA") }
+
 func (b *Broker) writeCertificates() (err error) {
-	if b.CA, err = certs.NewAuthority("klink test CA"); err != nil {
-		return err
-	}
 	if err := b.dir.write(trustStoreFile, b.CA.PEM()); err != nil {
 		return err
 	}

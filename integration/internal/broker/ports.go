@@ -26,16 +26,20 @@ type portRange struct {
 func freePorts(listeners []Listener) (portRange, error) {
 	var err error
 	for range portTries {
-		first := lowestPort + rand.IntN(highestPort-lowestPort)
-		ports := portRange{first: first, last: first + len(listeners) - 1, byListener: map[string]int{}}
-		for i, l := range listeners {
-			ports.byListener[l.Name] = first + i
-		}
+		ports := portsFrom(lowestPort+rand.IntN(highestPort-lowestPort), listeners)
 		if err = ports.checkFree(); err == nil {
 			return ports, nil
 		}
 	}
 	return portRange{}, fmt.Errorf("find %d free ports in a row: %w", len(listeners), err)
+}
+
+func portsFrom(first int, listeners []Listener) portRange {
+	ports := portRange{first: first, last: first + len(listeners) - 1, byListener: map[string]int{}}
+	for i, l := range listeners {
+		ports.byListener[l.Name] = first + i
+	}
+	return ports
 }
 
 func (r portRange) checkFree() error {

@@ -109,8 +109,13 @@ func (l Listener) properties() Properties {
 func (b *Broker) startScript() []byte {
 	properties := path.Join(b.site.dir, propertiesFile)
 	format := b.java(shortRun, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", properties)
-	serve := b.java("-Xmx512m", "-Dlog4j2.configurationFile="+path.Join(b.site.dir, loggingFile), "kafka.Kafka", properties)
-	return fmt.Appendf(nil, "%s && exec %s\n", shellWords(format), shellWords(serve))
+	return fmt.Appendf(nil, "%s && exec %s\n", shellWords(format), shellWords(b.serveCommand()))
+}
+
+// serveCommand runs the broker on storage that has been formatted.
+func (b *Broker) serveCommand() []string {
+	logTo := "-Dlog4j2.configurationFile=" + path.Join(b.site.dir, loggingFile)
+	return b.java("-Xmx512m", logTo, "kafka.Kafka", path.Join(b.site.dir, propertiesFile))
 }
 
 func shellWords(words []string) string {
