@@ -3,8 +3,6 @@
 package renewal
 
 import (
-	"bytes"
-	"encoding/binary"
 	"math"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/integration/internal/calls"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -25,15 +24,9 @@ type client struct {
 }
 
 type link struct {
+	calls.Queue
 	sent    int
-	awaited []call
 	failure *linkerr.Error
-}
-
-type call struct {
-	id      int32
-	request kmsg.Request
-	then    func(kmsg.Response)
 }
 
 func (s site) newClient(cfg klink.Config) *client {
@@ -54,24 +47,14 @@ func (c *client) send(id string, request kmsg.Request, then func(kmsg.Response))
 	// These are the ids that Kafka's own client keeps for SASL, and so the likeliest to be mistaken.
 	correlationID := math.MaxInt32 - int32(l.sent%8)
 	l.sent++
-	require.NoError(c, c.sel.Send(id, kmsg.NewRequestFormatter().AppendRequest(nil, request, correlationID)[4:]))
-	if then != nil {
-		l.awaited = append(l.awaited, call{correlationID, request, then})
-	}
+	require.NoError(c, c.sel.Send(id, l.Ask(correlationID, request, then)))
 }
 
 func (c *client) poll(timeout time.Duration) {
 	got, err := c.sel.Poll(c.ctx, timeout)
 	require.NoError(c, err)
 	for _, r := range got.Receives {
-		l := c.links[r.ID]
-		require.NotEmpty(c, l.awaited, "a reply to nothing")
-		first := l.awaited[0]
-		l.awaited = l.awaited[1:]
-		require.Equal(c, first.id, int32(binary.BigEndian.Uint32(r.Payload)))
-		response := first.request.ResponseKind()
-		require.NoError(c, response.ReadFrom(bytes.Clone(r.Payload[4:])))
-		first.then(response)
+		require.NoError(c, c.links[r.ID].Answer(r.Payload))
 	}
 	for _, d := range got.Disconnected {
 		c.links[d.ID].failure = d.Err
@@ -81,7 +64,7 @@ func (c *client) poll(timeout time.Duration) {
 // ask makes a request that needs a session, and returns nil or why the link ended.
 func (c *client) ask(id string) error {
 	c.send(id, &kmsg.MetadataRequest{Version: 8, Topics: []kmsg.MetadataRequestTopic{}}, func(kmsg.Response) {})
-	for l := c.links[id]; len(l.awaited) > 0; c.poll(patience) {
+	for l := c.links[id]; l.Awaited() > 0; c.poll(patience) {
 		if l.failure != nil {
 			return l.failure
 		}

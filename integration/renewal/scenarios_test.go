@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/internal/calls"
 )
 
 // Each scenario has a listener of its own, so that the broker's counts are exact.
@@ -45,10 +46,7 @@ func mutedLinkRenewsBehindALateReply(s site) {
 	require.NoError(s, c.ask("a"))
 	require.NoError(s, c.sel.Mute("a"))
 	// The topic is empty, so the reply comes only after the end of the session.
-	fetch := kmsg.NewPtrFetchRequest()
-	fetch.Version, fetch.MinBytes, fetch.MaxWaitMillis = 11, 1, int32(2*lifetime.Milliseconds())
-	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
-	c.send("a", fetch, func(kmsg.Response) {})
+	c.send("a", calls.Partition{Topic: topic.Name}.Fetch(0, 2*lifetime), func(kmsg.Response) {})
 	c.outlive()
 	before := c.renewals("a")
 	c.send("a", &kmsg.ApiVersionsRequest{}, func(kmsg.Response) {})
@@ -56,7 +54,7 @@ func mutedLinkRenewsBehindALateReply(s site) {
 		c.poll(time.Second)
 	}
 	assert.Equal(s, before+1, c.renewals("a"))
-	assert.Len(s, c.links["a"].awaited, 2, "a muted link hands nothing over")
+	assert.Equal(s, 2, c.links["a"].Awaited(), "a muted link hands nothing over")
 	require.NoError(s, c.sel.Unmute("a"))
 	require.NoError(s, c.ask("a"))
 	s.requireCounts(broker.Counts{Connections: 1, Logins: 1, Renewals: c.renewals("a")})

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/internal/calls"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // sequence is the records 0, 1, 2 … on their way through one partition.
 type sequence struct {
 	*client
-	topic              string
+	partition          calls.Partition
 	acks               int16
 	produced, consumed int64
 }
@@ -33,7 +33,7 @@ type sequence struct {
 func (c *client) newSequence(acks int16) *sequence {
 	topic, err := c.broker.CreateTopic(c.ctx, 1)
 	require.NoError(c, err)
-	return &sequence{client: c, topic: topic.Name, acks: acks}
+	return &sequence{client: c, partition: calls.Partition{Topic: topic.Name}, acks: acks}
 }
 
 // streamThrough produces and consumes until both links have renewed so often, and then reads to the end.
@@ -43,11 +43,11 @@ func (s *sequence) streamThrough(renewals int) {
 	require.NoError(s, s.ask(producer))
 	s.fetch()
 	for next := time.Now(); min(s.renewals(producer), s.renewals(consumer)) < renewals; s.poll(pace) {
-		if time.Now().After(next) && s.info(producer).QueuedSends+len(s.links[producer].awaited) <= burst {
+		if time.Now().After(next) && s.info(producer).QueuedSends+s.links[producer].Awaited() <= burst {
 			s.produce()
 			next = time.Now().Add(pace)
 		}
-		if len(s.links[consumer].awaited) == 0 {
+		if s.links[consumer].Awaited() == 0 {
 			s.fetch()
 		}
 	}
@@ -69,14 +69,13 @@ func (s *sequence) produce() {
 	for range burst {
 		number := s.produced
 		s.produced++
-		request := &kmsg.ProduceRequest{Version: 8, Acks: s.acks, TimeoutMillis: int32(patience.Milliseconds())}
-		request.Topics = []kmsg.ProduceRequestTopic{{Topic: s.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: numbered(number)}}}}
+		request := s.partition.Produce(strconv.AppendInt(nil, number, 10), s.acks, patience)
 		if s.acks == 0 {
 			s.send(producer, request, nil)
 			continue
 		}
 		s.send(producer, request, func(response kmsg.Response) {
-			partition := response.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
+			partition := calls.Produced(response)
 			require.NoError(s, kerr.ErrorForCode(partition.ErrorCode))
 			require.Equal(s, number, partition.BaseOffset)
 		})
@@ -84,20 +83,12 @@ func (s *sequence) produce() {
 }
 
 func (s *sequence) fetch() {
-	from := kmsg.NewFetchRequestTopicPartition()
-	from.FetchOffset, from.PartitionMaxBytes = s.consumed, 1<<20
-	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.MinBytes, request.MaxWaitMillis = 11, 1, 100
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: s.topic, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
-	s.send(consumer, request, func(response kmsg.Response) {
-		options := kgo.ProcessFetchPartitionOpts{Offset: s.consumed, Topic: s.topic}
-		partition, _ := kgo.ProcessFetchPartition(options, &response.(*kmsg.FetchResponse).Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-		require.NoError(s, partition.Err)
-		for _, record := range partition.Records {
+	s.send(consumer, s.partition.Fetch(s.consumed, 100*time.Millisecond), func(response kmsg.Response) {
+		records, err := s.partition.Fetched(s.consumed, response)
+		require.NoError(s, err)
+		for _, record := range records {
 			require.Equal(s, strconv.FormatInt(s.consumed, 10), string(record.Value))
 			s.consumed++
 		}
 	})
 }
-
-func numbered(number int64) []byte { return broker.BatchOf(strconv.AppendInt(nil, number, 10)) }
