@@ -1,4 +1,5 @@
 LINT_VERSION := v2.15.0
+SOAK_DURATION ?= 10m
 CROSS_SYSTEMS := darwin freebsd windows
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod integration/go.mod bench/go.mod))
 
@@ -8,7 +9,7 @@ LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)
 # $(call each,MODULES,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(1); do echo "== $$module: $(strip $(2))"; (cd $$module && $(2)) || exit; done
 
-.PHONY: test build lint lint-tool cross compose unit integration bench
+.PHONY: test build lint lint-tool cross compose unit integration bench soak
 
 # Every check. Steps note what they skip in a file, so that it can be the last thing printed.
 test:
@@ -50,3 +51,7 @@ integration:
 
 bench:
 	cd bench && go run .
+
+# Three real brokers, restarted, killed and paused in turn under traffic. It needs a local Java, and Maven.
+soak:
+	cd integration && go test -race -count=1 -timeout 0 -v ./soak -duration $(SOAK_DURATION)

@@ -1,0 +1,110 @@
+//go:build unix
+
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/integration/internal/broker"
+)
+
+const (
+	// patience is reached only by a soak that is failing, even on a busy machine.
+	patience = 5 * time.Minute
+	// awaitPoll is the precision of the times that links take to come back.
+	awaitPoll = 20 * time.Millisecond
+)
+
+type fault struct {
+	name       string
+	begin, end func(*broker.Node, context.Context) error
+	lasts      time.Duration
+}
+
+// Four faults take turns on three brokers, so twelve rounds try every pair.
+var faults = []fault{
+	{"kill", (*broker.Node).Kill, (*broker.Node).Restart, 2 * time.Second},
+	// Long enough for a failover, for a client to give its links up, and for the set-up of new ones to time out.
+	{"long pause", (*broker.Node).Pause, (*broker.Node).Resume, 20 * time.Second},
+	{"restart", (*broker.Node).ShutDown, (*broker.Node).Restart, 2 * time.Second},
+	// Too short for any of that, but sessions end while requests and renewals wait.
+	{"short pause", (*broker.Node).Pause, (*broker.Node).Resume, sessionLifetime},
+}
+
+// inject takes a node through a fault, and returns once the cluster and every link are at work again.
+func (s *soak) inject(f fault, node *broker.Node) {
+	ctx, cancel := context.WithTimeout(s.ctx, f.lasts+2*patience)
+	defer cancel()
+	for _, w := range s.workloads {
+		w.faulty.Store(node.ID)
+	}
+	s.must(f.begin(node, ctx))
+	time.Sleep(f.lasts)
+	s.must(f.end(node, ctx))
+
+	serving := time.Now()
+	errs := make([]error, len(s.workloads))
+	var waiting sync.WaitGroup
+	for i, w := range s.workloads {
+		waiting.Go(func() { errs[i] = w.timeComeback(ctx, node.ID, serving) })
+	}
+	waiting.Wait()
+	s.must(errors.Join(errs...))
+	s.settle()
+}
+
+// timeComeback takes two times from the moment that a node serves again. Its first answer takes a link
+// and a login; records also wait for Kafka to give the node its partitions back.
+func (w *workload) timeComeback(ctx context.Context, node int32, serving time.Time) error {
+	if err := w.awaitWork(ctx, serving, routesTo(node, kmsg.Metadata)); err != nil {
+		return err
+	}
+	w.slowestAnswer = max(w.slowestAnswer, time.Since(serving))
+	err := w.awaitWork(ctx, serving, routesTo(node, kmsg.Produce, kmsg.Fetch))
+	w.slowestTransfer = max(w.slowestTransfer, time.Since(serving))
+	return err
+}
+
+// settle returns once the cluster is whole, and every link has worked since.
+func (s *soak) settle() {
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	for _, w := range s.workloads {
+		s.must(s.cluster.AwaitHealthy(ctx, w.topic))
+	}
+	whole := time.Now()
+	for _, w := range s.workloads {
+		for _, node := range s.cluster.Nodes {
+			s.must(w.awaitWork(ctx, whole, routesTo(node.ID, requestKinds...)))
+		}
+	}
+}
+
+// must stops at an error. A client's comes first, since it cuts every wait short.
+func (s *soak) must(err error) {
+	s.Helper()
+	require.NoError(s, context.Cause(s.ctx))
+	require.NoError(s, err)
+}
+
+// await returns once nothing is missing, or else what still was.
+func await(ctx context.Context, missing func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for poll := time.Tick(awaitPoll); ; <-poll {
+		err := missing()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", err, ctx.Err())
+		}
+	}
+}

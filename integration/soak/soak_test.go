@@ -1,0 +1,155 @@
+//go:build unix
+
+package soak
+
+import (
+	"context"
+	"flag"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/internal/leaktest"
+)
+
+const (
+	// sessionLifetime has each link renew every three seconds.
+	sessionLifetime = 6 * time.Second
+	// overtime is more than the cluster's start, the last fault and the audit can take without failing.
+	overtime = 10 * patience
+)
+
+var duration = flag.Duration("duration", 0, "how long to go on with new faults; the soak is skipped without it")
+
+// Each driver has a listener of its own, so that the brokers count its logins and renewals apart.
+var drivers = []struct {
+	listener string
+	drive    func(context.Context, *workload) error
+}{
+	{"SELECTOR", driveSelector},
+	{"DIALER", driveDialer},
+}
+
+type soak struct {
+	*testing.T
+	// ctx ends early, with a cause, if a client finds something wrong.
+	ctx       context.Context
+	abort     context.CancelCauseFunc
+	cluster   *broker.Cluster
+	workloads []*workload
+}
+
+func TestSoak(t *testing.T) {
+	if *duration <= 0 {
+		t.Skip("run `make soak`")
+	}
+	leaktest.Check(t)
+	panicOnHang(t, *duration+overtime)
+	s := startSoak(t)
+	s.settle()
+	start := measureUsage()
+	for _, w := range s.workloads {
+		w.countsAtStart = s.counts(w)
+	}
+	t.Logf("at the start: %s", start)
+
+	began, end, injected := time.Now(), start, map[string]int{}
+	for round := 0; round == 0 || time.Since(began) < *duration; round++ {
+		f, node := faults[round%len(faults)], s.cluster.Nodes[round%broker.ClusterSize]
+		s.inject(f, node)
+		injected[f.name]++
+		end = measureUsage()
+		t.Logf("%4.0f s, after a %s of %s: %s", time.Since(began).Seconds(), f.name, node, end)
+	}
+
+	elapsed := time.Since(began)
+	t.Logf("faults in %s: %v", elapsed.Round(time.Second), injected)
+	for _, w := range s.workloads {
+		s.judge(w, elapsed)
+	}
+	assertFlat(t, start, end)
+}
+
+// panicOnHang stands in for -timeout, which cannot follow -duration.
+func panicOnHang(t *testing.T, limit time.Duration) {
+	timer := time.AfterFunc(limit, func() {
+		debug.SetTraceback("all")
+		panic("the soak has hung")
+	})
+	t.Cleanup(func() { timer.Stop() })
+}
+
+func startSoak(t *testing.T) *soak {
+	s := &soak{T: t}
+	s.ctx, s.abort = context.WithCancelCause(context.Background())
+	t.Cleanup(func() { s.abort(nil) })
+	var listeners []broker.Listener
+	for _, driver := range drivers {
+		listeners = append(listeners, broker.Listener{
+			Name: driver.listener, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
+			Settings: map[string]string{"connections.max.reauth.ms": strconv.FormatInt(sessionLifetime.Milliseconds(), 10)},
+		})
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, 3*patience)
+	defer cancel()
+	var err error
+	s.cluster, err = broker.StartCluster(ctx, listeners...)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.cluster.Stop()) })
+
+	for _, driver := range drivers {
+		topic, err := s.cluster.CreateTopic(ctx)
+		s.must(err)
+		s.startWorkload(driver.listener, topic, driver.drive)
+	}
+	return s
+}
+
+func (s *soak) startWorkload(listener, topic string, drive func(context.Context, *workload) error) {
+	w := &workload{listener: listener, topic: topic, abort: s.abort, workedAt: map[route]time.Time{}, failures: map[string]int{}}
+	w.config = klink.Config{Brokers: s.cluster.Addrs(listener), TLS: s.cluster.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)}
+	s.workloads = append(s.workloads, w)
+	ctx, stop := context.WithCancel(s.ctx)
+	ended := make(chan error, 1)
+	go func() {
+		err := drive(ctx, w)
+		w.check(err)
+		ended <- err
+	}()
+	s.Cleanup(func() {
+		stop()
+		assert.NoError(s, <-ended)
+	})
+}
+
+func (s *soak) counts(w *workload) broker.Counts {
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	counts, err := s.cluster.Counts(ctx, w.listener)
+	s.must(err)
+	return counts
+}
+
+// judge reports a driver's figures, and checks them. Logins and renewals are as the brokers counted them.
+func (s *soak) judge(w *workload, elapsed time.Duration) {
+	records, err := w.ledger.audit(s.ctx)
+	s.must(err)
+	counts, name := s.counts(w).Since(w.countsAtStart), strings.ToLower(w.listener)
+	s.Logf("%s: %d records produced, %d acknowledged, %d of those found", name, records.issued, records.acknowledged, records.found)
+	s.Logf("%s: %d renewals, %d reconnects; failures of links and dials: %v", name, counts.Renewals, counts.Logins, w.failureCounts())
+	s.Logf("%s: a broker that was back answered within %.2f s, and carried records within %.2f s",
+		name, w.slowestAnswer.Seconds(), w.slowestTransfer.Seconds())
+
+	assert.Equal(s, records.acknowledged, records.found, "%s: acknowledged records were lost", name)
+	assert.Zero(s, counts.FailedRenewals, "%s: the brokers refused renewals", name)
+	// Links that reconnected instead of renewing would pass every other check. Two brokers are always up.
+	assert.GreaterOrEqual(s, counts.Renewals, (broker.ClusterSize-1)*int(elapsed/sessionLifetime), "%s: too few renewals", name)
+}

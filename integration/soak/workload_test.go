@@ -1,0 +1,121 @@
+//go:build unix
+
+package soak
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/linkerr"
+)
+
+// What both drivers' clients keep to.
+const (
+	// pace is the time between two records for one partition, and between two tries at a link.
+	pace = 100 * time.Millisecond
+	// metadataPace is how often each broker is asked for the leaders, which also shows that it can be reached.
+	metadataPace = 250 * time.Millisecond
+	fetchWait    = 250 * time.Millisecond
+	// produceTimeout is how long a leader waits for its followers.
+	produceTimeout = 5 * time.Second
+	// replyTimeout is how long a link may owe a reply before the client gives it up.
+	replyTimeout = 8 * time.Second
+)
+
+// A client has one link to each broker for each kind of request.
+var requestKinds = []kmsg.Key{kmsg.Metadata, kmsg.Produce, kmsg.Fetch}
+
+// route names a link across its reconnects.
+type route struct {
+	node int32
+	kind kmsg.Key
+}
+
+func (r route) String() string { return fmt.Sprintf("%s link to broker %d", r.kind.Name(), r.node) }
+
+func routesTo(node int32, kinds ...kmsg.Key) (routes []route) {
+	for _, kind := range kinds {
+		routes = append(routes, route{node, kind})
+	}
+	return routes
+}
+
+// workload is the traffic of one driver, on a listener and a topic of its own.
+type workload struct {
+	listener, topic string
+	config          klink.Config
+	ledger          ledger
+	// abort ends the soak.
+	abort context.CancelCauseFunc
+
+	// These belong to the test's goroutine.
+	countsAtStart                  broker.Counts
+	slowestAnswer, slowestTransfer time.Duration
+
+	// faulty is the node of the latest fault.
+	faulty atomic.Int32
+
+	mu       sync.Mutex
+	workedAt map[route]time.Time
+	failures map[string]int
+}
+
+// check ends the soak unless err is nil.
+func (w *workload) check(err error) {
+	if err != nil {
+		w.abort(fmt.Errorf("%s: %w", w.listener, err))
+	}
+}
+
+// worked notes that a link has done its job: told the leaders, written records or read some.
+func (w *workload) worked(r route) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.workedAt[r] = time.Now()
+}
+
+// awaitWork returns once each link has worked after the given time.
+func (w *workload) awaitWork(ctx context.Context, after time.Time, routes []route) error {
+	return await(ctx, func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, r := range routes {
+			if !w.workedAt[r].After(after) {
+				return fmt.Errorf("%s: the %s is not at work", w.listener, r)
+			}
+		}
+		return nil
+	})
+}
+
+// linkFailed counts a failure. Every fault here passes, so a client that was told not to retry would be lost.
+func (w *workload) linkFailed(failure *linkerr.Error) {
+	if !failure.Retriable {
+		w.check(fmt.Errorf("a passing fault was called final: %w", failure))
+	}
+	kind := fmt.Sprintf("%s/%s", failure.Stage, failure.Cause)
+	if failure.Addr != w.config.Brokers[w.faulty.Load()] {
+		kind += "(bystander)"
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failures[kind]++
+}
+
+func (w *workload) failureCounts() map[string]int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.failures)
+}
+
+func (w *workload) metadataRequest() *kmsg.MetadataRequest {
+	return &kmsg.MetadataRequest{Version: 8, Topics: []kmsg.MetadataRequestTopic{{Topic: &w.topic}}}
+}
