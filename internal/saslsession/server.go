@@ -186,6 +186,9 @@ func (s *Server) refuseMechanism(req *request, name string, reason error) Turn {
 }
 
 // Interrupted explains a close.
-func (*Server) Interrupted(err error) error {
+func (s *Server) Interrupted(err error) error {
+	if s.principal != "" {
+		return fmt.Errorf("the client closed the link in the middle of a renewal: %w", err)
+	}
 	return fmt.Errorf("the client closed the link before it had logged in: %w", err)
 }

@@ -1,6 +1,7 @@
 package sasl_test
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -54,6 +55,16 @@ func TestARequestAfterExpiryGetsABareClose(t *testing.T) {
 	assert.Empty(t, a.deliver(work(1)[10:], work(2)))
 	assert.ErrorIs(t, a.err, linkerr.SessionExpired)
 	assert.Equal(t, work(1), a.received)
+}
+
+func TestServerReportsAClientThatLeavesDuringARenewal(t *testing.T) {
+	leaktest.Check(t)
+	a := loggedInServer(t, lifetime)
+	require.Equal(t, plainOffered, a.deliver(askPlain))
+	a.wire.readErr = io.EOF
+	a.visit()
+	assert.ErrorIs(t, a.err, linkerr.Closed)
+	assert.ErrorContains(t, a.err, "in the middle of a renewal")
 }
 
 func TestServerTakesARenewalInItsTurnAndNeverWhileMuted(t *testing.T) {
