@@ -30,6 +30,10 @@ func LocalJava(tb testing.TB) Java {
 
 // Run is [Broker.RunTool] on this machine. The tool may also be a Java source file.
 func (j Java) Run(ctx context.Context, tool Tool, input string, args ...string) (string, error) {
-	java := []string{j.site.java, "-XX:+UseSerialGC", shortRun, "-cp", j.site.classPath, string(tool)}
-	return runTool(ctx, tool, input, slices.Concat(java, args))
+	return runTool(ctx, tool, input, slices.Concat(j.Words(tool), args))
+}
+
+// Words returns the command line of a tool, for a test that talks to it while it runs.
+func (j Java) Words(tool Tool) []string {
+	return []string{j.site.java, "-XX:+UseSerialGC", shortRun, "-cp", j.site.classPath, string(tool)}
 }

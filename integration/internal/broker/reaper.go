@@ -57,8 +57,8 @@ func (r *reaper) dismiss() error {
 	return errors.Join(err, r.shell.Wait())
 }
 
-// runReaped is command.Run under a reaper.
-func runReaped(command *exec.Cmd) error {
+// RunReaped is command.Run for a process that must not outlive the test binary.
+func RunReaped(command *exec.Cmd) error {
 	if err := command.Start(); err != nil {
 		return err
 	}

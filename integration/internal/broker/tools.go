@@ -35,7 +35,7 @@ func runTool(ctx context.Context, tool Tool, input string, words []string) (stri
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	var stdout, stderr strings.Builder
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
-	if err := runReaped(command); err != nil {
+	if err := RunReaped(command); err != nil {
 		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", tool, err, &stdout, &stderr)
 	}
 	return stdout.String(), nil
