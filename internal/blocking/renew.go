@@ -23,7 +23,6 @@ func (c *Conn) renew() {
 		}
 		c.wait(c.writeDeadline)
 	}
-	c.owed = true
 }
 
 func (c *Conn) runRenewal(correlationID int32) {
@@ -39,6 +38,7 @@ func (c *Conn) runRenewal(correlationID int32) {
 	}
 	if err == nil {
 		c.adopt(last)
+		c.renewAt, c.owed = last.NextRenewal(time.Now())
 		err = c.traffic.EndRenewal()
 	}
 	if err != nil {

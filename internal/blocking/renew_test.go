@@ -200,6 +200,28 @@ func TestARefusedRenewalIsRetriableAndKeepsEarlierReplies(t *testing.T) {
 	})
 }
 
+func TestARenewalWithoutCredentialsLetsARequestGoOnlyWhileTheSessionLasts(t *testing.T) {
+	eachLink(t, func(t *testing.T, l *link) {
+		failOnceAfter := func(delay time.Duration) {
+			l.startWith(func(context.Context) (authenticator.Exchange, error) {
+				l.start.Store(nil)
+				time.Sleep(delay)
+				return nil, errors.New("the vault is down")
+			})
+		}
+		login := *l.Peer().SASL
+		failOnceAfter(0)
+		written := l.beginRenewal()
+		require.Equal(t, request(1), l.take())
+		require.NoError(t, <-written)
+		assert.Equal(t, login, *l.Peer().SASL)
+
+		time.Sleep(time.Minute)
+		failOnceAfter(lifetime)
+		l.endRenewal(l.writing(request(1)))
+	})
+}
+
 func TestACloseInARenewalIsReportedSinceARequestIsLost(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		written := l.beginRenewal()
