@@ -10,6 +10,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/kerberos"
 	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/printable"
 	"github.com/klink/klink/linkerr"
@@ -17,14 +18,23 @@ import (
 
 // configOptions is all that the command passes to config. A mechanism that config does not know joins here.
 func configOptions(overrides map[string]string) []config.Option {
-	options := []config.Option{config.WithOverrides(overrides), oauth.Option()}
-	// This is how Kafka's own tools are given a JAAS file.
-	for _, option := range slices.Backward(strings.Fields(os.Getenv("KAFKA_OPTS"))) {
-		if path, ok := strings.CutPrefix(option, "-Djava.security.auth.login.config="); ok {
-			return append(options, config.WithJAASFile(strings.TrimPrefix(path, "=")))
-		}
+	options := []config.Option{
+		config.WithOverrides(overrides), oauth.Option(), kerberos.OptionWithKrb5Conf(javaProperty("java.security.krb5.conf")),
+	}
+	if path := javaProperty("java.security.auth.login.config"); path != "" {
+		options = append(options, config.WithJAASFile(strings.TrimPrefix(path, "=")))
 	}
 	return options
+}
+
+// javaProperty reads KAFKA_OPTS, which is how Kafka's own tools are given a JAAS file or a krb5.conf.
+func javaProperty(name string) string {
+	for _, option := range slices.Backward(strings.Fields(os.Getenv("KAFKA_OPTS"))) {
+		if value, ok := strings.CutPrefix(option, "-D"+name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 type settingsFlags struct {
