@@ -21,8 +21,8 @@ require (
 )
 
 require (
-	github.com/jcmturner/gokrb5/v8 v8.4.4 // indirect
-	golang.org/x/net v0.65.0 // indirect
+	github.com/jcmturner/gokrb5/v8 v8.4.4
+	golang.org/x/net v0.65.0
 	golang.org/x/oauth2 v0.38.0
 )
 

@@ -51,6 +51,7 @@ func TestSettingsChooseTheCredentialsHoweverTheFileIsSaved(t *testing.T) {
 		{keytabKey + "={dir}/keytab\n" + principalKey + "=bob@B.TEST\n" + serviceKey + "=k", bob, "k", ""},
 		{"sasl.mechanisms=gssapi", "default-cache", "kafka", ""},
 		{"sasl.mechanism=GSSAPI", "default-cache", "kafka", ""},
+		{serviceKey + "=k\nsasl.kerberos.ticket.renew.jitter=0.1", "default-cache", "k", "jitter: is unused"},
 		{serviceKey + "=k\n" + kinitKey + "=kinit -R", "default-cache", "k", "is never run"},
 	} {
 		for _, end := range []string{"\n", " \r\n\r\n"} {

@@ -36,11 +36,7 @@ func load(t *testing.T, text string) *Config {
 	return c
 }
 
-const usual = `Managed by the platform team
-[logging]
- default = FILE:/var/log/krb5libs.log
-
-[libdefaults]
+const usual = `[libdefaults]
     default_realm = A.TEST   # production
     dns_lookup_kdc = False
     dns_canonicalize_hostname = fallback
@@ -51,6 +47,9 @@ const usual = `Managed by the platform team
         }
     }
     ticket_lifetime = 24h 0m 0s
+
+[logging]
+ default = FILE:/var/log/krb5libs.log
 
 [realms]
  A.TEST = {
@@ -78,7 +77,8 @@ const usual = `Managed by the platform team
 func TestAUsualFileHoweverItIsSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":    usual,
-		"windows":  "\ufeff" + strings.ReplaceAll(usual[strings.Index(usual, "[libdefaults]"):], "\n", "\r\n"),
+		"windows":  "\ufeff" + strings.ReplaceAll(usual, "\n", "\r\n"),
+		"preamble": "Managed by the platform team\n" + usual,
 		"blanks":   strings.ReplaceAll(usual, "\n", " \t\n\n\t"),
 		"capitals": strings.NewReplacer("[libdefaults]", "[ LibDefaults ]", "kdc", "KDC").Replace(usual),
 	} {
