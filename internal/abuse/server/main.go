@@ -1,0 +1,80 @@
+//go:build linux
+
+// Command server is what the abuse tests run against: a SASL_SSL echo server on loopback, which mutes a link
+// until its reply is out. It prints its address, its CA and a password, and ends when its input does.
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"flag"
+	"io"
+	"log"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/selector"
+)
+
+func main() {
+	options := selector.Options{OneFramePerPoll: true}
+	flag.IntVar(&options.MemoryBudget, "budget", 0, "MemoryBudget")
+	flag.DurationVar(&options.FrameTimeout, "frame-timeout", 0, "FrameTimeout")
+	descriptors := flag.Uint64("descriptors", 0, "RLIMIT_NOFILE")
+	flag.Parse()
+
+	if *descriptors > 0 {
+		check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: *descriptors, Max: *descriptors}))
+	}
+	sel := listen(options)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
+	for {
+		got, err := sel.Poll(context.Background(), time.Minute)
+		check(err)
+		for _, sent := range got.Sent {
+			check(sel.Unmute(sent.ID))
+		}
+		for _, request := range got.Receives {
+			check(sel.Forward(request.ID, request))
+			check(sel.Mute(request.ID))
+		}
+	}
+}
+
+func listen(options selector.Options) *selector.Selector {
+	ca, err := certs.NewAuthority("abuse")
+	check(err)
+	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
+	check(err)
+	password := rand.Text()
+	sel, err := klink.NewServerSelector(klink.ServerConfig{
+		TLS:     &tls.Config{Certificates: []tls.Certificate{identity}},
+		SASL:    []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))},
+		Options: options,
+	})
+	check(err)
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	check(err)
+	check(sel.Listen("in", ln))
+	check(json.NewEncoder(os.Stdout).Encode(map[string]string{"Addr": ln.Addr().String(), "CA": string(ca.PEM()), "Password": password}))
+	return sel
+}
+
+// check lets pass a call for a link that ended in the same poll.
+func check(err error) {
+	if err != nil && !errors.Is(err, selector.ErrUnknownID) {
+		log.Fatal(err)
+	}
+}
