@@ -126,7 +126,7 @@ func (b *Broker) Stop() error {
 	return errors.Join(err, b.dir.remove())
 }
 
-// Addr returns the advertised address of a listener. It panics if there is none of that name.
+// Addr returns the address of a listener. It panics if there is none of that name.
 func (b *Broker) Addr(listener string) string {
 	return net.JoinHostPort(Host, strconv.Itoa(b.port(listener)))
 }

@@ -53,6 +53,8 @@ type Listener struct {
 	Mechanisms []Mechanism
 	// Certificate is served in place of the broker's default one. The same CA signs it.
 	Certificate *certs.Leaf
+	// Advertised is the host:port that clients are told in place of the listener's own, such as a proxy's.
+	Advertised string
 	// Settings hold for this listener alone. Keys are given without "listener.name.<name>.".
 	Settings map[string]string
 }

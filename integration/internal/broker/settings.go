@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"maps"
@@ -44,7 +45,7 @@ func (b *Broker) serverProperties() Properties {
 	var bound, advertised, protocols []string
 	for _, l := range b.config.Listeners {
 		bound = append(bound, fmt.Sprintf("%s://%s:%d", l.Name, b.site.bindHost, b.port(l.Name)))
-		advertised = append(advertised, l.Name+"://"+b.Addr(l.Name))
+		advertised = append(advertised, l.Name+"://"+cmp.Or(l.Advertised, b.Addr(l.Name)))
 		protocols = append(protocols, l.Name+":"+string(l.Protocol))
 	}
 	properties := Properties{
