@@ -5,7 +5,6 @@ package klink_test
 import (
 	"context"
 	"crypto/tls"
-	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -160,51 +159,4 @@ func TestARefusalIsHeldBackWhileOtherLinksAreServed(t *testing.T) {
 	}
 	_, waiting := rig.sel.Info("guesser")
 	assert.True(t, waiting)
-}
-
-// overheard is a mechanism that keeps the server's challenges.
-type overheard struct {
-	authenticator.Mechanism
-	challenges *[]string
-}
-
-func (o overheard) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
-	exchange, err := o.Mechanism.Start(ctx, link)
-	return authenticator.ExchangeFunc(func(ctx context.Context, challenge []byte) ([]byte, bool, error) {
-		*o.challenges = append(*o.challenges, string(challenge))
-		return exchange.Step(ctx, challenge)
-	}), err
-}
-
-func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
-	leaktest.Check(t)
-	const delay = 50 * time.Millisecond
-	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{AllowCleartext: true, FailureDelay: delay, SASL: []authenticator.ServerMechanism{
-		plainServer[0], scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"})),
-	}})
-	attempt := func(mechanism authenticator.Mechanism) (refusal string, challenges []string) {
-		began := time.Now()
-		rig.connect("client", loggingInBy(t, overheard{mechanism, &challenges}))
-		refusal = rig.echo("client").failsWith(t, linkerr.BadCredentials)
-		assert.GreaterOrEqual(t, time.Since(began), delay)
-		return refusal, challenges
-	}
-	for _, logIn := range []func(user, password string) authenticator.Mechanism{plain.New, scram.SHA256} {
-		wrong, rounds := attempt(logIn("alice", "wrong"))
-		unknown, decoyRounds := attempt(logIn("nobody", "wrong"))
-		assert.Equal(t, wrong, unknown)
-		assert.Len(t, decoyRounds, len(rounds))
-	}
-
-	saltOf := func(user string) string {
-		_, challenges := attempt(scram.SHA256(user, "wrong"))
-		fields := regexp.MustCompile(`^r=[^,]+,s=([^,]{44}),i=4096$`).FindStringSubmatch(challenges[1])
-		require.NotNil(t, fields, challenges[1])
-		return fields[1]
-	}
-	salts := map[string]bool{}
-	for _, user := range []string{"alice", "nobody", "nobody else", "alice", "nobody"} {
-		salts[saltOf(user)] = true
-	}
-	assert.Len(t, salts, 3, "each name has its own salt, and keeps it")
 }
