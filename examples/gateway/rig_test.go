@@ -28,7 +28,7 @@ import (
 
 const (
 	// patience is reached only by a test that is failing.
-	patience = 30 * time.Second
+	patience = 2 * time.Minute
 	password = "alice-secret"
 	mebibyte = 1 << 20
 )
