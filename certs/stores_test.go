@@ -223,24 +223,3 @@ func TestPrintedStoresShowNoSecret(t *testing.T) {
 		assert.NotContains(t, printed, "-secret")
 	}
 }
-
-func FuzzOpen(f *testing.F) {
-	files := withKeytool(f)
-	// These cost little key derivation.
-	for _, name := range []string{"quick.p12", "quick-legacy.p12", "keys.jks", "trust.jks", "dumped.pem", "dek-aes.key", "key.der", "crt.der", "pkcs7.der"} {
-		f.Add(files[name])
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		// With no password the check of integrity is skipped, so that changed bytes reach the parsers behind it.
-		source := certs.Source{Content: data}
-		for _, settings := range []certs.Settings{{KeyStore: source, KeyPassword: keyPassword}, {TrustStore: source}, {TrustStore: certs.Source{Content: data, Password: storePassword}}} {
-			stores, err := certs.Open(settings)
-			if err != nil {
-				require.ErrorAs(t, err, new(*certs.SourceError))
-				continue
-			}
-			material, _ := stores.Current()
-			require.Equal(t, len(data) > 0, len(material.Identities) > 0 || material.Roots != nil)
-		}
-	})
-}

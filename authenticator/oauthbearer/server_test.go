@@ -105,18 +105,3 @@ func TestServerNeedsAValidatorAndAPrivateLink(t *testing.T) {
 	}).Start(t.Context(), authenticator.Link{})
 	assert.ErrorIs(t, err, linkerr.Config)
 }
-
-func FuzzParsedMessageEncodesToTheSame(f *testing.F) {
-	f.Add("n,a=b,\x01host=h\x01auth=Bearer t==\x01\x01")
-	f.Fuzz(func(t *testing.T, text string) {
-		first, err := parseMessage(text)
-		if err != nil {
-			return
-		}
-		require.NoError(t, checkExtensions(first.extensions))
-		second, err := parseMessage(string(encodeMessage(first.bearer, first.extensions)))
-		require.NoError(t, err)
-		first.actAs = ""
-		assert.Equal(t, first, second)
-	})
-}

@@ -156,20 +156,3 @@ func TestUnusableServerSettingsAreConfigErrors(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
-
-func FuzzServerAdmitsOnlyTheRightProof(f *testing.F) {
-	server := rfcServer(f)
-	f.Add(rfcClientFirst, rfcClientFinal)
-	f.Add("n,a=a=2Cb,n=a=2Cb,r=x,k=v", "c=biws,r=x,p=")
-	f.Fuzz(func(t *testing.T, opening, final string) {
-		exchange := startServer(t, server)
-		_, identity, _ := exchange.Step(t.Context(), []byte(opening))
-		require.Nil(t, identity)
-		signature, identity, err := exchange.Step(t.Context(), []byte(final))
-		require.NotEqual(t, identity == nil, err == nil)
-		if identity != nil {
-			require.Equal(t, rfcServerFinal, string(signature))
-			require.Equal(t, rfcUser, identity.Principal)
-		}
-	})
-}

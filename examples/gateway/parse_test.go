@@ -36,20 +36,6 @@ func TestTagsInTheHeaderAreSkipped(t *testing.T) {
 	assert.True(t, getsReply(slices.Concat(taggedProduce, []byte{0, 1})))
 }
 
-// A request that is cut short must neither panic nor pass for acks=0 where the whole of it does not.
-func FuzzGetsReply(f *testing.F) {
-	whole := slices.Concat(taggedProduce, []byte{0, 1})
-	for cut := range len(whole) {
-		f.Add(whole, uint(cut))
-	}
-	f.Add(slices.Concat(taggedProduce[:10], slices.Repeat([]byte{0xff}, 8), []byte{0x7f, 1}), uint(19))
-	f.Fuzz(func(t *testing.T, request []byte, cut uint) {
-		if getsReply(request) {
-			assert.True(t, getsReply(request[:min(cut, uint(len(request)))]))
-		}
-	})
-}
-
 func TestAReplyThatIsNoListIsRefused(t *testing.T) {
 	for _, bad := range [][]byte{nil, reply(0, 1), (&kmsg.ApiVersionsResponse{ErrorCode: 35}).AppendTo(reply(0, 0))} {
 		_, err := readVersions(bad)

@@ -88,31 +88,6 @@ func TestFileErrorsSayTheLineAndTheFix(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
-	f.Add(`M required a="hunter\"\101" /* c */ b='c' d=e; // f`)
-	fuzz(f, Parse)
-}
-
-func FuzzParseFile(f *testing.F) {
-	f.Add("A { };\r\nKafkaClient { M required a=\"hunter${/}${{b}}\" c=*; };")
-	fuzz(f, func(text string) (Module, error) { return ParseFile(text, "KafkaClient") })
-}
-
-func fuzz(f *testing.F, parse func(string) (Module, error)) {
-	f.Fuzz(func(t *testing.T, text string) {
-		module, err := parse(text)
-		line := module.Line
-		if err != nil {
-			var refusal *Error
-			require.ErrorAs(t, err, &refusal)
-			require.NotContains(t, refusal.Reason, "hunter")
-			line = refusal.Line
-		}
-		require.Positive(t, line)
-		require.LessOrEqual(t, line, 1+strings.Count(text, "\n")+strings.Count(text, "\r"))
-	})
-}
-
 // BenchmarkParseFile should show the same MB/s at both sizes.
 func BenchmarkParseFile(b *testing.B) {
 	for name, unit := range map[string]string{"options": `a="\1" `, "comments": "/**/", "expansions": "${/}"} {

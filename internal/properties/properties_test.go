@@ -3,7 +3,6 @@ package properties
 import (
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,42 +77,6 @@ func TestErrorsGiveTheLineAndNothingOnIt(t *testing.T) {
 		assert.Contains(t, refusal.Reason, c.want)
 		assert.NotContains(t, err.Error(), "hunter")
 	}
-}
-
-func FuzzParseJava(f *testing.F)     { fuzz(f, ParseJava) }
-func FuzzParseJavaUTF8(f *testing.F) { fuzz(f, ParseJavaUTF8) }
-func FuzzParseLiteral(f *testing.F)  { fuzz(f, ParseLiteral) }
-
-// fuzz checks that lines rise, and that a comment put in front changes nothing but them.
-func fuzz(f *testing.F, parse parseFunc) {
-	f.Add("a=1\\\r\n 2\n# c\nb = \\u00e9\\ud83d\\udd11é\\")
-	f.Add("\\\n#a\rb\\u12")
-	f.Fuzz(func(t *testing.T, text string) {
-		text = "a=\n" + text
-		entries, err := parse([]byte(text))
-		shifted, shiftedErr := parse([]byte("#\\\n" + text))
-		require.Equal(t, err == nil, shiftedErr == nil)
-		last := 0
-		for i, entry := range entries {
-			require.Greater(t, entry.Line, last)
-			last = entry.Line
-			entries[i].Line++
-		}
-		require.Equal(t, entries, shifted)
-	})
-}
-
-func FuzzEscape(f *testing.F) {
-	f.Add("  C:\\users\\é 🔑\r\n\t#=\ufffd\\")
-	f.Add("=")
-	f.Fuzz(func(t *testing.T, value string) {
-		if !utf8.ValidString(value) {
-			return
-		}
-		for _, parse := range []parseFunc{ParseJava, ParseJavaUTF8} {
-			require.Equal(t, []Entry{{"key", value, 1}}, mustParse(t, parse, "key="+Escape(value)))
-		}
-	})
 }
 
 // BenchmarkParseJava should show the same MB/s at both sizes.

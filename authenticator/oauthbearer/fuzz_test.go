@@ -1,0 +1,110 @@
+package oauthbearer
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator"
+)
+
+// FuzzMessages takes its input for a client's message, a server's challenge, a token endpoint's reply and a JWT.
+func FuzzMessages(f *testing.F) {
+	jwt := jwtUntil(time.Unix(2e9, 0))
+	for _, seed := range []string{
+		"n,a=b,\x01host=h\x01auth=Bearer t==\x01\x01",
+		"y,a=alice,\x01auth=bearer  " + rfcToken + "\x01\x01",
+		string(encodeMessage(rfcToken, map[string]string{"deny": "yes"})),
+		`{"status":"invalid_token","token":"` + rfcToken + `"}`,
+		`{"access_token":"` + jwt + `","expires_in":3600}`,
+		`{"id_token":"` + rfcToken + `","expires_in":"1e300","error":"invalid_scope"}`,
+		"\ufeff" + jwt + "\r\n",
+		"",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		checkRoundTrip(t, text)
+		checkServer(t, text)
+		checkClient(t, text)
+		checkTokens(t, text)
+	})
+}
+
+func checkRoundTrip(t *testing.T, text string) {
+	first, err := parseMessage(text)
+	if err != nil {
+		return
+	}
+	require.NoError(t, checkExtensions(first.extensions))
+	second, err := parseMessage(string(encodeMessage(first.bearer, first.extensions)))
+	require.NoError(t, err)
+	first.actAs = ""
+	require.Equal(t, first, second)
+}
+
+// checkServer has a validator that is careless with the token.
+func checkServer(t *testing.T, text string) {
+	exchange, err := Server(func(_ context.Context, bearer string, extensions map[string]string) (authenticator.Identity, error) {
+		if bearer != rfcToken || extensions["deny"] != "" {
+			return authenticator.Identity{}, fmt.Errorf("%s is refused", bearer)
+		}
+		return authenticator.Identity{Principal: "alice"}, nil
+	}).Start(t.Context(), private)
+	require.NoError(t, err)
+	challenge, identity, err := exchange.Step(t.Context(), []byte(text))
+	if identity != nil {
+		require.Contains(t, text, " "+rfcToken+separator)
+		require.Regexp(t, "^[ny],(a=alice)?,\x01", text)
+		return
+	}
+	if err == nil {
+		_, identity, err = exchange.Step(t.Context(), encodeMessage(rfcToken, nil))
+		require.Nil(t, identity, "a refused client had a second try")
+	}
+	require.Error(t, err)
+	require.NotContains(t, err.Error()+string(challenge), rfcToken)
+}
+
+func checkClient(t *testing.T, challenge string) {
+	step := logIn(rfcToken, nil, func(string) {})
+	_, done, err := step(t.Context(), append([]byte{}, challenge...))
+	require.Equal(t, challenge == "", done)
+	if done {
+		return
+	}
+	if err == nil {
+		_, _, err = step(t.Context(), []byte{})
+	}
+	require.Error(t, err)
+	require.NotContains(t, err.Error(), rfcToken)
+}
+
+// checkTokens wants a token to arrive unchanged, with nothing smuggled in beside it, and to outlast no claim of its own.
+func checkTokens(t *testing.T, text string) {
+	check := func(got token, err error) {
+		if err != nil {
+			require.NotContains(t, err.Error(), rfcToken)
+			return
+		}
+		login, err := parseMessage(string(encodeMessage(got.bearer, nil)))
+		require.NoError(t, err)
+		require.Equal(t, message{bearer: got.bearer, extensions: map[string]string{}}, login)
+		if claimed := claimedExpiry(got.bearer); !claimed.IsZero() {
+			require.False(t, got.outlasts(claimed))
+			require.GreaterOrEqual(t, claimed.Unix(), int64(0))
+		}
+	}
+	check(newToken(text, time.Time{}))
+	for _, status := range []int{http.StatusOK, http.StatusBadRequest} {
+		got, err := readReply(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}, time.Unix(1e9, 0))
+		require.True(t, err != nil || status == http.StatusOK)
+		check(got, err)
+	}
+}

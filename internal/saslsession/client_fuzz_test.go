@@ -1,0 +1,145 @@
+package saslsession_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/linkerr"
+)
+
+const (
+	openingID, renewalID      = math.MaxInt32 - 7, 7
+	clientSecret, serverProof = "client-secret", "proof"
+)
+
+// mutual opens with its secret, and is done once the server has given its proof.
+type mutual struct {
+	lastWord []byte
+	proved   bool
+}
+
+func (*mutual) Name() string { return "MUTUAL" }
+
+func (m *mutual) Start(context.Context, authenticator.Link) (authenticator.Exchange, error) {
+	m.proved = false
+	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) ([]byte, bool, error) {
+		switch string(challenge) {
+		case "":
+			return []byte(clientSecret), false, nil
+		case serverProof:
+			m.proved = true
+			return m.lastWord, true, nil
+		default:
+			return nil, false, errors.New("the proof is wrong")
+		}
+	}), nil
+}
+
+func framed(payload []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...)
+}
+
+// cutFrame returns the payload that stream begins with, if it is whole.
+func cutFrame(stream []byte) (payload, rest []byte, ok bool) {
+	if len(stream) < 4 || int64(binary.BigEndian.Uint32(stream)) > int64(len(stream)-4) {
+		return nil, nil, false
+	}
+	end := 4 + binary.BigEndian.Uint32(stream)
+	return stream[4:end], stream[end:], true
+}
+
+func replyFrame(id uint32, response kmsg.Response) []byte {
+	header := binary.BigEndian.AppendUint32(nil, id)
+	if response.IsFlexible() {
+		header = append(header, 0)
+	}
+	return framed(response.AppendTo(header))
+}
+
+func addLogins(f *testing.F) {
+	handshake := func(id uint32, code int16) []byte {
+		return replyFrame(id, &kmsg.SASLHandshakeResponse{ErrorCode: code, SupportedMechanisms: []string{"MUTUAL", "PLAIN"}})
+	}
+	for version := range int16(3) {
+		token := func(id uint32, code int16, text string) []byte {
+			return replyFrame(id, &kmsg.SASLAuthenticateResponse{
+				Version: version, ErrorCode: code, ErrorMessage: new("no"), SASLAuthBytes: []byte(text), SessionLifetimeMillis: 5000,
+			})
+		}
+		apis := []kmsg.ApiVersionsResponseApiKey{{ApiKey: 17, MaxVersion: 1}, {ApiKey: 36, MaxVersion: version}}
+		login := slices.Concat(replyFrame(openingID, &kmsg.ApiVersionsResponse{ApiKeys: apis}), handshake(openingID+1, 0), token(openingID+2, 0, serverProof))
+		renewal := slices.Concat(handshake(renewalID, 0), token(renewalID, 0, serverProof))
+		f.Add(slices.Concat(login, renewal, handshake(renewalID, 34), handshake(renewalID, 0), token(renewalID, 58, "")), uint16(10), false)
+		f.Add(slices.Concat(login, token(openingID+3, 0, ""), handshake(renewalID, 34), renewal, token(renewalID, 0, "")), uint16(4500), true)
+	}
+	versions := replyFrame(openingID, &kmsg.ApiVersionsResponse{})
+	f.Add(slices.Concat(versions, handshake(openingID+1, 0), framed(nil), framed([]byte(serverProof))), uint16(0), true)
+	f.Add(slices.Concat(versions, handshake(openingID+1, 33)), uint16(0), false)
+}
+
+// FuzzClient is a server whose replies come at a steady pace, to a client that renews each session at once.
+// The server's end has its target in transport/sasl.
+func FuzzClient(f *testing.F) {
+	addLogins(f)
+	f.Fuzz(func(t *testing.T, stream []byte, paceMillis uint16, hasLastWord bool) {
+		mechanism, now := &mutual{}, time.Unix(1e9, 0)
+		if hasLastWord {
+			mechanism.lastWord = []byte("bye")
+		}
+		client := saslsession.NewClient(mechanism, "c", 0, authenticator.Link{})
+		turn, session, invited := client.Begin(), saslsession.Turn{}, false
+		for reply, rest, ok := cutFrame(stream); ok; reply, rest, ok = cutFrame(rest) {
+			asked := turn.Send
+			now = now.Add(time.Duration(paceMillis) * time.Millisecond)
+			if turn = client.Receive(t.Context(), reply, now); turn.Err != nil {
+				checkFailure(t, turn, stream)
+				return
+			}
+			require.True(t, answers(reply, asked), "a reply to another request was taken")
+			invited = invited || isHandshake(asked) && reply[4]|reply[5] == 0
+			require.True(t, invited || !bytes.Contains(turn.Send, []byte(clientSecret)), "the secret went out unasked")
+			if !turn.Done {
+				continue
+			}
+			if turn.Login.Renewals > session.Login.Renewals || !turn.Expiry.Equal(session.Expiry) || !session.Done {
+				require.True(t, mechanism.proved, "a session began without the server's proof")
+			}
+			if turn.Expiry.IsZero() {
+				return
+			}
+			require.True(t, turn.Expiry.After(now) && turn.RenewAt.Before(turn.Expiry), "at %v: %+v", now, turn)
+			session, invited = turn, false
+			turn = client.Renew(t.Context(), renewalID, now)
+		}
+	})
+}
+
+func isHandshake(request []byte) bool { return bytes.HasSuffix(request, []byte("\x00\x06MUTUAL")) }
+
+// answers compares correlation ids, which a raw token lacks.
+func answers(reply, request []byte) bool {
+	return string(request[4:]) == clientSecret || bytes.HasPrefix(reply, request[8:12])
+}
+
+func checkFailure(t *testing.T, turn saslsession.Turn, stream []byte) {
+	require.False(t, turn.Done)
+	require.Empty(t, turn.Send)
+	var failure *linkerr.Error
+	require.ErrorAs(t, turn.Err, &failure)
+	require.Equal(t, linkerr.StageSASL, failure.Stage)
+	require.NotRegexp(t, `panicked: |[\x00-\x1f]`, failure.Error())
+	if !bytes.Contains(stream, []byte(clientSecret)) {
+		require.NotContains(t, failure.Error(), clientSecret)
+	}
+}

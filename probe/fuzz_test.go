@@ -1,0 +1,63 @@
+//go:build unix
+
+package probe
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/internal/hostport"
+)
+
+// FuzzReplies answers a bootstrap server's two requests. The probe must then have a verdict, and take on sound
+// addresses once each, or none. Its selector is closed before it learns any, so nothing is dialled.
+func FuzzReplies(f *testing.F) {
+	const bootstrap = "first.test:9092"
+	for _, version := range []int16{0, 1, 8, 13} {
+		versions := kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18}, {ApiKey: 3, MaxVersion: version}}}
+		metadata := kmsg.MetadataResponse{Version: min(version, newestMetadata), ClusterID: new("id"), Brokers: []kmsg.MetadataResponseBroker{
+			{NodeID: 2, Host: "second.test", Port: 9092}, {NodeID: 1, Host: "First.test", Port: 9092}, {NodeID: 3, Host: "::1", Port: int32(13 - version)},
+		}}
+		f.Add(versions.AppendTo([]byte{0, 0, 0, 1}), metadata.AppendTo([]byte{0, 0, 0, 2}))
+	}
+	f.Fuzz(func(t *testing.T, versions, metadata []byte) {
+		config := klink.Config{Brokers: []string{bootstrap}}
+		config.Resolve = func(context.Context, string) ([]netip.AddrPort, error) {
+			return nil, errors.New("no name is looked up")
+		}
+		r, err := newRun(config, Options{}, time.Now().Add(time.Minute))
+		require.NoError(t, err)
+		c, _ := r.checkOf(bootstrap)
+		c.link.Bootstrap, c.talk = true, talk{onReady: c.ready, onVersions: c.askForMetadata, onEnd: c.ended, run: r}
+		r.talks[c.talk.id] = &c.talk
+
+		c.talk.ready()
+		c.talk.receive(versions)
+		require.NoError(t, r.sel.Close())
+		if c.talk.isOpen() {
+			c.talk.receive(metadata)
+		}
+		require.Empty(t, r.talks)
+		if link := c.result(); link.Failure != nil {
+			require.Len(t, r.checks, 1)
+			require.NotRegexp(t, `[\x00-\x1f]`, link.Failure.Error())
+			return
+		}
+		require.LessOrEqual(t, len(r.checks), 1+min(c.link.Cluster.Brokers, maxBrokers))
+		seen := map[string]bool{}
+		for _, other := range r.inOrder() {
+			_, _, err := hostport.Split(other.link.Addr)
+			require.NoError(t, err)
+			require.False(t, seen[strings.ToLower(other.link.Addr)])
+			seen[strings.ToLower(other.link.Addr)] = true
+		}
+	})
+}
