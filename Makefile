@@ -1,5 +1,6 @@
 LINT_VERSION := v2.15.0
 SOAK_DURATION ?= 10m
+FUZZTIME ?= 2m
 CROSS_SYSTEMS := darwin freebsd windows
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod integration/go.mod bench/go.mod))
 
@@ -9,7 +10,7 @@ LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)
 # $(call each,MODULES,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(1); do echo "== $$module: $(strip $(2))"; (cd $$module && $(2)) || exit; done
 
-.PHONY: test build lint lint-tool cross compose unit integration bench soak
+.PHONY: test build lint lint-tool cross compose unit integration bench soak fuzz
 
 # Every check. Steps note what they skip in a file, so that it can be the last thing printed.
 test:
@@ -55,3 +56,7 @@ bench:
 # Three real brokers, restarted, killed and paused in turn under traffic. It needs a local Java, and Maven.
 soak:
 	cd integration && go test -race -count=1 -timeout 0 -v ./soak -duration $(SOAK_DURATION)
+
+# Each fuzz target in turn. `make unit` runs their seeds.
+fuzz:
+	@FUZZTIME=$(FUZZTIME) sh scripts/fuzz.sh
