@@ -80,17 +80,28 @@ func TestEmptyFramesCannotOutweighTheBudget(t *testing.T) {
 	assert.Equal(t, limit/128, c.Staged())
 }
 
-func TestAFailedLinkKeepsWhatFramesTheBudgetAllows(t *testing.T) {
+func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 	leaktest.Check(t)
 	for name, c := range map[string]struct{ size, kept int }{"small": {1000, 92}, "large": {300_000, 1}} {
-		layer := &script{writeErr: io.ErrClosedPipe}
-		link := budgeted(channel.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, 1_000_000/c.size)...)
+		layer, frames := &script{writeErr: io.ErrClosedPipe}, 1_000_000/c.size
+		link := budgeted(channel.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, frames)...)
 		require.NoError(t, link.Send(channel.Send{}))
 		link.Write(start)
 
-		assert.Equal(t, channel.Closed, link.State(), name)
 		assert.Equal(t, c.kept, link.Staged(), name)
-		link.DropStaged()
+		_, sent, finished := link.Finished()
+		assert.True(t, finished && !sent, "a forwarded frame may hold the memory that the link waits for")
+		assert.Equal(t, transport.Status{Input: true}, link.Status(true), name)
+		assert.Zero(t, link.Status(false), "a broken socket is always ready")
+
+		taken := 0
+		for ; link.Staged() > 0; link.Prepare(start) {
+			assert.LessOrEqual(t, link.Staged(), c.kept, name)
+			taken += link.Staged()
+			link.DropStaged()
+		}
+		assert.Equal(t, frames, taken, name)
+		assert.ErrorIs(t, link.Err(), io.ErrClosedPipe, name)
 	}
 }
 

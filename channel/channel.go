@@ -28,7 +28,8 @@ type Limits struct {
 // Channel is one link. One goroutine owns it, and no method blocks.
 //
 // A failure moves it to [Closed] and shows in [Channel.Err]. Frames that arrived whole can still be
-// taken then, and unfinished sends are handed back.
+// taken then, and unfinished sends are handed back. While such frames wait for the budget, the sends come
+// back first, and the channel stays [Ready].
 type Channel struct {
 	addr   string
 	limits Limits
@@ -45,6 +46,8 @@ type Channel struct {
 	out   outbox
 	guess framing.LoginGuess
 
+	// failing is a failure that waits until the frames before it have been read.
+	failing  error
 	err      *linkerr.Error
 	lastPeer *transport.Peer
 }
@@ -87,6 +90,10 @@ func (c *Channel) Attach(layers []transport.Layer, now time.Time) {
 // Prepare drives the stack from the bottom up, and moves the channel to [Ready] once every layer is.
 // Call it at each visit, also after that.
 func (c *Channel) Prepare(now time.Time) {
+	if c.failing != nil {
+		c.failAfterReading(c.failing, now)
+		return
+	}
 	for i, layer := range c.layers {
 		if i == c.prepared {
 			c.top = layer
@@ -132,6 +139,8 @@ func (c *Channel) timeStage(now time.Time) {
 // State returns how far the link has come.
 func (c *Channel) State() State { return c.state }
 
+func (c *Channel) working() bool { return c.state == Ready && c.failing == nil }
+
 // Stage returns the step that an open link is at.
 func (c *Channel) Stage() linkerr.Stage {
 	switch c.state {
@@ -168,6 +177,9 @@ func (c *Channel) Peer() transport.Peer {
 func (c *Channel) Status(reading bool) transport.Status {
 	if c.top == nil {
 		return transport.Status{}
+	}
+	if c.failing != nil {
+		return transport.Status{Input: reading}
 	}
 	var want transport.Interest
 	if c.state == Ready && reading && !c.in.ended {

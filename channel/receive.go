@@ -26,6 +26,7 @@ type inbox struct {
 	assembler  framing.Assembler
 	staged     fifo[*buffer.Buffer]
 	unfinished int // as the budget has it
+	lastRead   int // bytes read since the link failed
 	// Discard sets these.
 	discarding, ended bool
 }
@@ -33,7 +34,7 @@ type inbox struct {
 // Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
 // the stack runs dry, the link has had its turn, enough frames are staged, or the channel has a [Need].
 func (c *Channel) Read(enough int, now time.Time) {
-	for total := 0; c.state == Ready && total < turnBytes && c.Staged() < enough && c.Need() == NeedsNothing; {
+	for total := 0; c.working() && total < turnBytes && c.Staged() < enough && c.Need() == NeedsNothing; {
 		n, more, err := c.readOnce(now)
 		if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 			c.Fail(err, now)
@@ -113,10 +114,14 @@ func (c *Channel) Discard(now time.Time) {
 }
 
 // failAfterReading handles a failure outside Read. Frames that came before it must not be lost, and the
-// peer's last words, such as a TLS alert, say more than a broken pipe. A link that has failed cannot wait for
-// its budget, so what that has no room for is lost with it.
+// peer's last words, such as a TLS alert, say more than a broken pipe. If the budget has no room for them, the
+// channel stays open to be read, and Prepare goes on from here.
 func (c *Channel) failAfterReading(reason error, now time.Time) {
-	for total := 0; c.state == Ready && !c.in.discarding && total < lastReadBytes && (c.Need() == NeedsNothing || c.Overdraw()); {
+	for c.state == Ready && !c.in.discarding && c.in.lastRead < lastReadBytes {
+		if c.Need() != NeedsNothing && !c.Overdraw() {
+			c.failing = reason
+			return
+		}
 		n, _, err := c.readOnce(now)
 		if err != nil {
 			if !hasOwnCause(reason) && hasOwnCause(err) {
@@ -124,7 +129,7 @@ func (c *Channel) failAfterReading(reason error, now time.Time) {
 			}
 			break
 		}
-		total += max(n, 1)
+		c.in.lastRead += max(n, 1)
 	}
 	c.Fail(reason, now)
 }

@@ -53,7 +53,7 @@ func (c *Channel) Finished() (send Send, sent, ok bool) {
 	sent = c.out.flushed > 0
 	if sent {
 		c.out.flushed--
-	} else if c.state != Closed || c.Sends() == 0 {
+	} else if c.state != Closed && c.failing == nil || c.Sends() == 0 {
 		return Send{}, false, false
 	}
 	c.out.written = max(c.out.written-1, 0)
@@ -61,14 +61,14 @@ func (c *Channel) Finished() (send Send, sent, ok bool) {
 }
 
 func (c *Channel) noteFlushed() {
-	if c.state == Ready && c.out.flushed < c.out.written && !c.top.Status(0).Output {
+	if c.working() && c.out.flushed < c.out.written && !c.top.Status(0).Output {
 		c.out.flushed = c.out.written
 	}
 }
 
 // Write gives queued frames to a ready channel's stack, until it takes no more or the link has had its turn.
 func (c *Channel) Write(now time.Time) {
-	for total := 0; c.state == Ready; {
+	for total := 0; c.working(); {
 		c.noteFlushed()
 		if !c.out.unwritten() || total >= turnBytes {
 			return
