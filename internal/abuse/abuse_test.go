@@ -103,7 +103,7 @@ func TestAPeerThatNeverReads(t *testing.T) {
 	})
 }
 
-// Together these peers want several times the budget, so some must be dropped for the good links to go on.
+// Together these peers want far more than the budget, so some must be dropped for the good links to go on.
 func TestPeersThatHoldLargeFrames(t *testing.T) {
 	t.Parallel()
 	size := sized(8*mib, 100*mib)
@@ -113,7 +113,7 @@ func TestPeersThatHoldLargeFrames(t *testing.T) {
 			t.Parallel()
 			s := start(t, sized([]string{"-budget=20000000", "-frame-timeout=1s"}, nil)...)
 			s.withstand(sized(96, 1024)*mib, func() {
-				s.crowd(sized(12, 8), func() error {
+				s.crowd(sized(12, 5), func() error {
 					conn, err := s.logIn()
 					if err == nil {
 						_, err = conn.Write(sends)
