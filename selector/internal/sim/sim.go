@@ -1,0 +1,137 @@
+// Package sim runs a client's selector against a server's, over all four stacks, on an in-memory network and a
+// virtual clock, and checks every result against the selector's contracts. A seed fixes all that happens.
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/internal/simnet"
+	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/selector"
+)
+
+// The times of a run. Whatever delays a link is over well before calm, and no patient timeout can rescue a
+// link that hangs before then.
+const (
+	longestStorm = 4 * time.Second
+	longestDelay = 2 * time.Second
+	calm         = 18 * time.Second
+	patient      = time.Minute
+	allExpired   = 5 * patient
+)
+
+// Seam is what only the selector's own tests can reach.
+type Seam struct {
+	New     func(channel.Builder, selector.Options, func() (poller.Poller, error)) (*selector.Selector, error)
+	SetDial func(*selector.Selector, func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error))
+	Listen  func(*selector.Selector, string, socket.Listener, ...selector.LinkOption) error
+}
+
+// Simulator makes runs, one at a time.
+type Simulator struct {
+	t       *testing.T
+	seam    Seam
+	secrets secrets
+	trace   []simnet.Entry // is reused, since growing it is a good part of a run's cost
+	// Seen counts what the runs have met, such as "renewals", or a disconnect by its cause.
+	Seen map[string]int
+}
+
+// New makes the keys that all runs share.
+func New(t *testing.T, seam Seam) *Simulator {
+	return &Simulator{t: t, seam: seam, secrets: newSecrets(t), Seen: map[string]int{}}
+}
+
+// Outcome is how a run went.
+type Outcome struct {
+	// Setting describes the network and the selectors.
+	Setting string
+	// Trace is valid until the next run.
+	Trace []simnet.Entry
+	// Err is the first contract that was broken.
+	Err error
+}
+
+// run is one simulation. A broken contract panics, wherever it shows.
+type run struct {
+	*Simulator
+	scenario
+	rand           *rand.Rand
+	net            *simnet.Network
+	client, server *app
+	links          []*link
+	connecting     *link // the link that the Resolve hook is asked about
+}
+
+func (s *Simulator) simulate(seed uint64, choose func(*rand.Rand) scenario, script func(*run)) (outcome Outcome) {
+	r := &run{Simulator: s, rand: rand.New(rand.NewPCG(seed, 0))}
+	r.scenario = choose(r.rand)
+	fail := func() {
+		if value := recover(); value != nil && outcome.Err == nil {
+			outcome.Err = errors.New(fmt.Sprint(value))
+		}
+	}
+	defer fail() // A bubble panics if it ends with a goroutine left.
+	buffers := leaktest.Buffers()
+	synctest.Test(s.t, func(t *testing.T) {
+		cryptotest.SetGlobalRandom(t, seed)
+		r.net = simnet.New(r.rand, r.conditions)
+		r.net.Trace = s.trace[:0]
+		defer func() {
+			if s.trace = r.net.Trace; outcome.Trace == nil {
+				outcome.Trace = r.net.Trace
+			}
+			if outcome.Err != nil {
+				outcome.Setting = fmt.Sprintf("%+v", r.scenario)
+			}
+		}()
+		defer fail()
+		r.start()
+		script(r)
+		outcome.Trace = r.net.Trace // Selector.Close takes its links in no fixed order.
+		r.stop()
+		left := leaktest.Buffers() - buffers
+		must(left == 0, "%d pooled buffers were not released", left)
+	})
+	return outcome
+}
+
+func (r *run) start() {
+	r.clientOptions.Resolve = r.resolve
+	r.client, r.server = r.newApp("client", r.clientOptions), r.newApp("server", r.serverOptions)
+	r.seam.SetDial(r.client.selector, r.dial)
+}
+
+// stop closes both selectors, whatever their links are doing.
+func (r *run) stop() {
+	for _, a := range []*app{r.client, r.server} {
+		a.order(func() { a.stopping = true })
+	}
+	r.net.RunUntil(r.net.Now() + calm)
+	for _, a := range []*app{r.client, r.server} {
+		must(!a.host.Running(), "the %s's Poll hangs", a.name)
+		must(a.host.Open() == 0, "the %s has left %d sockets open", a.name, a.host.Open())
+	}
+}
+
+func must(holds bool, format string, args ...any) {
+	if !holds {
+		panic(fmt.Sprintf(format, args...))
+	}
+}
+
+func succeed(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

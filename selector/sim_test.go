@@ -1,0 +1,112 @@
+package selector_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/sim"
+)
+
+// With the race detector, these take a few seconds and about a minute.
+const quickSeeds, ciSeeds = 150, 2500
+
+var (
+	firstSeed = flag.Uint64("sim.first", 0, "the simulation's first seed")
+	seedCount = flag.Uint64("sim.seeds", defaultSeedCount(), "how many seeds the simulation runs")
+	traceTail = flag.Int("sim.trace", 40, "how many lines of its trace a failed simulation prints")
+)
+
+func defaultSeedCount() uint64 {
+	if os.Getenv("CI") == "true" {
+		return ciSeeds
+	}
+	return quickSeeds
+}
+
+func newSimulator(t *testing.T) *sim.Simulator {
+	return sim.New(t, sim.Seam{New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn})
+}
+
+func requireContractsKept(t *testing.T, outcome sim.Outcome, which string) {
+	t.Helper()
+	if outcome.Err == nil {
+		return
+	}
+	var tail strings.Builder
+	for _, entry := range outcome.Trace[max(0, len(outcome.Trace)-*traceTail):] {
+		fmt.Fprintln(&tail, entry)
+	}
+	t.Fatalf("%v\n\n%s\n\n%s\n%s", outcome.Err, outcome.Setting, &tail, which)
+}
+
+func runSeed(t *testing.T, simulator *sim.Simulator, seed uint64) sim.Outcome {
+	t.Helper()
+	replay := fmt.Sprintf("replay: go test ./selector -run 'TestSimulation$' -sim.first=%d -sim.seeds=1 -sim.trace=1000", seed)
+	// A loop that touches no socket is beyond the simulation's sight.
+	defer time.AfterFunc(3*time.Minute, func() { panic("a seed does not end; " + replay) }).Stop()
+	outcome := simulator.Storm(seed)
+	requireContractsKept(t, outcome, replay)
+	return outcome
+}
+
+func TestSimulation(t *testing.T) {
+	simulator := newSimulator(t)
+	for i := range *seedCount {
+		runSeed(t, simulator, *firstSeed+i)
+	}
+	t.Log(simulator.Seen)
+	if *seedCount < quickSeeds {
+		return
+	}
+	for _, event := range []string{
+		"ready over PLAINTEXT", "ready over SSL", "ready over SASL_PLAINTEXT", "ready over SASL_SSL", "complete deliveries",
+		"renewals", "resumptions", "retained payloads", "failed sends", "closed", "timeout", "idle", "bad-credentials",
+	} {
+		assert.Positive(t, simulator.Seen[event], "the seeds never came to %q", event)
+	}
+}
+
+func TestSimulationRepeatsItsTrace(t *testing.T) {
+	// A replay has keys of its own, and has not run the seeds before.
+	forwards, backwards := newSimulator(t), newSimulator(t)
+	outcomes := make([]sim.Outcome, max(*seedCount/20, 2))
+	for i := range outcomes {
+		outcomes[i].Trace = slices.Clone(runSeed(t, forwards, *firstSeed+uint64(i)).Trace)
+	}
+	assert.NotEqual(t, outcomes[0].Trace, outcomes[1].Trace)
+	for i, first := range slices.Backward(outcomes) {
+		seed := *firstSeed + uint64(i)
+		require.Equal(t, first.Trace, runSeed(t, backwards, seed).Trace, "seed %d", seed)
+	}
+}
+
+func TestACutAtEveryByteOfTheSetUpEndsEachSideOnce(t *testing.T) {
+	for _, stack := range sim.Stacks {
+		t.Run(stack.String(), func(t *testing.T) {
+			simulator := newSimulator(t)
+			for _, toServer := range []bool{true, false} {
+				offset := 0
+				for ; ; offset++ {
+					// The two ways to cut take turns, since each offset costs a handshake.
+					cut := sim.Cut{ToServer: toServer, Offset: offset, Reset: offset%2 == 1}
+					outcome, reached := simulator.Cut(stack, cut)
+					requireContractsKept(t, outcome, fmt.Sprintf("%+v", cut))
+					if !reached {
+						break
+					}
+				}
+				assert.Positive(t, offset)
+				t.Logf("%d offsets, to the server: %v", offset, toServer)
+			}
+		})
+	}
+}
