@@ -2,32 +2,32 @@ package clients
 
 import (
 	"context"
-	"fmt"
-	"strconv"
+	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink"
 	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/internal/drive"
 	"github.com/klink/klink/linkerr"
 )
 
 const (
 	// lifetimes is how many sessions a run outlasts, so each link in use must renew at least as often.
 	lifetimes = 10
-	pace      = 20 * time.Millisecond
 	// warmUp is the records within which a client has opened all its connections.
-	warmUp     = 20
-	lastRecord = "last"
+	warmUp = 20
 )
 
 type run struct {
 	listener string
-	drive    func(*testing.T, target) driver
+	drive    func(*testing.T, target) drive.Driver
 	acks     acks
 }
 
@@ -53,75 +53,57 @@ func TestEachClientKeepsItsLinksAndItsRecordsThroughTenSessions(t *testing.T) {
 
 func (r run) check(t *testing.T, b *broker.Broker, properties string) {
 	ctx, fail := context.WithCancelCause(testContext(t))
+	defer fail(nil)
 	topic, err := b.CreateTopic(ctx, 1)
 	require.NoError(t, err)
 	dialer, _, err := loadDialer(properties)
 	require.NoError(t, err)
 	dialer.OnFailure = func(err *linkerr.Error) { fail(err) }
+	closed := countCloses(dialer)
 	client := r.drive(t, target{dialer, []string{b.Addr(r.listener)}, topic.Name, r.acks})
 
-	var producing sync.WaitGroup
-	defer producing.Wait()
-	defer fail(nil)
-	enough, finish := context.WithCancel(ctx)
-	defer finish()
-	produced := 0
-	producing.Go(func() {
-		var err error
-		if produced, err = produceNumbers(ctx, client, enough.Done()); err != nil {
-			fail(fmt.Errorf("produce: %w", err))
-		}
-	})
-
 	var before broker.Counts
-	consumed := 0
-	for ended := false; !ended; {
-		values, err := client.consume(ctx)
-		require.NoError(t, context.Cause(ctx))
-		require.NoError(t, err)
-		for _, value := range values {
-			if ended = string(value) == lastRecord; ended {
-				break
-			}
-			require.Equal(t, numbered(consumed), string(value))
-			if consumed++; consumed == warmUp {
-				before, err = b.Counts(ctx, r.listener)
-				require.NoError(t, err)
-				time.AfterFunc(lifetimes*lifetime, finish)
-			}
+	var warmAt time.Time
+	consumed := client.Sequence(ctx, t, func(consumed int) bool {
+		if consumed == warmUp {
+			before, err = b.Counts(ctx, r.listener)
+			require.NoError(t, err)
+			warmAt = time.Now()
+			closed.Store(0)
 		}
-	}
-	producing.Wait()
-	require.NoError(t, context.Cause(ctx))
+		return consumed > warmUp && time.Since(warmAt) >= lifetimes*lifetime
+	})
 	after, err := b.Counts(ctx, r.listener)
 	require.NoError(t, err)
 	during := after.Since(before)
-	t.Logf("%d records and %d renewals, on %d connections", consumed, during.Renewals, after.Connections)
-	assert.Equal(t, produced, consumed)
+	t.Logf("%d records and %d renewals, on %d connections, %d of them new", consumed, during.Renewals, after.Connections, during.Connections)
 	assert.GreaterOrEqual(t, during.Renewals, lifetimes)
-	assert.Zero(t, during.Connections, "reconnects")
+	// kafka-go returns a link to its pool only after the reply, so a quick next request may add a link.
+	poolGrew := strings.HasPrefix(r.listener, "KAFKAGO") && closed.Load() == 0
+	if !poolGrew {
+		assert.Zero(t, during.Connections, "reconnects")
+	}
 	assert.Zero(t, after.FailedLogins+after.FailedRenewals)
 }
 
-// produceNumbers counts up until enough is closed, and then marks the end.
-func produceNumbers(ctx context.Context, client driver, enough <-chan struct{}) (int, error) {
-	ticks := time.Tick(pace)
-	for n := 0; ; n++ {
-		select {
-		case <-enough:
-			return n, client.produce(ctx, []byte(lastRecord))
-		case <-ticks:
-		}
-		if err := client.produce(ctx, []byte(numbered(n))); err != nil {
-			return n, err
-		}
-	}
+type countedConn struct {
+	net.Conn
+	closed *atomic.Int32
 }
 
-// numbered makes every tenth record span several TLS records.
-func numbered(n int) string {
-	if n%10 == 0 {
-		return strconv.Itoa(n) + strings.Repeat(".", 40<<10)
+func (c countedConn) Close() error {
+	c.closed.Add(1)
+	return c.Conn.Close()
+}
+
+func countCloses(dialer *klink.Dialer) *atomic.Int32 {
+	closed := new(atomic.Int32)
+	dialer.Base = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return countedConn{conn, closed}, nil
 	}
-	return strconv.Itoa(n)
+	return closed
 }

@@ -20,7 +20,7 @@ func TestOnFailureShowsTheWrongPasswordThatFranzGoHides(t *testing.T) {
 	require.NoError(t, err)
 	ctx, fail := context.WithCancelCause(testContext(t))
 	dialer.OnFailure = func(err *linkerr.Error) { fail(err) }
-	_, err = driveFranz(t, target{dialer, brokers, "any", acksAll}).consume(ctx)
+	_, err = driveFranz(t, target{dialer, brokers, "any", acksAll}).Consume(ctx)
 	assert.NotErrorIs(t, err, linkerr.BadCredentials)
 	assert.ErrorIs(t, context.Cause(ctx), linkerr.BadCredentials)
 }
