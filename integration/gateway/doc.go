@@ -1,0 +1,3 @@
+// Package gateway runs five Kafka clients, each with its own TLS and SASL, through examples/gateway to a
+// real broker.
+package gateway
