@@ -54,7 +54,9 @@ func (p place) errorf(format string, args ...any) *linkerr.Error {
 // entry is one setting. No message shows its value: a stray backslash can join a secret to any of them.
 type entry struct {
 	place
-	value    string
+	value string
+	// original is the value with its references still in it.
+	original string
 	override bool
 	// ambiguous is set where the other dialect reads another value.
 	ambiguous bool

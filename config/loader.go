@@ -39,7 +39,7 @@ func newLoader(dialect Dialect, given []*entry, chosen options) *loader {
 		if earlier != nil && earlier.line > 0 && !e.override && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
 			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
 		}
-		l.entries[e.key] = e
+		l.entries[e.key], e.original = e, e.value
 	}
 	l.ordered = slices.DeleteFunc(all, func(e *entry) bool { return l.entries[e.key] != e })
 	l.providers = provider.NewSet(l.written, chosen.noProviders)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"context"
 	"regexp"
 	"strings"
 
@@ -14,26 +13,21 @@ import (
 var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
 func buildPlain(s Settings) (authenticator.Mechanism, error) {
+	mechanism, err := withPassword(s, plain.From)
 	if usesDelegationToken(s) {
 		return nil, s.Errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
 	}
-	user, password, err := userAndPassword(s)
-	if err != nil {
-		return nil, err
-	}
-	return plain.New(user, password), nil
+	return mechanism, err
 }
 
 func scramBuilder(hash scram.Hash) builder {
 	return func(s Settings) (authenticator.Mechanism, error) {
-		user, password, err := userAndPassword(s)
-		if err != nil {
-			return nil, err
-		}
-		if usesDelegationToken(s) {
-			return scram.DelegationToken(hash, user, password), nil
-		}
-		return scram.From(hash, func(context.Context) (string, string, error) { return user, password, nil }), nil
+		return withPassword(s, func(current credentials) authenticator.Mechanism {
+			if usesDelegationToken(s) {
+				return scram.DelegationTokenFrom(hash, current)
+			}
+			return scram.From(hash, current)
+		})
 	}
 }
 

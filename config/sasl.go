@@ -44,7 +44,8 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	}
 	for _, e := range l.ambiguousInUse() {
 		if !slices.Contains(usedBefore, e) {
-			return advised{mechanism, l.dialect.ambiguity(e.place)}
+			ambiguity := l.dialect.ambiguity(e.place)
+			return advised{mechanism, func() string { return ambiguity }}
 		}
 	}
 	return mechanism
@@ -81,12 +82,13 @@ func (l *loader) ambiguousInUse() []*entry {
 // advised adds to the hint of a refused login.
 type advised struct {
 	authenticator.Mechanism
-	advice string
+	advice func() string
 }
 
 func (a advised) Advice() string {
-	if inner, ok := a.Mechanism.(authenticator.Adviser); ok && inner.Advice() != "" {
-		return inner.Advice() + "; " + a.advice
+	parts := []string{"", a.advice()}
+	if inner, ok := a.Mechanism.(authenticator.Adviser); ok {
+		parts[0] = inner.Advice()
 	}
-	return a.advice
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

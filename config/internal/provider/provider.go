@@ -7,6 +7,7 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -35,6 +36,7 @@ type Set struct {
 	declared   map[string]bool
 	off        bool
 	references int
+	origins    []string
 }
 
 // NewSet returns the providers that setting declares. If they are off, to use one is an error.
@@ -48,19 +50,23 @@ func NewSet(setting func(key string) string, off bool) *Set {
 	return s
 }
 
+// Origins has an item for each reference that has been replaced: its file, or "" for the environment.
+func (s *Set) Origins() []string { return s.origins }
+
 // Expand replaces each reference once, and says why it left any as written.
 func (s *Set) Expand(value string) (expanded string, left []string, err error) {
 	var result strings.Builder
 	copied := 0
 	for _, at := range reference.FindAllStringIndex(value, -1) {
 		parts := reference.FindStringSubmatch(value[at[0]:at[1]])
-		text, err := s.resolve(parts[1], parts[2], parts[3])
+		text, origin, err := s.resolve(parts[1], parts[2], parts[3])
 		if reason, ok := errors.AsType[unresolved](err); ok {
 			left = append(left, string(reason))
 			continue
 		} else if err != nil {
 			return "", nil, err
 		}
+		s.origins = append(s.origins, origin)
 		result.WriteString(value[copied:at[0]] + text)
 		copied = at[1]
 		if result.Len()+len(value)-copied > limited.MaxSize {
@@ -70,25 +76,28 @@ func (s *Set) Expand(value string) (expanded string, left []string, err error) {
 	return result.String() + value[copied:], left, nil
 }
 
-func (s *Set) resolve(name, path, key string) (string, error) {
+func (s *Set) resolve(name, path, key string) (text, origin string, err error) {
 	if !s.declared[name] {
-		return "", unresolved(listKey + " does not list its provider")
+		return "", "", unresolved(listKey + " does not list its provider")
 	}
 	if s.off {
-		return "", fmt.Errorf("needs the config provider %s, and this program has turned providers off", name)
+		return "", "", fmt.Errorf("needs the config provider %s, and this program has turned providers off", name)
 	}
 	if s.references++; s.references > maxReferences {
-		return "", fmt.Errorf("the settings have more than %d references to config providers", maxReferences)
+		return "", "", fmt.Errorf("the settings have more than %d references to config providers", maxReferences)
 	}
 	prefix := listKey + "." + name
 	switch s.setting(prefix + ".class") {
 	case kafkaPackage + "FileConfigProvider":
-		return fromFile(path, key, s.setting(prefix+".param.allowed.paths"))
+		text, err = fromFile(path, key, s.setting(prefix+".param.allowed.paths"))
+		return text, path, err
 	case kafkaPackage + "DirectoryConfigProvider":
-		return fromDirectory(path, key, s.setting(prefix+".param.allowed.paths"))
+		text, err = fromDirectory(path, key, s.setting(prefix+".param.allowed.paths"))
+		return text, filepath.Join(path, key), err
 	case kafkaPackage + "EnvVarConfigProvider":
-		return fromEnvironment(path, key, s.setting(prefix+".param.allowlist.pattern"))
+		text, err = fromEnvironment(path, key, s.setting(prefix+".param.allowlist.pattern"))
+		return text, "", err
 	}
-	return "", fmt.Errorf("%s.class must be FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider of the package %s",
+	return "", "", fmt.Errorf("%s.class must be FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider of the package %s",
 		prefix, strings.TrimSuffix(kafkaPackage, "."))
 }
