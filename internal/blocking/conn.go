@@ -137,9 +137,7 @@ func (c *Conn) abort(reason error) {
 	if c.writeErr == nil {
 		c.writeErr = failure
 	}
-	if c.readErr == nil {
-		c.readErr = failure
-	}
+	c.endInput(failure)
 	c.cancel()
 	c.raw.Close()
 	c.changed.Broadcast()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/klink/klink/linkerr"
@@ -86,12 +87,28 @@ func (c *Conn) readBelow(p []byte, who reader) (n int, timeout error) {
 	n = c.sort(p[:n])
 	switch {
 	case err == nil || c.readErr != nil:
-	case who == theCaller && isTimeout(err):
+	case who == theCaller && isDeadline(err):
 		return n, err
 	default:
-		c.readErr = c.explain(err)
+		c.endInput(c.explain(err))
 	}
 	return n, nil
+}
+
+// isDeadline tells a deadline from the kernel's timeout, with which TCP gives up on a peer that has gone silent.
+func isDeadline(err error) bool { return isTimeout(err) && !errors.Is(err, syscall.ETIMEDOUT) }
+
+// endInput keeps the first reason. It must not pass for a timeout, or a reader would try again for ever.
+// The caller holds mu.
+func (c *Conn) endInput(failure *linkerr.Error) {
+	if c.readErr != nil {
+		return
+	}
+	final := *failure
+	if isTimeout(failure) {
+		final.Err = errors.New(failure.Err.Error())
+	}
+	c.readErr = &final
 }
 
 // sort follows input, and returns how much of it passes straight to the application.

@@ -83,9 +83,5 @@ func (c *Conn) writeBelow(p []byte) int {
 
 // abortWrite ends the link: part of a frame, or of a renewal, has gone and cannot be taken back.
 func (c *Conn) abortWrite(timeout error) {
-	if c.readErr == nil {
-		// A reader that saw a timeout would try again, for ever.
-		c.readErr = c.explain(linkerr.Errorf(linkerr.Timeout, "a write has timed out"))
-	}
 	c.abort(linkerr.Errorf(linkerr.Timeout, "a write has timed out: %w", timeout))
 }

@@ -1,0 +1,64 @@
+package blocking_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/linkerr"
+)
+
+// silenced reads as a socket does once its keep-alives have gone unanswered.
+type silenced struct {
+	net.Conn
+	dead atomic.Bool
+}
+
+func (s *silenced) Read(p []byte) (int, error) {
+	if s.dead.Load() {
+		return 0, &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("read", syscall.ETIMEDOUT)}
+	}
+	return s.Conn.Read(p)
+}
+
+func assertFinal(t *testing.T, err error) {
+	t.Helper()
+	failure, ok := errors.AsType[net.Error](err)
+	assert.False(t, ok && failure.Timeout(), "a reader would try again after %v", err)
+}
+
+func TestALinkThatTCPGivesUpOnIsAFailure(t *testing.T) {
+	for _, encrypted := range []bool{false, true} {
+		near, far := net.Pipe()
+		wire := &silenced{Conn: near}
+		l := open(t, wire, far, encrypted, true)
+		wire.dead.Store(true)
+		_, err := l.Read(make([]byte, 1))
+		assert.ErrorAs(t, err, new(*linkerr.Error))
+		assert.ErrorContains(t, err, syscall.ETIMEDOUT.Error())
+		assertFinal(t, err)
+		assert.Len(t, l.failures, 1)
+		far.Close()
+		l.Close()
+	}
+}
+
+func TestAMechanismsTimeoutDoesNotPassForAReadTimeout(t *testing.T) {
+	eachLink(t, func(t *testing.T, l *link) {
+		l.startWith(func(context.Context) (authenticator.Exchange, error) { return nil, os.ErrDeadlineExceeded })
+		time.Sleep(lifetime)
+		require.ErrorIs(t, <-l.writing(request(1)), linkerr.CredentialsUnavailable)
+		_, err := l.Read(make([]byte, 1))
+		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
+		assertFinal(t, err)
+	})
+}
