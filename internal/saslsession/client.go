@@ -49,7 +49,9 @@ type Client struct {
 	authenticateVersion int16
 	exchange            authenticator.Exchange
 	rounds              int
-	login               transport.Login
+	// hide takes this login's bearer token, if it has one, out of a server's words.
+	hide  func(string) string
+	login transport.Login
 
 	// granted is the lifetime in the latest reply, which counts only if that was the last.
 	granted time.Duration
@@ -228,6 +230,9 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 	}
 	response, done, err := c.exchange.Step(ctx, challenge)
 	opening := c.rounds == 1
+	if opening {
+		c.hide = bearerHider(response)
+	}
 	switch {
 	case err != nil:
 		return Turn{}, err
@@ -257,7 +262,7 @@ func (c *Client) succeed(now time.Time) Turn {
 	if c.renewing() {
 		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
-	c.state, c.exchange, c.renewalBegan, c.expiry = loggedIn, nil, time.Time{}, time.Time{}
+	c.state, c.exchange, c.hide, c.renewalBegan, c.expiry = loggedIn, nil, nil, time.Time{}, time.Time{}
 	if c.login.Lifetime = c.granted; c.granted == 0 {
 		return Turn{Done: true}
 	}
