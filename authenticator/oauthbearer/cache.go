@@ -144,7 +144,7 @@ func (c *cache) takeOff(now time.Time) {
 	c.flight = f
 	go func() {
 		defer cancel()
-		fetched, err := c.fetch(ctx)
+		fetched, err := guarded(func() (token, error) { return c.source.fetch(ctx) })
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if f.abandoned = ctx.Err() != nil && errors.Is(err, context.Canceled); !f.abandoned {
@@ -153,16 +153,6 @@ func (c *cache) takeOff(now time.Time) {
 		c.flight = nil
 		close(f.done)
 	}()
-}
-
-// fetch recovers because no link's guard covers its goroutine. What the source panicked with may be a secret.
-func (c *cache) fetch(ctx context.Context) (fetched token, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("the token source panicked")
-		}
-	}()
-	return c.source.fetch(ctx)
 }
 
 func (c *cache) land(fetched token, err error, now time.Time) {

@@ -58,7 +58,7 @@ func File(path string) Source {
 	if path == "" {
 		return Source{err: errors.New("the path of the token file is empty")}
 	}
-	return Source{local: true, fetch: func(context.Context) (token, error) {
+	return Source{local: true, fetch: abandonable(func() (token, error) {
 		content, err := readFile(path)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failure.Err // The path may be a token, given in the wrong place.
@@ -67,7 +67,7 @@ func File(path string) Source {
 			return token{}, fmt.Errorf("the token file cannot be read: %w", err)
 		}
 		return newToken(string(content), time.Time{})
-	}}
+	})}
 }
 
 func readFile(path string) ([]byte, error) {
@@ -87,14 +87,14 @@ func readLimited(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// From takes tokens from any [oauth2.TokenSource], one call at a time. Nothing can interrupt a call, so the
-// source needs a timeout of its own. Its errors are shown to people, except for the body of an
-// [oauth2.RetrieveError].
+// From takes tokens from any [oauth2.TokenSource]. Nothing can interrupt a call, so one that takes 30 s is
+// left running and the next may overlap it. The source's errors are shown to people, except for the body of
+// an [oauth2.RetrieveError].
 func From(source oauth2.TokenSource) Source {
 	if source == nil {
 		return Source{}
 	}
-	return Source{fetch: func(context.Context) (token, error) {
+	return Source{fetch: abandonable(func() (token, error) {
 		fetched, err := source.Token()
 		if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && reply.Response != nil {
 			return token{}, endpointRefusal(reply.Response.StatusCode, reply.ErrorCode)
@@ -106,5 +106,5 @@ func From(source oauth2.TokenSource) Source {
 			return token{}, errors.New("the token source returned no token")
 		}
 		return newToken(fetched.AccessToken, fetched.Expiry)
-	}}
+	})}
 }

@@ -1,0 +1,54 @@
+package oauthbearer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// callTimeout is above the timeouts that sources usually have, so that their own errors are seen.
+	callTimeout = 30 * time.Second
+	// maxCalls bounds the goroutines that a source which never returns can hold.
+	maxCalls = 16
+)
+
+// abandonable makes a fetch of a call that cannot be interrupted, so that one which hangs does not stop all
+// later ones. It outlasts the links that asked: the next may use its token.
+func abandonable(call func() (token, error)) func(context.Context) (token, error) {
+	type answer struct {
+		token token
+		err   error
+	}
+	running := make(chan struct{}, maxCalls)
+	return func(context.Context) (token, error) {
+		select {
+		case running <- struct{}{}:
+		default:
+			return token{}, fmt.Errorf("%d calls of the token source have not returned", maxCalls)
+		}
+		answered := make(chan answer, 1)
+		go func() {
+			fetched, err := guarded(call)
+			<-running
+			answered <- answer{fetched, err}
+		}()
+		select {
+		case got := <-answered:
+			return got.token, got.err
+		case <-time.After(callTimeout):
+			return token{}, fmt.Errorf("the token source has not answered in %s", callTimeout)
+		}
+	}
+}
+
+// guarded recovers because no link's guard covers a fetch. What the source panicked with may be a secret.
+func guarded(call func() (token, error)) (fetched token, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the token source panicked")
+		}
+	}()
+	return call()
+}
