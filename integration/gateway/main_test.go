@@ -115,7 +115,7 @@ func (g *gateway) run(t *testing.T, command *exec.Cmd) {
 	first := lines.Text()
 	running.Go(func() {
 		for lines.Scan() {
-			fmt.Fprintln(t.Output(), lines.Text())
+			t.Log(lines.Text())
 			assert.NotContains(t, lines.Text(), password)
 			var e entry
 			assert.NoError(t, json.Unmarshal(lines.Bytes(), &e))
