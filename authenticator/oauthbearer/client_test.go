@@ -126,6 +126,8 @@ func TestFileIsFollowedAndItsLastTokenOutlivesIt(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(step[0]), 0o600))
 		assert.Equal(t, step[1], loginToken(t, mechanism))
 	}
+	require.NoError(t, os.WriteFile(path, []byte("\xff\xfea\x00\r\x00\n\x00"), 0o600))
+	assert.ErrorContains(t, loginError(t, mechanismOf(t, File(path))), "UTF-16")
 	require.NoError(t, os.WriteFile(path, make([]byte, maxReadSize+1), 0o600))
 	assert.ErrorContains(t, loginError(t, mechanismOf(t, File(path))), "larger than 1 MiB")
 	assert.NotContains(t, loginError(t, mechanismOf(t, File(path+"hunter2"))).Error(), "hunter2")

@@ -1,6 +1,7 @@
 package oauthbearer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,9 @@ func File(path string) Source {
 		}
 		if err != nil {
 			return token{}, fmt.Errorf("the token file cannot be read: %w", err)
+		}
+		if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
+			return token{}, errors.New("the token file is in UTF-16: save it as UTF-8")
 		}
 		return newToken(string(content), time.Time{})
 	})}

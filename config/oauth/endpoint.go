@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -17,11 +18,12 @@ import (
 const halfTimeout = 5 * time.Second
 
 func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
-	if parsed, err := url.Parse(address); err == nil && parsed.Scheme == "file" {
-		if parsed.Host != "" && parsed.Host != "localhost" {
-			return oauthbearer.Source{}, s.Errorf(urlKey, "names a file on another host: write file:/path or file:///path")
-		}
-		return oauthbearer.File(cmp.Or(parsed.Path, parsed.Opaque)), nil
+	switch scheme, _, _ := strings.Cut(strings.ToLower(address), ":"); scheme {
+	case "file":
+		return fileAt(s, address)
+	case "http", "https":
+	default:
+		return oauthbearer.Source{}, s.Errorf(urlKey, "must start with https:// for an endpoint, or with file: for a token file, and have no quotes")
 	}
 	idKey := s.Pick(prefix+"client.credentials.client.id", prefix+"client.id")
 	secretKey := s.Pick(prefix+"client.credentials.client.secret", prefix+"client.secret")
@@ -40,6 +42,22 @@ func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
 		Timeout:   s.Milliseconds("sasl.login.connect.timeout.ms", halfTimeout) + s.Milliseconds("sasl.login.read.timeout.ms", halfTimeout),
 		Transport: transport,
 	}, clientID, secret), err
+}
+
+func fileAt(s config.Settings, address string) (oauthbearer.Source, error) {
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || strings.ContainsAny(address, "#?"):
+		return oauthbearer.Source{}, s.Errorf(urlKey, "is not the URL of a file: write file:/path, with %%25, %%23 and %%3F for %%, # and ?")
+	case parsed.Host != "" && parsed.Host != "localhost":
+		return oauthbearer.Source{}, s.Errorf(urlKey, "names a file on another host: write file:/path or file:///path")
+	}
+	path := cmp.Or(parsed.Path, parsed.Opaque)
+	// Only Windows has volumes. Its file:///C:/token has a slash too many.
+	if rest := strings.TrimPrefix(path, "/"); filepath.VolumeName(rest) != "" {
+		path = rest
+	}
+	return oauthbearer.File(path), nil
 }
 
 // transportFor returns nil where the endpoint has no stores. In neither dialect do the brokers' stores apply to it.
