@@ -111,6 +111,9 @@ func (c *conversation) explain(err error) error {
 	if errors.Is(err, transport.ErrWouldBlock) || errors.As(err, new(*linkerr.Error)) {
 		return err
 	}
+	if c.thinking.Running() { // The session belongs to that goroutine.
+		return linkerr.Errorf(linkerr.Closed, "the peer closed the link before our next SASL message: %w", err)
+	}
 	return linkerr.From(c.session.Interrupted(err), linkerr.Closed)
 }
 
