@@ -50,11 +50,16 @@ func requireContractsKept(t *testing.T, outcome sim.Outcome, which string) {
 
 func runSeed(t *testing.T, simulator *sim.Simulator, seed uint64) sim.Outcome {
 	t.Helper()
-	replay := fmt.Sprintf("replay: go test ./selector -run 'TestSimulation$' -sim.first=%d -sim.seeds=1 -sim.trace=1000", seed)
+	replay := fmt.Sprintf("replay: go test -race ./selector -run 'TestSimulation$' -sim.first=%d -sim.seeds=1 -sim.trace=1000", seed)
 	// A loop that touches no socket is beyond the simulation's sight.
 	defer time.AfterFunc(3*time.Minute, func() { panic("a seed does not end; " + replay) }).Stop()
+	defer func() {
+		if t.Failed() { // A data race ends the test from within the run.
+			t.Log(replay)
+		}
+	}()
 	outcome := simulator.Storm(seed)
-	requireContractsKept(t, outcome, replay)
+	requireContractsKept(t, outcome, fmt.Sprint("seed ", seed))
 	return outcome
 }
 
