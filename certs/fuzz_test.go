@@ -60,6 +60,8 @@ func addStores(f *testing.F) {
 	f.Add(key)
 	f.Add(leaf.Raw)
 	add(certs.EncodePEM(identity))
+	identity.Certificate = [][]byte{ca.Certificate().Raw, leaf.Raw}
+	add(certs.EncodePEM(identity))
 
 	block, err := x509.EncryptPEMBlock(rand.Reader, "EC PRIVATE KEY", key, []byte(storePassword), x509.PEMCipherAES128) //nolint:staticcheck // People have such files.
 	add(slices.Concat(pem.EncodeToMemory(block), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Raw})), err)

@@ -17,7 +17,9 @@ func FuzzMessages(f *testing.F) {
 	server, client := rfcServer(f), rfcClient()
 	f.Add(rfcClientFirst, rfcClientFinal)
 	f.Add("n,a=a=2Cb,n=a=2Cb,r=x,k=v", "c=biws,r=x,p=")
+	f.Add(rfcClientFirst, strings.Replace(rfcClientFinal, "p=d", "p=e", 1))
 	f.Add(rfcServerFirst, rfcServerFinal)
+	f.Add(rfcServerFirst, strings.Replace(rfcServerFinal, "v=6", "v=7", 1))
 	f.Add(rfcServerFirst, rfcServerFinal+",k=v")
 	f.Add(rfcServerFirst+",k=v", "e=invalid-proof")
 	f.Add("r="+rfcNonce+",s="+rfcSalt+",i=4095", "v=")
@@ -42,7 +44,8 @@ func checkServer(t *testing.T, server authenticator.ServerMechanism, first, fina
 	require.Equal(t, rfcServerFinal, string(signature))
 	require.Equal(t, rfcUser, identity.Principal)
 	require.True(t, strings.HasSuffix(first, ",n=user,r="+rfcClientNonce))
-	require.True(t, strings.HasPrefix(final, "c=biws,r="+rfcNonce+",p="))
+	signed, proof, _ := strings.Cut(final, ",p=")
+	require.Equal(t, rfcClientFinal, signed+",p="+encode(decode(t, proof)))
 }
 
 var safeChallenge = regexp.MustCompile(`^r=` + rfcClientNonce + `[^,]+,s=[^,]+,i=\+?(\d+)(,|$)`)

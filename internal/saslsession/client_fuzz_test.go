@@ -85,6 +85,7 @@ func addLogins(f *testing.F) {
 	}
 	versions := replyFrame(openingID, &kmsg.ApiVersionsResponse{})
 	f.Add(slices.Concat(versions, handshake(openingID+1, 0), framed(nil), framed([]byte(serverProof))), uint16(0), true)
+	f.Add(slices.Concat(versions, handshake(openingID, 0)), uint16(0), false)
 	f.Add(slices.Concat(versions, handshake(openingID+1, 33)), uint16(0), false)
 }
 
@@ -107,6 +108,7 @@ func FuzzClient(f *testing.F) {
 				return
 			}
 			require.True(t, answers(reply, asked), "a reply to another request was taken")
+			require.False(t, refusesToken(reply, asked), "a refusal was passed over")
 			invited = invited || isHandshake(asked) && reply[4]|reply[5] == 0
 			require.True(t, invited || !bytes.Contains(turn.Send, []byte(clientSecret)), "the secret went out unasked")
 			if !turn.Done {
@@ -130,6 +132,18 @@ func isHandshake(request []byte) bool { return bytes.HasSuffix(request, []byte("
 // answers compares correlation ids, which a raw token lacks.
 func answers(reply, request []byte) bool {
 	return string(request[4:]) == clientSecret || bytes.HasPrefix(reply, request[8:12])
+}
+
+// refusesToken finds the error code of a reply to SaslAuthenticate, which from version 2 comes after the header's tags.
+func refusesToken(reply, request []byte) bool {
+	switch string(request[4:8]) {
+	case "\x00\x24\x00\x00", "\x00\x24\x00\x01":
+		return reply[4]|reply[5] != 0
+	case "\x00\x24\x00\x02":
+		return reply[4] == 0 && reply[5]|reply[6] != 0
+	default:
+		return false
+	}
 }
 
 func checkFailure(t *testing.T, turn saslsession.Turn, stream []byte) {

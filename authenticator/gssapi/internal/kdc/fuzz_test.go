@@ -1,6 +1,7 @@
 package kdc
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,8 @@ func FuzzReplies(f *testing.F) {
 		f.Add(seed, uint8(0), uint8(32))
 		f.Add(seed, uint8(i+1), uint8(16))
 	}
+	f.Add(bytes.Replace(content, []byte("\x02\x01\x07"), []byte("\x02\x01\x08"), 1), uint8(0), uint8(32)) // another nonce
+	f.Add(bytes.Replace(content, []byte("kafka"), []byte("other"), 1), uint8(0), uint8(32))
 	keyTypes := append(slices.Clone(krb5conf.AES), etypeID.RC4_HMAC)
 	f.Fuzz(func(t *testing.T, input []byte, keyType, keySize uint8) {
 		own := types.EncryptionKey{KeyType: keyTypes[int(keyType)%len(keyTypes)], KeyValue: []byte(strings.Repeat("k", int(keySize)))}
