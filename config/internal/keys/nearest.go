@@ -23,6 +23,9 @@ func Meant(key string) string {
 		return ""
 	}
 	key = strings.TrimPrefix(separators.Replace(strings.ToLower(key)), "kafka.")
+	if len(key) > maxLength { // Lower case can be longer: a byte that is not UTF-8 becomes three.
+		return ""
+	}
 	limit := maxTypos
 	if family, _, dotted := strings.Cut(key, "."); dotted && slices.Contains([]string{"ssl", "tls", "sasl", "security"}, family) {
 		limit = maxLength
