@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/klink/klink/authenticator"
 )
 
-// FuzzMessages takes its input for a client's message, a server's challenge, a token endpoint's reply and a JWT.
+// FuzzMessages takes its input for a client's message, a server's challenge, a JWT, and a token endpoint's URL and reply.
 func FuzzMessages(f *testing.F) {
 	jwt := jwtUntil(time.Unix(2e9, 0))
 	for _, seed := range []string{
@@ -25,6 +26,7 @@ func FuzzMessages(f *testing.F) {
 		`{"access_token":"` + jwt + `","expires_in":3600}`,
 		`{"id_token":"` + rfcToken + `","expires_in":"1e300","error":"invalid_scope"}`,
 		"\ufeff" + jwt + "\r\n",
+		"HTTP://LocalHost:8080/token?a=b", "http://[::1]/", "http://127.0.0.1.login.test/", "https://id:" + rfcToken + "@login.test",
 		"",
 	} {
 		f.Add(seed)
@@ -34,6 +36,7 @@ func FuzzMessages(f *testing.F) {
 		checkServer(t, text)
 		checkClient(t, text)
 		checkTokens(t, text)
+		checkEndpoint(t, text)
 	})
 }
 
@@ -106,5 +109,19 @@ func checkTokens(t *testing.T, text string) {
 		got, err := readReply(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}, time.Unix(1e9, 0))
 		require.True(t, err != nil || status == http.StatusOK)
 		check(got, err)
+	}
+}
+
+// checkEndpoint looks at where the request would go, and sends none: only loopback may do without TLS.
+func checkEndpoint(t *testing.T, text string) {
+	target, err := checkURL(text)
+	if err != nil {
+		require.NotContains(t, err.Error(), rfcToken)
+		return
+	}
+	if request, err := http.NewRequest(http.MethodPost, target.String(), nil); err == nil {
+		address, _ := netip.ParseAddr(request.URL.Hostname())
+		require.True(t, request.URL.Scheme == "https" || request.URL.Hostname() == "localhost" || address.IsLoopback())
+		require.Nil(t, request.URL.User)
 	}
 }
