@@ -15,7 +15,7 @@ func TestChooseLauncher(t *testing.T) {
 		java8  = `echo 'openjdk version "1.8.0"' >&2`
 	)
 	type commands map[string]string
-	everything := commands{"docker": "true", "go": "echo /module/go.mod", "java": java17, "mvn": ": >jars"}
+	everything := commands{"docker": "true", "go": "echo /module/go.mod", "java": java17, "mvn": ": >kafka-jars"}
 	for name, c := range map[string]struct {
 		installed commands
 		forced    string
@@ -24,7 +24,7 @@ func TestChooseLauncher(t *testing.T) {
 	}{
 		"an engine comes first": {installed: everything, want: "Docker Compose"},
 		"the JVM is forced":     {installed: everything, forced: "jvm", want: "a local JVM (Java 17)"},
-		"no engine answers":     {installed: commands{"docker": "false", "java": java17, "mvn": ": >jars"}, want: "a local JVM"},
+		"no engine answers":     {installed: commands{"docker": "false", "java": java17, "mvn": ": >kafka-jars"}, want: "a local JVM"},
 		"nothing":               {want: "no Docker engine answers, and Java is not installed", skips: true},
 		"Java without Maven":    {installed: commands{"java": java17}, want: "Maven", skips: true},
 		"an old Java":           {installed: commands{"java": java8}, want: "older than 17", skips: true},
