@@ -14,25 +14,29 @@ var readAheadCost = scratchSize / framing.HeaderSize * buffer.Cost(0)
 // Budget bounds the memory of the frames that its channels receive, from their first byte to their last
 // release. One goroutine owns it and its channels.
 //
-// Large frames grow as they arrive, and half-read ones may fill only half, so small ones keep flowing. So
-// that the large ones cannot all wait for each other, one at a time has the overdraft: it counts only once
-// it is whole. The limit can thus be passed by one large frame and one small one.
+// An eighth is reserved for small frames, so that they flow whatever the large ones hold. Those grow as they
+// arrive, and half-read ones may fill only half. So that they cannot all wait for each other, one at a time
+// has the overdraft: it counts only once it is whole. The limit can thus be passed by one large frame and
+// one small one.
 type Budget struct {
-	limit      int
-	account    buffer.Account
-	unfinished int // the memory of large frames that are half read
-	overdrawn  *Channel
+	limit, reserve int
+	small, large   buffer.Account
+	unfinished     int // the memory of large frames that are half read
+	overdrawn      *Channel
 }
 
 // NewBudget returns a budget of limit bytes. Any goroutine that releases a frame then calls freed.
 func NewBudget(limit int, freed func()) *Budget {
-	b := &Budget{limit: limit}
-	b.account.Freed = freed
+	b := &Budget{limit: limit, reserve: limit / 8}
+	b.small.Freed, b.large.Freed = freed, freed
 	return b
 }
 
 // Used returns the bytes that frames hold now.
-func (b *Budget) Used() int { return b.account.Used() }
+func (b *Budget) Used() int { return b.small.Used() + b.large.Used() }
+
+// committed is what a further large frame cannot have.
+func (b *Budget) committed() int { return max(b.small.Used(), b.reserve) + b.large.Used() }
 
 func (b *Budget) overdraft() int {
 	if b.overdrawn == nil {
@@ -41,10 +45,14 @@ func (b *Budget) overdraft() int {
 	return b.overdrawn.in.unfinished
 }
 
-// left is what remains for any frame, and leftForLarge for a large one to grow by.
+// left is what remains of the limit.
 func (b *Budget) left() int { return b.limit - (b.Used() - b.overdraft()) }
 
-func (b *Budget) leftForLarge() int { return min(b.left(), b.limit/2-(b.unfinished-b.overdraft())) }
+func (b *Budget) leftForSmall() int { return max(b.left(), b.reserve-b.small.Used()) }
+
+func (b *Budget) leftForLarge() int {
+	return min(b.limit-b.committed(), b.limit/2-b.unfinished) + b.overdraft()
+}
 
 // Need is what a channel must have from its budget before it reads on.
 type Need uint8
@@ -66,7 +74,7 @@ func (c *Channel) Need() Need {
 		return NeedsNothing
 	case frame.Size() > smallFrame && buffer.Cost(frame.NextRoom()) > b.leftForLarge():
 		return NeedsRoom
-	case b.left() <= 0:
+	case b.leftForSmall() <= 0:
 		return NeedsMemory
 	default:
 		return NeedsNothing
@@ -78,7 +86,7 @@ func (c *Channel) Need() Need {
 // channel has the overdraft and holds more than would fit without.
 func (c *Channel) Overdraw() bool {
 	b := c.limits.Budget
-	if b == nil || c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.Used() >= b.limit {
+	if b == nil || c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
 		return false
 	}
 	b.overdrawn = c

@@ -55,8 +55,8 @@ type Channel struct {
 // New returns a channel in the state [Resolving].
 func New(addr string, limits Limits, now time.Time) *Channel {
 	c := &Channel{addr: addr, limits: limits, lastProgress: now}
-	if limits.Budget != nil {
-		c.in.assembler.Account, c.in.assembler.AtOnce = &limits.Budget.account, smallFrame
+	if b := limits.Budget; b != nil {
+		c.in.assembler = framing.Assembler{AtOnce: smallFrame, Small: &b.small, Large: &b.large}
 	}
 	return c
 }

@@ -169,7 +169,7 @@ func TestAForwardedFrameCountsUntilItIsSent(t *testing.T) {
 		require.Empty(t, r.story("source").received[1:])
 
 		go io.Copy(io.Discard, sink) //nolint:errcheck // It ends with the close.
-		assert.Equal(t, "next", r.awaitFrames("source", 2)[1])
+		requireSame(t, []string{overflowing, overflowing}, r.awaitFrames("source", 2))
 		assert.Len(t, r.story("sink").sent, 1)
 	})
 }
@@ -179,7 +179,18 @@ func TestAPeerThatDoesNotReadGivesWayToLinksThatWait(t *testing.T) {
 	onPollers(t, func(t env) {
 		r, _ := forwardToASlowReader(t, brief)
 		assert.ErrorContains(t, r.requireFailure("sink", linkerr.StageData, linkerr.Timeout).Err, "to read a frame")
-		assert.Equal(t, "next", r.awaitFrames("source", 2)[1])
+		requireSame(t, []string{overflowing, overflowing}, r.awaitFrames("source", 2))
+	})
+}
+
+func TestSmallFramesFlowWhileUnreadLargeOnesFillTheBudget(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r, _ := forwardToASlowReader(t, time.Hour)
+		small := slices.Repeat([]string{noise(64 << 10), "heartbeat"}, 3)
+		pour(t, r.rawPeer("bystander"), framed(small...))
+		requireSame(t, small, r.awaitFrames("bystander", len(small)))
+		assert.True(t, r.Starving("source"))
 	})
 }
 
@@ -195,7 +206,7 @@ func forwardToASlowReader(t env, frameTimeout time.Duration) (*rig, net.Conn) {
 			r.react = nil
 		}
 	}
-	pour(t, source, framed(overflowing, "next"))
+	pour(t, source, framed(overflowing, overflowing))
 	r.awaitFrames("source", 1)
 	r.untilInside(func() bool { return r.Starving("source") || len(r.ended) > 0 })
 	return r, sink

@@ -22,10 +22,10 @@ const (
 // Assembler builds frames from bytes that arrive in any pieces. The zero Assembler is at the start of a
 // stream.
 type Assembler struct {
-	// Account, unless nil, is charged for the frames.
-	Account *buffer.Account
 	// AtOnce is the size up to which a frame gets all its memory with its first byte.
 	AtOnce int
+	// Small, unless nil, is charged for those frames, and Large for the others.
+	Small, Large *buffer.Account
 
 	body     *buffer.Buffer // nil until it is needed
 	size     int            // 0 until the header is whole
@@ -131,10 +131,13 @@ func (a *Assembler) Reset() {
 }
 
 func (a *Assembler) grow(received int) {
-	if a.body == nil {
-		a.body = a.Account.Get(a.roomFor(received))
-	} else {
-		a.body = a.body.Grow(a.roomFor(received))
+	switch room := a.roomFor(received); {
+	case a.body != nil:
+		a.body = a.body.Grow(room)
+	case a.size <= a.AtOnce:
+		a.body = a.Small.Get(room)
+	default:
+		a.body = a.Large.Get(room)
 	}
 }
 

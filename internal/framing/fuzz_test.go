@@ -44,10 +44,11 @@ func FuzzFrames(f *testing.F) {
 
 // assemble fails if memory runs ahead of the bytes that have come, or is not given back.
 func assemble(t *testing.T, pieces [][]byte, direct bool) (frames [][]byte, err error) {
-	a, received := framing.Assembler{Account: new(buffer.Account)}, 0
+	account := new(buffer.Account)
+	a, received := framing.Assembler{Small: account, Large: account}, 0
 	defer func() {
 		a.Reset()
-		require.Zero(t, a.Account.Used())
+		require.Zero(t, account.Used())
 	}()
 	for _, piece := range pieces {
 		for len(piece) > 0 {
