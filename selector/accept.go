@@ -92,14 +92,19 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	for range acceptsPerVisit {
 		displaced, ok := s.vacancy(now)
-		if !ok && ln.ready == 0 {
-			return nil // Nobody is known to be waiting.
-		}
 		if !ok {
-			s.admission.turnedAway = true
-			return errFull
+			return s.turnAway(ln)
 		}
 		conn, err := ln.socket.Accept(ln.settings.buffers)
+		if errors.Is(err, syscall.EMFILE) {
+			// Where descriptors end before places do, slow peers must give way all the same.
+			slow := s.admission.slowest(now)
+			if slow == nil || ln.ready == 0 {
+				return s.turnAway(ln)
+			}
+			s.displace(slow, now)
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -115,6 +120,15 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 		s.gathering.Connected = append(s.gathering.Connected, Event{ID: id})
 	}
 	return nil
+}
+
+// turnAway has a listener rest until a link ends or the pause is over, if anybody is known to be waiting.
+func (s *Selector) turnAway(ln *listener) error {
+	if ln.ready == 0 {
+		return nil
+	}
+	s.admission.turnedAway = true
+	return errFull
 }
 
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {

@@ -117,12 +117,18 @@ func (s *Selector) vacancy(now time.Time) (displaced *link, ok bool) {
 	if a.links < s.options.MaxAcceptedLinks && a.pending < s.options.MaxPendingLinks {
 		return nil, true
 	}
+	displaced = a.slowest(now)
+	return displaced, displaced != nil
+}
+
+// slowest returns the next link to give way to a newcomer, or nil if none has been slow enough.
+func (a *admission) slowest(now time.Time) *link {
 	l := first(&a.silent)
-	if l == nil {
-		return nil, false
-	}
 	// A link that is scheduled has spoken, and it is we who are late.
-	return l, l.pending.waited >= longestWait || !l.scheduled && now.Sub(l.pending.heardAt) >= longestSilence
+	if l != nil && (l.pending.waited >= longestWait || !l.scheduled && now.Sub(l.pending.heardAt) >= longestSilence) {
+		return l
+	}
+	return nil
 }
 
 func (s *Selector) displace(l *link, now time.Time) {

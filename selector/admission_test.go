@@ -4,7 +4,10 @@ package selector_test
 
 import (
 	"context"
+	"net"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport/plaintext"
@@ -94,6 +98,48 @@ func TestOnlyALinkThatWaitsForItsPeerGivesWayToANewcomer(test *testing.T) {
 	close(verdict)
 	r.awaitReady(listener + "/1")
 	r.awaitConnected(listener + "/4")
+}
+
+// scarceListener has a descriptor for one link at a time. Like Linux, it says so even if nobody waits.
+type scarceListener struct {
+	socket.Listener
+	inUse bool
+}
+
+type scarceConn struct {
+	socket.Conn
+	from *scarceListener
+}
+
+func (l *scarceListener) Accept(buffers socket.Buffers) (socket.Conn, error) {
+	if l.inUse {
+		return nil, os.NewSyscallError("accept", syscall.EMFILE)
+	}
+	conn, err := l.Listener.Accept(buffers)
+	l.inUse = err == nil
+	return scarceConn{conn, l}, err
+}
+
+func (c scarceConn) Close() error {
+	c.from.inUse = false
+	return c.Conn.Close()
+}
+
+func TestASilentPeerGivesUpTheLastDescriptorToANewcomer(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r, ln := t.rig(selector.Options{SetupTimeout: time.Hour}), listenLoopback(test)
+	adopted, err := socket.AdoptListener(ln.(*net.TCPListener))
+	require.NoError(t, err)
+	require.NoError(t, r.ListenOn("in", &scarceListener{Listener: adopted}, selector.WithBuilder(saslOnly.ends(t).serverBuilder())))
+	dial(test, ln.Addr().String())
+	r.awaitConnected("in/1")
+	r.pollFor(time.Second + 15*brief)
+	require.Empty(t, r.ended, "nobody waits yet")
+
+	dial(test, ln.Addr().String())
+	r.awaitConnected("in/2")
+	r.requireFailure("in/1", linkerr.StageSASL, linkerr.Timeout)
 }
 
 func TestAByteNowAndThenKeepsNoPlace(test *testing.T) {
