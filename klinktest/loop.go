@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,8 +51,9 @@ func (l *loop) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, sent := range got.Sent {
-			_ = l.sel.Unmute(sent.ID)
+		// After a failed reply too: a muted link keeps its last frames, and their memory, until it idles out.
+		for _, reply := range slices.Concat(got.Sent, got.FailedSends) {
+			_ = l.sel.Unmute(reply.ID)
 		}
 		for _, received := range got.Receives {
 			_ = l.sel.Mute(received.ID)

@@ -5,8 +5,11 @@ package klinktest_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,6 +89,28 @@ func TestFramesSentJustBeforeACloseAreHandled(t *testing.T) {
 	require.NoError(t, link.sel.CloseLink(linkID))
 	assert.Equal(t, "one from alice", <-seen)
 	assert.Equal(t, "two from alice", <-seen)
+}
+
+func TestFramesBehindAReplyThatFailsAreHandled(t *testing.T) {
+	leaktest.Check(t)
+	script, seen := newScript(), make(chan string, 2)
+	server := start(t, klinktest.Options{Protocol: klinktest.Plaintext, Handler: func(ctx context.Context, request klinktest.Request) ([]byte, error) {
+		seen <- string(request.Payload)
+		return script.handle(ctx, request)
+	}})
+	conn, err := net.Dial("tcp", server.Addr())
+	require.NoError(t, err)
+	_, err = io.WriteString(conn, "\x00\x00\x00\x05block\x00\x00\x00\x04last")
+	require.NoError(t, err)
+	require.Equal(t, "block", <-seen)
+	require.NoError(t, errors.Join(conn.(*net.TCPConn).SetLinger(0), conn.Close()))
+	close(script.release)
+	select {
+	case frame := <-seen:
+		assert.Equal(t, "last", frame)
+	case <-time.After(30 * time.Second):
+		t.Error("the link stays muted, and keeps its frames")
+	}
 }
 
 func TestCloseEndsHandlersLinksAndThePort(t *testing.T) {

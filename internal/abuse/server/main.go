@@ -15,6 +15,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -43,8 +44,8 @@ func main() {
 	for {
 		got, err := sel.Poll(context.Background(), time.Minute)
 		check(err)
-		for _, sent := range got.Sent {
-			check(sel.Unmute(sent.ID))
+		for _, reply := range slices.Concat(got.Sent, got.FailedSends) {
+			check(sel.Unmute(reply.ID))
 		}
 		for _, request := range got.Receives {
 			check(sel.Forward(request.ID, request))
