@@ -93,9 +93,7 @@ func (c ServerConfig) checkTLS() error {
 		stored, _ = c.Stores.Current() // After a failed reload it is the last good one.
 	}
 	switch {
-	case c.TLS.GetConfigForClient != nil:
-		return nil
-	case len(stored.Identities) == 0 && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil:
+	case len(stored.Identities)+len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
 		return badConfig("TLS has no certificate")
 	case c.TLS.ClientAuth >= tls.VerifyClientCertIfGiven && c.TLS.ClientCAs == nil && stored.Roots == nil:
 		// crypto/tls would turn to the system's CAs, whose every customer would then have a principal.

@@ -121,6 +121,10 @@ func TestClientCertificatesAreNotLeftToTheSystemsCAs(t *testing.T) {
 			_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth}, Stores: stores}.Builder()
 			assertBadConfig(t, err, "has no CA")
 		}
+		// After a nil from this callback, crypto/tls goes on with the settings around it.
+		noChoice := func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, nil }
+		_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth, GetConfigForClient: noChoice}}.Builder()
+		assertBadConfig(t, err, "has no CA")
 	}
 }
 
