@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/klink/klink/selector"
-	"github.com/klink/klink/transport"
 )
 
 // loop owns the selector. Like Kafka, it mutes a link from each request until the reply has been sent.
@@ -57,24 +56,14 @@ func (l *loop) serve(ctx context.Context) error {
 		}
 		for _, received := range got.Receives {
 			_ = l.sel.Mute(received.ID)
-			request := Request{Payload: bytes.Clone(received.Payload), Peer: l.peer(received.ID, got)}
+			info, _ := l.sel.Info(received.ID)
+			request := Request{Payload: bytes.Clone(received.Payload), Peer: info.Peer}
 			l.handlers.Go(func() { l.handle(ctx, received.ID, request) })
 		}
 		for _, done := range l.takeOutcomes() {
 			_ = l.apply(done)
 		}
 	}
-}
-
-// peer also finds the sender of a frame that came in the same poll as the end of its link.
-func (l *loop) peer(id string, got selector.Results) transport.Peer {
-	for _, ended := range got.Disconnected {
-		if ended.ID == id {
-			return ended.Info.Peer
-		}
-	}
-	info, _ := l.sel.Info(id)
-	return info.Peer
 }
 
 func (l *loop) handle(ctx context.Context, id string, request Request) {

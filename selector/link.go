@@ -82,11 +82,12 @@ func (s *Selector) find(id string) (*link, error) {
 	return nil, fmt.Errorf("%w: %q", ErrUnknownID, id)
 }
 
-// Info returns a link's state and peer, if the id is in use.
-func (s *Selector) Info(id string) (Info, bool) {
+// Info returns a link's state and peer, and whether the id is in use. A link that the last poll lists as
+// Disconnected still has its Info, since that poll may have its last frames too.
+func (s *Selector) Info(id string) (info Info, inUse bool) {
 	l := s.links[id]
 	if l == nil {
-		return Info{}, false
+		return s.justEnded[id], false
 	}
 	return l.info(), true
 }

@@ -19,6 +19,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 		return s.lastResults()
 	}
 	s.handed.reset(channel.Frame.Release)
+	clear(s.justEnded)
 	if err := ctx.Err(); err != nil {
 		return Results{}, err
 	}
@@ -36,6 +37,9 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 		}
 	}
 	s.handed, s.gathering = s.gathering, s.handed
+	for _, ended := range s.handed.Disconnected {
+		s.justEnded[ended.ID] = ended.Info
+	}
 	return s.handed, nil
 }
 

@@ -79,6 +79,24 @@ func TestHalfAFrameDoesNotDelayTheDisconnect(t *testing.T) {
 	})
 }
 
+func TestAFrameThatEndsItsLinkStillHasASender(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{})
+		write(t, r.rawPeer("a"), framed("last")+header(-1))
+		sender := r.info("a").Peer
+		require.NotZero(t, sender)
+		r.awaitFrames("a", 1)
+
+		info, inUse := r.Info("a")
+		assert.False(t, inUse)
+		assert.Equal(t, sender, info.Peer)
+		r.poll(0)
+		info, _ = r.Info("a")
+		assert.Zero(t, info)
+	})
+}
+
 func TestACloseAtTheFirstRequestSuggestsALogin(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {

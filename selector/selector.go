@@ -49,6 +49,7 @@ type Selector struct {
 
 	// gathering collects results, also between polls, while the caller may still be reading handed.
 	gathering, handed Results
+	justEnded         map[string]Info // of the links in handed.Disconnected
 	polls             uint64
 	skippedWait       bool
 	closed            bool
@@ -80,6 +81,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		links:     map[string]*link{},
 		closing:   map[*link]struct{}{},
 		listeners: map[string]*listener{},
+		justEnded: map[string]Info{},
 		mailbox:   mailbox{poller: p},
 	}
 	s.acceptedBudget.open(options.MemoryBudget, s.mailbox.nudge)

@@ -64,9 +64,8 @@ func (r *relay) open(id string) {
 	if r.pairs[id] != nil {
 		return // It is a link to the broker.
 	}
-	if info, ok := r.sel.Info(id); ok {
-		r.log.Info("logged in", "link", id, "user", info.Peer.Principal, "mechanism", info.Peer.SASL.Mechanism, "from", info.Peer.Addr)
-	}
+	info, _ := r.sel.Info(id)
+	r.log.Info("logged in", "link", id, "user", info.Peer.Principal, "mechanism", info.Peer.SASL.Mechanism, "from", info.Peer.Addr)
 	p := &pair{client: id, broker: id + "/broker"}
 	r.pairs[p.client], r.pairs[p.broker] = p, p
 	if err := r.sel.Connect(p.broker, r.brokerAddr); err != nil {
@@ -113,7 +112,7 @@ func (r *relay) resume(id string) {
 }
 
 func (r *relay) logRenewal(p *pair) {
-	if info, ok := r.sel.Info(p.client); ok && info.Peer.SASL.Renewals > p.renewals {
+	if info, _ := r.sel.Info(p.client); info.Peer.SASL.Renewals > p.renewals {
 		p.renewals = info.Peer.SASL.Renewals
 		r.log.Info("renewed", "link", p.client, "user", info.Peer.Principal, "renewals", p.renewals)
 	}

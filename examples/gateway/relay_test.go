@@ -56,6 +56,16 @@ func TestNothingIsRelayedWithoutALogin(t *testing.T) {
 	assert.EqualValues(t, linkerr.BadCredentials, r.awaitLog("closed").Cause)
 }
 
+func TestALoginIsLoggedEvenIfItsLinkEndsAtOnce(t *testing.T) {
+	r := newRig(t, answer)
+	c := r.dial()
+	c.send(handshake(0))
+	c.expect(0)
+	token := frame(&kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte("\x00alice\x00" + password)}, 0)
+	c.send(token, produce(1, acksAll, 0), []byte("\xff\xff\xff\xff\x00\x00"))
+	assert.Equal(t, logEntry{Msg: "logged in", Link: "client/1", User: "alice"}, await(t, r.log))
+}
+
 func TestARenewalWaitsForEarlierReplies(t *testing.T) {
 	var arrived atomic.Int32
 	turns := make(gate)
