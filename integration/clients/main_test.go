@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	lifetime = 3 * time.Second
+	lifetime = 4 * time.Second
 	// testTimeout is reached only by a test that is failing, so it suits the slowest machine.
 	testTimeout = 2 * time.Minute
 	// bootstrapListener is for the tests that count nothing.

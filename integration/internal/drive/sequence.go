@@ -57,12 +57,14 @@ func (d Driver) Sequence(ctx context.Context, t *testing.T, enough func(consumed
 
 // produceNumbers counts up until enough is closed, and then marks the end.
 func (d Driver) produceNumbers(ctx context.Context, enough <-chan struct{}) (int, error) {
-	ticks := time.Tick(pace)
 	for n := 0; ; n++ {
+		// A pause, not a ticker: kafka-go sends a record that follows at once on a second link, and with
+		// acks=0 it may then overtake earlier ones.
+		<-time.After(pace)
 		select {
 		case <-enough:
 			return n, d.Produce(ctx, []byte(lastRecord))
-		case <-ticks:
+		default:
 		}
 		if err := d.Produce(ctx, []byte(numbered(n))); err != nil {
 			return n, err
