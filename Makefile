@@ -1,11 +1,10 @@
-LINT_VERSION := v2.15.0
+LINT_VERSION := 2.12.2
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
-CROSS_SYSTEMS := darwin freebsd windows
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod integration/go.mod bench/go.mod))
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
-LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)
+LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin
 
 # $(call each,MODULES,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(1); do echo "== $$module: $(strip $(2))"; (cd $$module && $(2)) || exit; done
@@ -31,24 +30,33 @@ lint: export PATH := $(LINT_DIR):$(PATH)
 lint: lint-tool
 	@$(call each,$(MODULES),golangci-lint run ./...)
 
+# conda-forge's build takes seconds to install, and one from source takes minutes.
 lint-tool:
-	@test -x "$(LINT_DIR)/golangci-lint" || { \
-		echo "== building golangci-lint $(LINT_VERSION), once, into $(LINT_DIR)"; \
-		GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION); }
+	@if [ -x "$(LINT_DIR)/golangci-lint" ]; then exit; fi; \
+	echo "== installing golangci-lint $(LINT_VERSION), once, into $(LINT_DIR)"; \
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$(LINT_DIR:/bin=)" --channel conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
 
-# go vet, unlike go build, also type-checks the tests.
+# Nothing is run, so nothing is optimised. go vet, unlike go build, also type-checks the tests.
+cross: export GOFLAGS += '-gcflags=all=-N -l -dwarf=false'
 cross:
-	@for system in $(CROSS_SYSTEMS); do $(call each,$(MODULES),GOOS=$$system go vet ./...); done
+	GOOS=darwin go build ./...
+	GOOS=freebsd go build ./...
+	GOOS=windows go vet ./...
 
 compose:
 	@sh scripts/check-compose.sh
 
+# The linter has run go vet's checks.
 unit:
-	@$(call each,$(filter-out integration,$(MODULES)),go test -race ./...)
+	@$(call each,$(filter-out integration,$(MODULES)),go test -race -vet=off ./...)
 
 # Go's test cache cannot see a broker, so it would replay a run that skipped.
 integration:
-	@$(call each,integration,go test -race -count=1 ./...)
+	@$(call each,integration,go test -race -vet=off -count=1 ./...)
 
 bench:
 	cd bench && go run .

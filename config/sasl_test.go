@@ -96,7 +96,7 @@ func TestBuildersFailureIsPlaced(t *testing.T) {
 		"line 3: sasl.jaas.config: no good": func(s config.Settings) error { return s.Errorf("sasl.jaas.config", "no good") },
 		"line 2: sasl.mechanism: no good":   func(config.Settings) error { return errors.New("no good") },
 		"returned no mechanism":             func(config.Settings) error { return nil },
-		"must be true or false":             func(s config.Settings) error { s.Bool("sasl.mechanism", false); return nil },
+		"must be true or false":             func(s config.Settings) error { s.Bool("sasl.mechanism", false); return nil }, //nolint:unparam // Bool's failure must count unreturned.
 	} {
 		option := config.WithMechanism("Mine", func(s config.Settings) (authenticator.Mechanism, error) { return nil, fail(s) })
 		assert.Contains(t, refusal(t, custom, option), want)

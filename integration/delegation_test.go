@@ -92,7 +92,7 @@ func TestWrongDelegationTokenIsBadCredentials(t *testing.T) {
 		assert.Contains(t, failure.Hint, "delegation token")
 		assert.NotContains(t, fmt.Sprintf("%+v", failure), wrong.hmac)
 	}
-	newClient(t, klink.Config{TLS: b.TLS(), SASL: scram.SHA256(token.id, token.hmac)}).refused(addr, linkerr.BadCredentials)
+	_ = newClient(t, klink.Config{TLS: b.TLS(), SASL: scram.SHA256(token.id, token.hmac)}).refused(addr, linkerr.BadCredentials)
 }
 
 // No request tells a client its principal, but a quota on the owner shows whom the broker charges.
@@ -118,7 +118,7 @@ func TestReplacedDelegationTokenServesTheNextLink(t *testing.T) {
 	token, addr := delegationToken{"unknown", "AAAA"}, b.Addr(broker.SASLSSL)
 	c := newClient(t, klink.Config{TLS: b.TLS(), SASL: scram.DelegationTokenFrom(scram.HashSHA512,
 		func(context.Context) (string, string, error) { return token.id, token.hmac, nil })})
-	c.refused(addr, linkerr.BadCredentials)
+	_ = c.refused(addr, linkerr.BadCredentials)
 	token = issueDelegationToken(t, b, broker.Alice.Name)
 	assert.Positive(t, c.served(addr).SASL.Lifetime)
 }

@@ -84,7 +84,7 @@ func TestAdaptedMechanismsLogIn(t *testing.T) {
 			peer := newClient(t, klink.Config{TLS: b.TLS(), SASL: adapted}).served(b.Addr(broker.SASLSSL))
 			assert.Equal(t, mechanism.Name(), peer.SASL.Mechanism)
 
-			newClient(t, klink.Config{SASL: adapted}).refused(b.Addr(broker.SASLPlaintext), linkerr.Config)
+			_ = newClient(t, klink.Config{SASL: adapted}).refused(b.Addr(broker.SASLPlaintext), linkerr.Config)
 			newClient(t, klink.Config{SASL: adapted, AllowCleartext: true}).served(b.Addr(broker.SASLPlaintext))
 		})
 	}
@@ -93,7 +93,7 @@ func TestAdaptedMechanismsLogIn(t *testing.T) {
 func TestAdaptedMechanismsReportAWrongPassword(t *testing.T) {
 	b := setUp(t)
 	for _, mechanism := range franzMechanismsOf(broker.Alice.Name, "wrong") {
-		newClient(t, klink.Config{TLS: b.TLS(), SASL: franz.Adapt(mechanism)}).refused(b.Addr(broker.SASLSSL), linkerr.BadCredentials)
+		_ = newClient(t, klink.Config{TLS: b.TLS(), SASL: franz.Adapt(mechanism)}).refused(b.Addr(broker.SASLSSL), linkerr.BadCredentials)
 	}
 }
 
