@@ -1,20 +1,21 @@
 LINT_VERSION := 2.12.2
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod integration/go.mod bench/go.mod))
+MODULES := . integration bench
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
 LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin
 
-# $(call each,MODULES,COMMAND) runs COMMAND in each module, and stops at the first failure.
-each = for module in $(1); do echo "== $$module: $(strip $(2))"; (cd $$module && $(2)) || exit; done
+# $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
+each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
 
 .PHONY: test build lint lint-tool cross compose unit integration bench soak fuzz
 
 # Every check. Steps note what they skip in a file, so that it can be the last thing printed.
 test:
 	@KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && \
-	$(MAKE) --no-print-directory build lint cross compose unit integration && \
+	$(MAKE) --no-print-directory build lint compose unit && \
+	$(MAKE) --no-print-directory --jobs=2 cross integration && \
 	if [ -s "$$KLINK_SKIP_LOG" ]; then \
 		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
 		cat "$$KLINK_SKIP_LOG"; \
@@ -24,11 +25,11 @@ test:
 	fi
 
 build:
-	@$(call each,$(MODULES),go build -o /dev/null ./...)
+	@$(call each,go build -o /dev/null ./...)
 
 lint: export PATH := $(LINT_DIR):$(PATH)
 lint: lint-tool
-	@$(call each,$(MODULES),golangci-lint run ./...)
+	@$(call each,golangci-lint run ./...)
 
 # conda-forge's build takes seconds to install, and one from source takes minutes.
 lint-tool:
@@ -40,23 +41,25 @@ lint-tool:
 		GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
 	fi
 
-# Nothing is run, so nothing is optimised. go vet, unlike go build, also type-checks the tests.
+# This uses the time in which the broker's tests wait. Nothing is run, so nothing is optimised.
+# go vet, unlike go build, also type-checks the tests.
 cross: export GOFLAGS += '-gcflags=all=-N -l -dwarf=false'
 cross:
-	GOOS=darwin go build ./...
-	GOOS=freebsd go build ./...
-	GOOS=windows go vet ./...
+	GOOS=darwin nice -n 19 go build ./...
+	GOOS=freebsd nice -n 19 go build ./...
+	GOOS=windows nice -n 19 go vet ./...
 
 compose:
 	@sh scripts/check-compose.sh
 
-# The linter has run go vet's checks.
+# The linter has run go vet's checks. The slowest package starts first.
 unit:
-	@$(call each,$(filter-out integration,$(MODULES)),go test -race -vet=off ./...)
+	go test -race -vet=off ./selector ./...
+	cd bench && go test -race -vet=off ./...
 
 # Go's test cache cannot see a broker, so it would replay a run that skipped.
 integration:
-	@$(call each,integration,go test -race -vet=off -count=1 ./...)
+	cd integration && go test -race -vet=off -count=1 ./...
 
 bench:
 	cd bench && go run .
