@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/authenticator/gssapi/internal/kdc"
 	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
 	"github.com/klink/klink/linkerr"
 )
@@ -79,11 +80,5 @@ func (m mechanism) Advice() string {
 }
 
 func misconfigured(hint, format string, args ...any) error {
-	return hinted(linkerr.Config, hint, format, args...).At("", linkerr.StageConfig)
-}
-
-func hinted(cause linkerr.Cause, hint, format string, args ...any) *linkerr.Error {
-	failure := linkerr.Errorf(cause, format, args...)
-	failure.Hint = hint
-	return failure
+	return kdc.Hinted(linkerr.Config, hint, format, args...).At("", linkerr.StageConfig)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"path/filepath"
 
+	"github.com/klink/klink/authenticator/gssapi/internal/kdc"
 	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
 	"github.com/klink/klink/authenticator/gssapi/internal/regular"
 	"github.com/klink/klink/authenticator/gssapi/internal/store"
@@ -94,5 +95,5 @@ func cacheSource(name string, owner *store.Principal) (source, error) {
 }
 
 func unavailable(hint, format string, args ...any) error {
-	return hinted(linkerr.CredentialsUnavailable, hint, format, args...)
+	return kdc.Hinted(linkerr.CredentialsUnavailable, hint, format, args...)
 }

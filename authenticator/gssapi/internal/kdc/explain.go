@@ -20,9 +20,10 @@ const (
 // ErrUnknownServer is in the chain of the error for a service principal that the KDC lacks.
 var ErrUnknownServer = errors.New("the KDC does not know the service principal")
 
-var errUnreadable = hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply cannot be read")
+var errUnreadable = Hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply cannot be read")
 
-func hinted(cause linkerr.Cause, hint, format string, args ...any) error {
+// Hinted is [linkerr.Errorf] with a hint of its own: the usual ones say nothing of Kerberos.
+func Hinted(cause linkerr.Cause, hint, format string, args ...any) *linkerr.Error {
 	failure := linkerr.Errorf(cause, format, args...)
 	failure.Hint = hint
 	return failure
@@ -41,38 +42,38 @@ func explain(err error, client store.Principal, request messages.KDCReqBody) err
 		if server.IsGranter() {
 			hint = "no trust leads to that realm: check [domain_realm] in krb5.conf"
 		}
-		return hinted(linkerr.BadCredentials, hint, "%w %s", ErrUnknownServer, server)
+		return Hinted(linkerr.BadCredentials, hint, "%w %s", ErrUnknownServer, server)
 	case errorcode.KDC_ERR_C_PRINCIPAL_UNKNOWN, errorcode.KDC_ERR_WRONG_REALM:
-		return hinted(linkerr.BadCredentials, "check the principal and its realm", "the KDC does not know %s", client)
+		return Hinted(linkerr.BadCredentials, "check the principal and its realm", "the KDC does not know %s", client)
 	case errorcode.KDC_ERR_PREAUTH_FAILED, errorcode.KRB_AP_ERR_BAD_INTEGRITY:
 		if len(request.CName.NameString) > 0 { // Only a login names the client.
 			return wrongKeytab(client)
 		}
 	case errorcode.KDC_ERR_CLIENT_REVOKED, errorcode.KDC_ERR_NAME_EXP, errorcode.KDC_ERR_KEY_EXPIRED:
-		return hinted(linkerr.BadCredentials, "have the account unlocked or renewed", "%s is locked or has expired: %s",
+		return Hinted(linkerr.BadCredentials, "have the account unlocked or renewed", "%s is locked or has expired: %s",
 			client, errorcode.Lookup(refusal.ErrorCode))
 	case errorcode.KDC_ERR_ETYPE_NOSUPP:
-		return hinted(linkerr.BadCredentials, hintKeyTypes, "the KDC has no key type for %s and %s among %s",
+		return Hinted(linkerr.BadCredentials, hintKeyTypes, "the KDC has no key type for %s and %s among %s",
 			client, server, krb5conf.TypeNames(request.EType...))
 	}
 	if refusal.ErrorCode == errorcode.KRB_AP_ERR_SKEW || time.Since(refusal.STime).Abs() > maxSkew {
 		return skewed(refusal.STime)
 	}
-	return hinted(linkerr.CredentialsUnavailable, "get a new ticket; if that does not help, the KDC's log has the reason",
+	return Hinted(linkerr.CredentialsUnavailable, "get a new ticket; if that does not help, the KDC's log has the reason",
 		"the KDC refused %s a ticket for %s: %s %.200s", client, server, errorcode.Lookup(refusal.ErrorCode), refusal.EText)
 }
 
 func wrongKeytab(client store.Principal) error {
-	return hinted(linkerr.BadCredentials, "export the keytab again: a new password, or a later export, makes the old keys useless",
+	return Hinted(linkerr.BadCredentials, "export the keytab again: a new password, or a later export, makes the old keys useless",
 		"the keytab's key for %s is not the one that the KDC has", client)
 }
 
 func skewed(kdcTime time.Time) error {
-	return hinted(linkerr.CredentialsUnavailable, "synchronise the clocks of this machine, the KDC and the broker",
+	return Hinted(linkerr.CredentialsUnavailable, "synchronise the clocks of this machine, the KDC and the broker",
 		"clock skew: this machine and the KDC are %s apart", time.Since(kdcTime).Abs().Round(time.Second))
 }
 
 func unusableKey(ticket store.Ticket) error {
-	return hinted(linkerr.BadCredentials, "get a ticket with an AES key: see permitted_enctypes in krb5.conf",
+	return Hinted(linkerr.BadCredentials, "get a ticket with an AES key: see permitted_enctypes in krb5.conf",
 		"the ticket for %s has a session key (%s) that klink cannot use", ticket.Server, krb5conf.TypeNames(ticket.SessionKey.KeyType))
 }

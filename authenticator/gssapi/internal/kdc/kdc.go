@@ -81,7 +81,7 @@ func open(reply messages.KDCRepFields, request messages.KDCReqBody, key types.En
 	}
 	asked := strings.EqualFold(part.SName.PrincipalNameString(), request.SName.PrincipalNameString())
 	if part.Nonce != request.Nonce || !strings.EqualFold(part.SRealm, request.Realm) || !asked && !ticket.Server.IsGranter() {
-		return store.Ticket{}, hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply answers another request")
+		return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply answers another request")
 	}
 	issued := part.AuthTime
 	if !part.StartTime.IsZero() {
@@ -98,7 +98,7 @@ func open(reply messages.KDCRepFields, request messages.KDCReqBody, key types.En
 func Present(ticket store.Ticket, checksum types.Checksum, subkey types.EncryptionKey) (message []byte, sequence uint64, err error) {
 	var decoded messages.Ticket
 	if decoded.Unmarshal(ticket.Encoded) != nil || len(decoded.SName.NameString) == 0 {
-		return nil, 0, hinted(linkerr.CredentialsUnavailable, "get a new ticket", "the ticket for %s is damaged", ticket.Server)
+		return nil, 0, Hinted(linkerr.CredentialsUnavailable, "get a new ticket", "the ticket for %s is damaged", ticket.Server)
 	}
 	proof, err := types.NewAuthenticator(ticket.Client.Realm, wireName(ticket.Client))
 	if err != nil {

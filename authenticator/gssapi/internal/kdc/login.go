@@ -76,7 +76,7 @@ func (c *Client) offer(keys []store.Key) ([]int32, error) {
 		}
 	}
 	if len(usable) == 0 {
-		return nil, hinted(linkerr.BadCredentials, hintKeyTypes, "the keytab's keys for %s are %s, and the types allowed are %s",
+		return nil, Hinted(linkerr.BadCredentials, hintKeyTypes, "the keytab's keys for %s are %s, and the types allowed are %s",
 			keys[0].Owner, krb5conf.TypeNames(held...), krb5conf.TypeNames(others...))
 	}
 	return append(usable, others...), nil

@@ -31,7 +31,7 @@ type route struct{ network, addr string }
 func (c *Client) send(ctx context.Context, realm string, request []byte) ([]byte, error) {
 	addrs, err := c.config.KDCs(ctx, realm)
 	if err != nil {
-		return nil, hinted(linkerr.CredentialsUnavailable, "set kdc for the realm under [realms] in krb5.conf; letter case counts", "%w", err)
+		return nil, Hinted(linkerr.CredentialsUnavailable, "set kdc for the realm under [realms] in krb5.conf; letter case counts", "%w", err)
 	}
 	var faults []string
 	for _, via := range c.routes(realm, addrs) {
@@ -52,7 +52,7 @@ func (c *Client) send(ctx context.Context, realm string, request []byte) ([]byte
 			return nil, refusal
 		}
 	}
-	return nil, hinted(linkerr.CredentialsUnavailable, "check that the KDC is running, and its address in krb5.conf",
+	return nil, Hinted(linkerr.CredentialsUnavailable, "check that the KDC is running, and its address in krb5.conf",
 		"no KDC of the realm %s answered: %s", realm, strings.Join(faults, "; "))
 }
 

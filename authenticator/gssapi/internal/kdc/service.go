@@ -33,7 +33,7 @@ func (c *Client) ServiceTicket(ctx context.Context, ticket store.Ticket, server 
 			return ticket, err
 		}
 	}
-	return store.Ticket{}, hinted(linkerr.CredentialsUnavailable, "name the broker's realm under [domain_realm] in krb5.conf",
+	return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable, "name the broker's realm under [domain_realm] in krb5.conf",
 		"%d realms in turn referred the request for %s to another", maxRealms, server)
 }
 
@@ -53,7 +53,7 @@ func (c *Client) trade(ctx context.Context, granting store.Ticket, server store.
 	}
 	ticket, err := open(reply.KDCRepFields, request.ReqBody, granting.SessionKey, keyusage.TGS_REP_ENCPART_SESSION_KEY)
 	if errors.Is(err, errWrongKey) {
-		err = hinted(linkerr.CredentialsUnavailable, hintNotKDC, "%w", err)
+		err = Hinted(linkerr.CredentialsUnavailable, hintNotKDC, "%w", err)
 	}
 	ticket.Client = granting.Client // The reply's copy of the name is not protected.
 	return ticket, err
