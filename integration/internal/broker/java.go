@@ -2,8 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -18,12 +16,7 @@ func LocalJava(tb testing.TB) Java {
 	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
 	defer cancel()
 	found, err := findJVM(ctx)
-	if _, missing := errors.AsType[missingError](err); missing && os.Getenv("CI") != "true" {
-		tb.Skip(err)
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
+	needTool(tb, "with a local Java", err)
 	local := found.(jvm)
 	return Java{site{java: local.java, classPath: filepath.Join(local.jarDir, "*")}}
 }

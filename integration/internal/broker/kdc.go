@@ -26,7 +26,7 @@ type KDC struct {
 func RunWithKDC(realms []string, run func(*KDC) (status int, err error)) (status int) {
 	k := &KDC{tools: map[string]string{}}
 	err := k.start(realms)
-	if _, missing := errors.AsType[missingError](err); missing && os.Getenv("CI") != "true" {
+	if maySkip(err) {
 		err = announceSkip("of Kerberos", err)
 	} else if err == nil {
 		status, err = run(k)

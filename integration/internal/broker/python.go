@@ -2,9 +2,7 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -20,12 +18,7 @@ func LocalPython(tb testing.TB) []string {
 	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
 	defer cancel()
 	packages, err := cachedPythonPackages(ctx)
-	if _, missing := errors.AsType[missingError](err); missing && os.Getenv("CI") != "true" {
-		tb.Skip(errors.Join(err, announceSkip("with librdkafka", err)))
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
+	needTool(tb, "with librdkafka", err)
 	return []string{"env", "PYTHONPATH=" + packages, "python3"}
 }
 

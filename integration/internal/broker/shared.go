@@ -10,12 +10,8 @@ import (
 	"time"
 )
 
-const (
-	// startTimeout leaves room for the first download of the image or the jars.
-	startTimeout = 5 * time.Minute
-	// skipLogVariable names a file of what was skipped, which `make test` prints last.
-	skipLogVariable = "KLINK_SKIP_LOG"
-)
+// startTimeout leaves room for the first download of the image or the jars.
+const startTimeout = 5 * time.Minute
 
 // Shared is one broker for all the tests of a package, started by the first that asks for it.
 type Shared struct {
@@ -69,19 +65,4 @@ func (s *Shared) Run(m *testing.M) int {
 	return status
 }
 
-func (s *Shared) skips() bool { return errors.Is(s.err, ErrNoLauncher) && os.Getenv("CI") != "true" }
-
-func announceSkip(kind string, reason error) error {
-	notice := fmt.Sprintf("SKIPPED every test %s: %v\n", kind, reason)
-	fmt.Fprint(os.Stderr, notice)
-	skipLog := os.Getenv(skipLogVariable)
-	if skipLog == "" {
-		return nil
-	}
-	file, err := os.OpenFile(skipLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(notice)
-	return errors.Join(err, file.Close())
-}
+func (s *Shared) skips() bool { return errors.Is(s.err, ErrNoLauncher) && !inCI() }
