@@ -13,6 +13,7 @@ import (
 var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
 func buildPlain(s Settings) (authenticator.Mechanism, error) {
+	// This comes first, since it follows only the references that it is the first to read.
 	mechanism, err := withPassword(s, plain.From)
 	if usesDelegationToken(s) {
 		return nil, s.Errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
