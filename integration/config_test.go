@@ -18,7 +18,7 @@ import (
 
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 )
 

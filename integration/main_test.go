@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 )
 
 // Listeners beyond the standard four.

@@ -22,7 +22,7 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/integration/internal/drive"
 	"github.com/klink/klink/linkerr"
 )

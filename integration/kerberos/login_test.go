@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/authenticator/gssapi"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/kerberos"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 )
 

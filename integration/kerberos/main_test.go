@@ -20,7 +20,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator/gssapi"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 )
 
 const (

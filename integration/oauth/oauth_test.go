@@ -19,7 +19,7 @@ import (
 	"github.com/klink/klink/authenticator/oauthbearer"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/oauth"
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 )
 

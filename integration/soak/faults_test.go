@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klink/klink/integration/internal/broker"
+	"github.com/klink/klink/integration/broker"
 )
 
 const (
