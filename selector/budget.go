@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
 // budget is a memory budget with the links that wait for it, first come, first served.
 type budget struct {
-	frames *channel.Budget
+	frames *channelcore.Budget
 	// Small frames wait in a queue of their own, so that a large one cannot hold them up.
 	forMemory, forRoom list.List
 	// awaited tells a goroutine that releases a frame to wake the loop.
@@ -26,7 +27,7 @@ type starvation struct {
 }
 
 func (b *budget) open(limit int, wake func()) {
-	b.frames = channel.NewBudget(limit, func() {
+	b.frames = channelcore.NewBudget(limit, func() {
 		if b.awaited.Load() {
 			wake()
 		}
@@ -34,9 +35,9 @@ func (b *budget) open(limit int, wake func()) {
 }
 
 // enqueue pauses a link that has input, and that the budget stops.
-func (b *budget) enqueue(l *link, need channel.Need) {
+func (b *budget) enqueue(l *link, need channelcore.Need) {
 	queue := &b.forMemory
-	if need == channel.NeedsRoom {
+	if need == channelcore.NeedsRoom {
 		queue = &b.forRoom
 	}
 	l.starving = &starvation{queue, queue.PushBack(l)}
@@ -81,7 +82,7 @@ func (s *Selector) feed(b *budget, now time.Time) {
 	overdrawn := large != nil && large.channel.Overdraw()
 	for range b.forMemory.Len() {
 		l := first(&b.forMemory)
-		if l.channel.Need() == channel.NeedsMemory {
+		if l.channel.Need() == channelcore.NeedsMemory {
 			break
 		}
 		s.resume(l, now)
@@ -91,7 +92,7 @@ func (s *Selector) feed(b *budget, now time.Time) {
 	}
 	for range b.forRoom.Len() {
 		l := first(&b.forRoom)
-		if l.channel.Need() != channel.NeedsNothing && !l.channel.Overdraw() {
+		if l.channel.Need() != channelcore.NeedsNothing && !l.channel.Overdraw() {
 			break
 		}
 		s.resume(l, now)

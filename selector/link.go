@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -14,7 +15,7 @@ import (
 type link struct {
 	task
 	id      string
-	channel *channel.Channel
+	channel *channelcore.Channel
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
 	pending *pending    // nil unless accepted and not ready
@@ -54,8 +55,8 @@ func (l *link) info() Info {
 }
 
 func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link {
-	limits := channel.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
-	l := &link{id: id, budget: budget, channel: channel.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
+	limits := channelcore.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
+	l := &link{id: id, budget: budget, channel: channelcore.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
 	l.visit = func(now time.Time) { s.visit(l, now) }
 	s.links[id] = l
 	s.schedule(&l.task)
@@ -98,16 +99,16 @@ func (s *Selector) Info(id string) (info Info, inUse bool) {
 // Unless Send returns an error, the selector borrows payload until exactly one of Sent and FailedSends
 // hands it back, in order, also after a close. To send a received payload, use [Selector.Forward].
 func (s *Selector) Send(id string, payload []byte) error {
-	return s.send(id, channel.Send{Payload: payload})
+	return s.send(id, channelcore.Send{Payload: payload})
 }
 
 // Forward is [Selector.Send] for a frame that a poll returned, or that is retained. The selector keeps the
 // payload for as long as it needs it, without a copy.
 func (s *Selector) Forward(id string, received Receive) error {
-	return s.send(id, channel.Send{Payload: received.Payload, Frame: received.frame})
+	return s.send(id, channelcore.Send{Payload: received.Payload, Frame: received.frame})
 }
 
-func (s *Selector) send(id string, send channel.Send) error {
+func (s *Selector) send(id string, send channelcore.Send) error {
 	l, err := s.find(id)
 	if err != nil {
 		return err

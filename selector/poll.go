@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/transport"
 )
 
@@ -18,7 +18,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	if s.closed {
 		return s.lastResults()
 	}
-	s.handed.reset(channel.Frame.Release)
+	s.handed.reset(channelcore.Frame.Release)
 	clear(s.justEnded)
 	if err := ctx.Err(); err != nil {
 		return Results{}, err

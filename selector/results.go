@@ -1,7 +1,7 @@
 package selector
 
 import (
-	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -34,7 +34,7 @@ type Event struct {
 type Send struct {
 	ID      string
 	Payload []byte
-	frame   channel.Frame
+	frame   channelcore.Frame
 }
 
 // Receive is a frame that has arrived.
@@ -43,7 +43,7 @@ type Receive struct {
 	// Payload is the frame without its length. Its memory is reused after the next Poll, unless it is
 	// retained; builds with -race overwrite it then, to show the mistake.
 	Payload []byte
-	frame   channel.Frame
+	frame   channelcore.Frame
 }
 
 // Retain keeps the payload valid, without a copy, until Release. Call it before the next Poll.
@@ -66,13 +66,13 @@ func (r *Results) empty() bool {
 }
 
 // reset empties the lists, and ends the hold on each pooled payload with drop.
-func (r *Results) reset(drop func(channel.Frame)) {
+func (r *Results) reset(drop func(channelcore.Frame)) {
 	r.dropPayloads(drop)
 	r.Connected, r.Ready, r.Disconnected = emptied(r.Connected), emptied(r.Ready), emptied(r.Disconnected)
 	r.Sent, r.Receives, r.FailedSends = emptied(r.Sent), emptied(r.Receives), emptied(r.FailedSends)
 }
 
-func (r *Results) dropPayloads(drop func(channel.Frame)) {
+func (r *Results) dropPayloads(drop func(channelcore.Frame)) {
 	for i := range r.Receives {
 		drop(r.Receives[i].frame)
 	}

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/poller"
 	"github.com/klink/klink/internal/socket"
 )
@@ -24,7 +25,7 @@ var (
 	// ErrUnknownID means that no link has the id. It may have been disconnected in the last poll.
 	ErrUnknownID = errors.New("klink: no link has the id")
 	// ErrBusy means that the link holds as many sends as [Options.MaxQueuedSends] allows.
-	ErrBusy = channel.ErrBusy
+	ErrBusy = channelcore.ErrBusy
 )
 
 // Selector is a set of links and the loop that moves them. One goroutine owns it: only
@@ -109,8 +110,8 @@ func (s *Selector) Close() error {
 	for _, ln := range s.listeners {
 		errs = append(errs, s.closeListener(ln))
 	}
-	s.handed.dropPayloads(channel.Frame.Abandon)
-	s.gathering.dropPayloads(channel.Frame.Abandon)
+	s.handed.dropPayloads(channelcore.Frame.Abandon)
+	s.gathering.dropPayloads(channelcore.Frame.Abandon)
 	s.handed = Results{}
 	s.canceler.forget()
 	s.mailbox.close()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -67,7 +68,7 @@ func (s *Selector) read(l *link, now time.Time) {
 	case l.closing:
 		l.channel.Discard(now)
 	case status.Input || status.Socket&l.ready != 0:
-		if need := l.channel.Need(); need != channel.NeedsNothing {
+		if need := l.channel.Need(); need != channelcore.NeedsNothing {
 			l.budget.enqueue(l, need)
 		} else {
 			l.channel.Read(s.frameShare(l), now)

@@ -1,4 +1,4 @@
-package channel
+package channelcore
 
 import "github.com/klink/klink/internal/buffer"
 

@@ -1,10 +1,11 @@
-package channel
+package channelcore
 
 import (
 	"errors"
 	"io"
 	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/linkerr"
@@ -101,7 +102,7 @@ func (c *Channel) stage(frame *buffer.Buffer) {
 func (c *Channel) Discard(now time.Time) {
 	c.dropUnfinished()
 	c.in.discarding = true
-	if c.state != Ready || c.in.ended {
+	if c.state != channel.Ready || c.in.ended {
 		return
 	}
 	scratch := buffer.Get(scratchSize)
@@ -117,7 +118,7 @@ func (c *Channel) Discard(now time.Time) {
 // peer's last words, such as a TLS alert, say more than a broken pipe. If the budget has no room for them, the
 // channel stays open to be read, and Prepare goes on from here.
 func (c *Channel) failAfterReading(reason error, now time.Time) {
-	for c.state == Ready && !c.in.discarding && c.in.lastRead < lastReadBytes {
+	for c.state == channel.Ready && !c.in.discarding && c.in.lastRead < lastReadBytes {
 		if c.Need() != NeedsNothing && !c.Overdraw() {
 			c.failing = reason
 			return

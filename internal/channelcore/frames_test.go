@@ -1,4 +1,4 @@
-package channel_test
+package channelcore_test
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -32,7 +32,7 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 			for range min(random.IntN(4), 20-len(sent)) {
 				payload := make([]byte, size())
 				_, _ = source.Read(payload)
-				require.NoError(t, sender.Send(channel.Send{Payload: payload}))
+				require.NoError(t, sender.Send(channelcore.Send{Payload: payload}))
 				sent = append(sent, payload)
 			}
 			sender.Write(start)
@@ -56,7 +56,7 @@ func TestASendIsFinishedOnceTheStackHoldsNoOutput(t *testing.T) {
 	leaktest.Check(t)
 	layer := &script{holdsOutput: true}
 	c := attached(layer)
-	require.NoError(t, c.Send(channel.Send{Payload: []byte("abc")}))
+	require.NoError(t, c.Send(channelcore.Send{Payload: []byte("abc")}))
 	c.Write(start)
 	assert.Equal(t, "\x00\x00\x00\x03abc", string(layer.output))
 	_, _, finished := c.Finished()
@@ -72,7 +72,7 @@ func TestOneWriteEndsAfterTheLinksTurn(t *testing.T) {
 	layer := &script{}
 	c, payload := attached(layer), make([]byte, 100_000)
 	for range 30 {
-		require.NoError(t, c.Send(channel.Send{Payload: payload}))
+		require.NoError(t, c.Send(channelcore.Send{Payload: payload}))
 	}
 	c.Write(start)
 	assert.Less(t, len(layer.output), 2<<20)
@@ -88,7 +88,7 @@ func TestThePeersLastWordsExplainAFailedWrite(t *testing.T) {
 		{linkerr.New(linkerr.Protocol, nil), alert, linkerr.Protocol},
 	} {
 		link := attached(&script{writeErr: c.write, readErr: c.read, input: []byte{0, 0, 0, 0}})
-		require.NoError(t, link.Send(channel.Send{}))
+		require.NoError(t, link.Send(channelcore.Send{}))
 		link.Write(start)
 		assert.ErrorIs(t, link.Err(), c.want)
 		assert.Equal(t, 1, link.Staged())

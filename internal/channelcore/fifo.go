@@ -1,4 +1,4 @@
-package channel
+package channelcore
 
 // keptCapacity is how many slots an empty queue keeps: enough for steady pipelining, little when idle.
 const keptCapacity = 1024

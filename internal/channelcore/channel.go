@@ -1,8 +1,6 @@
-// Package channel is one link: the state machine that prepares its stack, and the frames that then flow.
-//
-// Most users need only [Stack], to put layers in an order of their own, and [State]. A selector drives
-// each [Channel]; the type is public for those who bring their own event loop.
-package channel
+// Package channelcore is one link: the state machine that prepares its stack, and the frames that then flow.
+// A selector drives each [Channel].
+package channelcore
 
 import (
 	"errors"
@@ -10,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -27,18 +26,18 @@ type Limits struct {
 
 // Channel is one link. One goroutine owns it, and no method blocks.
 //
-// A failure moves it to [Closed] and shows in [Channel.Err]. Frames that arrived whole can still be
+// A failure moves it to [channel.Closed] and shows in [Channel.Err]. Frames that arrived whole can still be
 // taken then, and unfinished sends are handed back. While such frames wait for the budget, the sends come
-// back first, and the channel stays [Ready].
+// back first, and the channel stays [channel.Ready].
 type Channel struct {
 	addr   string
 	limits Limits
 
-	state    State
+	state    channel.State
 	layers   []transport.Layer
 	top      transport.Layer // the highest layer that has been prepared, ready or not
 	prepared int             // how many layers are ready
-	timings  []Timing
+	timings  []channel.Timing
 	// lastProgress is when the stage before this one ended or, once ready, application bytes last moved.
 	lastProgress time.Time
 
@@ -52,7 +51,7 @@ type Channel struct {
 	lastPeer *transport.Peer
 }
 
-// New returns a channel in the state [Resolving].
+// New returns a channel in the state [channel.Resolving].
 func New(addr string, limits Limits, now time.Time) *Channel {
 	c := &Channel{addr: addr, limits: limits, lastProgress: now}
 	if b := limits.Budget; b != nil {
@@ -61,33 +60,33 @@ func New(addr string, limits Limits, now time.Time) *Channel {
 	return c
 }
 
-// Resolved moves the channel from [Resolving] to [Connecting].
+// Resolved moves the channel from [channel.Resolving] to [channel.Connecting].
 func (c *Channel) Resolved(now time.Time) {
-	if c.state == Resolving {
-		c.advance(Connecting, now)
+	if c.state == channel.Resolving {
+		c.advance(channel.Connecting, now)
 	}
 }
 
-// Attach gives the channel its stack and moves it to [Preparing]. A channel that comes here straight
-// from [Resolving] is an accepted one. One that is past [Connecting] only closes the layers.
+// Attach gives the channel its stack and moves it to [channel.Preparing]. A channel that comes here straight
+// from [channel.Resolving] is an accepted one. One that is past [channel.Connecting] only closes the layers.
 func (c *Channel) Attach(layers []transport.Layer, now time.Time) {
 	if len(layers) == 0 {
 		c.Fail(linkerr.Errorf(linkerr.Config, "the builder made no layer").At(c.addr, linkerr.StageConfig), now)
 		return
 	}
-	if c.state > Connecting {
+	if c.state > channel.Connecting {
 		_ = layers[len(layers)-1].Close() // They never carried a byte.
 		return
 	}
-	if c.state == Resolving {
-		c.state = Connecting
+	if c.state == channel.Resolving {
+		c.state = channel.Connecting
 		c.guess.Dismiss()
 	}
 	c.layers, c.top = layers, layers[0]
-	c.advance(Preparing, now)
+	c.advance(channel.Preparing, now)
 }
 
-// Prepare drives the stack from the bottom up, and moves the channel to [Ready] once every layer is.
+// Prepare drives the stack from the bottom up, and moves the channel to [channel.Ready] once every layer is.
 // Call it at each visit, also after that.
 func (c *Channel) Prepare(now time.Time) {
 	if c.failing != nil {
@@ -111,17 +110,17 @@ func (c *Channel) Prepare(now time.Time) {
 			c.timeStage(now)
 		}
 	}
-	if c.state == Preparing {
+	if c.state == channel.Preparing {
 		if c.top.Peer().SASL != nil {
 			c.guess.Dismiss()
 		}
-		c.advance(Ready, now)
+		c.advance(channel.Ready, now)
 	}
 }
 
 // advance is the one function that moves the state.
-func (c *Channel) advance(to State, now time.Time) {
-	if c.state < Ready {
+func (c *Channel) advance(to channel.State, now time.Time) {
+	if c.state < channel.Ready {
 		c.timeStage(now)
 	}
 	c.state = to
@@ -130,25 +129,25 @@ func (c *Channel) advance(to State, now time.Time) {
 // timeStage ends the current stage's time. A layer that shares its stage with the one below adds to it.
 func (c *Channel) timeStage(now time.Time) {
 	if last := len(c.timings) - 1; last < 0 || c.timings[last].Stage != c.Stage() {
-		c.timings = append(c.timings, Timing{Stage: c.Stage()})
+		c.timings = append(c.timings, channel.Timing{Stage: c.Stage()})
 	}
 	c.timings[len(c.timings)-1].Duration += now.Sub(c.lastProgress)
 	c.lastProgress = now
 }
 
 // State returns how far the link has come.
-func (c *Channel) State() State { return c.state }
+func (c *Channel) State() channel.State { return c.state }
 
-func (c *Channel) working() bool { return c.state == Ready && c.failing == nil }
+func (c *Channel) working() bool { return c.state == channel.Ready && c.failing == nil }
 
 // Stage returns the step that an open link is at.
 func (c *Channel) Stage() linkerr.Stage {
 	switch c.state {
-	case Resolving:
+	case channel.Resolving:
 		return linkerr.StageDNS
-	case Connecting:
+	case channel.Connecting:
 		return linkerr.StageTCP
-	case Preparing:
+	case channel.Preparing:
 		return c.top.Stage()
 	default:
 		return linkerr.StageData
@@ -156,7 +155,7 @@ func (c *Channel) Stage() linkerr.Stage {
 }
 
 // Timings returns how long each stage of the set-up took, with the one that failed, if any, last.
-func (c *Channel) Timings() []Timing { return slices.Clone(c.timings) }
+func (c *Channel) Timings() []channel.Timing { return slices.Clone(c.timings) }
 
 // LastActive returns when a ready link last moved application bytes, or else when it turned ready.
 func (c *Channel) LastActive() time.Time { return c.lastProgress }
@@ -182,10 +181,10 @@ func (c *Channel) Status(reading bool) transport.Status {
 		return transport.Status{Input: reading}
 	}
 	var want transport.Interest
-	if c.state == Ready && reading && !c.in.ended {
+	if c.state == channel.Ready && reading && !c.in.ended {
 		want |= transport.Read
 	}
-	if c.state == Ready && c.out.unwritten() {
+	if c.state == channel.Ready && c.out.unwritten() {
 		want |= transport.Write
 	}
 	return c.top.Status(want)
@@ -196,7 +195,7 @@ func (c *Channel) Err() *linkerr.Error { return c.err }
 
 // Fail closes the channel for the given reason. The first reason stays.
 func (c *Channel) Fail(reason error, now time.Time) {
-	if c.state == Closed {
+	if c.state == channel.Closed {
 		return
 	}
 	if c.in.assembler.Partial() {
@@ -221,10 +220,10 @@ func (c *Channel) explainEOF() error {
 
 // Close closes the stack. It leaves the socket to its owner.
 func (c *Channel) Close(now time.Time) error {
-	if c.state == Closed {
+	if c.state == channel.Closed {
 		return nil
 	}
-	c.advance(Closed, now)
+	c.advance(channel.Closed, now)
 	c.dropUnfinished()
 	layers := c.layers
 	c.layers, c.top = nil, nil

@@ -1,4 +1,4 @@
-package channel_test
+package channelcore_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -18,7 +19,7 @@ const addr = "broker.test:9092"
 
 var (
 	start  = time.Unix(1000, 0)
-	limits = channel.Limits{FrameSize: 1 << 20, Sends: 100}
+	limits = channelcore.Limits{FrameSize: 1 << 20, Sends: 100}
 )
 
 func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
@@ -72,8 +73,8 @@ func (s *script) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func attached(layers ...transport.Layer) *channel.Channel {
-	c := channel.New(addr, limits, at(0))
+func attached(layers ...transport.Layer) *channelcore.Channel {
+	c := channelcore.New(addr, limits, at(0))
 	c.Resolved(at(1))
 	c.Attach(layers, at(3))
 	c.Prepare(at(3))
@@ -124,7 +125,7 @@ func TestAFailureEndsTheTimingsAndClosesTheStackOnce(t *testing.T) {
 
 func TestAClosedChannelStaysClosed(t *testing.T) {
 	leaktest.Check(t)
-	c, late := channel.New(addr, limits, start), &script{}
+	c, late := channelcore.New(addr, limits, start), &script{}
 	require.NoError(t, c.Close(start))
 	c.Resolved(start)
 	c.Attach([]transport.Layer{late}, start)
@@ -138,7 +139,7 @@ func TestNothingIsReadOrWrittenBeforeReady(t *testing.T) {
 	leaktest.Check(t)
 	layer := &script{waiting: true, input: []byte{0, 0, 0, 0}}
 	c := attached(layer)
-	require.NoError(t, c.Send(channel.Send{}))
+	require.NoError(t, c.Send(channelcore.Send{}))
 	c.Write(start)
 	c.Read(1, start)
 

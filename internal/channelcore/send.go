@@ -1,4 +1,4 @@
-package channel
+package channelcore
 
 import (
 	"encoding/binary"
@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/transport"
@@ -53,7 +54,7 @@ func (c *Channel) Finished() (send Send, sent, ok bool) {
 	sent = c.out.flushed > 0
 	if sent {
 		c.out.flushed--
-	} else if c.state != Closed && c.failing == nil || c.Sends() == 0 {
+	} else if c.state != channel.Closed && c.failing == nil || c.Sends() == 0 {
 		return Send{}, false, false
 	}
 	c.out.written = max(c.out.written-1, 0)

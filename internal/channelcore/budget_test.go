@@ -1,4 +1,4 @@
-package channel_test
+package channelcore_test
 
 import (
 	"encoding/binary"
@@ -10,21 +10,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/transport"
 )
 
 const smallFrame = 64 << 10
 
-func budgeted(budget *channel.Budget, layer *script, sizes ...int) *channel.Channel {
+func budgeted(budget *channelcore.Budget, layer *script, sizes ...int) *channelcore.Channel {
 	for _, size := range sizes {
 		layer.input = append(binary.BigEndian.AppendUint32(layer.input, uint32(size)), make([]byte, size)...)
 	}
 	limits := limits
 	limits.Budget = budget
-	c := channel.New(addr, limits, start)
+	c := channelcore.New(addr, limits, start)
 	c.Attach([]transport.Layer{layer}, start)
 	c.Prepare(start)
 	return c
@@ -36,9 +36,9 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		limit := []int{1, 40_000, 200_000, 1 << 20}[seed%4]
-		budget := channel.NewBudget(limit, nil)
+		budget := channelcore.NewBudget(limit, nil)
 		sizes := [][]int{{60_000}, {largest}, {0, 100, smallFrame, smallFrame + 1, largest}}[seed%3]
-		var channels []*channel.Channel
+		var channels []*channelcore.Channel
 		for range links {
 			own := make([]int, framesEach)
 			for i := range own {
@@ -46,10 +46,10 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			}
 			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(3) * random.IntN(16_000) }}, own...))
 		}
-		var held []channel.Frame
+		var held []channelcore.Frame
 		for received, steps := 0, 0; received < links*framesEach || len(held) > 0; steps++ {
 			c := channels[random.IntN(links)]
-			if c.Need() == channel.NeedsRoom {
+			if c.Need() == channelcore.NeedsRoom {
 				c.Overdraw()
 			}
 			c.Read(2, start)
@@ -71,12 +71,12 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 func TestEmptyFramesCannotOutweighTheBudget(t *testing.T) {
 	leaktest.Check(t)
 	const limit = 1 << 20
-	budget := channel.NewBudget(limit, nil)
+	budget := channelcore.NewBudget(limit, nil)
 	c := budgeted(budget, &script{}, make([]int, 20_000)...)
 	c.Read(20_000, start)
 	defer c.DropStaged()
 
-	assert.Equal(t, channel.NeedsMemory, c.Need())
+	assert.Equal(t, channelcore.NeedsMemory, c.Need())
 	assert.Equal(t, limit/128, c.Staged())
 }
 
@@ -84,8 +84,8 @@ func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 	leaktest.Check(t)
 	for name, c := range map[string]struct{ size, kept int }{"small": {1000, 92}, "large": {300_000, 1}} {
 		layer, frames := &script{writeErr: io.ErrClosedPipe}, 1_000_000/c.size
-		link := budgeted(channel.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, frames)...)
-		require.NoError(t, link.Send(channel.Send{}))
+		link := budgeted(channelcore.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, frames)...)
+		require.NoError(t, link.Send(channelcore.Send{}))
 		link.Write(start)
 
 		assert.Equal(t, c.kept, link.Staged(), name)
@@ -107,8 +107,8 @@ func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 
 func TestAnOverdraftPassesOnUnlessItIsInUse(t *testing.T) {
 	leaktest.Check(t)
-	budget := channel.NewBudget(smallFrame*4, nil)
-	stalled := func(sent int) *channel.Channel {
+	budget := channelcore.NewBudget(smallFrame*4, nil)
+	stalled := func(sent int) *channelcore.Channel {
 		layer := &script{}
 		c := budgeted(budget, layer, 1<<20)
 		layer.input = layer.input[:4+sent]
