@@ -28,6 +28,7 @@ type listener struct {
 	socket   socket.Listener
 	settings linkSettings
 	accepted uint64
+	paused   bool
 }
 
 // Register takes over an accepted TCP connection, such as a [*net.TCPConn], as a link. The link is never
@@ -84,9 +85,13 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 		err = s.watch(&ln.task, ln.socket.FD(), transport.Read)
 	}
 	if err != nil {
+		if s.counts.loop.AcceptPauses++; !ln.paused {
+			s.tally.Logger().Warn("listener paused", "listener", ln.id, "error", err)
+		}
 		s.unwatch(&ln.task, ln.socket.FD())
 		s.scheduleBy(&ln.task, now.Add(acceptPause))
 	}
+	ln.paused = err != nil
 }
 
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
@@ -124,7 +129,7 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 
 // turnAway has a listener rest until a link ends or the pause is over, if anybody is known to be waiting.
 func (s *Selector) turnAway(ln *listener) error {
-	if ln.ready == 0 {
+	if ln.ready == 0 && !ln.paused {
 		return nil
 	}
 	s.admission.turnedAway = true

@@ -56,7 +56,7 @@ func (a *admission) enter(l *link, conn socket.Conn) {
 	a.links++
 	a.pending++
 	l.pending = &pending{meter: &meter{Conn: conn}}
-	l.socket, l.accepted = l.pending.meter, true
+	l.socket = l.pending.meter
 }
 
 // noteVisit follows each visit of a pending link.
@@ -94,7 +94,7 @@ func (s *Selector) endPending(l *link) {
 }
 
 func (s *Selector) leave(l *link) {
-	if l.accepted {
+	if l.origin == nil {
 		s.endPending(l)
 		s.admission.links--
 		s.reopen()

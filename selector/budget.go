@@ -44,12 +44,14 @@ func (b *budget) enqueue(l *link, need channelcore.Need) {
 	b.awaited.Store(true)
 }
 
+func (b *budget) waiting() int { return b.forMemory.Len() + b.forRoom.Len() }
+
 // dequeue starts the link's idle time anew, since the wait was not its peer's fault.
 func (b *budget) dequeue(l *link, now time.Time) {
 	if l.starving != nil {
 		l.starving.queue.Remove(l.starving.place)
 		l.starving, l.resumedAt = nil, now
-		b.awaited.Store(b.forMemory.Len()+b.forRoom.Len() > 0)
+		b.awaited.Store(b.waiting() > 0)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -70,7 +71,7 @@ func (s *Selector) closeNow(l *link) error {
 	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
 	l.channel.DropStaged()
 	s.handBackSends(l)
-	s.forget(l)
+	s.forget(l, nil)
 	return err
 }
 
@@ -84,7 +85,7 @@ func (s *Selector) closeSocket(l *link) error {
 	return err
 }
 
-func (s *Selector) forget(l *link) {
+func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.dialing != nil {
 		l.dialing.lookup.Cancel()
 	}
@@ -96,4 +97,5 @@ func (s *Selector) forget(l *link) {
 	l.budget.dequeue(l, time.Time{})
 	s.leave(l)
 	s.retire(&l.task)
+	l.record.Closed(failure, time.Now())
 }

@@ -16,9 +16,9 @@ import (
 
 // dialing is the state of a link from Connect until TCP is up.
 type dialing struct {
-	addr     string
-	settings linkSettings
-	lookup   offload.Job[resolution]
+	// startAt, unless zero, is the end of a backoff.
+	startAt time.Time
+	lookup  offload.Job[resolution]
 
 	untried []netip.AddrPort
 	trying  netip.AddrPort
@@ -28,7 +28,7 @@ type dialing struct {
 }
 
 func (d *dialing) status() transport.Status {
-	return transport.Status{Socket: transport.Write, Deadline: d.giveUpAt}
+	return transport.Status{Socket: transport.Write, Deadline: earliest(d.startAt, d.giveUpAt)}
 }
 
 // Connect opens a link to a host:port under an id of the caller's choice. It does not block: the name is
@@ -43,15 +43,26 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	if _, _, err := hostport.Split(addr); err != nil {
 		return err
 	}
-	l := s.addLink(id, addr, &s.dialledBudget, time.Now())
-	l.dialing = &dialing{addr: addr, settings: settings}
-	s.startLookup(l)
+	s.startLookup(s.open(id, &origin{addr: addr, settings: settings}, time.Now()))
 	return nil
+}
+
+func (s *Selector) open(id string, from *origin, startAt time.Time) *link {
+	l := s.addLink(id, from.addr, &s.dialledBudget, startAt)
+	l.origin, l.dialing = from, new(dialing)
+	return l
 }
 
 // connect takes a link through Resolving and Connecting.
 func (s *Selector) connect(l *link, now time.Time) {
 	d := l.dialing
+	if now.Before(d.startAt) {
+		return
+	}
+	if !d.startAt.IsZero() {
+		d.startAt = time.Time{}
+		s.startLookup(l)
+	}
 	if d.lookup.Running() {
 		found, ok := d.lookup.Take()
 		if !ok {
@@ -94,7 +105,7 @@ func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error
 		if len(d.untried) > 0 {
 			d.giveUpAt = now.Add(s.deadline(l).Sub(now) / time.Duration(len(d.untried)+1))
 		}
-		l.socket, connected, err = s.dial(d.trying, d.settings.buffers)
+		l.socket, connected, err = s.dial(d.trying, l.origin.settings.buffers)
 		return connected, err
 	case l.ready != 0:
 		return true, l.socket.ConnectError()
@@ -106,11 +117,10 @@ func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error
 }
 
 func (s *Selector) connected(l *link, now time.Time) {
-	d := l.dialing
 	l.dialing = nil
 	if !l.closing {
 		l.connectedIn = s.polls
 		s.gathering.Connected = append(s.gathering.Connected, Event{ID: l.id})
 	}
-	s.attach(l, d.addr, d.settings.builder, now)
+	s.attach(l, l.origin.addr, l.origin.settings.builder, now)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -19,6 +20,10 @@ type link struct {
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
 	pending *pending    // nil unless accepted and not ready
+
+	origin         *origin // nil if accepted
+	record         *tally.Link
+	stagesReported int
 
 	budget   *budget
 	starving *starvation // nil unless the link waits for its budget
@@ -33,8 +38,8 @@ type link struct {
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
 	// dropped says that frames were never taken, which outranks whatever else ended the link.
-	dropped                  *linkerr.Error
-	accepted, muted, closing bool
+	dropped        *linkerr.Error
+	muted, closing bool
 }
 
 // Info is a link's state at one moment.
@@ -58,6 +63,7 @@ func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link
 	limits := channelcore.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
 	l := &link{id: id, budget: budget, channel: channelcore.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
 	l.visit = func(now time.Time) { s.visit(l, now) }
+	l.record = s.tally.Open(id, addr, now)
 	s.links[id] = l
 	s.schedule(&l.task)
 	return l
@@ -66,7 +72,7 @@ func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link
 // attach builds the stack on a socket that is connected.
 func (s *Selector) attach(l *link, addr string, builder channel.Builder, now time.Time) {
 	local, remote := l.socket.Addrs()
-	l.channel.Attach(builder(l.socket, transport.Link{Addr: addr, Local: local, Remote: remote, Wake: s.waker(l)}), now)
+	l.channel.Attach(builder(l.socket, transport.Link{Addr: addr, Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}), now)
 }
 
 func (s *Selector) waker(l *link) func() {

@@ -3,6 +3,7 @@ package selector
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"math"
 	"net/netip"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
 // The defaults are Kafka's, where it has one.
@@ -20,6 +22,9 @@ const (
 	defaultFrameTimeout = 30 * time.Second
 	defaultMaxFrameSize = 100 << 20
 	defaultMemoryBudget = 256 << 20
+
+	defaultReconnectBackoff    = 50 * time.Millisecond
+	defaultMaxReconnectBackoff = time.Second
 
 	defaultMaxAcceptedLinks = 16384
 	defaultMaxPendingLinks  = 1024
@@ -60,6 +65,14 @@ type Options struct {
 	OneFramePerPoll bool
 	// SendBuffer and ReceiveBuffer size the kernel's buffers. By default the system tunes them.
 	SendBuffer, ReceiveBuffer int
+	// ReconnectBackoff is the first wait of [Selector.Reconnect], and MaxReconnectBackoff the longest. Each
+	// wait varies by 20%. The defaults are 50 ms, and 1 s or the first wait if that is longer.
+	ReconnectBackoff, MaxReconnectBackoff time.Duration
+	// Trace has hooks into the life of each link.
+	Trace observe.Trace
+	// Logger, unless nil, gets failures and warnings at level Warn, and each stage at level Debug. It is
+	// called where the hooks are, so its handler must be quick.
+	Logger *slog.Logger
 }
 
 // withDefaults checks the options and fills in the blanks.
@@ -75,6 +88,8 @@ func (o Options) withDefaults() (Options, error) {
 		{"FrameTimeout", int64(o.FrameTimeout)},
 		{"MaxAcceptedLinks", int64(o.MaxAcceptedLinks)},
 		{"MaxPendingLinks", int64(o.MaxPendingLinks)},
+		{"ReconnectBackoff", int64(o.ReconnectBackoff)},
+		{"MaxReconnectBackoff", int64(o.MaxReconnectBackoff)},
 		{"MaxQueuedSends", int64(o.MaxQueuedSends)},
 	} {
 		if field.value < 0 {
@@ -89,6 +104,8 @@ func (o Options) withDefaults() (Options, error) {
 	o.FrameTimeout = cmp.Or(o.FrameTimeout, defaultFrameTimeout)
 	o.MaxAcceptedLinks = cmp.Or(o.MaxAcceptedLinks, defaultMaxAcceptedLinks)
 	o.MaxPendingLinks = cmp.Or(o.MaxPendingLinks, defaultMaxPendingLinks)
+	o.ReconnectBackoff = cmp.Or(o.ReconnectBackoff, defaultReconnectBackoff)
+	o.MaxReconnectBackoff = max(cmp.Or(o.MaxReconnectBackoff, defaultMaxReconnectBackoff), o.ReconnectBackoff)
 	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
 	return o, checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer})
 }

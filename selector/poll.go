@@ -26,6 +26,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	s.canceler.follow(ctx, &s.mailbox)
 	s.polls++
 	start := time.Now()
+	defer s.publish(start)
 	s.run(start)
 
 	// Results at hand, such as the sends just written, save a system call. Never twice running, or a
@@ -49,11 +50,14 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 		if s.gathering.empty() {
 			wait = s.patience(timeout-now.Sub(start), now)
 		}
+		worked := time.Since(now)
 		events, err := s.poller.Wait(wait)
 		if err != nil {
 			return fmt.Errorf("klink: poll: %w", err)
 		}
-		now = time.Now()
+		passed := time.Since(now)
+		now = now.Add(passed)
+		s.counts.loop.WaitTime += passed - worked
 		for _, event := range events {
 			t := s.byFD[event.FD]
 			t.ready |= event.Ready

@@ -32,7 +32,7 @@ type resolution struct {
 
 // startLookup needs no goroutine for an IP address that no hook may remap.
 func (s *Selector) startLookup(l *link) {
-	resolve, addr := s.options.Resolve, l.dialing.addr
+	resolve, addr := s.options.Resolve, l.origin.addr
 	if resolve == nil {
 		if literal, err := netip.ParseAddrPort(addr); err == nil {
 			l.dialing.untried = []netip.AddrPort{literal}

@@ -2,6 +2,7 @@ package selector
 
 import (
 	"github.com/klink/klink/internal/channelcore"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -35,6 +36,7 @@ type Send struct {
 	ID      string
 	Payload []byte
 	frame   channelcore.Frame
+	record  *tally.Link
 }
 
 // Receive is a frame that has arrived.
@@ -44,6 +46,7 @@ type Receive struct {
 	// retained; builds with -race overwrite it then, to show the mistake.
 	Payload []byte
 	frame   channelcore.Frame
+	record  *tally.Link
 }
 
 // Retain keeps the payload valid, without a copy, until Release. Call it before the next Poll.
@@ -58,7 +61,8 @@ type Disconnect struct {
 	// Err says why. It is never nil.
 	Err *linkerr.Error
 	// Info is what was known of the link.
-	Info Info
+	Info   Info
+	origin *origin
 }
 
 func (r *Results) empty() bool {

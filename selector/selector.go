@@ -9,11 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/poller"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/tally"
 )
 
 // Errors of a call that was refused. None of them harms a link.
@@ -29,7 +31,7 @@ var (
 )
 
 // Selector is a set of links and the loop that moves them. One goroutine owns it: only
-// [Selector.Wakeup] may be called from others.
+// [Selector.Wakeup] and [Selector.Stats] may be called from others.
 type Selector struct {
 	options  Options
 	defaults linkSettings
@@ -43,6 +45,9 @@ type Selector struct {
 
 	acceptedBudget, dialledBudget budget
 	admission                     admission
+
+	tally  *tally.Tally
+	counts counts
 
 	scheduler
 	mailbox  mailbox
@@ -78,6 +83,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
 		poller:    p,
+		tally:     tally.New(options.Trace, options.Logger),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
 		closing:   map[*link]struct{}{},
@@ -113,6 +119,7 @@ func (s *Selector) Close() error {
 	s.handed.dropPayloads(channelcore.Frame.Abandon)
 	s.gathering.dropPayloads(channelcore.Frame.Abandon)
 	s.handed = Results{}
+	s.publish(time.Now())
 	s.canceler.forget()
 	s.mailbox.close()
 	return errors.Join(append(errs, s.poller.Close())...)

@@ -23,10 +23,8 @@ func (s *Selector) visit(l *link, now time.Time) {
 	preparing := c.State() == channel.Preparing
 	c.Prepare(now)
 	if c.State() == channel.Ready {
-		l.readyBy, l.connectedIn = time.Time{}, 0
-		s.endPending(l)
-		if preparing && !l.closing {
-			s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
+		if preparing {
+			s.turnReady(l, now)
 		}
 		c.Write(now)
 		s.read(l, now)
@@ -34,6 +32,9 @@ func (s *Selector) visit(l *link, now time.Time) {
 	s.deliver(l, now)
 	if s.overdue(l, now) {
 		s.expire(l, now)
+	}
+	if !l.readyBy.IsZero() {
+		l.reportStages()
 	}
 	s.handBackSends(l)
 	if s.timeFrames(l, now); c.State() == channel.Closed {
@@ -44,6 +45,19 @@ func (s *Selector) visit(l *link, now time.Time) {
 		return
 	}
 	s.settle(l, now)
+}
+
+func (s *Selector) turnReady(l *link, now time.Time) {
+	l.readyBy, l.connectedIn = time.Time{}, 0
+	if l.origin != nil {
+		l.origin.failures = 0
+	}
+	s.endPending(l)
+	l.reportStages()
+	l.record.Ready(l.channel.Peer(), now)
+	if !l.closing {
+		s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
+	}
 }
 
 // wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
@@ -85,7 +99,7 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	}
 	for range min(l.channel.Staged(), s.frameShare(l)) {
 		frame, _ := l.channel.Receive(now)
-		s.gathering.Receives = append(s.gathering.Receives, Receive{ID: l.id, Payload: frame.Payload(), frame: frame})
+		s.gathering.Receives = append(s.gathering.Receives, Receive{ID: l.id, Payload: frame.Payload(), frame: frame, record: l.record})
 		l.deliveredIn, l.receivingSince = s.polls, time.Time{}
 	}
 }
@@ -101,7 +115,7 @@ func (s *Selector) handBackSends(l *link) {
 		if !sent {
 			list = &s.gathering.FailedSends
 		}
-		*list = append(*list, Send{ID: l.id, Payload: send.Payload, frame: send.Frame})
+		*list = append(*list, Send{ID: l.id, Payload: send.Payload, frame: send.Frame, record: l.record})
 	}
 }
 
@@ -189,6 +203,9 @@ func (s *Selector) disconnect(l *link) {
 	if l.dropped != nil {
 		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
 	}
-	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info})
-	s.forget(l)
+	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin})
+	if !l.readyBy.IsZero() {
+		l.record.NoteCertificate(info.Peer)
+	}
+	s.forget(l, err)
 }

@@ -87,6 +87,8 @@ type Link struct {
 	Local, Remote netip.AddrPort
 	// Wake asks for a visit. Any goroutine may call it, at any time, even after Close.
 	Wake func()
+	// Renewed, unless nil, is for a layer to report the end of a renewal, for the counts and the hooks.
+	Renewed func(took time.Duration, err error)
 }
 
 // Wrapper puts a new layer on top of lower. It runs once for each link, on the goroutine that polls.

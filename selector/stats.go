@@ -1,0 +1,63 @@
+package selector
+
+import (
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/observe"
+)
+
+// counts are those that change with every poll. The loop keeps them to itself, and publishes them at its end.
+type counts struct {
+	loop observe.Loop
+	// pollTime is WaitTime and BusyTime together.
+	pollTime time.Duration
+	pausedAt time.Time // zero unless a link waited for memory at the end of the last poll
+}
+
+// Stats returns the counts over all links; [Selector.Info] has those of one. Any goroutine may call it, at
+// any time.
+func (s *Selector) Stats() observe.Stats { return s.tally.Stats() }
+
+func (s *Selector) publish(pollStart time.Time) {
+	c, took := &s.counts, time.Since(pollStart)
+	c.pollTime += took
+	c.loop.Polls, c.loop.BusyTime = s.polls, c.pollTime-c.loop.WaitTime
+	c.loop.FrameMemory = s.acceptedBudget.frames.Used() + s.dialledBudget.frames.Used()
+	c.loop.PausedLinks = s.acceptedBudget.waiting() + s.dialledBudget.waiting()
+	if !c.pausedAt.IsZero() {
+		c.loop.PausedTime += pollStart.Add(took).Sub(c.pausedAt)
+	}
+	if c.pausedAt = (time.Time{}); c.loop.PausedLinks > 0 {
+		c.pausedAt = pollStart.Add(took)
+	}
+	s.tally.Update(func(stats *observe.Stats) {
+		stats.Loop = c.loop
+		for i := range s.handed.Sent {
+			sent := &s.handed.Sent[i]
+			sent.record.Sent(framing.HeaderSize + len(sent.Payload))
+		}
+		for i := range s.handed.Receives {
+			received := &s.handed.Receives[i]
+			received.record.Received(framing.HeaderSize + len(received.Payload))
+		}
+	})
+}
+
+// reportStages tells of the stages that have ended since the last visit.
+func (l *link) reportStages() {
+	c := l.channel
+	timings := c.Timings()
+	for ; l.stagesReported < len(timings); l.stagesReported++ {
+		timing, last := timings[l.stagesReported], l.stagesReported == len(timings)-1
+		switch {
+		case last && c.State() == channel.Closed:
+			l.record.StageDone(timing.Stage, timing.Duration, c.Err())
+		case last && c.State() != channel.Ready && timing.Stage == c.Stage():
+			return // Another layer is adding to it.
+		default:
+			l.record.StageDone(timing.Stage, timing.Duration, nil)
+		}
+	}
+}
