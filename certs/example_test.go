@@ -13,7 +13,7 @@ func ExampleOpen() {
 		log.Fatal(err)
 	}
 	// A store on disk is certs.Source{Path: "client.p12", Password: password}.
-	stores, err := certs.Open(certs.Settings{TrustStore: certs.Source{Content: ca.PEM()}})
+	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Content: ca.PEM()}})
 	if err != nil {
 		log.Fatal(err)
 	}

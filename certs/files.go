@@ -20,18 +20,18 @@ const (
 
 var errTooLarge = fmt.Errorf("it is larger than %d MiB, which is the limit", maxStoreSize>>20)
 
-// origin is a Source with its place in the Settings.
+// origin is a Source with its place in the Config.
 type origin struct {
 	Source
-	setting, noun string
+	field, noun string
 	// absolute stays right when the program changes its directory. It is empty for inline content.
 	absolute       string
 	mayBeDirectory bool
 }
 
-func newOrigin(setting, noun string, source Source) (origin, error) {
+func newOrigin(field, noun string, source Source) (origin, error) {
 	source.Content = bytes.Clone(source.Content)
-	o := origin{Source: source, setting: setting, noun: noun}
+	o := origin{Source: source, field: field, noun: noun}
 	var err error
 	switch {
 	case source.hasContentForPath():

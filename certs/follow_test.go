@@ -41,7 +41,7 @@ func follow(tb testing.TB) followed {
 	stamp(tb, f.keys, longAgo)
 	stamp(tb, f.trust, longAgo)
 	var err error
-	f.Stores, err = certs.Open(certs.Settings{KeyStore: certs.Source{Path: f.keys}, TrustStore: certs.Source{Path: f.trust}})
+	f.Stores, err = certs.Open(certs.Config{KeyStore: certs.Source{Path: f.keys}, TrustStore: certs.Source{Path: f.trust}})
 	require.NoError(tb, err)
 	return f
 }
@@ -142,7 +142,7 @@ func TestTrustDirectoryIsFollowedFromAnyWorkingDirectory(t *testing.T) {
 	write(t, filepath.Join(dir, "first"), first.PEM())
 	stamp(t, filepath.Join(dir, "first"), longAgo)
 	t.Chdir(dir)
-	stores, err := certs.Open(certs.Settings{TrustStore: certs.Source{Path: "."}})
+	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Path: "."}})
 	require.NoError(t, err)
 	t.Chdir(t.TempDir())
 

@@ -25,7 +25,7 @@ func FuzzOpen(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// With no password the check of integrity is skipped, so that changed bytes reach the parsers behind it.
 		unchecked, checked := certs.Source{Content: data}, certs.Source{Content: data, Password: storePassword}
-		for _, settings := range []certs.Settings{{KeyStore: unchecked, KeyPassword: storePassword}, {KeyStore: unchecked}, {TrustStore: checked}} {
+		for _, settings := range []certs.Config{{KeyStore: unchecked, KeyPassword: storePassword}, {KeyStore: unchecked}, {TrustStore: checked}} {
 			stores, err := certs.Open(settings)
 			if err != nil {
 				require.ErrorAs(t, err, new(*certs.SourceError))

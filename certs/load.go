@@ -12,12 +12,12 @@ import (
 	"github.com/klink/klink/internal/printable"
 )
 
-func followKeys(settings Settings) (*follower, error) {
-	keys, err := newOrigin("KeyStore", "key store", settings.KeyStore)
+func followKeys(config Config) (*follower, error) {
+	keys, err := newOrigin("KeyStore", "key store", config.KeyStore)
 	if err != nil {
 		return nil, err
 	}
-	chain, err := newOrigin("Chain", "certificate chain", settings.Chain)
+	chain, err := newOrigin("Chain", "certificate chain", config.Chain)
 	if err != nil {
 		return nil, err
 	}
@@ -28,10 +28,10 @@ func followKeys(settings Settings) (*follower, error) {
 	case keys.isSet():
 		origins = []origin{keys}
 	case chain.isSet():
-		return nil, &SourceError{Setting: keys.setting, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
+		return nil, &SourceError{Field: keys.field, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
 	}
 	return &follower{origins: origins, load: func(files []file) (Material, error) {
-		return loadKeys(files[0], files[len(files)-1], settings.KeyPassword)
+		return loadKeys(files[0], files[len(files)-1], config.KeyPassword)
 	}}, nil
 }
 
@@ -42,7 +42,7 @@ func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
 		return Material{}, keyFile.fault(err)
 	}
 	chains, warnings := keys, []string(nil)
-	if chainFile.setting != keyFile.setting {
+	if chainFile.field != keyFile.field {
 		if chains, err = chainFile.parse(&pbe.Budget{}); err != nil {
 			return Material{}, chainFile.fault(err)
 		}
@@ -54,7 +54,7 @@ func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
 		err = fmt.Errorf("%w: no key password is set, so the store's was tried", err)
 		fallthrough
 	case errors.Is(err, pbe.ErrWrongPassword), errors.Is(err, keystore.ErrNoPassword):
-		return Material{}, &SourceError{Setting: "KeyPassword", Err: keyFile.fault(err).Err}
+		return Material{}, &SourceError{Field: "KeyPassword", Err: keyFile.fault(err).Err}
 	case errors.Is(err, keystore.ErrNoCertificate) && chains != keys:
 		return Material{}, chainFile.fault(explained(fmt.Errorf("no certificate matches the key in %v", keyFile.Source), chains.Warnings))
 	case err != nil:
@@ -116,7 +116,7 @@ func explained(err error, warnings []string) error {
 }
 
 func (o origin) fault(err error) *SourceError {
-	return &SourceError{Setting: o.setting, Err: fmt.Errorf("%s %v: %w", o.noun, o.Source, err)}
+	return &SourceError{Field: o.field, Err: fmt.Errorf("%s %v: %w", o.noun, o.Source, err)}
 }
 
 func (o origin) label(warnings []string) []string {

@@ -14,8 +14,8 @@ import (
 
 var ecChain = [][]string{{"ec", "middle"}}
 
-func (m made) pair(key, password string) certs.Settings {
-	return certs.Settings{KeyStore: m.source(key, ""), Chain: m.source("ec.chain", ""), KeyPassword: password}
+func (m made) pair(key, password string) certs.Config {
+	return certs.Config{KeyStore: m.source(key, ""), Chain: m.source("ec.chain", ""), KeyPassword: password}
 }
 
 func TestPlainKeysLoadInEachEncoding(t *testing.T) {
@@ -23,7 +23,7 @@ func TestPlainKeysLoadInEachEncoding(t *testing.T) {
 	for key, chain := range map[string]string{
 		"ec.key": "ec.crt", "sec1.key": "ec.crt", "rsa.key": "rsa.crt", "pkcs1.key": "rsa.crt", "ed.key": "ed.crt", "key.der": "crt.der",
 	} {
-		material := load(t, certs.Settings{KeyStore: files.source(key, ""), Chain: files.source(chain, ""), KeyPassword: "unused"})
+		material := load(t, certs.Config{KeyStore: files.source(key, ""), Chain: files.source(chain, ""), KeyPassword: "unused"})
 		assert.Len(t, material.Identities, 1, key)
 		assert.Empty(t, material.Warnings, key)
 		assert.Nil(t, material.Roots)
@@ -66,12 +66,12 @@ func TestUnreadableLayoutGivesACommandThatConvertsIt(t *testing.T) {
 		assert.Equal(t, ecChain, chainsOf(t, load(t, converted.pair("new.pem", "new"))))
 	}
 	for _, store := range []string{"pkcs7.pem", "pkcs7.der", "rejected.pem"} {
-		converted := convert(t, store, refusal(t, certs.Settings{TrustStore: files.source(store, "")}, "TrustStore"), "")
-		assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Settings{TrustStore: converted.source("new.pem", "")}).Roots))
+		converted := convert(t, store, refusal(t, certs.Config{TrustStore: files.source(store, "")}, "TrustStore"), "")
+		assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Config{TrustStore: converted.source("new.pem", "")}).Roots))
 	}
-	message := refusal(t, certs.Settings{KeyStore: files.source("camellia.p12", storePassword)}, "KeyStore")
+	message := refusal(t, certs.Config{KeyStore: files.source("camellia.p12", storePassword)}, "KeyStore")
 	converted := convert(t, "camellia.p12", message, " -passin pass:store-secret -passout pass:new-one")
-	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Settings{KeyStore: converted.source("new.pem", "new-one")})))
+	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: converted.source("new.pem", "new-one")})))
 }
 
 func TestPEMLoadsHoweverItWasSaved(t *testing.T) {
@@ -83,24 +83,24 @@ func TestPEMLoadsHoweverItWasSaved(t *testing.T) {
 			variants = append(variants, strings.ReplaceAll(clean, "\n", lineEnd))
 		}
 		for _, text := range variants {
-			material := load(t, certs.Settings{KeyStore: certs.Source{Content: []byte(text)}, KeyPassword: keyPassword})
+			material := load(t, certs.Config{KeyStore: certs.Source{Content: []byte(text)}, KeyPassword: keyPassword})
 			assert.Equal(t, ecChain, chainsOf(t, material))
 		}
 	}
 	joined := strings.ReplaceAll(string(files["ec.key"])+string(files["ec.chain"]), "\n", "")
-	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Settings{KeyStore: certs.Source{Content: []byte(joined)}})))
-	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Settings{KeyStore: files.source("dumped.pem", "")})))
+	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Content: []byte(joined)}})))
+	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source("dumped.pem", "")})))
 }
 
 func TestLeafIsFoundByItsKeyAndItsChainPutInOrder(t *testing.T) {
 	files := withOpenSSL(t)
 	store := slices.Concat(files["root.crt"], files["rsa.crt"], files["middle.crt"], files["ec.key"], files["ec.chain"])
-	assert.Equal(t, [][]string{{"ec", "middle", "root"}}, chainsOf(t, load(t, certs.Settings{KeyStore: certs.Source{Content: store}})))
+	assert.Equal(t, [][]string{{"ec", "middle", "root"}}, chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Content: store}})))
 }
 
 func TestKeyWithoutACertificateIsLeftOutBesideAGoodOne(t *testing.T) {
 	files := withOpenSSL(t)
-	material := load(t, certs.Settings{KeyStore: certs.Source{Content: slices.Concat(files["rsa.key"], files["ec.key"], files["ec.chain"])}})
+	material := load(t, certs.Config{KeyStore: certs.Source{Content: slices.Concat(files["rsa.key"], files["ec.key"], files["ec.chain"])}})
 	assert.Equal(t, ecChain, chainsOf(t, material))
 	assert.Equal(t, []string{"key store (inline): left out the key in PEM block 1: no certificate matches it"}, material.Warnings)
 }
@@ -110,25 +110,25 @@ func TestMixedUpFilesBlameTheRightSetting(t *testing.T) {
 	key, chain := files.source("ec.key", ""), files.source("ec.chain", "")
 	text := func(s string) certs.Source { return certs.Source{Content: []byte(s)} }
 	for _, c := range []struct {
-		settings      certs.Settings
+		settings      certs.Config
 		setting, says string
 	}{
-		{certs.Settings{Chain: chain}, "KeyStore", "has no key store"},
-		{certs.Settings{KeyStore: chain}, "KeyStore", "no private key"},
-		{certs.Settings{KeyStore: key}, "KeyStore", "no certificate matches"},
+		{certs.Config{Chain: chain}, "KeyStore", "has no key store"},
+		{certs.Config{KeyStore: chain}, "KeyStore", "no private key"},
+		{certs.Config{KeyStore: key}, "KeyStore", "no certificate matches"},
 		{files.pair("rsa.key", ""), "Chain", "no certificate matches"},
-		{certs.Settings{KeyStore: files.source("negative.key", ""), Chain: files.source("negative.crt", "")}, "Chain", "negative serial"},
-		{certs.Settings{KeyStore: key, Chain: text("hello")}, "Chain", "it is not PEM"},
-		{certs.Settings{KeyStore: certs.Source{Path: string(key.Content)}}, "KeyStore", "(inline): PEM text is given where a path belongs"},
-		{certs.Settings{KeyStore: certs.Source{Path: t.TempDir()}}, "KeyStore", "not a regular file"},
-		{certs.Settings{TrustStore: certs.Source{Path: "absent\x1b.pem"}}, "TrustStore", `trust store absent\x1b.pem: `},
-		{certs.Settings{TrustStore: certs.Source{Path: t.TempDir()}}, "TrustStore", "no certificate"},
-		{certs.Settings{TrustStore: key}, "TrustStore", "no certificate"},
-		{certs.Settings{TrustStore: text(" \n")}, "TrustStore", "it is empty"},
-		{certs.Settings{TrustStore: text(string(chain.Content[:len(chain.Content)-100]))}, "TrustStore", "block 2 is cut short"},
-		{certs.Settings{TrustStore: text(strings.Replace(string(chain.Content), "MII", "M?I", 1))}, "TrustStore", "base64"},
-		{certs.Settings{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))}, "TrustStore", "UTF-16"},
-		{certs.Settings{KeyStore: text(strings.Repeat(string(key.Content), 101))}, "KeyStore", "more than 100 keys"},
+		{certs.Config{KeyStore: files.source("negative.key", ""), Chain: files.source("negative.crt", "")}, "Chain", "negative serial"},
+		{certs.Config{KeyStore: key, Chain: text("hello")}, "Chain", "it is not PEM"},
+		{certs.Config{KeyStore: certs.Source{Path: string(key.Content)}}, "KeyStore", "(inline): PEM text is given where a path belongs"},
+		{certs.Config{KeyStore: certs.Source{Path: t.TempDir()}}, "KeyStore", "not a regular file"},
+		{certs.Config{TrustStore: certs.Source{Path: "absent\x1b.pem"}}, "TrustStore", `trust store absent\x1b.pem: `},
+		{certs.Config{TrustStore: certs.Source{Path: t.TempDir()}}, "TrustStore", "no certificate"},
+		{certs.Config{TrustStore: key}, "TrustStore", "no certificate"},
+		{certs.Config{TrustStore: text(" \n")}, "TrustStore", "it is empty"},
+		{certs.Config{TrustStore: text(string(chain.Content[:len(chain.Content)-100]))}, "TrustStore", "block 2 is cut short"},
+		{certs.Config{TrustStore: text(strings.Replace(string(chain.Content), "MII", "M?I", 1))}, "TrustStore", "base64"},
+		{certs.Config{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))}, "TrustStore", "UTF-16"},
+		{certs.Config{KeyStore: text(strings.Repeat(string(key.Content), 101))}, "KeyStore", "more than 100 keys"},
 	} {
 		assert.Contains(t, refusal(t, c.settings, c.setting), c.says)
 	}

@@ -42,8 +42,8 @@ func (s Source) String() string {
 // GoString is [Source.String], so that %#v prints no secret either.
 func (s Source) GoString() string { return "certs.Source(" + s.String() + ")" }
 
-// Settings say where keys and trust come from.
-type Settings struct {
+// Config says where keys and trust come from.
+type Config struct {
 	// KeyStore has the private keys and, unless Chain is set, their certificates.
 	KeyStore Source
 	// Chain has the certificates of a key that is kept apart from them.
@@ -55,12 +55,12 @@ type Settings struct {
 }
 
 // String gives the paths, and neither content nor passwords.
-func (s Settings) String() string {
-	return fmt.Sprintf("key store %v, chain %v, trust store %v", s.KeyStore, s.Chain, s.TrustStore)
+func (c Config) String() string {
+	return fmt.Sprintf("key store %v, chain %v, trust store %v", c.KeyStore, c.Chain, c.TrustStore)
 }
 
-// GoString is [Settings.String], so that %#v prints no secret either.
-func (s Settings) GoString() string { return "certs.Settings(" + s.String() + ")" }
+// GoString is [Config.String], so that %#v prints no secret either.
+func (c Config) GoString() string { return "certs.Config(" + c.String() + ")" }
 
 // Material is keys and trust at one moment. It never changes.
 type Material struct {
@@ -87,12 +87,12 @@ type Stores struct {
 }
 
 // Open loads the stores. Its error is a [*SourceError].
-func Open(settings Settings) (*Stores, error) {
-	keys, err := followKeys(settings)
+func Open(config Config) (*Stores, error) {
+	keys, err := followKeys(config)
 	if err != nil {
 		return nil, err
 	}
-	trust, err := followTrust(settings.TrustStore)
+	trust, err := followTrust(config.TrustStore)
 	if err != nil {
 		return nil, err
 	}
@@ -132,9 +132,9 @@ var noMaterial = &Material{}
 
 // SourceError is why a store cannot be used.
 type SourceError struct {
-	// Setting is the field of [Settings] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
-	Setting string
-	Err     error
+	// Field is the one of [Config] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
+	Field string
+	Err   error
 }
 
 func (e *SourceError) Error() string { return printable.Line(e.Err.Error()) }

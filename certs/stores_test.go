@@ -29,13 +29,13 @@ func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
 		"nomac.p12": storePassword, "empty.p12": "", "empty-legacy.p12": "", "unicode.p12": "pä€ß", "unicode-legacy.p12": "pä€ß",
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Settings{KeyStore: files.source(name, password)})))
-			_, err := certs.Open(certs.Settings{KeyStore: files.source(name, "wrong")})
+			assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source(name, password)})))
+			_, err := certs.Open(certs.Config{KeyStore: files.source(name, "wrong")})
 			assert.ErrorContains(t, err, "the password is wrong")
 		})
 	}
-	assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source("modern.p12", "")}, "KeyStore"), "no password is set")
-	assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Settings{TrustStore: files.source("nokeys.p12", storePassword)}).Roots))
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("modern.p12", "")}, "KeyStore"), "no password is set")
+	assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Config{TrustStore: files.source("nokeys.p12", storePassword)}).Roots))
 }
 
 // OpenSSL writes this MAC only from version 3.4.
@@ -43,7 +43,7 @@ func TestPKCS12WithPBMAC1IsChecked(t *testing.T) {
 	ca := tlstest.NewCA(t, "ca")
 	store, err := pkcs12.Modern2026.EncodeTrustStore([]*x509.Certificate{ca.Certificate()}, storePassword)
 	require.NoError(t, err)
-	settings := certs.Settings{TrustStore: certs.Source{Content: store, Password: storePassword}}
+	settings := certs.Config{TrustStore: certs.Source{Content: store, Password: storePassword}}
 	assert.True(t, ca.Pool().Equal(load(t, settings).Roots))
 	store[len(store)/2] ^= 1
 	assert.Contains(t, refusal(t, settings, "TrustStore"), "the password is wrong")
@@ -51,8 +51,8 @@ func TestPKCS12WithPBMAC1IsChecked(t *testing.T) {
 
 func TestJKSPasswordMayBeLatin1(t *testing.T) {
 	files := withKeytool(t)
-	assert.NotNil(t, load(t, certs.Settings{TrustStore: files.source("latin.jks", "pässwört")}).Roots)
-	assert.Contains(t, refusal(t, certs.Settings{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "Latin-1")
+	assert.NotNil(t, load(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört")}).Roots)
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "Latin-1")
 }
 
 func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {
@@ -61,21 +61,21 @@ func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {
 	for name, want := range map[string][][]string{"one.p12": {ec}, "two.p12": {ec, rsa}, "java8.p12": {ec, rsa}} {
 		misnamed := filepath.Join(t.TempDir(), "client.jks")
 		write(t, misnamed, files[name])
-		assert.ElementsMatch(t, want, chainsOf(t, load(t, certs.Settings{KeyStore: certs.Source{Path: misnamed, Password: storePassword}})), name)
+		assert.ElementsMatch(t, want, chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Path: misnamed, Password: storePassword}})), name)
 	}
-	assert.Equal(t, [][]string{ec}, chainsOf(t, load(t, certs.Settings{KeyStore: files.source("keys.jks", storePassword), KeyPassword: keyPassword})))
+	assert.Equal(t, [][]string{ec}, chainsOf(t, load(t, certs.Config{KeyStore: files.source("keys.jks", storePassword), KeyPassword: keyPassword})))
 }
 
 func TestStorePasswordAndKeyPasswordAreToldApart(t *testing.T) {
 	files := withKeytool(t)
 	for _, name := range []string{"keys.jks", "one.p12"} {
-		assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source(name, "wrong-secret")}, "KeyStore"), "the password is wrong")
-		assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source(name, storePassword), KeyPassword: "wrong-secret"}, "KeyPassword"), "the password is wrong")
+		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, "wrong-secret")}, "KeyStore"), "the password is wrong")
+		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, storePassword), KeyPassword: "wrong-secret"}, "KeyPassword"), "the password is wrong")
 	}
-	assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source("keys.jks", storePassword)}, "KeyPassword"), "the store's was tried")
-	assert.Contains(t, refusal(t, certs.Settings{KeyStore: files.source("keys.jks", "")}, "KeyPassword"), "no password is set")
-	assert.Contains(t, refusal(t, certs.Settings{TrustStore: files.source("trust.p12", "")}, "TrustStore"), "no password is set")
-	assert.Contains(t, refusal(t, certs.Settings{TrustStore: files.source("trust.jceks", storePassword)}, "TrustStore"), "keytool -importkeystore")
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", storePassword)}, "KeyPassword"), "the store's was tried")
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", "")}, "KeyPassword"), "no password is set")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.p12", "")}, "TrustStore"), "no password is set")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.jceks", storePassword)}, "TrustStore"), "keytool -importkeystore")
 }
 
 func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
@@ -90,7 +90,7 @@ func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
 		{files.source("trust.p12", storePassword), `entry "negative"`, []string{"root.crt"}},
 		{files.source("mixed.pem", ""), "PEM block 2", []string{"root.crt", "middle.crt"}},
 	} {
-		material := load(t, certs.Settings{TrustStore: c.source})
+		material := load(t, certs.Config{TrustStore: c.source})
 		assert.True(t, files.pool(t, c.rest...).Equal(material.Roots))
 		assert.Equal(t, []string{"trust store (inline): " + c.entry + " is left out: x509: negative serial number"}, material.Warnings)
 	}
@@ -99,7 +99,7 @@ func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
 func TestKeyStoreAsTrustStoreDoesNotVouchForAKeysIssuers(t *testing.T) {
 	files := withKeytool(t)
 	for _, name := range []string{"keys.jks", "one.p12"} {
-		assert.True(t, files.pool(t, "root.crt", "ec.crt").Equal(load(t, certs.Settings{TrustStore: files.source(name, storePassword)}).Roots), name)
+		assert.True(t, files.pool(t, "root.crt", "ec.crt").Equal(load(t, certs.Config{TrustStore: files.source(name, storePassword)}).Roots), name)
 	}
 }
 
@@ -107,9 +107,9 @@ func TestAlteredOrCutStoreIsRefused(t *testing.T) {
 	files := withKeytool(t)
 	for _, name := range []string{"bare.p12", "trust.jks"} {
 		altered := bytes.Replace(files[name], []byte("\x0c\x04root"), []byte("\x0c\x04boot"), 1)
-		refusal(t, certs.Settings{TrustStore: certs.Source{Content: altered, Password: storePassword}}, "TrustStore")
+		refusal(t, certs.Config{TrustStore: certs.Source{Content: altered, Password: storePassword}}, "TrustStore")
 		for size := 1; size < len(files[name]); size++ {
-			refusal(t, certs.Settings{TrustStore: certs.Source{Content: files[name][:size]}}, "TrustStore")
+			refusal(t, certs.Config{TrustStore: certs.Source{Content: files[name][:size]}}, "TrustStore")
 		}
 	}
 }
@@ -121,7 +121,7 @@ func TestTrustDirectoryTakesEachFileThatItCanRead(t *testing.T) {
 	write(t, filepath.Join(dir, "README"), []byte("our CAs"))
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "old"), 0o700))
 	write(t, filepath.Join(dir, "old", "c.pem"), files["rsa.crt"])
-	material := load(t, certs.Settings{TrustStore: certs.Source{Path: dir}})
+	material := load(t, certs.Config{TrustStore: certs.Source{Path: dir}})
 	assert.True(t, files.pool(t, "root.crt", "middle.crt", "ec.crt").Equal(material.Roots))
 	require.Len(t, material.Warnings, 2)
 	assert.Contains(t, material.Warnings[0], "README is left out")
@@ -132,13 +132,13 @@ func TestStoreMayHave16MiBAndNoMore(t *testing.T) {
 	dir, root := t.TempDir(), withOpenSSL(t)["root.crt"]
 	path, full := filepath.Join(dir, "a.pem"), append(bytes.Repeat([]byte("x"), 16<<20-len(root)), root...)
 	write(t, path, full)
-	load(t, certs.Settings{TrustStore: certs.Source{Path: path}})
+	load(t, certs.Config{TrustStore: certs.Source{Path: path}})
 	write(t, filepath.Join(dir, "b.pem"), root)
-	assert.Contains(t, refusal(t, certs.Settings{TrustStore: certs.Source{Path: dir}}, "TrustStore"), "16 MiB")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: certs.Source{Path: dir}}, "TrustStore"), "16 MiB")
 	full = append(full, '\n')
 	write(t, path, full)
 	for _, source := range []certs.Source{{Path: path}, {Content: full}} {
-		assert.Contains(t, refusal(t, certs.Settings{KeyStore: source}, "KeyStore"), "16 MiB")
+		assert.Contains(t, refusal(t, certs.Config{KeyStore: source}, "KeyStore"), "16 MiB")
 	}
 }
 
@@ -179,7 +179,7 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 		must(asn1.Marshal(sealed{algorithm(pbes2, 1, 2, 840, 113549, 1, 5, 13), block})),
 		must(asn1.Marshal(pfx)),
 	} {
-		assert.Contains(t, refusal(t, certs.Settings{KeyStore: certs.Source{Content: store, Password: storePassword}}, "KeyStore"), "10000000 iterations")
+		assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: store, Password: storePassword}}, "KeyStore"), "10000000 iterations")
 	}
 
 	// The files of a directory share the limit.
@@ -187,7 +187,7 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 	pfx.MAC.Iterations = iterations - 1
 	write(t, filepath.Join(dir, "a.p12"), withOpenSSL(t)["modern.p12"])
 	write(t, filepath.Join(dir, "b.p12"), must(asn1.Marshal(pfx)))
-	material := load(t, certs.Settings{TrustStore: certs.Source{Path: dir, Password: storePassword}})
+	material := load(t, certs.Config{TrustStore: certs.Source{Path: dir, Password: storePassword}})
 	assert.Contains(t, strings.Join(material.Warnings, "\n"), "b.p12 is left out: asks for more than 10000000 iterations")
 }
 
@@ -203,14 +203,14 @@ func TestOversizedRSAKeyIsRefusedUnchecked(t *testing.T) {
 	require.NoError(t, err)
 	for _, der := range [][]byte{bare, wrapped} {
 		for _, content := range [][]byte{der, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})} {
-			assert.Contains(t, refusal(t, certs.Settings{KeyStore: certs.Source{Content: content}}, "KeyStore"), "16384 bits")
+			assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: content}}, "KeyStore"), "16384 bits")
 		}
 	}
 }
 
 func TestPrintedStoresShowNoSecret(t *testing.T) {
 	files := withOpenSSL(t)
-	settings := certs.Settings{KeyStore: files.source("ed.key", storePassword), Chain: files.source("ed.crt", ""), KeyPassword: keyPassword}
+	settings := certs.Config{KeyStore: files.source("ed.key", storePassword), Chain: files.source("ed.crt", ""), KeyPassword: keyPassword}
 	stores, err := certs.Open(settings)
 	require.NoError(t, err)
 	material, _ := stores.Current()

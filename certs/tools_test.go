@@ -159,7 +159,7 @@ func (m made) pool(t *testing.T, names ...string) *x509.CertPool {
 	return pool
 }
 
-func load(t *testing.T, settings certs.Settings) *certs.Material {
+func load(t *testing.T, settings certs.Config) *certs.Material {
 	t.Helper()
 	stores, err := certs.Open(settings)
 	require.NoError(t, err)
@@ -169,12 +169,12 @@ func load(t *testing.T, settings certs.Settings) *certs.Material {
 }
 
 // refusal returns the message, having checked whom it blames and that it tells no secret.
-func refusal(t *testing.T, settings certs.Settings, setting string) string {
+func refusal(t *testing.T, settings certs.Config, setting string) string {
 	t.Helper()
 	_, err := certs.Open(settings)
 	var failure *certs.SourceError
 	require.ErrorAs(t, err, &failure)
-	require.Equal(t, setting, failure.Setting, err.Error())
+	require.Equal(t, setting, failure.Field, err.Error())
 	require.NotContains(t, fmt.Sprintf("%v %+v %#v", err, err, err), "-secret")
 	return err.Error()
 }

@@ -30,8 +30,8 @@ acks=all`))
 
 func ExampleWithMechanism() {
 	apiKey := config.WithMechanism("API-KEY", func(s config.Settings) (authenticator.Mechanism, error) {
-		key, found := s.Lookup("sasl.api.key")
-		if !found {
+		key := s.Get("sasl.api.key")
+		if key == "" {
 			return nil, s.Errorf("sasl.api.key", "is not set")
 		}
 		return plain.New("token", key), nil

@@ -20,10 +20,9 @@ type loginModule struct {
 	used  map[string]bool
 }
 
-func (m *loginModule) option(name string) (string, bool) {
+func (m *loginModule) option(name string) string {
 	m.used[name] = true
-	value, found := m.Options[name]
-	return value, found
+	return m.Options[name]
 }
 
 // loginModule parses at the first call, so that settings without SASL never need a JAAS file.

@@ -33,7 +33,7 @@ func scramBuilder(hash scram.Hash) builder {
 }
 
 func usesDelegationToken(s Settings) bool {
-	value, _ := s.JAASOption("tokenauth")
+	value := s.JAASOption("tokenauth")
 	value = strings.ToLower(trim(value))
 	if value != "true" && value != "false" && value != "" {
 		s.Warnf(jaasKey, "the option tokenauth is neither true nor false, and counts as false, as in Java")
@@ -57,7 +57,8 @@ func userAndPassword(s Settings) (user, password string, err error) {
 // credential returns the JAAS option of that name, or librdkafka's key for it.
 func credential(s Settings, name string) (string, error) {
 	l, key := s.loader, "sasl."+name
-	value, inModule := s.JAASOption(name)
+	value := s.JAASOption(name)
+	_, inModule := l.loginModule().Options[name]
 	asKey := l.written(key) != ""
 	if asKey && inModule && l.dialect == Java && !l.entries[key].override {
 		asKey, l.entries[key].replacedBy = false, l.placeOf(jaasKey).key

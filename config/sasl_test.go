@@ -77,9 +77,9 @@ func TestWhatABuilderReadsCountsAsUsed(t *testing.T) {
 		assert.True(t, s.Bool("sasl.mine.on", false))
 		assert.Equal(t, time.Second, s.Milliseconds("sasl.login.read.timeout.ms", 0))
 		assert.Equal(t, time.Hour, s.Milliseconds("sasl.login.connect.timeout.ms", time.Hour))
-		user, _ := s.JAASOption("a")
-		password, _ := s.JAASOption("b")
-		class, _ := s.Lookup("sasl.login.class")
+		user := s.JAASOption("a")
+		password := s.JAASOption("b")
+		class := s.Get("sasl.login.class")
 		s.Warnf("sasl.login.class", "%s is built in", class)
 		assert.NotContains(t, fmt.Sprintf("%v %+v %#v", s, s, s), password)
 		return plain.New(user, password), nil

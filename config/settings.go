@@ -19,8 +19,8 @@ type Settings struct {
 // Dialect returns the dialect of the settings.
 func (s Settings) Dialect() Dialect { return s.loader.dialect }
 
-// Lookup returns a key's value, after providers and trimming, and whether the key is there.
-func (s Settings) Lookup(key string) (value string, found bool) { return s.loader.lookup(key) }
+// Get returns a key's value, after providers and trimming, or "" if it is missing.
+func (s Settings) Get(key string) string { return s.loader.get(key) }
 
 // Pick returns which of several keys for one thing counts: an override, or else the dialect's own if it is
 // set. List Java's first and librdkafka's last. With none set, it is the dialect's own.
@@ -43,10 +43,8 @@ func (s Settings) Milliseconds(key string, fallback time.Duration) time.Duration
 // neither.
 func (s Settings) JAASModule() string { return s.loader.loginModule().Name }
 
-// JAASOption returns an option of the login module, and whether it is there.
-func (s Settings) JAASOption(name string) (value string, found bool) {
-	return s.loader.loginModule().option(name)
-}
+// JAASOption returns an option of the login module, or "" if it is missing.
+func (s Settings) JAASOption(name string) string { return s.loader.loginModule().option(name) }
 
 // JAASOptionNames returns the names of the login module's options, sorted. It counts none as used.
 func (s Settings) JAASOptionNames() []string {

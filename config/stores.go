@@ -27,7 +27,7 @@ var trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.p
 func (l *loader) setStores(config *klink.Config) {
 	trustKey := l.pick(trustKeys...)
 	keyKey := l.pick("ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location")
-	settings := certs.Settings{TrustStore: l.trustStore(trustKey)}
+	settings := certs.Config{TrustStore: l.trustStore(trustKey)}
 	chainKey := l.setIdentity(&settings, keyKey)
 	if l.err != nil || !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
 		return
@@ -70,7 +70,7 @@ func (l *loader) trustStore(key string) certs.Source {
 }
 
 // setIdentity returns the key that names the certificates.
-func (l *loader) setIdentity(settings *certs.Settings, key string) (chainKey string) {
+func (l *loader) setIdentity(settings *certs.Config, key string) (chainKey string) {
 	settings.KeyStore = l.source(key)
 	hasKey := isSet(settings.KeyStore)
 	if hasKey {
@@ -118,7 +118,7 @@ func (l *loader) failStore(err error, trustKey, keyKey, chainKey string) {
 	key, passwords := keyKey, []string{keyStorePassword, keyPassword}
 	if fault, ok := errors.AsType[*certs.SourceError](err); ok {
 		err = fault
-		switch fault.Setting {
+		switch fault.Field {
 		case "TrustStore":
 			key, passwords = trustKey, []string{trustPassword}
 		case "Chain":

@@ -39,7 +39,7 @@ sasl.client.callback.handler.class=software.amazon.msk.auth.iam.IAMClientCallbac
 func withMSKIAM(credentials func(context.Context) (aws.Auth, error)) config.Option {
 	return config.WithMechanism("AWS_MSK_IAM", func(s config.Settings) (authenticator.Mechanism, error) {
 		const handlerKey = "sasl.client.callback.handler.class"
-		if class, _ := s.Lookup(handlerKey); class != "" && !strings.HasSuffix(class, ".IAMClientCallbackHandler") {
+		if class := s.Get(handlerKey); class != "" && !strings.HasSuffix(class, ".IAMClientCallbackHandler") {
 			return nil, s.Errorf(handlerKey, "must be AWS's IAMClientCallbackHandler")
 		}
 		// Ignoring an option such as awsRoleArn would log in as someone else.

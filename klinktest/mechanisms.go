@@ -49,7 +49,7 @@ var builtIn = map[Mechanism]halves{
 	OAuthBearer: {
 		server: func(string) authenticator.ServerMechanism { return oauthbearer.Server(validateUnsigned) },
 		client: func(user, _ string) authenticator.Mechanism {
-			return must(oauthbearer.New(oauthbearer.Unsigned(map[string]any{"sub": user}, time.Hour)))
+			return must(oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Unsigned(map[string]any{"sub": user}, time.Hour)}))
 		},
 		jaas: func(string) string {
 			return fmt.Sprintf("%soauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=%q;", javaPackage, userName)

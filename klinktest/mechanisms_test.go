@@ -92,7 +92,7 @@ func TestAMechanismOfOnesOwnReplacesTheUsualOnes(t *testing.T) {
 }
 
 func withToken(t *testing.T, token string) authenticator.Mechanism {
-	mechanism, err := oauthbearer.New(oauthbearer.Static(token))
+	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static(token)})
 	require.NoError(t, err)
 	return mechanism
 }

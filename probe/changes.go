@@ -12,13 +12,13 @@ import (
 )
 
 // changes lists the settings that would mend a failed link. It never proposes to turn a check off.
-func changes(config klink.Config, link Link) []Setting {
+func changes(config klink.Config, link Link) []Change {
 	listener, cause := link.Listener, link.Failure.Cause
 	if listener == nil {
 		return nil
 	}
-	var settings []Setting
-	add := func(key, value string) { settings = append(settings, Setting{key, value}) }
+	var settings []Change
+	add := func(key, value string) { settings = append(settings, Change{key, value}) }
 
 	if spoken := listener.protocols(); !slices.Contains(spoken, config.Protocol()) {
 		add("security.protocol", oneOf(spoken))

@@ -60,7 +60,7 @@ type Link struct {
 	// Listener is what the port of a failed link speaks, or nil if that is not known.
 	Listener *Listener
 	// Changes are the client settings that would mend a failed link, as far as they are known.
-	Changes []Setting
+	Changes []Change
 }
 
 // Cluster is a broker's answer to a request for metadata.
@@ -92,8 +92,8 @@ func (l *Listener) protocols() []string {
 	return []string{transportName(l.TLS), "SASL_" + transportName(l.TLS)}
 }
 
-// Setting is a key of a Java client.properties. A Value in angle brackets describes what to put there.
-type Setting struct {
+// Change is a value to set in a Java client.properties. A Value in angle brackets describes what to put there.
+type Change struct {
 	Key, Value string
 }
 

@@ -49,7 +49,7 @@ func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 			}
 			link := failing(t, config, probe.Options{}, cause).Links[0]
 			assert.False(t, link.Failure.Retriable, "%v", link.Failure)
-			assert.Contains(t, link.Changes, probe.Setting{Key: "security.protocol", Value: string(protocols[i])}, "%v", link.Failure)
+			assert.Contains(t, link.Changes, probe.Change{Key: "security.protocol", Value: string(protocols[i])}, "%v", link.Failure)
 		}
 	}
 }
@@ -70,7 +70,7 @@ func TestATrustStoreIsNotTakenForAnIdentity(t *testing.T) {
 	require.NoError(t, err)
 	foreign, err := ca.Issue(certs.Leaf{CommonName: "foreign"})
 	require.NoError(t, err)
-	stores, err := certs.Open(certs.Settings{TrustStore: certs.Source{Content: foreign.Certificate[0]}})
+	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Content: foreign.Certificate[0]}})
 	require.NoError(t, err)
 	config := klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}, Stores: stores}
 	link := failing(t, config, probe.Options{}, linkerr.UnknownCA).Links[0]
@@ -83,14 +83,14 @@ func TestAMissingLoginBehindAClientCertificateHasItsSetting(t *testing.T) {
 	config := start(t, klinktest.Options{Protocol: klinktest.SASLSSL, RequireClientCert: true}).Config()
 	config.SASL = nil
 	link := failing(t, config, probe.Options{}, linkerr.PeerRequiresSASL).Links[0]
-	assert.Equal(t, []probe.Setting{{Key: "security.protocol", Value: "SASL_SSL"}}, link.Changes)
+	assert.Equal(t, []probe.Change{{Key: "security.protocol", Value: "SASL_SSL"}}, link.Changes)
 }
 
 func TestAListenerThatIsSilentOnTLSIsFoundOutInTime(t *testing.T) {
 	leaktest.Check(t)
 	addr, _ := port(t, fakeBroker{}.serve)
 	link := failing(t, klink.Config{Brokers: []string{addr}, TLS: &tls.Config{}}, brief, linkerr.PeerNotTLS).Links[0]
-	assert.Equal(t, []probe.Setting{{Key: "security.protocol", Value: "PLAINTEXT"}}, link.Changes)
+	assert.Equal(t, []probe.Change{{Key: "security.protocol", Value: "PLAINTEXT"}}, link.Changes)
 }
 
 func TestAGuessThatIsWrongIsWithdrawn(t *testing.T) {

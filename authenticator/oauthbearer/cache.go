@@ -144,7 +144,7 @@ func (c *cache) takeOff(now time.Time) {
 	c.flight = f
 	go func() {
 		defer cancel()
-		fetched, err := guarded(func() (token, error) { return c.source.fetch(ctx) })
+		fetched, err := guarded(ctx, c.source.fetch)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if f.abandoned = ctx.Err() != nil && errors.Is(err, context.Canceled); !f.abandoned {

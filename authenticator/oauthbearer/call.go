@@ -14,15 +14,15 @@ const (
 	maxCalls = 16
 )
 
-// abandonable makes a fetch of a call that cannot be interrupted, so that one which hangs does not stop all
+// abandonable makes a fetch of a call that may not heed its context, so that one which hangs does not stop all
 // later ones. It outlasts the links that asked: the next may use its token.
-func abandonable(call func() (token, error)) func(context.Context) (token, error) {
+func abandonable(call func(context.Context) (token, error)) func(context.Context) (token, error) {
 	type answer struct {
 		token token
 		err   error
 	}
 	running := make(chan struct{}, maxCalls)
-	return func(context.Context) (token, error) {
+	return func(ctx context.Context) (token, error) {
 		select {
 		case running <- struct{}{}:
 		default:
@@ -30,7 +30,7 @@ func abandonable(call func() (token, error)) func(context.Context) (token, error
 		}
 		answered := make(chan answer, 1)
 		go func() {
-			fetched, err := guarded(call)
+			fetched, err := guarded(ctx, call)
 			<-running
 			answered <- answer{fetched, err}
 		}()
@@ -44,11 +44,11 @@ func abandonable(call func() (token, error)) func(context.Context) (token, error
 }
 
 // guarded recovers because no link's guard covers a fetch. What the source panicked with may be a secret.
-func guarded(call func() (token, error)) (fetched token, err error) {
+func guarded(ctx context.Context, call func(context.Context) (token, error)) (fetched token, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.New("the token source panicked")
 		}
 	}()
-	return call()
+	return call(ctx)
 }

@@ -1,6 +1,7 @@
 package oauthbearer
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -12,7 +13,7 @@ import (
 
 // hangingAtFirst returns a source whose first calls last until release is closed.
 func hangingAtFirst(hung int32, release <-chan struct{}, calls *atomic.Int32) Source {
-	return From(sourceFunc(func() (*oauth2.Token, error) {
+	return TokenSource(sourceFunc(func() (*oauth2.Token, error) {
 		if calls.Add(1) <= hung {
 			<-release
 		}
@@ -28,6 +29,24 @@ func TestACallThatHangsDoesNotStopLaterFetches(t *testing.T) {
 		assert.ErrorContains(t, loginError(t, mechanism), "has not answered in 30s")
 		time.Sleep(minBackoff)
 		assert.Equal(t, "fresh", loginToken(t, mechanism))
+	})
+}
+
+func TestFromEndsItsContextAndHeedsItsExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		mechanism := mechanismOf(t, From(func(ctx context.Context) (string, time.Time, error) {
+			if calls.Add(1) == 1 {
+				<-ctx.Done() // The bubble fails if this never ends.
+			}
+			return "fresh", time.Now().Add(time.Hour), ctx.Err()
+		}))
+		assert.ErrorContains(t, loginError(t, mechanism), "has not answered in 30s")
+		for _, wait := range []time.Duration{minBackoff, 30 * time.Minute} {
+			time.Sleep(wait)
+			assert.Equal(t, "fresh", loginToken(t, mechanism))
+			assert.EqualValues(t, 2, calls.Load())
+		}
 	})
 }
 

@@ -1,10 +1,11 @@
 // Package oauthbearer is SASL/OAUTHBEARER (RFC 7628). Most users call [New] with [ClientCredentials]:
 //
 //	endpoint := oauthbearer.Endpoint{URL: "https://login.example.com/token", Scope: "kafka"}
-//	mechanism, err := oauthbearer.New(oauthbearer.ClientCredentials(endpoint, clientID, secret))
+//	source := oauthbearer.ClientCredentials(endpoint, clientID, secret)
+//	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: source})
 //	klink.Config{TLS: tlsConfig, SASL: mechanism}
 //
-// [Static], [File], [From] and [Unsigned] are the other sources of tokens, and [Server] checks logins.
+// [Static], [File], [From], [TokenSource] and [Unsigned] are the other sources of tokens, and [Server] checks logins.
 //
 // Whoever sees a bearer token can use it, so both halves refuse a link without TLS unless the user has allowed it.
 package oauthbearer
@@ -23,33 +24,26 @@ const (
 	refusalAdvice = "for a token, check its issuer, audience, scope and expiry, and the extensions"
 )
 
-// Option changes how [New] logs in.
-type Option func(*options)
-
-type options struct {
-	extensions map[string]string
-}
-
-// WithExtensions sends SASL extensions with each token, such as Confluent Cloud's logicalCluster. A name is
-// made of ASCII letters and is not "auth"; a value is printable ASCII and not empty.
-func WithExtensions(extensions map[string]string) Option {
-	return func(o *options) { maps.Copy(o.extensions, extensions) }
+// Config says how to log in.
+type Config struct {
+	// Source gives the tokens. It must be set.
+	Source Source
+	// Extensions are sent with each token, such as Confluent Cloud's logicalCluster. A name is made of ASCII
+	// letters and is not "auth"; a value is printable ASCII and not empty.
+	Extensions map[string]string
 }
 
 // New returns the mechanism that logs in with the source's tokens. It fetches nothing yet. All links that
 // share the mechanism share one token, and it needs no closing. The error has the cause config.
-func New(source Source, given ...Option) (authenticator.Mechanism, error) {
-	chosen := options{extensions: map[string]string{}}
-	for _, apply := range given {
-		apply(&chosen)
-	}
+func New(config Config) (authenticator.Mechanism, error) {
+	source, extensions := config.Source, maps.Clone(config.Extensions)
 	switch {
 	case source.err != nil:
 		return nil, linkerr.New(linkerr.Config, source.err)
 	case source.fetch == nil:
 		return nil, linkerr.Errorf(linkerr.Config, "OAUTHBEARER has no source of tokens")
 	}
-	if err := checkExtensions(chosen.extensions); err != nil {
+	if err := checkExtensions(extensions); err != nil {
 		return nil, linkerr.New(linkerr.Config, err)
 	}
 	tokens := &cache{source: source}
@@ -61,7 +55,7 @@ func New(source Source, given ...Option) (authenticator.Mechanism, error) {
 		if err != nil {
 			return nil, err
 		}
-		return logIn(bearer, chosen.extensions, tokens.refused), nil
+		return logIn(bearer, extensions, tokens.refused), nil
 	}), nil
 }
 

@@ -30,8 +30,11 @@ func opened(t *testing.T, mechanism authenticator.Mechanism) (authenticator.Exch
 }
 
 func TestExtensionsFollowTheTokenWithTheirCaseIntact(t *testing.T) {
-	exchange, opening := opened(t, mechanismOf(t, Static(rfcToken),
-		WithExtensions(map[string]string{"logicalCluster": "lkc-A1", "identityPoolId": "pool-b"})))
+	extensions := map[string]string{"logicalCluster": "lkc-A1", "identityPoolId": "pool-b"}
+	mechanism, err := New(Config{Source: Static(rfcToken), Extensions: extensions})
+	require.NoError(t, err)
+	extensions["added"] = "too late to be checked"
+	exchange, opening := opened(t, mechanism)
 	assert.Equal(t, "n,,\x01auth=Bearer "+rfcToken+"\x01identityPoolId=pool-b\x01logicalCluster=lkc-A1\x01\x01", opening)
 
 	response, done, err := exchange.Step(t.Context(), []byte{})
@@ -69,7 +72,8 @@ func TestTokenNeedsAPrivateLink(t *testing.T) {
 func TestBadArgumentsAreRefusedBeforeAnyLink(t *testing.T) {
 	for name, source := range map[string]Source{
 		"no source":          {},
-		"nil source":         From(nil),
+		"nil source":         TokenSource(nil),
+		"nil function":       From(nil),
 		"empty token":        Static(" \n"),
 		"token with scheme":  Static("Bearer hunter2"),
 		"token that injects": Static("hunter2\x01admin=yes"),
@@ -80,12 +84,12 @@ func TestBadArgumentsAreRefusedBeforeAnyLink(t *testing.T) {
 		"claim not JSON":     Unsigned(map[string]any{"sub": func() {}}, time.Hour),
 		"no secret":          ClientCredentials(Endpoint{URL: "https://localhost"}, "id", ""),
 	} {
-		_, err := New(source)
+		_, err := New(Config{Source: source})
 		require.ErrorIs(t, err, linkerr.Config, name)
 		assert.NotContains(t, err.Error(), "hunter2", name)
 	}
 	for key, value := range map[string]string{"logical_cluster": "a", "auth": "a", "": "a", "empty": "", "injects": "hunter2\x01a=b"} {
-		_, err := New(Static(rfcToken), WithExtensions(map[string]string{key: value}))
+		_, err := New(Config{Source: Static(rfcToken), Extensions: map[string]string{key: value}})
 		require.ErrorIs(t, err, linkerr.Config, key)
 		assert.ErrorContains(t, err, key)
 		assert.NotContains(t, err.Error(), "hunter2")
@@ -105,7 +109,7 @@ func TestExpiredTokenIsNeverSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		bearer := jwtUntil(time.Now().Add(time.Minute))
 		overstated := oauth2.StaticTokenSource(&oauth2.Token{AccessToken: bearer, Expiry: time.Now().Add(time.Hour)})
-		mechanisms := []authenticator.Mechanism{mechanismOf(t, Static(bearer)), mechanismOf(t, From(overstated))}
+		mechanisms := []authenticator.Mechanism{mechanismOf(t, Static(bearer)), mechanismOf(t, TokenSource(overstated))}
 		for _, mechanism := range mechanisms {
 			assert.Equal(t, bearer, loginToken(t, mechanism))
 		}
@@ -155,7 +159,7 @@ func TestFaultyTokenSourceFailsTheLoginAndShowsNoSecret(t *testing.T) {
 			return nil, &oauth2.RetrieveError{Response: &http.Response{StatusCode: http.StatusUnauthorized}, Body: []byte("hunter2")}
 		},
 	} {
-		err := loginError(t, mechanismOf(t, From(source)))
+		err := loginError(t, mechanismOf(t, TokenSource(source)))
 		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
 		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")

@@ -112,7 +112,7 @@ func TestEndpointNeedsHTTPSOutsideLoopback(t *testing.T) {
 		"http://localhost@login.invalid/": false, "https://id:hunter2@login.invalid/": false, "https://id:hunter2 @/": false,
 		"ftp://localhost/": false, "login.invalid/token": false, "": false,
 	} {
-		_, err := New(ClientCredentials(Endpoint{URL: url}, "id", "secret"))
+		_, err := New(Config{Source: ClientCredentials(Endpoint{URL: url}, "id", "secret")})
 		assert.Equal(t, allowed, err == nil, url)
 		assert.NotContains(t, fmt.Sprint(err), "hunter2")
 	}

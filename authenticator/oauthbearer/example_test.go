@@ -9,8 +9,10 @@ import (
 
 func Example() {
 	endpoint := oauthbearer.Endpoint{URL: "https://login.example.com/token", Scope: "kafka"}
-	mechanism, err := oauthbearer.New(oauthbearer.ClientCredentials(endpoint, "orders", "secret"),
-		oauthbearer.WithExtensions(map[string]string{"logicalCluster": "lkc-123"}))
+	mechanism, err := oauthbearer.New(oauthbearer.Config{
+		Source:     oauthbearer.ClientCredentials(endpoint, "orders", "secret"),
+		Extensions: map[string]string{"logicalCluster": "lkc-123"},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -30,9 +30,9 @@ func decoded(t *testing.T, text string) []byte {
 	return data
 }
 
-func mechanismOf(t *testing.T, source Source, options ...Option) authenticator.Mechanism {
+func mechanismOf(t *testing.T, source Source) authenticator.Mechanism {
 	t.Helper()
-	mechanism, err := New(source, options...)
+	mechanism, err := New(Config{Source: source})
 	require.NoError(t, err)
 	return mechanism
 }

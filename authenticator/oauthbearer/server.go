@@ -12,15 +12,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Validator checks a token and its extensions, and says whose it is. The identity's expiry ends the session,
-// so set it to the token's. Many links may call it at the same time.
-//
-// An error refuses the token. The client is told "invalid_token", or else what a [*Rejection] holds. To say
-// that the token could not be checked, return a [*linkerr.Error] with the cause credentials-unavailable.
-type Validator func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)
-
-// Rejection is a refusal that the client sees (RFC 7628, section 3.2.2).
-type Rejection struct {
+// Refusal is an error that the client sees: [authenticator.Refusal], in the form of RFC 7628, section 3.2.2.
+type Refusal struct {
 	// Status is an OAuth error code such as "insufficient_scope". Empty means "invalid_token".
 	Status string `json:"status"`
 	// Scope, unless empty, is one that would do.
@@ -30,7 +23,7 @@ type Rejection struct {
 }
 
 // Error returns the JSON that the client is sent.
-func (r *Rejection) Error() string {
+func (r *Refusal) Error() string {
 	filled := *r
 	filled.Status = cmp.Or(r.Status, "invalid_token")
 	encoded, _ := json.Marshal(filled) // Strings always encode.
@@ -38,17 +31,25 @@ func (r *Rejection) Error() string {
 }
 
 // Server returns the server's half of OAUTHBEARER.
-func Server(validate Validator) authenticator.ServerMechanism { return server{validate} }
+//
+// verify checks a token and its extensions, and says whose it is. The identity's expiry ends the session, so
+// set it to the token's. Many links may call it at the same time.
+//
+// Its error refuses the token. The client is told "invalid_token", or else what a [*Refusal] holds. To say
+// that the token could not be checked, return a [*linkerr.Error] with the cause credentials-unavailable.
+func Server(verify func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)) authenticator.ServerMechanism {
+	return server{verify}
+}
 
 type server struct {
-	validate Validator
+	verify func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)
 }
 
 func (server) Name() string { return mechanismName }
 
 func (s server) Start(_ context.Context, link authenticator.Link) (authenticator.ServerExchange, error) {
-	if s.validate == nil {
-		return nil, linkerr.Errorf(linkerr.Config, "the OAUTHBEARER server has no function to validate tokens")
+	if s.verify == nil {
+		return nil, linkerr.Errorf(linkerr.Config, "the OAUTHBEARER server has no function to verify tokens")
 	}
 	if err := link.CheckPrivate(); err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		if err != nil {
 			return nil, nil, err
 		}
-		identity, err := s.validate(ctx, login.bearer, login.extensions)
+		identity, err := s.verify(ctx, login.bearer, login.extensions)
 		if err == nil && !identity.Expiry.IsZero() && !identity.Expiry.After(time.Now()) {
 			err = errors.New("the token has expired")
 		}
@@ -82,8 +83,8 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		if failure.Cause != linkerr.BadCredentials {
 			return nil, nil, failure
 		}
-		rejection, _ := errors.AsType[*Rejection](err)
-		reason := cmp.Or(rejection, &Rejection{}).Error()
+		told, _ := errors.AsType[*Refusal](err)
+		reason := cmp.Or(told, &Refusal{}).Error()
 		refusal = withReason(failure, reason)
 		return []byte(reason), nil, nil
 	}), nil

@@ -41,9 +41,9 @@ func TestServerTakesTheRFCsLogin(t *testing.T) {
 }
 
 func TestServerRefusesAsTheRFCDoesWhateverTheAcknowledgement(t *testing.T) {
-	rejection := &Rejection{Scope: "example_scope", OpenIDConfiguration: "https://example.com/.well-known/openid-configuration"}
+	told := &Refusal{Scope: "example_scope", OpenIDConfiguration: "https://example.com/.well-known/openid-configuration"}
 	for _, acknowledgement := range [][]byte{decoded(t, rfcAcknowledgement), []byte(`\x01`), {}, decoded(t, rfcMessage)} {
-		exchange := judging(t, authenticator.Identity{Principal: "user@example.com"}, rejection)
+		exchange := judging(t, authenticator.Identity{Principal: "user@example.com"}, told)
 		challenge, identity, err := exchange.Step(t.Context(), decoded(t, rfcMessage))
 		require.NoError(t, err)
 		assert.Nil(t, identity)

@@ -59,7 +59,7 @@ func File(path string) Source {
 	if path == "" {
 		return Source{err: errors.New("the path of the token file is empty")}
 	}
-	return Source{local: true, fetch: abandonable(func() (token, error) {
+	return Source{local: true, fetch: abandonable(func(context.Context) (token, error) {
 		content, err := readFile(path)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failure.Err // The path may be a token, given in the wrong place.
@@ -91,24 +91,39 @@ func readLimited(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// From takes tokens from any [oauth2.TokenSource]. Nothing can interrupt a call, so one that takes 30 s is
-// left running and the next may overlap it. The source's errors are shown to people, except for the body of
-// an [oauth2.RetrieveError].
-func From(source oauth2.TokenSource) Source {
+// From asks fetch whenever a new token is due, once for all links. A zero expiry leaves it to a JWT's exp.
+//
+// The context ends when the last link that waits has closed, or after 30 s. A call that outlives it is left
+// running, and the next may overlap it. Its errors are shown to people, so they must not hold a secret.
+func From(fetch func(ctx context.Context) (bearer string, expiry time.Time, err error)) Source {
+	if fetch == nil {
+		return Source{}
+	}
+	return Source{fetch: abandonable(func(ctx context.Context) (token, error) {
+		bearer, expiry, err := fetch(ctx)
+		if err != nil {
+			return token{}, err
+		}
+		return newToken(bearer, expiry)
+	})}
+}
+
+// TokenSource is [From] for an [oauth2.TokenSource]. The body of an [oauth2.RetrieveError] is not shown.
+func TokenSource(source oauth2.TokenSource) Source {
 	if source == nil {
 		return Source{}
 	}
-	return Source{fetch: abandonable(func() (token, error) {
+	return From(func(context.Context) (string, time.Time, error) {
 		fetched, err := source.Token()
 		if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && reply.Response != nil {
-			return token{}, endpointRefusal(reply.Response.StatusCode, reply.ErrorCode)
+			err = endpointRefusal(reply.Response.StatusCode, reply.ErrorCode)
 		}
 		switch {
 		case err != nil:
-			return token{}, err
+			return "", time.Time{}, err
 		case fetched == nil:
-			return token{}, errors.New("the token source returned no token")
+			return "", time.Time{}, errors.New("the token source returned no token")
 		}
-		return newToken(fetched.AccessToken, fetched.Expiry)
-	})}
+		return fetched.AccessToken, fetched.Expiry, nil
+	})
 }

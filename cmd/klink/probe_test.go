@@ -124,7 +124,7 @@ func TestAPeersTextPutsNoControlCharacterOnTheTerminal(t *testing.T) {
 		Addr: hostile, Failure: failure, Cluster: &probe.Cluster{ID: hostile},
 		Timings:  []channel.Timing{{Stage: linkerr.StageTLS}, {Stage: linkerr.StageSASL}, {Stage: linkerr.StageData}},
 		Peer:     transport.Peer{TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{root}}, SASL: &transport.Login{Offered: []string{hostile}}},
-		Listener: &probe.Listener{Mechanisms: []string{hostile}}, Changes: []probe.Setting{{Key: "sasl.mechanism", Value: hostile}},
+		Listener: &probe.Listener{Mechanisms: []string{hostile}}, Changes: []probe.Change{{Key: "sasl.mechanism", Value: hostile}},
 	}}}
 	for name, write := range map[string]func(io.Writer){
 		"text":     func(out io.Writer) { newProbePrinter(out).report(klink.Config{}, report) },

@@ -32,27 +32,27 @@ func Option() config.Option { return OptionWithKrb5Conf("") }
 // OptionWithKrb5Conf is [Option] with the path of krb5.conf, which Java takes from java.security.krb5.conf.
 func OptionWithKrb5Conf(path string) config.Option {
 	return config.WithMechanism("GSSAPI", func(s config.Settings) (authenticator.Mechanism, error) {
-		return build(s, gssapi.Config{Krb5Conf: path, Service: value(s, serviceKey)})
+		return build(s, gssapi.Config{Krb5Conf: path, Service: s.Get(serviceKey)})
 	})
 }
 
 func build(s config.Settings, login gssapi.Config) (authenticator.Mechanism, error) {
-	if value(s, kinitKey) != "" {
+	if s.Get(kinitKey) != "" {
 		s.Warnf(kinitKey, "is never run: klink logs in from a keytab by itself, and reads a ticket cache again when it changes")
 	}
 	if s.JAASModule() != "" {
 		return fromJAAS(s, login)
 	}
-	if login.Keytab = value(s, keytabKey); login.Keytab != "" {
-		login.Principal = value(s, principalKey) // librdkafka, too, uses it only with a keytab.
+	if login.Keytab = s.Get(keytabKey); login.Keytab != "" {
+		login.Principal = s.Get(principalKey) // librdkafka, too, uses it only with a keytab.
 		return open(s, keytabKey, login)
 	}
-	if value(s, "sasl.username") != "" {
+	if s.Get("sasl.username") != "" {
 		return nil, s.Errorf("sasl.username", "is for PLAIN and SCRAM, and the mechanism is GSSAPI")
 	}
 	// GSSAPI is the default, so settings that say nothing of Kerberos have more likely lost their mechanism.
 	mechanismKey := s.Pick("sasl.mechanism", "sasl.mechanisms")
-	if value(s, mechanismKey) == "" && login.Service == "" {
+	if s.Get(mechanismKey) == "" && login.Service == "" {
 		return nil, s.Errorf(jaasKey, "is not set: GSSAPI needs a %s entry, or %s", loginModule, keytabKey)
 	}
 	return open(s, mechanismKey, login)
@@ -62,22 +62,22 @@ func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, 
 	if !strings.HasSuffix(s.JAASModule(), "."+loginModule) {
 		return nil, s.Errorf(jaasKey, "GSSAPI needs com.sun.security.auth.module.%s, and this is another module", loginModule)
 	}
-	service := option(s, "serviceName")
+	service := s.JAASOption("serviceName")
 	if login.Service != "" && service != "" && service != login.Service {
 		return nil, s.Errorf(serviceKey, "differs from the JAAS option serviceName: set one of them")
 	}
 	// These steer the JVM's own bookkeeping and prompts.
 	for _, name := range []string{"storeKey", "doNotPrompt", "refreshKrb5Config", "debug", "client", "isInitiator"} {
-		option(s, name)
+		s.JAASOption(name)
 	}
 	if enabled(s, "renewTGT") || enabled(s, "renewTicket") {
 		s.Warnf(jaasKey, "klink does not renew a ticket cache: keep it fresh with kinit, or use a keytab")
 	}
-	login.Principal, login.Service = option(s, "principal"), cmp.Or(login.Service, service)
+	login.Principal, login.Service = s.JAASOption("principal"), cmp.Or(login.Service, service)
 	useCache := enabled(s, "useTicketCache")
-	if enabled(s, "useKeyTab") && option(s, "keyTab") != "" {
+	if enabled(s, "useKeyTab") && s.JAASOption("keyTab") != "" {
 		withKeytab := login
-		withKeytab.Keytab = option(s, "keyTab")
+		withKeytab.Keytab = s.JAASOption("keyTab")
 		if mechanism, err := open(s, jaasKey, withKeytab); !useCache || !errors.Is(err, fs.ErrNotExist) {
 			return mechanism, err
 		}
@@ -86,7 +86,7 @@ func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, 
 	if !useCache {
 		return nil, s.Errorf(jaasKey, "needs useKeyTab=true with keyTab, or useTicketCache=true: klink asks for no password")
 	}
-	login.Cache = option(s, "ticketCache")
+	login.Cache = s.JAASOption("ticketCache")
 	return open(s, jaasKey, login)
 }
 
@@ -102,14 +102,6 @@ func open(s config.Settings, key string, login gssapi.Config) (authenticator.Mec
 	return nil, placed
 }
 
-func value(s config.Settings, key string) string {
-	text, _ := s.Lookup(key)
-	return text
+func enabled(s config.Settings, name string) bool {
+	return strings.EqualFold(s.JAASOption(name), "true")
 }
-
-func option(s config.Settings, name string) string {
-	text, _ := s.JAASOption(name)
-	return text
-}
-
-func enabled(s config.Settings, name string) bool { return strings.EqualFold(option(s, name), "true") }

@@ -67,7 +67,7 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 		defer delete(options, name)
 		return options[name]
 	}
-	settings := certs.Settings{
+	settings := certs.Config{
 		TrustStore:  certs.Source{Path: take("truststore.location"), Content: pem(take("truststore.certificates")), Password: take("truststore.password")},
 		KeyStore:    certs.Source{Path: take("keystore.location"), Content: pem(take("keystore.key")), Password: take("keystore.password")},
 		Chain:       certs.Source{Content: pem(take("keystore.certificate.chain"))},
@@ -81,7 +81,7 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 		return nil, s.Errorf(jaasKey, "has an ssl. option that klink cannot apply to the token endpoint: it takes only those of the key store and the trust store")
 	}
 	key := s.Pick("https.ca.location", "https.ca.pem")
-	switch value := get(s, key); {
+	switch value := s.Get(key); {
 	case value == "" || value == "probe":
 		key = jaasKey
 	case key == "https.ca.pem":

@@ -6,6 +6,7 @@
 package oauth
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,11 +43,11 @@ func Option() config.Option {
 	})
 }
 
-// OptionFrom is [Option] with tokens from code, in place of a Java callback handler or of librdkafka's
+// OptionWithSource is [Option] with tokens from code, in place of a Java callback handler or of librdkafka's
 // refresh callback. Of the settings it reads the extensions.
-func OptionFrom(source oauthbearer.Source) config.Option {
+func OptionWithSource(source oauthbearer.Source) config.Option {
 	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
-		if get(s, handlerKey) != "" {
+		if s.Get(handlerKey) != "" {
 			s.Warnf(handlerKey, "is not run: the program supplies the tokens")
 		}
 		return choice{source: source, key: "sasl.mechanism"}.mechanism(s)
@@ -61,8 +62,8 @@ type choice struct {
 }
 
 func chooseSource(s config.Settings) (choice, error) {
-	handler := get(s, handlerKey)
-	wantsEndpoint := handler != "" && handler != unsignedHandler || strings.EqualFold(get(s, methodKey), "oidc")
+	handler := s.Get(handlerKey)
+	wantsEndpoint := handler != "" && handler != unsignedHandler || strings.EqualFold(s.Get(methodKey), "oidc")
 	switch unsigned := s.Bool(unsignedKey, false); {
 	case unsigned && wantsEndpoint:
 		return choice{}, s.Errorf(unsignedKey, "asks for unsigned tokens, and other settings for an endpoint's: remove one")
@@ -71,7 +72,7 @@ func chooseSource(s config.Settings) (choice, error) {
 	case !wantsEndpoint && slices.ContainsFunc(s.JAASOptionNames(), isUnsignedOption):
 		return unsignedFromJAAS(s)
 	}
-	switch address, token := get(s, urlKey), get(s, tokenKey); {
+	switch address, token := s.Get(urlKey), s.Get(tokenKey); {
 	case address != "" && token != "":
 		return choice{}, s.Errorf(tokenKey, "is set together with %s: remove one", urlKey)
 	case token != "":
@@ -85,39 +86,27 @@ func chooseSource(s config.Settings) (choice, error) {
 
 // mechanism adds one thing at a time, so that an error names the key at fault.
 func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
-	listed, err := pairs(s, extensionsKey, strings.Split(get(s, extensionsKey), ","))
+	listed, err := pairs(s, extensionsKey, strings.Split(s.Get(extensionsKey), ","))
 	if err != nil {
 		return nil, err
 	}
-	var (
-		mechanism authenticator.Mechanism
-		options   []oauthbearer.Option
-	)
+	var mechanism authenticator.Mechanism
+	login := oauthbearer.Config{Source: c.source, Extensions: map[string]string{}}
 	for _, step := range []choice{c, {key: jaasKey, extensions: jaasOptions(s, "extension_")}, {key: extensionsKey, extensions: listed}} {
-		options = append(options, oauthbearer.WithExtensions(step.extensions))
-		if mechanism, err = oauthbearer.New(c.source, options...); err != nil {
+		maps.Copy(login.Extensions, step.extensions)
+		if mechanism, err = oauthbearer.New(login); err != nil {
 			return nil, s.Errorf(step.key, "%w", linkerr.From(err, linkerr.Config).Err)
 		}
 	}
 	return mechanism, nil
 }
 
-func get(s config.Settings, key string) string {
-	value, _ := s.Lookup(key)
-	return value
-}
-
-func option(s config.Settings, name string) string {
-	value, _ := s.JAASOption(name)
-	return value
-}
-
 // getOrOption reads the option only where the key is not set, so that one which loses gets its warning.
 func getOrOption(s config.Settings, key, name string) string {
-	if value := get(s, key); value != "" {
+	if value := s.Get(key); value != "" {
 		return value
 	}
-	return option(s, name)
+	return s.JAASOption(name)
 }
 
 // jaasOptions returns the options whose names have a prefix, without it.
@@ -125,7 +114,7 @@ func jaasOptions(s config.Settings, prefix string) map[string]string {
 	found := map[string]string{}
 	for _, name := range s.JAASOptionNames() {
 		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			found[rest] = option(s, name)
+			found[rest] = s.JAASOption(name)
 		}
 	}
 	return found

@@ -150,7 +150,7 @@ func TestEndpointIsVerifiedWithItsOwnStores(t *testing.T) {
 }
 
 func TestSourceFromCodeStandsInForAHandler(t *testing.T) {
-	cfg := load(t, handlerKey+"=com.example.Handler\n"+jaas+"extension_a=b;", OptionFrom(oauthbearer.Static("coded")))
+	cfg := load(t, handlerKey+"=com.example.Handler\n"+jaas+"extension_a=b;", OptionWithSource(oauthbearer.Static("coded")))
 	assert.Equal(t, []string{"coded", "a=b"}, fields(t, cfg))
 	require.Len(t, cfg.Warnings, 1)
 	assert.Contains(t, cfg.Warnings[0], "is not run")

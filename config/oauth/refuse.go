@@ -12,7 +12,7 @@ const (
 	loginModule     = javaPackage + "OAuthBearerLoginModule"
 	unsignedHandler = javaPackage + "internals.unsecured.OAuthBearerUnsecuredLoginCallbackHandler"
 
-	instead      = ": supply the tokens from code, with oauth.OptionFrom, or through a file: URL"
+	instead      = ": supply the tokens from code, with oauth.OptionWithSource, or through a file: URL"
 	javaCode     = "names Java code, which klink cannot run" + instead
 	noAssertions = "klink sends a client secret, and no assertions" + instead
 )
@@ -48,7 +48,7 @@ func classes(names ...string) []string {
 
 func refuseUnsupported(s config.Settings) error {
 	for _, r := range restricted {
-		value := get(s, r.key)
+		value := s.Get(r.key)
 		if value != "" && !slices.ContainsFunc(r.honoured, func(known string) bool { return strings.EqualFold(known, value) }) {
 			return s.Errorf(r.key, "%s", r.reason)
 		}
@@ -56,7 +56,7 @@ func refuseUnsupported(s config.Settings) error {
 	if module := s.JAASModule(); module != "" && module != loginModule {
 		return s.Errorf(jaasKey, "OAUTHBEARER needs the login module %s", loginModule)
 	}
-	if key := prefix + "jwks.endpoint.url"; get(s, key) != "" {
+	if key := prefix + "jwks.endpoint.url"; s.Get(key) != "" {
 		s.Warnf(key, "is unused: only the broker verifies a token's signature")
 	}
 	return nil

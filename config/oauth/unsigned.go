@@ -36,16 +36,16 @@ func unsignedFromJAAS(s config.Settings) (choice, error) {
 		delimiter := text[:min(1, len(text))]
 		claims[name] = list(text, delimiter)
 	}
-	option(s, unsignedOption+"ScopeClaimName") // Only Java's own check of its token needs it.
-	principalClaim := cmp.Or(option(s, unsignedOption+"PrincipalClaimName"), "sub")
+	s.JAASOption(unsignedOption + "ScopeClaimName") // Only Java's own check of its token needs it.
+	principalClaim := cmp.Or(s.JAASOption(unsignedOption+"PrincipalClaimName"), "sub")
 	if principal, _ := claims[principalClaim].(string); principal == "" {
 		return choice{}, s.Errorf(jaasKey, "an unsigned token needs a principal: set %sStringClaim_%s", unsignedOption, principalClaim)
 	}
-	return unsigned(s, jaasKey, claims, option(s, unsignedOption+"LifetimeSeconds"), jaasOptions(s, unsignedOption+"Extension_"))
+	return unsigned(s, jaasKey, claims, s.JAASOption(unsignedOption+"LifetimeSeconds"), jaasOptions(s, unsignedOption+"Extension_"))
 }
 
 func unsignedFromConfig(s config.Settings) (choice, error) {
-	given, err := pairs(s, unsignedConfigKey, strings.Fields(get(s, unsignedConfigKey)))
+	given, err := pairs(s, unsignedConfigKey, strings.Fields(s.Get(unsignedConfigKey)))
 	if err != nil {
 		return choice{}, err
 	}

@@ -90,7 +90,7 @@ func serve(ctx context.Context, s settings, log *slog.Logger) error {
 }
 
 func serverConfig(s settings) (klink.ServerConfig, error) {
-	stores, err := certs.Open(certs.Settings{KeyStore: certs.Source{Path: s.keyStore, Password: os.Getenv("KEYSTORE_PASSWORD")}})
+	stores, err := certs.Open(certs.Config{KeyStore: certs.Source{Path: s.keyStore, Password: os.Getenv("KEYSTORE_PASSWORD")}})
 	if err != nil {
 		return klink.ServerConfig{}, err
 	}

@@ -39,7 +39,7 @@ func fromFile(t *testing.T, settings string) klink.Config {
 }
 
 func fromCode(t *testing.T, source oauthbearer.Source) klink.Config {
-	mechanism, err := oauthbearer.New(source, oauthbearer.WithExtensions(map[string]string{"logicalCluster": "lkc-1"}))
+	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: source, Extensions: map[string]string{"logicalCluster": "lkc-1"}})
 	require.NoError(t, err)
 	return klink.Config{SASL: mechanism}
 }
@@ -81,7 +81,7 @@ func TestBrokerTakesEverySource(t *testing.T) {
 		signedListener: {
 			"static":       fromCode(t, oauthbearer.Static(token)),
 			"file":         fromCode(t, oauthbearer.File(file)),
-			"token source": fromCode(t, oauthbearer.From(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))),
+			"token source": fromCode(t, oauthbearer.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))),
 			"endpoint":     fromCode(t, oauthbearer.ClientCredentials(oauthbearer.Endpoint{URL: tokenURL, Unescaped: true}, "a", secret)),
 
 			"static setting":      fromFile(t, "sasl.oauthbearer.access.token="+token),
