@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/klink/klink/internal/limited"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 	maxMembers = 10_000
 )
 
-var errTooLarge = fmt.Errorf("it is larger than %d MiB, which is the limit", maxStoreSize>>20)
+const errTooLarge = limited.TooLargeError(maxStoreSize)
 
 // origin is a Source with its place in the Config.
 type origin struct {
@@ -59,7 +61,7 @@ func (o *origin) stat(member string) file {
 	f := file{origin: o, member: member}
 	if o.absolute != "" {
 		f.info, f.err = os.Stat(f.path())
-		f.err = withoutPath(f.err)
+		f.err = limited.WithoutPath(f.err)
 	}
 	return f
 }
@@ -74,7 +76,7 @@ func (o *origin) list() []file {
 	}
 	names, err := memberNames(o.absolute)
 	if err != nil {
-		whole.err = withoutPath(err)
+		whole.err = limited.WithoutPath(err)
 		return []file{whole}
 	}
 	var members []file
@@ -103,35 +105,18 @@ func memberNames(path string) ([]string, error) {
 	return names, nil
 }
 
-// read returns the content, unless that is longer than limit.
-func (f file) read(limit int) ([]byte, error) {
-	data := f.Content
+// read returns the content, unless that is longer than the room left in its store.
+func (f file) read(room int) (data []byte, err error) {
 	switch {
 	case f.err != nil:
 		return nil, f.err
 	case f.info == nil:
-	case !f.info.Mode().IsRegular(): // A pipe could not be read again, and might never end.
-		return nil, errors.New("it is not a regular file")
+		data, err = limited.Read(bytes.NewReader(f.Content), room)
 	default:
-		opened, err := os.Open(f.path())
-		if err != nil {
-			return nil, withoutPath(err)
-		}
-		defer opened.Close()
-		if data, err = io.ReadAll(io.LimitReader(opened, int64(limit)+1)); err != nil {
-			return nil, withoutPath(err)
-		}
+		data, err = limited.ReadRegular(f.path(), room)
 	}
-	if len(data) > limit {
+	if errors.Is(err, limited.TooLargeError(room)) {
 		return nil, errTooLarge
 	}
-	return data, nil
-}
-
-// withoutPath suits a message that names the path already.
-func withoutPath(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
+	return data, limited.WithoutPath(err)
 }

@@ -15,13 +15,14 @@ import (
 	"io"
 
 	"github.com/klink/klink"
-	"github.com/klink/klink/config/internal/limited"
+	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/properties"
 )
 
 // Load reads a settings file of at most 1 MiB, and opens the stores that it names. As in Kafka, a relative
 // path in it starts at the working directory.
 func Load(path string, options ...Option) (klink.Config, error) {
-	data, err := limited.ReadFile(path)
+	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
 		return klink.Config{}, place{}.errorf("%w", err)
 	}
@@ -30,7 +31,7 @@ func Load(path string, options ...Option) (klink.Config, error) {
 
 // Read is [Load] for the content of a file.
 func Read(r io.Reader, options ...Option) (klink.Config, error) {
-	data, err := limited.Read(r)
+	data, err := limited.Read(r, properties.MaxSize)
 	if err != nil {
 		return klink.Config{}, place{}.errorf("read the settings: %w", err)
 	}

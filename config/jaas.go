@@ -4,8 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/klink/klink/config/internal/limited"
 	"github.com/klink/klink/internal/jaas"
+	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/properties"
 )
 
 const (
@@ -55,7 +56,7 @@ func (l *loader) parseInlineModule(text string) {
 }
 
 func (l *loader) parseModuleFile() {
-	data, err := limited.ReadFile(l.jaasFile)
+	data, err := limited.ReadFile(l.jaasFile, properties.MaxSize)
 	if err != nil {
 		l.fail(place{}.errorf("the JAAS file: %w", err))
 		return

@@ -7,8 +7,8 @@ import (
 
 	"github.com/klink/klink/authenticator/gssapi/internal/kdc"
 	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
-	"github.com/klink/klink/authenticator/gssapi/internal/regular"
 	"github.com/klink/klink/authenticator/gssapi/internal/store"
+	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -53,7 +53,7 @@ func keytabSource(name string, owner *store.Principal) (source, error) {
 		return nil, misconfigured(hintKeytab, "%w", err)
 	}
 	read := func() (credentials, error) {
-		data, err := regular.ReadFile(path, store.MaxSize)
+		data, err := limited.ReadRegular(path, store.MaxSize)
 		if err != nil {
 			return credentials{}, unavailable(hintKeytab, "the keytab: %w", err)
 		}
@@ -78,7 +78,7 @@ func cacheSource(name string, owner *store.Principal) (source, error) {
 		var data []byte
 		path, err := locate()
 		if err == nil {
-			data, err = regular.ReadFile(path, store.MaxSize)
+			data, err = limited.ReadRegular(path, store.MaxSize)
 		}
 		if err != nil {
 			return credentials{}, unavailable(hintKinit, "the ticket cache: %w", err)

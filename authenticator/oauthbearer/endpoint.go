@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -112,7 +113,7 @@ func readReply(response *http.Response, asked time.Time) (token, error) {
 		ExpiresIn   json.Number `json:"expires_in"`
 		Error       string      `json:"error"`
 	}
-	body, err := readLimited(response.Body)
+	body, err := limited.Read(response.Body, maxReadSize)
 	isJSON := json.Unmarshal(body, &reply) == nil
 	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
 	switch {

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/klink/klink/internal/limited"
 )
 
 // maxReadSize bounds a token file and an endpoint's reply, which may hold several tokens.
@@ -60,35 +59,15 @@ func File(path string) Source {
 		return Source{err: errors.New("the path of the token file is empty")}
 	}
 	return Source{local: true, fetch: abandonable(func(context.Context) (token, error) {
-		content, err := readFile(path)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failure.Err // The path may be a token, given in the wrong place.
-		}
-		if err != nil {
-			return token{}, fmt.Errorf("the token file cannot be read: %w", err)
+		content, err := limited.ReadFile(path, maxReadSize)
+		if err != nil { // The path may be a token, given in the wrong place.
+			return token{}, fmt.Errorf("the token file cannot be read: %w", limited.WithoutPath(err))
 		}
 		if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
 			return token{}, errors.New("the token file is in UTF-16: save it as UTF-8")
 		}
 		return newToken(string(content), time.Time{})
 	})}
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readLimited(file)
-}
-
-func readLimited(r io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxReadSize+1))
-	if len(content) > maxReadSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxReadSize>>20)
-	}
-	return content, err
 }
 
 // From asks fetch whenever a new token is due, once for all links. A zero expiry leaves it to a JWT's exp.

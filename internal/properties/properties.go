@@ -1,7 +1,7 @@
 // Package properties reads the two formats in which Kafka clients keep their settings:
 // Java's, with [ParseJava], and that of librdkafka's tools, with [ParseLiteral].
 //
-// Time and memory are linear in the input, whose size the caller limits. No error quotes the input.
+// Time and memory are linear in the input, which the caller limits to [MaxSize]. No error quotes the input.
 package properties
 
 import (
@@ -9,6 +9,9 @@ import (
 	"iter"
 	"strings"
 )
+
+// MaxSize is the limit for a file of settings, and for a value. It leaves room for a CA bundle written inline.
+const MaxSize = 1 << 20
 
 // Entry is one setting.
 type Entry struct {

@@ -11,7 +11,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/klink/klink/config/internal/limited"
+	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/properties"
 )
 
 const (
@@ -69,8 +70,8 @@ func (s *Set) Expand(value string) (expanded string, left []string, err error) {
 		s.origins = append(s.origins, origin)
 		result.WriteString(value[copied:at[0]] + text)
 		copied = at[1]
-		if result.Len()+len(value)-copied > limited.MaxSize {
-			return "", nil, fmt.Errorf("with its references replaced it is %w", limited.ErrTooLarge)
+		if result.Len()+len(value)-copied > properties.MaxSize {
+			return "", nil, fmt.Errorf("with its references replaced %w", limited.TooLargeError(properties.MaxSize))
 		}
 	}
 	return result.String() + value[copied:], left, nil

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klink/klink/config/internal/limited"
+	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/internal/properties"
 )
 
@@ -19,7 +19,7 @@ func fromFile(path, key, allowedPaths string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := limited.ReadFile(path)
+	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +47,7 @@ func fromDirectory(dir, name, allowedPaths string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := limited.ReadFile(path)
+	data, err := limited.ReadFile(path, properties.MaxSize)
 	return string(data), err
 }
 

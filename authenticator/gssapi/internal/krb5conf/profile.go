@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/klink/klink/authenticator/gssapi/internal/regular"
+	"github.com/klink/klink/internal/limited"
 )
 
 const (
@@ -34,7 +34,7 @@ func (p *profile) readFile(path string) error {
 	if p.files++; p.files > maxFiles {
 		return errTooManyFiles
 	}
-	data, err := regular.ReadFile(path, maxFileSize)
+	data, err := limited.ReadRegular(path, maxFileSize)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klink/klink/authenticator/gssapi/internal/regular"
+	"github.com/klink/klink/internal/limited"
 )
 
 const (
@@ -40,7 +40,7 @@ func LocateCache(name string) (func() (string, error), error) {
 		return func() (string, error) { return path, nil }, err
 	}
 	return func() (string, error) {
-		primary, err := regular.ReadFile(filepath.Join(path, "primary"), MaxSize)
+		primary, err := limited.ReadRegular(filepath.Join(path, "primary"), MaxSize)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
