@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/transport"
 )
 
@@ -51,34 +54,54 @@ func newBroker(options Options) *broker {
 }
 
 func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
-	if call, ok := readCall(request.Payload); ok {
-		switch call.Key {
-		case apiVersionsAPI.Key:
-			return b.answerAPIVersions(call)
-		case metadataAPI.Key:
-			return b.answerMetadata(call)
-		case saslHandshakeAPI.Key:
-			return refuseLogin(call)
-		case saslTokenAPI.Key:
-			return refuseToken(call)
+	var answer func(*wire.Request) (kmsg.Response, error)
+	switch wire.RequestKey(request.Payload) {
+	case apiVersionsAPI.Key:
+		answer = b.answerAPIVersions
+	case metadataAPI.Key:
+		answer = b.answerMetadata
+	case saslHandshakeAPI.Key:
+		answer = refuseLogin
+	case saslTokenAPI.Key:
+		answer = refuseToken
+	default:
+		if b.fallback == nil {
+			return nil, errNoHandler
 		}
+		return b.fallback(ctx, request)
 	}
-	if b.fallback == nil {
-		return nil, errNoHandler
+	call, err := wire.ReadRequest(request.Payload)
+	if err != nil {
+		return nil, err
 	}
-	return b.fallback(ctx, request)
+	response, err := answer(call)
+	if err != nil {
+		return nil, err
+	}
+	return call.Reply(response)[framing.HeaderSize:], nil
 }
 
-func (b *broker) answerAPIVersions(c call) ([]byte, error) {
+func within(call *wire.Request, api transport.APIVersion) bool {
+	return api.Min <= call.Version && call.Version <= api.Max
+}
+
+func decode(call *wire.Request, api transport.APIVersion, body kmsg.Request) error {
+	if !within(call, api) {
+		return fmt.Errorf("request %d has no version %d", call.Key, call.Version)
+	}
+	return call.ReadBody(body)
+}
+
+func (b *broker) answerAPIVersions(call *wire.Request) (kmsg.Response, error) {
 	response := kmsg.NewPtrApiVersionsResponse()
-	if !c.within(apiVersionsAPI) {
+	if !within(call, apiVersionsAPI) {
 		// Any client can read the layout of v0, which names the versions to try again with.
 		response.ErrorCode, response.ApiKeys = unsupportedVersion, apiKeys(apiVersionsAPI)
-		c.Version = 0
-		return c.reply(response), nil
+		call.Version = 0
+		return response, nil
 	}
 	var request kmsg.ApiVersionsRequest
-	if err := c.decode(apiVersionsAPI, &request); err != nil {
+	if err := decode(call, apiVersionsAPI, &request); err != nil {
 		return nil, err
 	}
 	switch {
@@ -89,7 +112,7 @@ func (b *broker) answerAPIVersions(c call) ([]byte, error) {
 	default:
 		response.ApiKeys = apiKeys(b.versions...)
 	}
-	return c.reply(response), nil
+	return response, nil
 }
 
 func apiKeys(versions ...transport.APIVersion) (keys []kmsg.ApiVersionsResponseApiKey) {
@@ -100,17 +123,17 @@ func apiKeys(versions ...transport.APIVersion) (keys []kmsg.ApiVersionsResponseA
 }
 
 // refuseLogin is how a client with SASL learns that this listener has none.
-func refuseLogin(c call) ([]byte, error) {
-	if err := c.decode(saslHandshakeAPI, new(kmsg.SASLHandshakeRequest)); err != nil {
+func refuseLogin(call *wire.Request) (kmsg.Response, error) {
+	if err := decode(call, saslHandshakeAPI, new(kmsg.SASLHandshakeRequest)); err != nil {
 		return nil, err
 	}
-	return c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalSASLState}), nil
+	return &kmsg.SASLHandshakeResponse{ErrorCode: illegalSASLState}, nil
 }
 
 // refuseToken answers a token that no handshake has announced.
-func refuseToken(c call) ([]byte, error) {
-	if err := c.decode(saslTokenAPI, new(kmsg.SASLAuthenticateRequest)); err != nil {
+func refuseToken(call *wire.Request) (kmsg.Response, error) {
+	if err := decode(call, saslTokenAPI, new(kmsg.SASLAuthenticateRequest)); err != nil {
 		return nil, err
 	}
-	return c.reply(&kmsg.SASLAuthenticateResponse{ErrorCode: illegalSASLState, ErrorMessage: new("No login is in progress")}), nil
+	return &kmsg.SASLAuthenticateResponse{ErrorCode: illegalSASLState, ErrorMessage: new("No login is in progress")}, nil
 }

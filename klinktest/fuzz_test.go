@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/internal/wire"
 )
 
 // FuzzRequests checks that a reply has its request's id, can be read in the version asked for, and grows no
@@ -34,9 +35,10 @@ func FuzzRequests(f *testing.F) {
 		require.Equal(t, payload[4:8], reply[:4])
 		require.LessOrEqual(t, len(reply), 256+16*len(payload))
 
-		c, _ := readCall(payload)
+		c, err := wire.ReadRequest(payload)
+		require.NoError(t, err)
 		response, body := kmsg.ResponseForKey(c.Key), reply[4:]
-		if c.Key != apiVersionsAPI.Key || c.within(apiVersionsAPI) {
+		if c.Key != apiVersionsAPI.Key || within(c, apiVersionsAPI) {
 			response.SetVersion(c.Version)
 		}
 		if response.IsFlexible() && c.Key != apiVersionsAPI.Key {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/internal/wire"
 )
 
 const (
@@ -12,9 +14,9 @@ const (
 	clusterID = "klinktest"
 )
 
-func (b *broker) answerMetadata(c call) ([]byte, error) {
+func (b *broker) answerMetadata(call *wire.Request) (kmsg.Response, error) {
 	var request kmsg.MetadataRequest
-	if err := c.decode(metadataAPI, &request); err != nil {
+	if err := decode(call, metadataAPI, &request); err != nil {
 		return nil, err
 	}
 	response := kmsg.NewPtrMetadataResponse()
@@ -30,7 +32,7 @@ func (b *broker) answerMetadata(c call) ([]byte, error) {
 	for _, asked := range request.Topics {
 		response.Topics = append(response.Topics, b.findTopic(asked))
 	}
-	return c.reply(response), nil
+	return response, nil
 }
 
 func (b *broker) findTopic(asked kmsg.MetadataRequestTopic) kmsg.MetadataResponseTopic {

@@ -2,14 +2,13 @@ package probe
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -71,7 +70,7 @@ func (t *talk) ask(request kmsg.Request, reply kmsg.Response, then func()) {
 }
 
 func (t *talk) receive(frame []byte) {
-	switch err := t.read(frame); {
+	switch err := wire.ReadResponse(frame, t.correlationID, t.awaited); {
 	case err == nil:
 		t.onReply()
 	case t.isKafka:
@@ -79,18 +78,6 @@ func (t *talk) receive(frame []byte) {
 	default:
 		t.end(linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err))
 	}
-}
-
-func (t *talk) read(frame []byte) error {
-	var got int32
-	n, err := binary.Decode(frame, binary.BigEndian, &got)
-	if err != nil {
-		return errors.New("the frame is too short for its header")
-	}
-	if got != t.correlationID {
-		return fmt.Errorf("its correlation id is %d, not %d", got, t.correlationID)
-	}
-	return t.awaited.ReadFrom(frame[n:])
 }
 
 // end closes the connection. Only the first call counts.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -142,7 +143,7 @@ func (c *Client) ask(request kmsg.Request, next clientState) Turn {
 
 func (c *Client) receiveVersions(frame []byte) (Turn, error) {
 	var response kmsg.ApiVersionsResponse
-	if err := readResponse(frame, c.correlationID, &response); err != nil {
+	if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err)
 	}
 	c.login.APIVersions = make([]transport.APIVersion, len(response.ApiKeys))
@@ -173,7 +174,7 @@ func (c *Client) askForHandshake() Turn {
 
 func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Time) (Turn, error) {
 	var response kmsg.SASLHandshakeResponse
-	if err := readResponse(frame, c.correlationID, &response); err != nil {
+	if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, unreadable("SaslHandshake", err)
 	}
 	if c.renewing() {
@@ -199,7 +200,7 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 	token := frame
 	if !c.raw {
 		response := kmsg.SASLAuthenticateResponse{Version: c.authenticateVersion}
-		if err := readResponse(frame, c.correlationID, &response); err != nil {
+		if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
 			return Turn{}, unreadable("SaslAuthenticate", err)
 		}
 		if response.ErrorCode != 0 {
@@ -243,7 +244,7 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 	case c.raw && !opening:
 		// A raw exchange has no verdict after a last response, as in GSSAPI.
 		turn := c.succeed(now)
-		turn.Send = rawFrame(response)
+		turn.Send = wire.RawFrame(response)
 		return turn, nil
 	default:
 		return c.sendToken(response, awaitingVerdict), nil
@@ -253,7 +254,7 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 func (c *Client) sendToken(token []byte, next clientState) Turn {
 	if c.raw {
 		c.state = next
-		return Turn{Send: rawFrame(token)}
+		return Turn{Send: wire.RawFrame(token)}
 	}
 	return c.ask(&kmsg.SASLAuthenticateRequest{Version: c.authenticateVersion, SASLAuthBytes: token}, next)
 }

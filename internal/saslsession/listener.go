@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/transport"
 )
 
@@ -51,6 +52,6 @@ func (l *Listener) NewServer(link authenticator.Link) *Server {
 	return &Server{listener: l, link: link, login: transport.Login{Offered: l.offered, APIVersions: l.versions}}
 }
 
-func (l *Listener) speaks(req *request) bool {
-	return req.version >= 0 && req.version <= newestOf(l.versions, req.key)
+func (l *Listener) speaks(req *wire.Request) bool {
+	return req.Version >= 0 && req.Version <= newestOf(l.versions, req.Key)
 }

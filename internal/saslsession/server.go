@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -69,24 +70,24 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	if s.state == expectingToken && s.raw {
 		return s.receiveRawToken(ctx, frame, now)
 	}
-	req, err := readRequest(frame)
+	req, err := wire.ReadRequest(frame)
 	switch {
 	case err != nil:
 		return broken("a request before the login cannot be read: %w", err)
-	case req.key == handshakeKey && !s.listener.speaks(req):
-		return broken("the client sent SaslHandshake v%d, which we lack", req.version)
-	case s.state == expectingToken && req.key != authenticateKey:
+	case req.Key == handshakeKey && !s.listener.speaks(req):
+		return broken("the client sent SaslHandshake v%d, which we lack", req.Version)
+	case s.state == expectingToken && req.Key != authenticateKey:
 		return s.delayed(outOfTurn(req), now)
-	case req.key == apiVersionsKey && s.state == expectingOpening:
+	case req.Key == apiVersionsKey && s.state == expectingOpening:
 		return s.receiveVersions(req)
-	case req.key == handshakeKey:
+	case req.Key == handshakeKey:
 		return s.receiveHandshake(ctx, req, now)
-	case req.key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
+	case req.Key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
 		return s.receiveToken(ctx, req, now)
-	case req.key == apiVersionsKey || req.key == authenticateKey:
-		return broken("the client sent request %d, version %d, out of turn or in a version that we lack", req.key, req.version)
+	case req.Key == apiVersionsKey || req.Key == authenticateKey:
+		return broken("the client sent request %d, version %d, out of turn or in a version that we lack", req.Key, req.Version)
 	default:
-		failure := linkerr.Errorf(linkerr.PeerWithoutSASL, "the client sent request %d without a login", req.key)
+		failure := linkerr.Errorf(linkerr.PeerWithoutSASL, "the client sent request %d without a login", req.Key)
 		failure.Hint = "the client must log in: set its security.protocol to SASL_SSL or SASL_PLAINTEXT"
 		return Turn{Err: failure}
 	}
@@ -104,44 +105,45 @@ func (s *Server) delayed(turn Turn, arrival time.Time) Turn {
 }
 
 // outOfTurn refuses a request that comes between the handshake and the last token.
-func outOfTurn(req *request) Turn {
-	turn := broken("the client sent request %d in the middle of its login", req.key)
-	switch req.key {
+func outOfTurn(req *wire.Request) Turn {
+	turn := broken("the client sent request %d in the middle of its login", req.Key)
+	switch req.Key {
 	case apiVersionsKey:
-		if req.version < 0 || req.version > newestAPIVersions {
-			req.version = 0 // Any client can read that layout.
+		if req.Version < 0 || req.Version > newestAPIVersions {
+			req.Version = 0 // Any client can read that layout.
 		}
 		response := kmsg.NewPtrApiVersionsResponse()
 		response.ErrorCode = illegalState
-		turn.Send = req.reply(response)
+		turn.Send = req.Reply(response)
 	case handshakeKey:
-		turn.Send = req.reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalState})
+		turn.Send = req.Reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalState})
 	}
 	return turn
 }
 
-func (s *Server) receiveVersions(req *request) Turn {
+func (s *Server) receiveVersions(req *wire.Request) Turn {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if !s.listener.speaks(req) {
 		// The reply is in the layout of v0, and names the versions to try again with.
 		response.ErrorCode = unsupportedVersion
 		response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: apiVersionsKey, MaxVersion: newestOf(s.listener.versions, apiVersionsKey)}}
-		return Turn{Send: responseFrame(response, req.correlationID)}
+		req.Version = 0
+		return Turn{Send: req.Reply(response)}
 	}
 	var body kmsg.ApiVersionsRequest
-	if err := req.readBody(&body); err != nil {
+	if err := req.ReadBody(&body); err != nil {
 		return broken("ApiVersions cannot be read: %w", err)
 	}
 	if !WellFormed(&body) {
 		response.ErrorCode = invalidRequest
-		return Turn{Send: req.reply(response)}
+		return Turn{Send: req.Reply(response)}
 	}
 	s.state = expectingHandshake
 	s.login.SoftwareName, s.login.SoftwareVersion = body.ClientSoftwareName, body.ClientSoftwareVersion
 	for _, api := range s.listener.versions {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: api.Key, MinVersion: api.Min, MaxVersion: api.Max})
 	}
-	return Turn{Send: req.reply(response)}
+	return Turn{Send: req.Reply(response)}
 }
 
 // WellFormed reports whether Kafka would take the fields of an ApiVersions request.
@@ -150,9 +152,9 @@ func WellFormed(body *kmsg.ApiVersionsRequest) bool {
 	return (body.Version < 3 || labelled) && (body.ClusterID == nil) == (body.NodeID == -1)
 }
 
-func (s *Server) receiveHandshake(ctx context.Context, req *request, now time.Time) Turn {
+func (s *Server) receiveHandshake(ctx context.Context, req *wire.Request, now time.Time) Turn {
 	var body kmsg.SASLHandshakeRequest
-	if err := req.readBody(&body); err != nil {
+	if err := req.ReadBody(&body); err != nil {
 		return broken("SaslHandshake cannot be read: %w", err)
 	}
 	if s.state == expectingRenewal {
@@ -175,14 +177,14 @@ func (s *Server) receiveHandshake(ctx context.Context, req *request, now time.Ti
 		// A mechanism that is unfit for this link, as PLAIN is without TLS, must not invite the secret.
 		return s.delayed(s.refuseMechanism(req, body.Mechanism, s.startErr), now)
 	}
-	s.state, s.raw = expectingToken, req.version == 0
-	return Turn{Send: req.reply(&kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered})}
+	s.state, s.raw = expectingToken, req.Version == 0
+	return Turn{Send: req.Reply(&kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered})}
 }
 
-func (s *Server) refuseMechanism(req *request, name string, reason error) Turn {
+func (s *Server) refuseMechanism(req *wire.Request, name string, reason error) Turn {
 	others := slices.DeleteFunc(slices.Clone(s.listener.offered), func(offered string) bool { return offered == name })
 	response := &kmsg.SASLHandshakeResponse{ErrorCode: unsupportedMechanism, SupportedMechanisms: others}
-	return Turn{Send: req.reply(response), Err: reason}
+	return Turn{Send: req.Reply(response), Err: reason}
 }
 
 // Interrupted explains a close.

@@ -9,11 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/wire"
 )
 
-func (s *Server) receiveToken(ctx context.Context, req *request, now time.Time) Turn {
+func (s *Server) receiveToken(ctx context.Context, req *wire.Request, now time.Time) Turn {
 	var body kmsg.SASLAuthenticateRequest
-	if err := req.readBody(&body); err != nil {
+	if err := req.ReadBody(&body); err != nil {
 		return broken("SaslAuthenticate cannot be read: %w", err)
 	}
 	challenge, turn := s.step(ctx, body.SASLAuthBytes, now)
@@ -24,7 +25,7 @@ func (s *Server) receiveToken(ctx context.Context, req *request, now time.Time) 
 	case turn.Done:
 		response.SessionLifetimeMillis = s.login.Lifetime.Milliseconds()
 	}
-	turn.Send = req.reply(response)
+	turn.Send = req.Reply(response)
 	return turn
 }
 
@@ -34,7 +35,7 @@ func (s *Server) receiveRawToken(ctx context.Context, token []byte, now time.Tim
 	// A client that had the last word of several, as in GSSAPI, waits for nothing more.
 	unawaited := turn.Done && len(challenge) == 0 && s.tokens > 1
 	if turn.Err == nil && !unawaited {
-		turn.Send = rawFrame(challenge)
+		turn.Send = wire.RawFrame(challenge)
 	}
 	return turn
 }
