@@ -15,10 +15,24 @@ func LocalJava(tb testing.TB) Java {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
 	defer cancel()
-	found, err := findJVM(ctx)
+	java, err := FindJava(ctx)
 	needTool(tb, "with a local Java", err)
+	return java
+}
+
+// FindJava is [LocalJava] outside a test. Its first use fetches the jars.
+func FindJava(ctx context.Context) (Java, error) {
+	found, err := findJVM(ctx)
+	if err != nil {
+		return Java{}, err
+	}
 	local := found.(jvm)
-	return Java{site{java: local.java, classPath: filepath.Join(local.jarDir, "*")}}
+	return Java{site{java: local.java, classPath: filepath.Join(local.jarDir, "*")}}, nil
+}
+
+// Command returns a command line with none of the options that trade speed for a quick start.
+func (j Java) Command(args ...string) []string {
+	return append([]string{j.site.java, "-cp", j.site.classPath}, args...)
 }
 
 // Run is [Broker.RunTool] on this machine. The tool may also be a Java source file.
