@@ -31,6 +31,9 @@ func Load(path string, options ...Option) (klink.Config, error) {
 
 // Read is [Load] for the content of a file.
 func Read(r io.Reader, options ...Option) (klink.Config, error) {
+	if r == nil {
+		return klink.Config{}, place{}.errorf("Read was given no reader")
+	}
 	data, err := limited.Read(r, properties.MaxSize)
 	if err != nil {
 		return klink.Config{}, place{}.errorf("read the settings: %w", err)

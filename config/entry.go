@@ -57,6 +57,8 @@ type entry struct {
 	value string
 	// original is the value with its references still in it.
 	original string
+	// origins are where the replaced references led, each a file or "" for the environment.
+	origins  []string
 	override bool
 	// ambiguous is set where the other dialect reads another value.
 	ambiguous bool

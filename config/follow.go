@@ -8,28 +8,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
 )
 
-// credentials are asked for at each login.
-type credentials = func(context.Context) (user, password string, err error)
+// loginKeys are the settings that may hold a user or a password.
+var loginKeys = []string{jaasKey, "sasl.username", "sasl.password"}
 
-// withPassword builds a mechanism on the settings' user and password. Where a provider takes either from a
-// file, each login reads that again.
-func withPassword(s Settings, build func(credentials) authenticator.Mechanism) (authenticator.Mechanism, error) {
-	l := s.loader
-	earlier := len(l.providers.Origins())
-	user, password, err := userAndPassword(s)
-	if err != nil {
-		return nil, err
+// loginOrigins returns where the references in the login's settings have led.
+func (l *loader) loginOrigins() (origins []string) {
+	for _, key := range loginKeys {
+		if e := l.entries[key]; e != nil {
+			origins = append(origins, e.origins...)
+		}
 	}
-	origins := l.providers.Origins()[earlier:]
-	if !worthFollowing(origins) {
-		return build(func(context.Context) (string, string, error) { return user, password, nil }), nil
-	}
-	f := &follower{reload: l.loginReloader(), references: len(origins), user: user, password: password}
-	return advised{build(f.current), f.advice}, nil
+	return origins
 }
 
 // worthFollowing turns down a pipe, whose second read finds nothing or waits for ever.
@@ -45,7 +37,7 @@ func worthFollowing(origins []string) bool {
 func (l *loader) loginReloader() func() *loader {
 	var kept []entry
 	for _, e := range l.ordered {
-		if slices.Contains([]string{jaasKey, "sasl.username", "sasl.password"}, e.key) || strings.HasPrefix(e.key, "config.providers") {
+		if slices.Contains(loginKeys, e.key) || strings.HasPrefix(e.key, "config.providers") {
 			kept = append(kept, entry{place: e.place, value: e.original, override: e.override})
 		}
 	}
@@ -77,13 +69,13 @@ func (f *follower) current(context.Context) (user, password string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	l := f.reload()
-	user, password, err = userAndPassword(Settings{l})
+	user, password, err = l.userAndPassword()
 	switch {
 	case l.err != nil:
 		f.failure = linkerr.From(l.err, linkerr.Config).Err
 	case err != nil:
 		f.failure = linkerr.From(err, linkerr.Config).Err
-	case len(l.providers.Origins()) < f.references: // The reference itself would go out as the password.
+	case len(l.loginOrigins()) < f.references: // The reference itself would go out as the password.
 		f.failure = errors.New("a reference to a provider no longer has a value")
 	default:
 		f.user, f.password, f.failure = user, password, nil

@@ -1,13 +1,14 @@
 package config
 
 import (
+	"errors"
 	"maps"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
 )
 
-// Option changes how settings are loaded.
+// Option changes how settings are loaded. A nil Option changes nothing.
 type Option func(*options)
 
 type options struct {
@@ -18,7 +19,7 @@ type options struct {
 	mechanisms  map[string]builder
 }
 
-type builder func(Settings) (authenticator.Mechanism, error)
+type builder func(*loader) (authenticator.Mechanism, error)
 
 // WithOverrides adds settings that win over those loaded, also over another name for the same thing. Their
 // values are taken as by [FromMap]. Of several calls, the later wins key by key.
@@ -48,20 +49,29 @@ func WithoutProviders() Option {
 // replace PLAIN or SCRAM. An error from build is shown to people, so it must not hold a secret; one made by
 // [Settings.Errorf] points at the setting to correct.
 func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, error)) Option {
-	return func(o *options) { o.mechanisms[mechanismKey(name)] = build }
+	return func(o *options) {
+		o.mechanisms[mechanismKey(name)] = func(l *loader) (authenticator.Mechanism, error) {
+			if build == nil {
+				return nil, errors.New("WithMechanism was given no builder")
+			}
+			return build(Settings{l})
+		}
+	}
 }
 
 func collect(given []Option) options {
 	chosen := options{
 		overrides: map[string]string{},
 		mechanisms: map[string]builder{
-			"PLAIN":                  buildPlain,
+			"PLAIN":                  (*loader).plain,
 			string(scram.HashSHA256): scramBuilder(scram.HashSHA256),
 			string(scram.HashSHA512): scramBuilder(scram.HashSHA512),
 		},
 	}
 	for _, apply := range given {
-		apply(&chosen)
+		if apply != nil {
+			apply(&chosen)
+		}
 	}
 	return chosen
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"regexp"
 	"strings"
 
@@ -12,76 +13,95 @@ import (
 // quoted is how a value looks when it was copied from a shell or a JAAS line.
 var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
-func buildPlain(s Settings) (authenticator.Mechanism, error) {
-	// This comes first, since it follows only the references that it is the first to read.
-	mechanism, err := withPassword(s, plain.From)
-	if usesDelegationToken(s) {
-		return nil, s.Errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
+// credentials are asked for at each login.
+type credentials = func(context.Context) (user, password string, err error)
+
+func (l *loader) plain() (authenticator.Mechanism, error) {
+	if l.usesDelegationToken() {
+		return nil, l.errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
 	}
-	return mechanism, err
+	return l.withPassword(plain.From)
 }
 
 func scramBuilder(hash scram.Hash) builder {
-	return func(s Settings) (authenticator.Mechanism, error) {
-		return withPassword(s, func(current credentials) authenticator.Mechanism {
-			if usesDelegationToken(s) {
-				return scram.DelegationTokenFrom(hash, current)
-			}
-			return scram.From(hash, current)
-		})
+	return func(l *loader) (authenticator.Mechanism, error) {
+		from := scram.From
+		if l.usesDelegationToken() {
+			from = scram.DelegationTokenFrom
+		}
+		return l.withPassword(func(current credentials) authenticator.Mechanism { return from(hash, current) })
 	}
 }
 
-func usesDelegationToken(s Settings) bool {
-	value := s.JAASOption("tokenauth")
-	value = strings.ToLower(trim(value))
+func (l *loader) usesDelegationToken() bool {
+	value := strings.ToLower(trim(l.loginModule().option("tokenauth")))
 	if value != "true" && value != "false" && value != "" {
-		s.Warnf(jaasKey, "the option tokenauth is neither true nor false, and counts as false, as in Java")
+		l.warnf(jaasKey, "the option tokenauth is neither true nor false, and counts as false, as in Java")
 	}
 	return value == "true"
 }
 
-func userAndPassword(s Settings) (user, password string, err error) {
-	// Either module serves either mechanism, and shaded builds of Kafka move both to another package.
-	module := s.JAASModule()
-	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
-		return "", "", s.Errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+// withPassword builds a mechanism on the settings' user and password. Where a provider takes either from a
+// file, each login reads that again.
+func (l *loader) withPassword(from func(credentials) authenticator.Mechanism) (authenticator.Mechanism, error) {
+	user, password, err := l.userAndPassword()
+	if err != nil {
+		return nil, err
 	}
-	if user, err = credential(s, "username"); err != nil {
+	origins := l.loginOrigins()
+	if !worthFollowing(origins) {
+		return from(func(context.Context) (string, string, error) { return user, password, nil }), nil
+	}
+	f := &follower{reload: l.loginReloader(), references: len(origins), user: user, password: password}
+	return advised{from(f.current), f.advice}, nil
+}
+
+func (l *loader) userAndPassword() (user, password string, err error) {
+	// Either module serves either mechanism, and shaded builds of Kafka move both to another package.
+	module := l.loginModule().Name
+	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
+		return "", "", l.errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+	}
+	if user, err = l.credential("username"); err != nil {
 		return "", "", err
 	}
-	password, err = credential(s, "password")
+	password, err = l.credential("password")
 	return user, password, err
 }
 
 // credential returns the JAAS option of that name, or librdkafka's key for it.
-func credential(s Settings, name string) (string, error) {
-	l, key := s.loader, "sasl."+name
-	value := s.JAASOption(name)
-	_, inModule := l.loginModule().Options[name]
-	asKey := l.written(key) != ""
-	if asKey && inModule && l.dialect == Java && !l.entries[key].override {
-		asKey, l.entries[key].replacedBy = false, l.placeOf(jaasKey).key
-	} else if asKey && inModule {
-		asKey = l.pick(jaasKey, key) == key
-	}
-	switch {
-	case asKey:
+func (l *loader) credential(name string) (string, error) {
+	key, value := l.credentialKey(name), l.loginModule().option(name)
+	if key != jaasKey {
 		value = l.get(key)
-	case s.JAASModule() != "":
-		key = jaasKey
-	case l.dialect == Java && name == "username":
-		return "", s.Errorf(jaasKey, "is not set: give the credentials there, in a JAAS file, or as sasl.username and sasl.password")
 	}
 	switch {
 	case value == "" && key == jaasKey:
-		return "", s.Errorf(key, "the option %s, in lower case, is missing or empty", name)
-	case value == "":
-		return "", s.Errorf(key, "is missing or empty")
+		return "", l.errorf(key, "the option %s, in lower case, is missing or empty", name)
+	case value == "" && l.dialect == Java && name == "username" && l.entries[key] == nil:
+		return "", l.errorf(jaasKey, "is not set: give the credentials there, in a JAAS file, or as sasl.username and sasl.password")
+	case trim(value) == "" && key != jaasKey:
+		return "", l.errorf(key, "is missing or empty")
 	case strings.ContainsRune(value, 0):
-		return "", s.Errorf(key, "the %s holds a NUL, which SASL cannot carry", name)
+		return "", l.errorf(key, "the %s holds a NUL, which SASL cannot carry", name)
 	case key != jaasKey && quoted.MatchString(value):
-		s.Warnf(key, "has quotes around it, and they count as part of the %s", name)
+		l.warnf(key, "has quotes around it, and they count as part of the %s", name)
 	}
 	return value, nil
+}
+
+// credentialKey chooses between the login module and librdkafka's key, as the place of a credential.
+func (l *loader) credentialKey(name string) string {
+	key, module := "sasl."+name, l.loginModule()
+	_, inModule := module.Options[name]
+	switch {
+	case l.written(key) == "" && module.Name != "":
+		return jaasKey
+	case !inModule:
+		return key
+	case l.dialect == Java && !l.entries[key].override: // pick would not see a module from a JAAS file.
+		l.entries[key].replacedBy = module.place.key
+		return jaasKey
+	}
+	return l.pick(jaasKey, key)
 }

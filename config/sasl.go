@@ -31,7 +31,7 @@ func (l *loader) mechanism() authenticator.Mechanism {
 		return nil
 	}
 	usedBefore := l.ambiguousInUse()
-	mechanism, err := build(Settings{l})
+	mechanism, err := build(l)
 	// A class that would have fetched the credentials explains their absence, so it is reported first.
 	if err == nil || name == "PLAIN" || strings.HasPrefix(name, "SCRAM-") {
 		l.refuse(loginPlugIns)

@@ -7,7 +7,7 @@ import (
 )
 
 // Settings is what the builder given to [WithMechanism] may read. It is valid only until the builder
-// returns, and for one goroutine.
+// returns, and for one goroutine. The zero value has no keys.
 //
 // A key or a JAAS option that the builder reads counts as used. A security setting that nothing reads gets
 // a warning, or an error if it names a Java class to log in with, such as sasl.login.callback.handler.class.
@@ -16,24 +16,31 @@ type Settings struct {
 	loader *loader
 }
 
+func (s Settings) read() *loader {
+	if s.loader == nil {
+		return newLoader(Java, nil, options{})
+	}
+	return s.loader
+}
+
 // Dialect returns the dialect of the settings.
-func (s Settings) Dialect() Dialect { return s.loader.dialect }
+func (s Settings) Dialect() Dialect { return s.read().dialect }
 
 // Get returns a key's value, after providers and trimming, or "" if it is missing.
-func (s Settings) Get(key string) string { return s.loader.get(key) }
+func (s Settings) Get(key string) string { return s.read().get(key) }
 
 // Pick returns which of several keys for one thing counts: an override, or else the dialect's own if it is
 // set. List Java's first and librdkafka's last. With none set, it is the dialect's own.
 func (s Settings) Pick(key string, others ...string) string {
-	return s.loader.pick(append([]string{key}, others...)...)
+	return s.read().pick(append([]string{key}, others...)...)
 }
 
 // Bool returns a key's value, or fallback if it is missing or empty.
-func (s Settings) Bool(key string, fallback bool) bool { return s.loader.boolean(key, fallback) }
+func (s Settings) Bool(key string, fallback bool) bool { return s.read().boolean(key, fallback) }
 
 // Milliseconds returns a key's value, which must not be negative, or fallback if it is missing or empty.
 func (s Settings) Milliseconds(key string, fallback time.Duration) time.Duration {
-	if value, set := s.loader.milliseconds(key, 0); set {
+	if value, set := s.read().milliseconds(key, 0); set {
 		return value
 	}
 	return fallback
@@ -41,21 +48,21 @@ func (s Settings) Milliseconds(key string, fallback time.Duration) time.Duration
 
 // JAASModule returns the class of the login module in sasl.jaas.config or the JAAS file, or "" if there is
 // neither.
-func (s Settings) JAASModule() string { return s.loader.loginModule().Name }
+func (s Settings) JAASModule() string { return s.read().loginModule().Name }
 
 // JAASOption returns an option of the login module, or "" if it is missing.
-func (s Settings) JAASOption(name string) string { return s.loader.loginModule().option(name) }
+func (s Settings) JAASOption(name string) string { return s.read().loginModule().option(name) }
 
 // JAASOptionNames returns the names of the login module's options, sorted. It counts none as used.
 func (s Settings) JAASOptionNames() []string {
-	return slices.Sorted(maps.Keys(s.loader.loginModule().Options))
+	return slices.Sorted(maps.Keys(s.read().loginModule().Options))
 }
 
 // Warnf adds a warning that starts with the file, the line and the key. The key need not be set. For a JAAS
 // option it is "sasl.jaas.config", which also stands for a JAAS file. Put no secret in the text.
-func (s Settings) Warnf(key, format string, args ...any) { s.loader.warnf(key, format, args...) }
+func (s Settings) Warnf(key, format string, args ...any) { s.read().warnf(key, format, args...) }
 
 // Errorf returns an error for the builder to return. It is placed as by [Settings.Warnf], and takes %w.
 func (s Settings) Errorf(key, format string, args ...any) error {
-	return s.loader.errorf(key, format, args...)
+	return s.read().errorf(key, format, args...)
 }

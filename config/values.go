@@ -24,19 +24,19 @@ func (l *loader) lookup(key string) (string, bool) {
 	}
 	if !e.used {
 		e.used = true
-		value, unresolved, err := l.providers.Expand(e.value)
+		expansion, err := l.providers.Expand(e.value)
 		if err != nil {
 			l.failf(key, "%w", err)
 		}
-		for _, reason := range unresolved {
+		for _, reason := range expansion.Unresolved {
 			l.warnf(key, "a reference is left as written: %s", reason)
 		}
+		e.value, e.origins = expansion.Value, expansion.Origins
 		// Java trims even a password; librdkafka takes one from a map as it is.
 		isSecret := strings.HasSuffix(key, "password") || strings.HasSuffix(key, "secret")
 		if l.dialect == Java || !isSecret {
-			value = trim(value)
+			e.value = trim(e.value)
 		}
-		e.value = value
 	}
 	return e.value, true
 }

@@ -37,7 +37,6 @@ type Set struct {
 	declared   map[string]bool
 	off        bool
 	references int
-	origins    []string
 }
 
 // NewSet returns the providers that setting declares. If they are off, to use one is an error.
@@ -51,30 +50,38 @@ func NewSet(setting func(key string) string, off bool) *Set {
 	return s
 }
 
-// Origins has an item for each reference that has been replaced: its file, or "" for the environment.
-func (s *Set) Origins() []string { return s.origins }
+// Expansion is a value with its references replaced.
+type Expansion struct {
+	Value string
+	// Origins has an item for each reference that was replaced: its file, or "" for the environment.
+	Origins []string
+	// Unresolved says why each of the others was left as written.
+	Unresolved []string
+}
 
-// Expand replaces each reference once, and says why it left any as written.
-func (s *Set) Expand(value string) (expanded string, left []string, err error) {
+// Expand replaces each reference once.
+func (s *Set) Expand(value string) (Expansion, error) {
+	var expansion Expansion
 	var result strings.Builder
 	copied := 0
 	for _, at := range reference.FindAllStringIndex(value, -1) {
 		parts := reference.FindStringSubmatch(value[at[0]:at[1]])
 		text, origin, err := s.resolve(parts[1], parts[2], parts[3])
 		if reason, ok := errors.AsType[unresolved](err); ok {
-			left = append(left, string(reason))
+			expansion.Unresolved = append(expansion.Unresolved, string(reason))
 			continue
 		} else if err != nil {
-			return "", nil, err
+			return Expansion{}, err
 		}
-		s.origins = append(s.origins, origin)
+		expansion.Origins = append(expansion.Origins, origin)
 		result.WriteString(value[copied:at[0]] + text)
 		copied = at[1]
 		if result.Len()+len(value)-copied > properties.MaxSize {
-			return "", nil, fmt.Errorf("with its references replaced %w", limited.TooLargeError(properties.MaxSize))
+			return Expansion{}, fmt.Errorf("with its references replaced %w", limited.TooLargeError(properties.MaxSize))
 		}
 	}
-	return result.String() + value[copied:], left, nil
+	expansion.Value = result.String() + value[copied:]
+	return expansion, nil
 }
 
 func (s *Set) resolve(name, path, key string) (text, origin string, err error) {
