@@ -54,6 +54,7 @@ func newDemoCommand() *cobra.Command {
 	}
 	command.Flags().IntVar(&links, "links", 100, fmt.Sprintf("open `N` links, from 1 to %d", maxDemoLinks))
 	command.Flags().StringVar(&dir, "serve", "", "keep the endpoint up, and write a client.properties and its stores into `DIR`")
+	completeFlag(command, "serve", completeDirectory)
 	return command
 }
 

@@ -3,6 +3,8 @@
 //	klink probe [-b|--bootstrap-server HOST:PORT,...] [-F|--command-config FILE] [-X key=value]...
 //	            [--timeout 10s] [--bootstrap-only] [--json]
 //	klink demo  [--links N] [--serve DIR]
+//	klink completion bash|zsh|fish|powershell
+//	klink --version
 //
 // The exit status is 0 if every link worked, 1 if one failed, 2 after wrong usage or settings, and 130 after
 // Ctrl-C.
@@ -38,19 +40,21 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStatus int) {
 	root := &cobra.Command{
-		Use:               "klink",
-		Short:             "Secure links to Kafka, many on one selector",
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE:              func(*cobra.Command, []string) error { return errors.New("name a command, such as probe or demo") },
+		Use:           "klink",
+		Short:         "Secure links to Kafka, many on one selector",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Version:       version(),
+		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command, such as probe or demo") },
 	}
+	root.Flags().Bool("version", false, "print the versions of klink and Go") // Cobra's own would take -v too.
 	probeCommand := newProbeCommand()
 	root.AddCommand(probeCommand, newDemoCommand())
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return withoutValues(err) })
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addCompletion(root)
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

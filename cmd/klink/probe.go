@@ -47,6 +47,8 @@ func newProbeCommand() *cobra.Command {
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
 	set.BoolVar(&flags.options.Renew, "renew", false, "renew each SASL session once (KIP-368)")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object, whatever the outcome")
+	completeFlag(command, "command-config", completeFile)
+	completeFlag(command, "property", completeSetting)
 	return command
 }
 
