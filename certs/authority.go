@@ -1,7 +1,3 @@
-// Package certs holds key and trust material for links.
-//
-// [Open] loads key stores and trust stores in PEM, PKCS#12 or JKS, and follows their files as they change.
-// [NewAuthority] makes a throwaway CA for tests and demos.
 package certs
 
 import (
@@ -13,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -25,7 +22,8 @@ const (
 	throwawayLifetime = 90 * 24 * time.Hour
 )
 
-// Authority is a throwaway certificate authority whose key lives only in memory.
+// Authority is a throwaway certificate authority whose key lives only in memory. A zero or nil one
+// has no certificate: it is trusted for nothing, and issues nothing.
 type Authority struct {
 	certificate *x509.Certificate
 	sign        func(template *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error)
@@ -62,20 +60,35 @@ func NewAuthority(name string) (*Authority, error) {
 }
 
 // Certificate returns the CA's own certificate.
-func (a *Authority) Certificate() *x509.Certificate { return a.certificate }
+func (a *Authority) Certificate() *x509.Certificate {
+	if a == nil {
+		return nil
+	}
+	return a.certificate
+}
 
 // Pool returns a new pool that trusts this CA alone.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCert(a.certificate)
+	if a.Certificate() != nil {
+		pool.AddCert(a.certificate)
+	}
 	return pool
 }
 
 // PEM returns the CA's certificate as a PEM trust store.
-func (a *Authority) PEM() []byte { return encodeCertificate(a.certificate.Raw) }
+func (a *Authority) PEM() []byte {
+	if a.Certificate() == nil {
+		return nil
+	}
+	return encodeCertificate(a.certificate.Raw)
+}
 
 // Issue returns a certificate signed by the CA, with its key.
 func (a *Authority) Issue(leaf Leaf) (tls.Certificate, error) {
+	if a.Certificate() == nil {
+		return tls.Certificate{}, errors.New("certs: the authority was not made by NewAuthority")
+	}
 	key := leaf.Key
 	if key == nil {
 		var err error

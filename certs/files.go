@@ -38,6 +38,8 @@ func newOrigin(field, noun string, source Source) (origin, error) {
 	switch {
 	case source.hasContentForPath():
 		err = errors.New("PEM text is given where a path belongs")
+	case !source.isSet() && source.Password != "":
+		return o, &SourceError{Field: field, Err: fmt.Errorf("the %s has a password but no store: give its path or its content", noun)}
 	case source.Path != "":
 		o.absolute, err = filepath.Abs(source.Path)
 	}

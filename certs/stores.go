@@ -1,3 +1,10 @@
+// Package certs holds key and trust material for links. Most users call [Open], which loads key stores and
+// trust stores in PEM, PKCS#12 or JKS, and follows their files as they change:
+//
+//	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Path: "ca.pem"}})
+//	klink.Config{TLS: &tls.Config{}, Stores: stores}
+//
+// [NewAuthority] makes a throwaway CA for tests and demos.
 package certs
 
 import (
@@ -18,7 +25,8 @@ import (
 type Source struct {
 	Path    string
 	Content []byte
-	// Password opens a PKCS#12 or JKS store.
+	// Password opens a PKCS#12 or JKS store. Without a store it is an error, so that a path that was left
+	// empty does not go unseen.
 	Password string
 }
 
@@ -81,6 +89,7 @@ func (m Material) String() string {
 func (m Material) GoString() string { return "certs.Material(" + m.String() + ")" }
 
 // Stores is key and trust material that follows its files. It is safe for concurrent use.
+// The zero value holds nothing.
 type Stores struct {
 	// current is a closure, which no printing can look into.
 	current func() (*Material, error)
@@ -122,7 +131,7 @@ func Open(config Config) (*Stores, error) {
 // If the files cannot be used as they are now, it returns the last good material together with the reason,
 // a [*SourceError]. While nothing changes, it costs one stat for each file.
 func (s *Stores) Current() (*Material, error) {
-	if s.current == nil {
+	if s == nil || s.current == nil {
 		return noMaterial, nil
 	}
 	return s.current()
@@ -137,7 +146,13 @@ type SourceError struct {
 	Err   error
 }
 
-func (e *SourceError) Error() string { return printable.Line(e.Err.Error()) }
+// Error returns the reason, as one printable line.
+func (e *SourceError) Error() string {
+	if e.Err == nil {
+		return "a store cannot be used"
+	}
+	return printable.Line(e.Err.Error())
+}
 
 // Unwrap returns the reason.
 func (e *SourceError) Unwrap() error { return e.Err }

@@ -97,8 +97,7 @@ func (l *loader) source(key string) certs.Source {
 	case value == "":
 		return certs.Source{}
 	case !strings.HasSuffix(key, ".location"):
-		// A file in librdkafka's dialect has no other way to write a line break, and PEM has no backslash.
-		return certs.Source{Content: []byte(strings.ReplaceAll(value, `\n`, "\n"))}
+		return certs.Source{Content: []byte(value)}
 	case mayHoldSecret.MatchString(value) && !exists(value):
 		// The error for a missing file would show the secret as its path.
 		l.failf(key, "must be a path, and no file has this one: it may hold a key, or another setting after a backslash at the end of the line")

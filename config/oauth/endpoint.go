@@ -60,7 +60,7 @@ func fileAt(s config.Settings, address string) (oauthbearer.Source, error) {
 	return oauthbearer.File(path), nil
 }
 
-// transportFor returns nil where the endpoint has no stores. In neither dialect do the brokers' stores apply to it.
+// transportFor uses the endpoint's own stores, if it has any. In neither dialect do the brokers' stores apply to it.
 func transportFor(s config.Settings) (http.RoundTripper, error) {
 	options := jaasOptions(s, "ssl.")
 	take := func(name string) string {
@@ -68,9 +68,9 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 		return options[name]
 	}
 	settings := certs.Config{
-		TrustStore:  certs.Source{Path: take("truststore.location"), Content: pem(take("truststore.certificates")), Password: take("truststore.password")},
-		KeyStore:    certs.Source{Path: take("keystore.location"), Content: pem(take("keystore.key")), Password: take("keystore.password")},
-		Chain:       certs.Source{Content: pem(take("keystore.certificate.chain"))},
+		TrustStore:  certs.Source{Path: take("truststore.location"), Content: []byte(take("truststore.certificates")), Password: take("truststore.password")},
+		KeyStore:    certs.Source{Path: take("keystore.location"), Content: []byte(take("keystore.key")), Password: take("keystore.password")},
+		Chain:       certs.Source{Content: []byte(take("keystore.certificate.chain"))},
 		KeyPassword: take("key.password"),
 	}
 	// The content shows a store's type, and Java's protocol is only a ceiling.
@@ -85,15 +85,9 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 	case value == "" || value == "probe":
 		key = jaasKey
 	case key == "https.ca.pem":
-		settings.TrustStore = certs.Source{Content: pem(value)}
+		settings.TrustStore = certs.Source{Content: []byte(value)}
 	default:
 		settings.TrustStore = certs.Source{Path: value}
-	}
-	if !isSet(settings.TrustStore) && settings.TrustStore.Password != "" {
-		return nil, s.Errorf(jaasKey, "has a trust store's password but no store, so the system's CAs would be trusted instead")
-	}
-	if !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
-		return nil, nil
 	}
 	stores, err := certs.Open(settings)
 	if err == nil {
@@ -108,11 +102,6 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 	}
 	return nil, s.Errorf(key, "a store for the token endpoint cannot be opened: %s", reason)
 }
-
-// pem takes \n for a line break, as the brokers' stores do.
-func pem(text string) []byte { return []byte(strings.ReplaceAll(text, `\n`, "\n")) }
-
-func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }
 
 // following makes each request on a new connection, with what the stores hold at the time.
 type following struct {
