@@ -28,6 +28,9 @@ const (
 )
 
 // Error is the failure of a link. It never holds a secret.
+//
+// A nil *Error has no cause and is not retriable, so [errors.Is] and [IsRetriable] take a field of this type
+// that is not set.
 type Error struct {
 	// Addr is the peer's address as it was dialled, or the remote address of an accepted link.
 	Addr  string
@@ -55,7 +58,7 @@ func Errorf(cause Cause, format string, args ...any) *Error {
 
 // From returns a copy of the *Error in err's chain, or else a new one with the fallback cause.
 func From(err error, fallback Cause) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
+	if known, ok := errors.AsType[*Error](err); ok && known != nil {
 		copied := *known
 		return &copied
 	}
@@ -64,6 +67,9 @@ func From(err error, fallback Cause) *Error {
 
 // At returns a copy of e in which an empty address or stage is filled in.
 func (e *Error) At(addr string, stage Stage) *Error {
+	if e == nil {
+		return nil
+	}
 	located := *e
 	if located.Addr == "" {
 		located.Addr = addr
@@ -76,6 +82,9 @@ func (e *Error) At(addr string, stage Stage) *Error {
 
 // Error returns one printable line: address, stage, cause, detail and hint.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	var parts []string
 	for _, part := range []string{"klink", e.Addr, string(e.Stage), string(e.Cause)} {
 		if part != "" && (len(parts) == 0 || part != parts[len(parts)-1]) {
@@ -93,13 +102,18 @@ func (e *Error) Error() string {
 }
 
 // Unwrap returns the detail.
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.Err
+}
 
 // Is reports whether target is e's [Cause].
-func (e *Error) Is(target error) bool { return target == error(e.Cause) }
+func (e *Error) Is(target error) bool { return e != nil && target == error(e.Cause) }
 
 // IsRetriable reports whether err is the failure of a link that a retry can mend.
 func IsRetriable(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.Retriable
+	failure, _ := errors.AsType[*Error](err)
+	return failure != nil && failure.Retriable
 }
