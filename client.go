@@ -65,6 +65,9 @@ func (c Config) Builder() (channel.Builder, error) {
 	if c.Stores != nil && c.TLS == nil {
 		return nil, errStoresWithoutTLS()
 	}
+	if c.SASL != nil && c.SASL.Name() == "" {
+		return nil, errNamelessMechanism()
+	}
 	wrappers, err := customLayers(c.Layers)
 	if err != nil {
 		return nil, err
@@ -80,6 +83,10 @@ func (c Config) Builder() (channel.Builder, error) {
 
 func (c Config) saslConfig() sasl.ClientConfig {
 	return sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, AllowCleartext: c.AllowCleartext}
+}
+
+func errNamelessMechanism() error {
+	return badConfig("SASL has a mechanism with no name: check the arguments that it was made with")
 }
 
 func errStoresWithoutTLS() error {

@@ -112,6 +112,8 @@ func checkMechanisms(mechanisms []authenticator.ServerMechanism) error {
 		switch {
 		case mechanism == nil:
 			return badConfig("SASL has a nil entry")
+		case mechanism.Name() == "":
+			return errNamelessMechanism()
 		case named[mechanism.Name()]:
 			return badConfig("SASL has %s twice", mechanism.Name())
 		}

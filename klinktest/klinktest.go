@@ -21,12 +21,13 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/internal/properties"
 	"github.com/klink/klink/selector"
 )
 
 const loopback = "127.0.0.1"
 
-// Server is a running endpoint. Any goroutine may call its methods.
+// Server is a running endpoint, made by [Start]. Any goroutine may call its methods.
 type Server struct {
 	addr     netip.AddrPort
 	security security
@@ -89,14 +90,26 @@ func (s *Server) Config() klink.Config {
 	return config
 }
 
-// Properties returns the settings of [Server.Config] as the text of a client.properties, for Kafka's Java
-// clients and tools. It names no other file: the password, the CA and any key are in it.
-func (s *Server) Properties() string { return s.security.properties(s.Addr()) }
+// Settings returns [Server.Config] under the keys of Kafka's Java clients, as config.FromMap takes them. They
+// name no file: the password, the CA and any key are among them. Each call returns a new map.
+func (s *Server) Settings() map[string]string {
+	settings := s.security.clientSettings()
+	settings["bootstrap.servers"] = s.Addr()
+	return settings
+}
+
+// Properties returns [Server.Settings] as the text of a client.properties.
+func (s *Server) Properties() string { return properties.Format(s.Settings()) }
 
 // Credentials returns the one user and its random password. They work with PLAIN and both SCRAMs:
 //
 //	config.SASL = plain.New(server.Credentials())
-func (s *Server) Credentials() (user, password string) { return userName, s.security.password() }
+func (s *Server) Credentials() (user, password string) {
+	if s.stop == nil {
+		return "", ""
+	}
+	return userName, s.security.password()
+}
 
 // CA returns the throwaway authority behind the endpoint's certificate, or nil if there is no TLS.
 // The endpoint trusts any client certificate that it issues.
@@ -104,4 +117,9 @@ func (s *Server) CA() *certs.Authority { return s.security.ca }
 
 // Close closes the port and every link, ends the handlers' context, and waits for them to return, so a
 // handler must not call it. Later calls return the same result.
-func (s *Server) Close() error { return s.stop() }
+func (s *Server) Close() error {
+	if s.stop == nil {
+		return errors.New("klinktest: the server was not made by Start")
+	}
+	return s.stop()
+}

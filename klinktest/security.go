@@ -4,14 +4,11 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/pem"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/properties"
 )
 
 const userName = "alice"
@@ -84,26 +81,22 @@ func (s security) clientConfig() klink.Config {
 	return config
 }
 
-// properties has each setting on one line.
-func (s security) properties(addr string) string {
-	var text strings.Builder
-	set := func(key, value string) { fmt.Fprintf(&text, "%s=%s\n", key, properties.Escape(value)) }
-	set("bootstrap.servers", addr)
-	set("security.protocol", string(s.protocol))
+func (s security) clientSettings() map[string]string {
+	settings := map[string]string{"security.protocol": string(s.protocol)}
 	if len(s.mechanisms) > 0 {
-		set("sasl.mechanism", string(s.mechanisms[0]))
-		set("sasl.jaas.config", builtIn[s.mechanisms[0]].jaas(s.password()))
+		settings["sasl.mechanism"] = string(s.mechanisms[0])
+		settings["sasl.jaas.config"] = builtIn[s.mechanisms[0]].jaas(s.password())
 	}
 	if !s.protocol.hasTLS() {
-		return text.String()
+		return settings
 	}
-	set("ssl.truststore.type", "PEM")
-	set("ssl.truststore.certificates", string(s.ca.PEM()))
+	settings["ssl.truststore.type"] = "PEM"
+	settings["ssl.truststore.certificates"] = string(s.ca.PEM())
 	for _, identity := range s.clientTLS().Certificates {
 		key, chain := pem.Decode(must(certs.EncodePEM(identity)))
-		set("ssl.keystore.type", "PEM")
-		set("ssl.keystore.key", string(pem.EncodeToMemory(key)))
-		set("ssl.keystore.certificate.chain", string(chain))
+		settings["ssl.keystore.type"] = "PEM"
+		settings["ssl.keystore.key"] = string(pem.EncodeToMemory(key))
+		settings["ssl.keystore.certificate.chain"] = string(chain)
 	}
-	return text.String()
+	return settings
 }

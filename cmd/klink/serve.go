@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/klink/klink/certs"
 	"github.com/klink/klink/cmd/klink/internal/fleet"
 	"github.com/klink/klink/cmd/klink/internal/stamped"
 	"github.com/klink/klink/internal/printable"
@@ -22,14 +21,6 @@ const (
 	trustStoreFile = "truststore.pem"
 	keyStoreFile   = "keystore.pem"
 )
-
-const storesFormat = `ssl.truststore.type=PEM
-ssl.truststore.location=%s
-ssl.keystore.type=PEM
-ssl.keystore.location=%s
-`
-
-var storeSetting = regexp.MustCompile(`(?m)^ssl\..*\n`)
 
 // serve keeps an endpoint up until ctx ends. If links is above zero, it shows the demo on it first.
 func serve(ctx context.Context, out printer, dir string, links int) error {
@@ -49,11 +40,7 @@ func serve(ctx context.Context, out printer, dir string, links int) error {
 		return failure{err}
 	}
 	defer server.Close()
-	files, err := clientFiles(server, dir)
-	if err != nil {
-		return failure{err}
-	}
-	if err := stamped.Write(dir, files); err != nil {
+	if err := stamped.Write(dir, clientFiles(server, dir)); err != nil {
 		return fmt.Errorf("--serve: %s", printable.Line(err.Error()))
 	}
 
@@ -68,19 +55,21 @@ func serve(ctx context.Context, out printer, dir string, links int) error {
 }
 
 // clientFiles puts the settings last, so that a script that waits for them finds the stores too.
-func clientFiles(server *klinktest.Server, dir string) ([]stamped.File, error) {
-	keyStore, err := certs.EncodePEM(server.Config().TLS.Certificates[0])
-	if err != nil {
-		return nil, err
-	}
+func clientFiles(server *klinktest.Server, dir string) []stamped.File {
+	settings := server.Settings()
 	// The stores go in files of their own, which tools that read no Java settings can use too.
-	settings := fmt.Appendf(storeSetting.ReplaceAll([]byte(server.Properties()), nil), storesFormat,
-		properties.Escape(filepath.Join(dir, trustStoreFile)), properties.Escape(filepath.Join(dir, keyStoreFile)))
-	return []stamped.File{
-		{Name: trustStoreFile, Content: server.CA().PEM()},
-		{Name: keyStoreFile, Content: keyStore},
-		{Name: settingsFile, Content: settings},
-	}, nil
+	moveOut := func(name, locationKey string, inlineKeys ...string) stamped.File {
+		file := stamped.File{Name: name}
+		for _, key := range inlineKeys {
+			file.Content = append(file.Content, settings[key]...)
+			delete(settings, key)
+		}
+		settings[locationKey] = filepath.Join(dir, name)
+		return file
+	}
+	trust := moveOut(trustStoreFile, "ssl.truststore.location", "ssl.truststore.certificates")
+	keys := moveOut(keyStoreFile, "ssl.keystore.location", "ssl.keystore.key", "ssl.keystore.certificate.chain")
+	return []stamped.File{trust, keys, {Name: settingsFile, Content: []byte(properties.Format(settings))}}
 }
 
 func showHowToConnect(out printer, addr, dir string) {

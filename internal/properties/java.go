@@ -3,6 +3,8 @@ package properties
 import (
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -147,6 +149,15 @@ func codeUnit(text string) (unit rune, ok bool) {
 	}
 	n, err := strconv.ParseUint(text[2:unitEscapeLength], 16, 16)
 	return rune(n), err == nil
+}
+
+// Format writes a Java file, with one line for each key, in their order. The keys must need no escapes.
+func Format(settings map[string]string) string {
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", key, Escape(settings[key]))
+	}
+	return text.String()
 }
 
 // Escape writes a value, which must be UTF-8, for the right of "key=" in a Java file.
