@@ -43,14 +43,20 @@ func refusal(t *testing.T, text string, options ...config.Option) string {
 	return err.Error()
 }
 
-// sent returns the user and the password that a PLAIN login sends, with a blank between.
-func sent(t *testing.T, cfg klink.Config) string {
+// opening returns the first message of a login.
+func opening(t *testing.T, cfg klink.Config) string {
 	t.Helper()
 	exchange, err := cfg.SASL.Start(t.Context(), authenticator.Link{Encrypted: true})
 	require.NoError(t, err)
 	message, _, err := exchange.Step(t.Context(), nil)
 	require.NoError(t, err)
-	return strings.Join(strings.Split(string(message), "\x00")[1:], " ")
+	return string(message)
+}
+
+// sent returns the user and the password that a PLAIN login sends, with a blank between.
+func sent(t *testing.T, cfg klink.Config) string {
+	t.Helper()
+	return strings.Join(strings.Split(opening(t, cfg), "\x00")[1:], " ")
 }
 
 func writeIn(t *testing.T, dir, name, content string) string {

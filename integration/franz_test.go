@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -62,6 +63,12 @@ func Example_mskIAM() {
 	}
 	fmt.Println(cfg.Protocol(), cfg.SASL.Name(), cfg.Warnings)
 	// Output: SASL_SSL AWS_MSK_IAM []
+}
+
+func TestTheManualHasTheIAMSettingsThatAreTested(t *testing.T) {
+	page, err := os.ReadFile("../docs/services.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(page), mskSettings)
 }
 
 func TestMSKExampleRefusesWhatItWouldIgnore(t *testing.T) {

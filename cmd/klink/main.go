@@ -1,7 +1,7 @@
 // Klink checks the links to a Kafka cluster, and shows secure links at work.
 //
 //	klink probe [-b|--bootstrap-server HOST:PORT,...] [-F|--command-config FILE] [-X key=value]...
-//	            [--timeout 10s] [--bootstrap-only] [--json]
+//	            [--timeout 10s] [--bootstrap-only] [--renew] [--json]
 //	klink demo  [--links N] [--serve DIR]
 //	klink completion bash|zsh|fish|powershell
 //	klink --version
