@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/authenticator"
@@ -14,8 +16,10 @@ import (
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
 // dialTimeout is the selector's default for a set-up.
@@ -27,17 +31,16 @@ type Dialer struct {
 	// Base opens the connection that TLS and SASL run over. Replace it for a proxy, a tunnel or remapped
 	// addresses; TLS still checks the broker's own name. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
-	// OnFailure, unless nil, is told of each failed dial and of each link that fails later, since many
-	// clients hide these behind a timeout. A plain close by the broker and a dial that its caller cancels
-	// are no failures. It runs on the goroutine that met the error.
-	OnFailure func(*linkerr.Error)
 
 	config func() Config // out of the reach of %+v
 	tls    *tlsconf.Client
+	tally  *tally.Tally
+	dials  atomic.Uint64
 }
 
 // NewDialer checks the settings, and returns a dialer for them. Of the selector's options it follows
-// Resolve, SetupTimeout and the buffer sizes; frames and idle links are the client's to manage.
+// Resolve, SetupTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
+// are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
 	if len(config.Layers) > 0 {
 		return nil, badConfig("a dialer cannot run Layers: wrap the connection in Dialer.Base instead")
@@ -48,7 +51,8 @@ func NewDialer(config Config) (*Dialer, error) {
 	if _, err := config.Builder(); err != nil {
 		return nil, err
 	}
-	d := &Dialer{config: func() Config { return config }}
+	config = config.watchingCertificate()
+	d := &Dialer{config: func() Config { return config }, tally: tally.New(config.Trace, config.Logger, config.CertificateExpiry)}
 	if config.TLS != nil {
 		d.tls = tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck)
 	}
@@ -67,20 +71,40 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 // and meanwhile sets aside up to 128 MiB of replies if nobody is reading. A read that times out does no
 // harm; a write that does ends the link. It also has the method Peer() transport.Peer.
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
-	conn, failure := d.open(ctx, network, addr)
-	if failure == nil {
-		return conn, nil
+	if d.config == nil {
+		return nil, badConfig("this Dialer is not from NewDialer")
 	}
-	if d.OnFailure != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		d.OnFailure(failure)
+	record := d.tally.Open(strconv.FormatUint(d.dials.Add(1), 10), addr, time.Now())
+	conn, failure := d.open(ctx, network, addr, record)
+	switch {
+	case failure == nil:
+		return conn, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		record.Closed(nil, time.Now())
+	default:
+		record.Lap(failure.Stage, failure)
+		record.Closed(failure, time.Now())
 	}
 	return nil, failure
 }
 
-func (d *Dialer) open(ctx context.Context, network, addr string) (*blocking.Conn, *linkerr.Error) {
-	if d.config == nil {
-		return nil, linkerr.From(badConfig("this Dialer is not from NewDialer"), linkerr.Config)
+// Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
+func (d *Dialer) Stats() observe.Stats {
+	if d.tally == nil {
+		return observe.Stats{}
 	}
+	return d.tally.Stats()
+}
+
+// LinkStats returns the counts of each open link, in the order in which they were dialled.
+func (d *Dialer) LinkStats() []observe.LinkStats {
+	if d.tally == nil {
+		return nil
+	}
+	return d.tally.LinkStats()
+}
+
+func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.Link) (*blocking.Conn, *linkerr.Error) {
 	host, _, err := hostport.Split(addr)
 	if err != nil {
 		return nil, linkerr.From(err, linkerr.Config)
@@ -88,7 +112,7 @@ func (d *Dialer) open(ctx context.Context, network, addr string) (*blocking.Conn
 	config := d.config()
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.SetupTimeout, dialTimeout))
 	defer cancel()
-	raw, err := d.connect(ctx, network, addr)
+	raw, err := d.connect(ctx, network, addr, record)
 	if err != nil {
 		return nil, explainConnect(ctx, err).At(addr, linkerr.StageTCP)
 	}
@@ -96,7 +120,8 @@ func (d *Dialer) open(ctx context.Context, network, addr string) (*blocking.Conn
 		raw.Close()
 		return nil, linkerr.New(linkerr.Config, err).At(addr, linkerr.StageTCP)
 	}
-	settings := blocking.Settings{Addr: addr, TLS: d.tls, OnFailure: d.OnFailure}
+	record.Lap(linkerr.StageTCP, nil)
+	settings := blocking.Settings{Addr: addr, TLS: d.tls, Record: record}
 	if config.SASL != nil {
 		link := authenticator.Link{Addr: addr, Host: host, Encrypted: d.tls != nil, AllowCleartext: config.AllowCleartext}
 		settings.Session = saslsession.NewClient(config.SASL, config.ClientID, config.RenewAfter, link)
@@ -105,7 +130,7 @@ func (d *Dialer) open(ctx context.Context, network, addr string) (*blocking.Conn
 }
 
 // connect tries each address in turn, and leaves the untried ones their share of the time.
-func (d *Dialer) connect(ctx context.Context, network, addr string) (conn net.Conn, err error) {
+func (d *Dialer) connect(ctx context.Context, network, addr string, record *tally.Link) (conn net.Conn, err error) {
 	base := d.Base
 	if base == nil {
 		base = new(net.Dialer).DialContext
@@ -113,6 +138,9 @@ func (d *Dialer) connect(ctx context.Context, network, addr string) (conn net.Co
 	targets, err := d.resolve(ctx, addr)
 	if err != nil {
 		return nil, linkerr.From(err, linkerr.DNS).At(addr, linkerr.StageDNS)
+	}
+	if d.config().Resolve != nil {
+		record.Lap(linkerr.StageDNS, nil)
 	}
 	deadline, _ := ctx.Deadline()
 	for i, target := range targets {

@@ -16,8 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
 // produceHeader is a request that needs a login, and that a klinktest endpoint hands to its handler.
@@ -32,7 +34,7 @@ func startEcho(t *testing.T, options klinktest.Options) *klinktest.Server {
 	return server
 }
 
-// watchedDialer keeps what OnFailure is told.
+// watchedDialer keeps the failures that its trace is told of.
 type watchedDialer struct {
 	*klink.Dialer
 	failures []*linkerr.Error
@@ -40,10 +42,15 @@ type watchedDialer struct {
 
 func newWatchedDialer(t *testing.T, config klink.Config) *watchedDialer {
 	t.Helper()
-	dialer, err := klink.NewDialer(config)
+	watched := new(watchedDialer)
+	config.Trace.Closed = func(e observe.Event) {
+		if e.Err != nil && !tally.IsRoutine(e.Err) {
+			watched.failures = append(watched.failures, e.Err)
+		}
+	}
+	var err error
+	watched.Dialer, err = klink.NewDialer(config)
 	require.NoError(t, err)
-	watched := &watchedDialer{Dialer: dialer}
-	dialer.OnFailure = func(err *linkerr.Error) { watched.failures = append(watched.failures, err) }
 	return watched
 }
 

@@ -24,6 +24,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -34,6 +35,7 @@ const serverIdleTimeout = 10 * time.Minute
 // NewSelector returns a selector whose links are clients. On a system other than Unix it returns
 // [errors.ErrUnsupported].
 func NewSelector(config Config) (*selector.Selector, error) {
+	config = config.watchingCertificate()
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
@@ -44,12 +46,22 @@ func NewSelector(config Config) (*selector.Selector, error) {
 // NewServerSelector returns a selector whose links are servers. Give it a listener with
 // [selector.Selector.Listen]. On a system other than Unix it returns [errors.ErrUnsupported].
 func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
+	if config.TLS != nil && config.CertificateExpiry == nil {
+		config.TLS, config.CertificateExpiry = tlsconf.WatchServer(config.TLS, config.Stores)
+	}
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
 	}
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, serverIdleTimeout)
 	return selector.New(builder, config.Options)
+}
+
+func (c Config) watchingCertificate() Config {
+	if c.TLS != nil && c.CertificateExpiry == nil {
+		c.TLS, c.CertificateExpiry = tlsconf.WatchClient(c.TLS, c.Stores)
+	}
+	return c
 }
 
 func badConfig(format string, args ...any) error {

@@ -1,5 +1,10 @@
 package linkerr
 
+import (
+	"maps"
+	"slices"
+)
+
 // Cause names what went wrong. The strings are stable, and later releases may add to them.
 // A Cause is an error so that it can be the target of [errors.Is].
 type Cause string
@@ -52,6 +57,9 @@ const (
 	FrameTooLarge  Cause = "frame-too-large"
 	Protocol       Cause = "protocol"
 )
+
+// Causes returns every cause that this package defines, sorted, for a table or a metric that lists them all.
+func Causes() []Cause { return slices.Sorted(maps.Keys(usualAdvice)) }
 
 type advice struct {
 	retriable bool

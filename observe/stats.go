@@ -1,7 +1,7 @@
 // Package observe has what selectors and dialers tell of their links.
 //
-// Most users call Stats on a selector or a dialer from a metrics handler, and read a [Stats]. To follow
-// single links, set a [Trace] or a Logger in the options.
+// Most users call Stats on a selector or a dialer from a metrics handler, and read a [Stats]. LinkStats lists
+// the open links. To follow each link as it goes, set a [Trace] or a Logger in the options.
 package observe
 
 import (
@@ -10,17 +10,19 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Stats is a snapshot. Counts and times are totals since the start, unless they say "now".
+// Stats is a snapshot of all the links of a selector or a dialer, and the caller's to keep. Counts and times are
+// totals since the start, unless they say "now".
 type Stats struct {
 	Traffic
-	// Links is how many are open now, ready or not.
-	Links int
-	// Opened and Closed count links, whatever became of them.
+	// Links is how many are open now, and ReadyLinks how many of those have done their set-up.
+	Links, ReadyLinks int
+	// Opened and Closed count links, whatever became of them. Each attempt to connect is a link.
 	Opened, Closed uint64
 	// Failures counts the links that ended by each cause. A link that the caller closed has none.
 	Failures map[linkerr.Cause]uint64
 
-	// Logins counts the links that passed TLS, SASL or both, and FailedLogins those that ended in either.
+	// Logins counts the links that passed TLS, SASL or both. FailedLogins counts those that failed in either,
+	// other than by a timeout or a bare close.
 	Logins, FailedLogins uint64
 	// Renewals and FailedRenewals count renewals of SASL sessions.
 	Renewals, FailedRenewals uint64
@@ -29,23 +31,43 @@ type Stats struct {
 
 	// Ciphers is how many ready links use each TLS version and suite now.
 	Ciphers map[Cipher]int
-	// Clients is how many ready links each client software has now, as told to a server before its login.
-	// Peers choose these names, so any beyond 100 count under the name "other".
+	// Clients is how many ready links each client software has now, as told to a server before its SASL login.
+	// Peers choose these names, so any beyond 100 at a time count under the name "other".
 	Clients map[Software]int
-	// CertificateExpiry is when the certificate ends that this side held at its last handshake, or zero
-	// if there was none. Of several, it is the first to end.
+	// CertificateExpiry is when this side's certificate ends, or zero if none is known. Of several, it is the
+	// first to end. Of those that a callback supplies, the last one counts.
 	CertificateExpiry time.Time
 
+	// HookPanics counts the panics of hooks and of the logger's handler.
+	HookPanics uint64
 	// Loop is zero for a dialer.
 	Loop Loop
 }
 
-// CertificateDaysLeft returns the days until [Stats.CertificateExpiry], if there is one.
+// CertificateDaysLeft returns the days until [Stats.CertificateExpiry], if there is one. They are negative after it.
 func (s Stats) CertificateDaysLeft() (days float64, ok bool) {
 	if s.CertificateExpiry.IsZero() {
 		return 0, false
 	}
-	return time.Until(s.CertificateExpiry).Hours() / 24, true
+	const secondsPerDay = 24 * 60 * 60
+	// A Duration ends at 292 years, and a certificate "without end" in the year 9999.
+	return float64(s.CertificateExpiry.Unix()-time.Now().Unix()) / secondsPerDay, true
+}
+
+// LinkStats is a snapshot of one open link.
+type LinkStats struct {
+	// ID and Addr are as in [Event].
+	ID, Addr string
+	// Ready reports that the set-up is done.
+	Ready bool
+	// Age is the time since the set-up began. It is zero while the link waits to reconnect.
+	Age time.Duration
+	Traffic
+	Renewals, FailedRenewals uint64
+	// Cipher is zero until the link is ready, and without TLS.
+	Cipher Cipher
+	// Client is zero except on a server's ready link, whose client has named its software.
+	Client Software
 }
 
 // Traffic counts the application's frames. Bytes include each frame's length, and nothing of TLS or SASL.
@@ -75,7 +97,7 @@ type Cipher struct {
 	Version, Suite string
 }
 
-// Software is what a client calls itself.
+// Software is what a client calls itself, with whatever does not print written as an escape.
 type Software struct {
 	Name, Version string
 }

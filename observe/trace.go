@@ -6,8 +6,12 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Trace has optional hooks into the life of each link. A selector calls them on the goroutine that polls, so
-// they must be quick and must not call the selector. A dialer calls them from many goroutines at once.
+// Trace has optional hooks into the life of each link. They must be quick, since the link waits for them.
+//
+// A selector calls them on the goroutine that owns it, and they may call none of its methods but Stats,
+// LinkStats and Wakeup. A dialer calls them from many goroutines at once.
+//
+// A hook that panics harms no link. The panic is counted in [Stats.HookPanics], and logged.
 type Trace struct {
 	// Opened is called when a link is dialled or accepted.
 	Opened func(Event)
@@ -15,9 +19,11 @@ type Trace struct {
 	StageDone func(Event)
 	// Ready is called after the last stage, with the time of the whole set-up.
 	Ready func(Event)
-	// Renewed is called after each renewal of a SASL session, also after one that fails.
+	// Renewed is called after each renewal of a SASL session, also after one that fails. On a dialer, one that
+	// the link's end cuts short may be told after Closed.
 	Renewed func(Event)
-	// Closed is called once for each link that was opened, with its age.
+	// Closed is called once for each link that was opened, with its age. Err is nil if the caller closed it, or
+	// cancelled its dial. A dialer learns of any other end when a Read or a Write meets it.
 	Closed func(Event)
 }
 
@@ -28,8 +34,9 @@ type Event struct {
 	// Addr is the address as dialled, or the remote address of an accepted link.
 	Addr string
 	// Stage is set for StageDone.
-	Stage    linkerr.Stage
+	Stage linkerr.Stage
+	// Duration is how long the stage, the set-up, the renewal or the link lasted.
 	Duration time.Duration
-	// Err is nil unless the stage, the renewal or the link failed.
+	// Err is nil unless the stage, the renewal or the link failed. It is shared: do not change it.
 	Err *linkerr.Error
 }

@@ -86,7 +86,7 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 	}
 	if err != nil {
 		if s.counts.loop.AcceptPauses++; !ln.paused {
-			s.tally.Logger().Warn("listener paused", "listener", ln.id, "error", err)
+			s.tally.ListenerPaused(ln.id, err)
 		}
 		s.unwatch(&ln.task, ln.socket.FD())
 		s.scheduleBy(&ln.task, now.Add(acceptPause))

@@ -71,7 +71,7 @@ func (s *Selector) closeNow(l *link) error {
 	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
 	l.channel.DropStaged()
 	s.handBackSends(l)
-	s.forget(l, nil)
+	s.forget(l, l.channel.Err())
 	return err
 }
 

@@ -66,13 +66,17 @@ type Options struct {
 	// SendBuffer and ReceiveBuffer size the kernel's buffers. By default the system tunes them.
 	SendBuffer, ReceiveBuffer int
 	// ReconnectBackoff is the first wait of [Selector.Reconnect], and MaxReconnectBackoff the longest. Each
-	// wait varies by 20%. The defaults are 50 ms, and 1 s or the first wait if that is longer.
+	// wait varies by 20%, unless the first is the longest. The defaults are 50 ms, and 1 s or the first wait if
+	// that is longer.
 	ReconnectBackoff, MaxReconnectBackoff time.Duration
 	// Trace has hooks into the life of each link.
 	Trace observe.Trace
 	// Logger, unless nil, gets failures and warnings at level Warn, and each stage at level Debug. It is
 	// called where the hooks are, so its handler must be quick.
 	Logger *slog.Logger
+	// CertificateExpiry is asked by each call of Stats for when this side's certificate ends. If it is nil, the
+	// constructors of package klink follow the certificate of their settings; set it for a stack of your own.
+	CertificateExpiry func() time.Time
 }
 
 // withDefaults checks the options and fills in the blanks.
@@ -105,7 +109,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.MaxAcceptedLinks = cmp.Or(o.MaxAcceptedLinks, defaultMaxAcceptedLinks)
 	o.MaxPendingLinks = cmp.Or(o.MaxPendingLinks, defaultMaxPendingLinks)
 	o.ReconnectBackoff = cmp.Or(o.ReconnectBackoff, defaultReconnectBackoff)
-	o.MaxReconnectBackoff = max(cmp.Or(o.MaxReconnectBackoff, defaultMaxReconnectBackoff), o.ReconnectBackoff)
+	o.MaxReconnectBackoff = cmp.Or(o.MaxReconnectBackoff, max(defaultMaxReconnectBackoff, o.ReconnectBackoff))
 	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
 	return o, checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer})
 }

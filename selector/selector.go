@@ -31,7 +31,7 @@ var (
 )
 
 // Selector is a set of links and the loop that moves them. One goroutine owns it: only
-// [Selector.Wakeup] and [Selector.Stats] may be called from others.
+// [Selector.Wakeup], [Selector.Stats] and [Selector.LinkStats] may be called from others.
 type Selector struct {
 	options  Options
 	defaults linkSettings
@@ -83,7 +83,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
 		poller:    p,
-		tally:     tally.New(options.Trace, options.Logger),
+		tally:     tally.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
 		closing:   map[*link]struct{}{},
@@ -118,7 +118,7 @@ func (s *Selector) Close() error {
 	}
 	s.handed.dropPayloads(channelcore.Frame.Abandon)
 	s.gathering.dropPayloads(channelcore.Frame.Abandon)
-	s.handed = Results{}
+	s.handed = Results{Sent: s.gathering.Sent} // They count now, since the last Poll may never come.
 	s.publish(time.Now())
 	s.canceler.forget()
 	s.mailbox.close()

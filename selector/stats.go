@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/observe"
 )
 
@@ -16,10 +15,15 @@ type counts struct {
 	pausedAt time.Time // zero unless a link waited for memory at the end of the last poll
 }
 
-// Stats returns the counts over all links; [Selector.Info] has those of one. Any goroutine may call it, at
-// any time.
+// Stats returns the counts over all links. Frames count from the end of the poll that hands them over. Any
+// goroutine may call it, at any time. With key stores, it looks at their files.
 func (s *Selector) Stats() observe.Stats { return s.tally.Stats() }
 
+// LinkStats returns the counts of each open link, in the order in which they were opened. Any goroutine may
+// call it, at any time.
+func (s *Selector) LinkStats() []observe.LinkStats { return s.tally.LinkStats() }
+
+// publish counts a poll and what it has handed over, under one lock.
 func (s *Selector) publish(pollStart time.Time) {
 	c, took := &s.counts, time.Since(pollStart)
 	c.pollTime += took
@@ -36,11 +40,11 @@ func (s *Selector) publish(pollStart time.Time) {
 		stats.Loop = c.loop
 		for i := range s.handed.Sent {
 			sent := &s.handed.Sent[i]
-			sent.record.Sent(framing.HeaderSize + len(sent.Payload))
+			sent.record.Sent(sent.Payload)
 		}
 		for i := range s.handed.Receives {
 			received := &s.handed.Receives[i]
-			received.record.Received(framing.HeaderSize + len(received.Payload))
+			received.record.Received(received.Payload)
 		}
 	})
 }

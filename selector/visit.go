@@ -50,7 +50,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 func (s *Selector) turnReady(l *link, now time.Time) {
 	l.readyBy, l.connectedIn = time.Time{}, 0
 	if l.origin != nil {
-		l.origin.failures = 0
+		l.origin.readyAt = now
 	}
 	s.endPending(l)
 	l.reportStages()
@@ -204,8 +204,6 @@ func (s *Selector) disconnect(l *link) {
 		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
 	}
 	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin})
-	if !l.readyBy.IsZero() {
-		l.record.NoteCertificate(info.Peer)
-	}
+	s.judge(l)
 	s.forget(l, err)
 }

@@ -21,8 +21,6 @@ type Peer struct {
 	// TLS is nil until a handshake has ended. If that failed, HandshakeComplete is false and
 	// PeerCertificates has whatever chain the peer showed, unverified.
 	TLS *tls.ConnectionState
-	// OwnCertificateExpiry is when this end's certificate ends, or zero without one. Of several, it is the first to end.
-	OwnCertificateExpiry time.Time
 	// SASL is nil on a link without SASL.
 	SASL *Login
 	// Warnings say what was amiss and did not stop the link, one printable line each.

@@ -88,6 +88,7 @@ type Link struct {
 	// Wake asks for a visit. Any goroutine may call it, at any time, even after Close.
 	Wake func()
 	// Renewed, unless nil, is for a layer to report the end of a renewal, for the counts and the hooks.
+	// Call it from a method of the layer, with a nil error for a success.
 	Renewed func(took time.Duration, err error)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/config"
-	"github.com/klink/klink/linkerr"
 )
 
 // These functions are the code of docs/clients.md, word for word.
@@ -22,10 +21,10 @@ func loadDialer(path string) (dialer *klink.Dialer, brokers []string, err error)
 	if err != nil {
 		return nil, nil, err
 	}
+	cfg.Logger = slog.Default()
 	if dialer, err = klink.NewDialer(cfg); err != nil {
 		return nil, nil, err
 	}
-	dialer.OnFailure = func(err *linkerr.Error) { slog.Error("Kafka link failed", "err", err) }
 	return dialer, cfg.Brokers, nil
 }
 

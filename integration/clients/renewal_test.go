@@ -15,7 +15,6 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/integration/internal/drive"
-	"github.com/klink/klink/linkerr"
 )
 
 const (
@@ -56,9 +55,7 @@ func (r run) check(t *testing.T, b *broker.Broker, properties string) {
 	defer fail(nil)
 	topic, err := b.CreateTopic(ctx, 1)
 	require.NoError(t, err)
-	dialer, _, err := loadDialer(properties)
-	require.NoError(t, err)
-	dialer.OnFailure = func(err *linkerr.Error) { fail(err) }
+	dialer, _ := tracedDialer(t, properties, fail)
 	closed := countCloses(dialer)
 	client := r.drive(t, target{dialer, []string{b.Addr(r.listener)}, topic.Name, r.acks})
 

@@ -11,16 +11,31 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/config"
 	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
-func TestOnFailureShowsTheWrongPasswordThatFranzGoHides(t *testing.T) {
-	dialer, brokers, err := loadDialer(writeProperties(t, shared.Get(t), "wrong"))
+// tracedDialer tells fail of each link that ends, unless its client has closed it.
+func tracedDialer(t *testing.T, properties string, fail func(error)) (*klink.Dialer, []string) {
+	cfg, err := config.Load(properties)
 	require.NoError(t, err)
+	cfg.Trace.Closed = func(e observe.Event) {
+		if e.Err != nil {
+			fail(e.Err)
+		}
+	}
+	dialer, err := klink.NewDialer(cfg)
+	require.NoError(t, err)
+	return dialer, cfg.Brokers
+}
+
+func TestTheTraceShowsTheWrongPasswordThatFranzGoHides(t *testing.T) {
+	properties := writeProperties(t, shared.Get(t), "wrong")
 	ctx, fail := context.WithCancelCause(testContext(t))
-	dialer.OnFailure = func(err *linkerr.Error) { fail(err) }
-	_, err = driveFranz(t, target{dialer, brokers, "any", acksAll}).Consume(ctx)
+	dialer, brokers := tracedDialer(t, properties, fail)
+	_, err := driveFranz(t, target{dialer, brokers, "any", acksAll}).Consume(ctx)
 	assert.NotErrorIs(t, err, linkerr.BadCredentials)
 	assert.ErrorIs(t, context.Cause(ctx), linkerr.BadCredentials)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/observe"
 )
 
 // maxBuffered bounds the records that wait for a leader.
@@ -25,11 +26,16 @@ type dialerClient struct {
 }
 
 func driveDialer(ctx context.Context, w *workload) error {
-	dialer, err := klink.NewDialer(w.config)
+	config := w.config
+	config.Trace.Closed = func(e observe.Event) {
+		if e.Err != nil {
+			w.linkFailed(e.Err)
+		}
+	}
+	dialer, err := klink.NewDialer(config)
 	if err != nil {
 		return err
 	}
-	dialer.OnFailure = w.linkFailed
 	c := &dialerClient{workload: w}
 	c.franz, err = kgo.NewClient(
 		kgo.SeedBrokers(w.config.Brokers...), kgo.Dialer(dialer.DialContext), kgo.WithHooks(c),

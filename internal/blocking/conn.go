@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/internal/saslsession"
@@ -22,6 +23,8 @@ type Conn struct {
 	// ctx ends with the link, and with it a renewal.
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	recordEnded atomic.Bool
 
 	// writing keeps each Write whole, and guards the outbound half of traffic.
 	writing sync.Mutex
@@ -41,7 +44,7 @@ type Conn struct {
 	readDeadline, writeDeadline time.Time
 	// readErr is reported only after the staged replies that came before it.
 	readErr, writeErr error
-	closed, reported  bool
+	closed            bool
 }
 
 func newConn(raw net.Conn, settings Settings) *Conn {
@@ -124,6 +127,7 @@ func (c *Conn) Close() error {
 	if wasClosed {
 		return net.ErrClosed
 	}
+	defer c.endRecord(nil)
 	// A farewell that cannot be sent is no failure to close.
 	if err := lower.Close(); !hadFailed && c.lower == c.raw {
 		return err
@@ -153,18 +157,17 @@ func (c *Conn) explain(err error) *linkerr.Error {
 	return failure
 }
 
-// report tells OnFailure of the link's first failure.
+// report ends the link's record if err, which a Read or a Write is about to return, is the link's end.
 func (c *Conn) report(err error) {
-	failure, ok := errors.AsType[*linkerr.Error](err)
-	if !ok {
-		return
+	if failure, ok := errors.AsType[*linkerr.Error](err); ok {
+		c.endRecord(failure)
 	}
-	c.mu.Lock()
-	first := !c.reported
-	c.reported = true
-	c.mu.Unlock()
-	if first && c.settings.OnFailure != nil {
-		c.settings.OnFailure(failure)
+}
+
+// endRecord runs hooks, which may close the link, so the caller holds no lock.
+func (c *Conn) endRecord(failure *linkerr.Error) {
+	if !c.recordEnded.Swap(true) {
+		c.settings.Record.Closed(failure, time.Now())
 	}
 }
 

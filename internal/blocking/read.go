@@ -23,11 +23,11 @@ const (
 // Read returns the application's bytes alone. A timeout leaves the link unharmed.
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.read(p)
+	c.report(err)
 	// Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
 	if isPlainClose(err) {
 		return n, io.EOF
 	}
-	c.report(err)
 	return n, err
 }
 
@@ -36,9 +36,10 @@ func isPlainClose(err error) bool {
 	return ok && failure.Cause == linkerr.Closed && failure.Stage == linkerr.StageData && errors.Is(failure, io.EOF)
 }
 
-func (c *Conn) read(p []byte) (int, error) {
+func (c *Conn) read(p []byte) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer func() { c.settings.Record.Read(p[:n]) }()
 	for {
 		switch {
 		case c.closed:

@@ -28,8 +28,14 @@ func (c *Conn) renew() {
 func (c *Conn) runRenewal(correlationID int32) {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	session := c.settings.Session
-	last, err := converse(ctx, session, session.Renew(ctx, correlationID, time.Now()), c.exchangeAmidTraffic)
+	session, began := c.settings.Session, time.Now()
+	last, err := converse(ctx, session, session.Renew(ctx, correlationID, began), c.exchangeAmidTraffic)
+	c.mu.Lock()
+	closed := c.closed
+	c.mu.Unlock()
+	if !closed {
+		last.ReportRenewal(c.settings.Record.Renewed, time.Since(began), err)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -228,7 +228,7 @@ func TestACloseInARenewalIsReportedSinceARequestIsLost(t *testing.T) {
 		l.take()
 		l.far.Close()
 		assert.ErrorIs(t, <-written, linkerr.Closed)
-		assert.Len(t, l.failures, 1)
+		assert.EqualValues(t, 1, l.tally.Stats().FailedRenewals)
 	})
 }
 

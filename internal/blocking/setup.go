@@ -7,12 +7,12 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
 )
@@ -23,43 +23,45 @@ type Settings struct {
 	// TLS and Session are nil where the link has no TLS, or no SASL.
 	TLS     *tlsconf.Client
 	Session *saslsession.Client
-	// OnFailure is told, once, of a failure after the set-up.
-	OnFailure func(*linkerr.Error)
+	// Record is told of all that happens, but for a failure that Open returns.
+	Record *tally.Link
 }
 
 // Open secures raw, and closes it if that fails. It returns when ctx ends, whatever a callback or a
 // mechanism is doing.
 func Open(ctx context.Context, raw net.Conn, settings Settings) (*Conn, *linkerr.Error) {
 	c := newConn(raw, settings)
-	var secured atomic.Bool
-	stage := func() linkerr.Stage {
-		if settings.TLS != nil && !secured.Load() {
-			return linkerr.StageTLS
+	if settings.TLS != nil {
+		if failure := c.runStage(ctx, linkerr.StageTLS, c.shakeHands); failure != nil {
+			return nil, failure
 		}
-		return linkerr.StageSASL
 	}
+	if settings.Session == nil {
+		c.opening = new(opening)
+	} else if failure := c.runStage(ctx, linkerr.StageSASL, c.logIn); failure != nil {
+		return nil, failure
+	}
+	settings.Record.Ready(c.peer, time.Now())
+	return c, nil
+}
+
+func (c *Conn) runStage(ctx context.Context, stage linkerr.Stage, run func(context.Context) error) *linkerr.Error {
 	result := make(chan error, 1)
-	go func() {
-		err := c.shakeHands(ctx)
-		if err == nil {
-			secured.Store(true)
-			err = c.logIn(ctx)
-		}
-		result <- err
-	}()
+	go func() { result <- run(ctx) }()
 	var err error
 	select {
 	case err = <-result:
 		if err == nil {
-			return c, nil
+			c.settings.Record.Lap(stage, nil)
+			return nil
 		}
 	case <-ctx.Done():
 	}
-	raw.Close()
+	c.raw.Close()
 	if ctx.Err() != nil {
 		err = Interrupted(ctx)
 	}
-	return nil, linkerr.From(err, linkerr.Closed).At(settings.Addr, stage())
+	return linkerr.From(err, linkerr.Closed).At(c.settings.Addr, stage)
 }
 
 // Interrupted explains the end of a set-up's context.
@@ -73,9 +75,6 @@ func Interrupted(ctx context.Context) *linkerr.Error {
 }
 
 func (c *Conn) shakeHands(ctx context.Context) (err error) {
-	if c.settings.TLS == nil {
-		return nil
-	}
 	defer offload.Recover("the TLS handshake", &err)
 	setup, wire := c.settings.TLS.Begin(c.settings.Addr, func(call func()) { call() }), &listening{Conn: c.raw}
 	conn := setup.Conn(wire)
@@ -93,10 +92,6 @@ func (c *Conn) shakeHands(ctx context.Context) (err error) {
 
 func (c *Conn) logIn(ctx context.Context) error {
 	session := c.settings.Session
-	if session == nil {
-		c.opening = new(opening)
-		return nil
-	}
 	last, err := converse(ctx, session, session.Begin(), c.exchangeDirectly)
 	if err == nil && last.Send != nil {
 		_, err = c.lower.Write(last.Send)

@@ -61,7 +61,9 @@ func (c *Conn) writeRequests(p []byte) int {
 		c.traffic.Wrote(p)
 	}
 	c.owed = false
-	return c.writeBelow(p)
+	n := c.writeBelow(p)
+	c.settings.Record.Wrote(p[:n])
+	return n
 }
 
 // writeBelow leaves any error in writeErr. The caller holds mu, which is given up meanwhile.

@@ -260,15 +260,16 @@ func (c *Client) sendToken(token []byte, next clientState) Turn {
 }
 
 func (c *Client) succeed(now time.Time) Turn {
-	if c.renewing() {
+	renewed := c.renewing()
+	if renewed {
 		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
 	c.state, c.exchange, c.hide, c.renewalBegan, c.expiry = loggedIn, nil, nil, time.Time{}, time.Time{}
 	if c.login.Lifetime = c.granted; c.granted == 0 {
-		return Turn{Done: true}
+		return Turn{Done: true, renewed: renewed}
 	}
 	c.expiry = now.Add(c.login.Lifetime)
-	return Turn{Done: true, Expiry: c.expiry, RenewAt: c.renewalPoint(now)}
+	return Turn{Done: true, renewed: renewed, Expiry: c.expiry, RenewAt: c.renewalPoint(now)}
 }
 
 // Interrupted explains a close. With raw tokens that is how a server refuses credentials.

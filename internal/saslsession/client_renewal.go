@@ -34,6 +34,7 @@ func (c *Client) Renew(ctx context.Context, correlationID int32, now time.Time) 
 	}
 	// Nothing has been sent, so the session can go on while there is time to try again.
 	if turn, ok := c.postpone(now); ok {
+		turn.setback = linkerr.From(err, linkerr.CredentialsUnavailable)
 		return c.report(turn, nil)
 	}
 	return c.report(Turn{}, err)

@@ -71,7 +71,8 @@ func (s *Server) checkIdentity(identity *authenticator.Identity, now time.Time) 
 }
 
 func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
-	if s.principal != "" {
+	renewed := s.principal != ""
+	if renewed {
 		s.login.Renewals, s.login.LastRenewal = s.login.Renewals+1, now.Sub(s.renewalBegan)
 	}
 	s.principal, s.expiry, s.login.Lifetime = identity.Principal, identity.Expiry, 0
@@ -81,7 +82,9 @@ func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
 	if !s.expiry.IsZero() {
 		s.login.Lifetime = s.expiry.Sub(now)
 	}
-	return s.resume()
+	last := s.resume()
+	last.renewed = renewed
+	return last
 }
 
 // resume hands the link to the application, until its client asks for a renewal.

@@ -67,8 +67,25 @@ type Turn struct {
 	Expiry time.Time
 	// RenewAt, unless zero, is when a client's next request must wait for a renewal.
 	RenewAt time.Time
+	// renewed marks the last turn of a renewal that has succeeded.
+	renewed bool
+	// setback is why a client's renewal has failed, though its session goes on.
+	setback error
 	// postponed marks the end of a renewal that left the session as it was.
 	postponed bool
+}
+
+// ReportRenewal tells how a renewal has ended: with t as its last turn, or with the driver's err. One that came too
+// soon, and left the session as it was, is neither a success nor a failure.
+func (t Turn) ReportRenewal(report func(took time.Duration, err error), took time.Duration, err error) {
+	switch {
+	case t.renewed:
+		report(t.Login.LastRenewal, nil)
+	case t.setback != nil:
+		report(took, t.setback)
+	case err != nil && !t.postponed:
+		report(took, err)
+	}
 }
 
 // ExplainFrame corrects the advice of an error from framing: no setting raises the limit of a login's frames.

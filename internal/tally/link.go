@@ -2,45 +2,53 @@ package tally
 
 import (
 	"crypto/tls"
+	"errors"
+	"io"
 	"log/slog"
 	"time"
 
+	"github.com/klink/klink/internal/printable"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 	"github.com/klink/klink/transport"
 )
 
-// Peers choose their software's name. The number of series is Kafka's.
+// Peers choose their software's name. The number of series is Kafka's, and real names have under 40 bytes.
 const (
 	mostClients     = 100
 	longestSoftware = 100
 )
 
-// Link is one link's record. Ready and Closed must not overlap.
+// Link is one link's record. Ready and Closed are called at most once each, in that order.
 type Link struct {
 	tally    *Tally
-	id, addr string
+	number   uint64
 	openedAt time.Time
-	// cipher and software are the gauges that the link is counted in.
-	cipher   observe.Cipher
-	software observe.Software
-	ready    bool
-	traffic  observe.Traffic // guarded by the tally
+	lapAt    time.Time
+
+	streamed meter
+	in, out  stream
+
+	// The tally's lock guards these, but for the id and the address, which never change.
+	stats observe.LinkStats
+	// gauge is the name under which the link counts among the clients.
+	gauge observe.Software
 }
 
-// Open starts a link's record.
-func (t *Tally) Open(id, addr string, now time.Time) *Link {
-	l := &Link{tally: t, id: id, addr: addr, openedAt: now}
+// Open starts the record of a link whose set-up begins at start.
+func (t *Tally) Open(id, addr string, start time.Time) *Link {
+	l := &Link{tally: t, openedAt: start, lapAt: start, stats: observe.LinkStats{ID: id, Addr: addr}}
 	t.Update(func(s *observe.Stats) {
-		s.Links++
 		s.Opened++
+		l.number, t.links[l] = s.Opened, struct{}{}
 	})
 	t.announce(t.trace.Opened, slog.LevelDebug, "link opened", l.event(0, nil))
 	return l
 }
 
+// event has no negative time for a link that ends while it waits to reconnect.
 func (l *Link) event(took time.Duration, failure *linkerr.Error) observe.Event {
-	return observe.Event{ID: l.id, Addr: l.addr, Duration: took, Err: failure}
+	return observe.Event{ID: l.stats.ID, Addr: l.stats.Addr, Duration: max(took, 0), Err: failure}
 }
 
 // StageDone notes the end of a stage of the set-up.
@@ -50,34 +58,38 @@ func (l *Link) StageDone(stage linkerr.Stage, took time.Duration, failure *linke
 	l.tally.announce(l.tally.trace.StageDone, slog.LevelDebug, "stage done", event)
 }
 
+// Lap is [Link.StageDone] for a caller that does not time its stages.
+func (l *Link) Lap(stage linkerr.Stage, failure *linkerr.Error) {
+	began := l.lapAt
+	l.lapAt = time.Now()
+	l.StageDone(stage, l.lapAt.Sub(began), failure)
+}
+
 // Ready notes the end of the set-up.
 func (l *Link) Ready(peer transport.Peer, now time.Time) {
-	l.ready = true
-	l.tally.Update(func(s *observe.Stats) {
+	t := l.tally
+	t.Update(func(s *observe.Stats) {
+		l.stats.Ready = true
+		s.ReadyLinks++
 		if peer.TLS != nil || peer.SASL != nil {
 			s.Logins++
 		}
 		if peer.TLS != nil {
-			l.cipher = observe.Cipher{Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite)}
-			s.Ciphers[l.cipher]++
+			l.stats.Cipher = observe.Cipher{Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite)}
+			s.Ciphers[l.stats.Cipher]++
 		}
-		if peer.SASL != nil && peer.SASL.SoftwareName != "" {
-			l.software = bounded(observe.Software{Name: peer.SASL.SoftwareName, Version: peer.SASL.SoftwareVersion}, s.Clients)
-			s.Clients[l.software]++
+		if login := peer.SASL; login != nil && login.SoftwareName != "" {
+			l.stats.Client = observe.Software{Name: printable.Line(login.SoftwareName), Version: printable.Line(login.SoftwareVersion)}
+			l.gauge = bounded(l.stats.Client, s.Clients)
+			s.Clients[l.gauge]++
 		}
 	})
-	l.NoteCertificate(peer)
 	for _, warning := range peer.Warnings {
-		l.tally.logger.Warn(warning, "link", l.id, "addr", l.addr)
+		t.log(slog.LevelWarn, "link warning", func() []slog.Attr {
+			return []slog.Attr{text("link", l.stats.ID), text("addr", l.stats.Addr), text("warning", warning)}
+		})
 	}
-	l.tally.announce(l.tally.trace.Ready, slog.LevelDebug, "link ready", l.event(now.Sub(l.openedAt), nil))
-}
-
-// NoteCertificate is for a failed set-up too: an expired certificate is why many fail.
-func (l *Link) NoteCertificate(peer transport.Peer) {
-	if !peer.OwnCertificateExpiry.IsZero() {
-		l.tally.Update(func(s *observe.Stats) { s.CertificateExpiry = peer.OwnCertificateExpiry })
-	}
+	t.announce(t.trace.Ready, slog.LevelDebug, "link ready", l.event(now.Sub(l.openedAt), nil))
 }
 
 func bounded(software observe.Software, known map[observe.Software]int) observe.Software {
@@ -89,43 +101,65 @@ func bounded(software observe.Software, known map[observe.Software]int) observe.
 
 // Renewed notes the end of a renewal.
 func (l *Link) Renewed(took time.Duration, err error) {
-	var failure *linkerr.Error
+	t := l.tally
 	if err != nil {
-		failure = linkerr.From(err, linkerr.Closed).At(l.addr, linkerr.StageSASL)
-	}
-	l.tally.Update(func(s *observe.Stats) {
-		if failure != nil {
+		t.Update(func(s *observe.Stats) {
 			s.FailedRenewals++
-			return
-		}
+			l.stats.FailedRenewals++
+		})
+		failure := linkerr.From(err, linkerr.Closed).At(l.stats.Addr, linkerr.StageSASL)
+		t.announce(t.trace.Renewed, slog.LevelWarn, "renewal failed", l.event(took, failure))
+		return
+	}
+	t.Update(func(s *observe.Stats) {
 		s.Renewals++
+		l.stats.Renewals++
 		s.RenewalTime += took
 		s.LongestRenewal = max(s.LongestRenewal, took)
 	})
-	l.tally.announce(l.tally.trace.Renewed, slog.LevelDebug, "renewal done", l.event(took, failure))
+	t.announce(t.trace.Renewed, slog.LevelDebug, "session renewed", l.event(took, nil))
 }
 
 // Closed ends the record. The failure is nil if the caller closed the link.
 func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
-	l.tally.Update(func(s *observe.Stats) {
-		s.Links--
+	t := l.tally
+	t.Update(func(s *observe.Stats) {
+		delete(t.links, l)
 		s.Closed++
-		leave(s.Ciphers, l.cipher)
-		leave(s.Clients, l.software)
-		if failure == nil {
-			return
+		if l.stats.Ready {
+			s.ReadyLinks--
+			leave(s.Ciphers, l.stats.Cipher)
+			leave(s.Clients, l.gauge)
 		}
-		s.Failures[failure.Cause]++
-		if !l.ready && (failure.Stage == linkerr.StageTLS || failure.Stage == linkerr.StageSASL) {
+		if failure != nil {
+			s.Failures[failure.Cause]++
+		}
+		if failure != nil && isFailedLogin(failure, l.stats.Ready) {
 			s.FailedLogins++
 		}
 	})
 	level, message := slog.LevelWarn, "link failed"
-	// Peers close links, and let them idle, as a matter of course.
-	if failure == nil || l.ready && (failure.Cause == linkerr.Closed || failure.Cause == linkerr.Idle) {
+	if failure == nil || IsRoutine(failure) {
 		level, message = slog.LevelDebug, "link closed"
 	}
-	l.tally.announce(l.tally.trace.Closed, level, message, l.event(max(now.Sub(l.openedAt), 0), failure))
+	t.announce(t.trace.Closed, level, message, l.event(now.Sub(l.openedAt), failure))
+}
+
+// IsRoutine reports whether a ready link was left idle, or closed in good order by its peer.
+func IsRoutine(end *linkerr.Error) bool {
+	return end.Stage == linkerr.StageData && (end.Cause == linkerr.Idle || end.Cause == linkerr.Closed && errors.Is(end, io.EOF))
+}
+
+// isFailedLogin wants a verdict, as Kafka does, so that a port check does not look like a wrong password.
+func isFailedLogin(failure *linkerr.Error, wasReady bool) bool {
+	switch failure.Cause {
+	case linkerr.Closed, linkerr.Timeout:
+		return false
+	case linkerr.ClientCertRefused, linkerr.ClientCertRequired: // TLS 1.3 tells a client once it is ready.
+		return true
+	default:
+		return !wasReady && (failure.Stage == linkerr.StageTLS || failure.Stage == linkerr.StageSASL)
+	}
 }
 
 func leave[Key comparable](gauges map[Key]int, key Key) {

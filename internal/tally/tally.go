@@ -2,43 +2,79 @@
 package tally
 
 import (
-	"context"
+	"cmp"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 )
 
-// Tally is safe for concurrent use.
+// Tally is safe for concurrent use. It holds no lock while the user's code runs.
 type Tally struct {
-	trace  observe.Trace
-	logger *slog.Logger
+	trace             observe.Trace
+	logger            *slog.Logger
+	certificateExpiry func() time.Time
+
+	hookPanics atomic.Uint64
+	streamed   meter
 
 	mu    sync.Mutex
 	stats observe.Stats
+	links map[*Link]struct{}
 }
 
-// New returns a tally. The logger may be nil.
-func New(trace observe.Trace, logger *slog.Logger) *Tally {
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
+// New returns a tally. The logger and certificateExpiry may be nil.
+func New(trace observe.Trace, logger *slog.Logger, certificateExpiry func() time.Time) *Tally {
+	return &Tally{
+		trace:             trace,
+		logger:            cmp.Or(logger, slog.New(slog.DiscardHandler)),
+		certificateExpiry: certificateExpiry,
+		links:             map[*Link]struct{}{},
+		stats: observe.Stats{
+			Failures: map[linkerr.Cause]uint64{},
+			Ciphers:  map[observe.Cipher]int{},
+			Clients:  map[observe.Software]int{},
+		},
 	}
-	return &Tally{trace: trace, logger: logger, stats: observe.Stats{
-		Failures: map[linkerr.Cause]uint64{},
-		Ciphers:  map[observe.Cipher]int{},
-		Clients:  map[observe.Software]int{},
-	}}
 }
 
 // Stats returns a copy that shares nothing.
-func (t *Tally) Stats() observe.Stats {
+func (t *Tally) Stats() (stats observe.Stats) {
+	t.Update(func(s *observe.Stats) {
+		stats = *s
+		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
+		stats.Links = len(t.links)
+	})
+	t.streamed.addTo(&stats.Traffic)
+	stats.HookPanics = t.hookPanics.Load()
+	if t.certificateExpiry != nil {
+		stats.CertificateExpiry = t.certificateExpiry()
+	}
+	return stats
+}
+
+// LinkStats returns the open links, in the order in which they were opened.
+func (t *Tally) LinkStats() []observe.LinkStats {
+	t.mu.Lock()
+	links := slices.Collect(maps.Keys(t.links))
+	t.mu.Unlock()
+	// A poll may be waiting for the lock, so the sort is outside it.
+	slices.SortFunc(links, func(a, b *Link) int { return cmp.Compare(a.number, b.number) })
+	all, now := make([]observe.LinkStats, len(links)), time.Now()
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stats := t.stats
-	stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(stats.Failures), maps.Clone(stats.Ciphers), maps.Clone(stats.Clients)
-	return stats
+	for i, l := range links {
+		all[i] = l.stats
+		all[i].Age = max(now.Sub(l.openedAt), 0)
+		l.streamed.addTo(&all[i].Traffic)
+	}
+	return all
 }
 
 // Update changes the counts.
@@ -46,41 +82,4 @@ func (t *Tally) Update(change func(*observe.Stats)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change(&t.stats)
-}
-
-// Logger is never nil.
-func (t *Tally) Logger() *slog.Logger { return t.logger }
-
-func (t *Tally) announce(hook func(observe.Event), level slog.Level, message string, event observe.Event) {
-	if hook != nil {
-		hook(event)
-	}
-	ctx := context.Background()
-	if !t.logger.Enabled(ctx, level) {
-		return
-	}
-	attrs := []slog.Attr{slog.String("link", event.ID), slog.String("addr", event.Addr), slog.Duration("duration", event.Duration)}
-	if failure := event.Err; failure != nil {
-		attrs = append(attrs, slog.String("stage", string(failure.Stage)), slog.String("cause", string(failure.Cause)), slog.String("error", failure.Error()))
-	} else if event.Stage != "" {
-		attrs = append(attrs, slog.String("stage", string(event.Stage)))
-	}
-	t.logger.LogAttrs(ctx, level, message, attrs...)
-}
-
-// Sent counts a frame of size bytes, its length included. Call it inside [Tally.Update].
-func (l *Link) Sent(size int) {
-	for _, traffic := range [...]*observe.Traffic{&l.traffic, &l.tally.stats.Traffic} {
-		traffic.FramesSent++
-		traffic.BytesSent += uint64(size)
-		traffic.LargestSent = max(traffic.LargestSent, uint64(size))
-	}
-}
-
-// Received counts a frame of size bytes, its length included. Call it inside [Tally.Update].
-func (l *Link) Received(size int) {
-	for _, traffic := range [...]*observe.Traffic{&l.traffic, &l.tally.stats.Traffic} {
-		traffic.FramesReceived++
-		traffic.BytesReceived += uint64(size)
-	}
 }

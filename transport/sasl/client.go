@@ -63,13 +63,14 @@ func (c *client) renew(now time.Time) error {
 	switch {
 	case last.Done:
 		c.renewAt, c.owed = last.NextRenewal(now)
-		return cmp.Or(c.traffic.EndRenewal(), c.inputErr)
+		err = cmp.Or(c.traffic.EndRenewal(), c.inputErr)
 	case err != nil || c.inputErr == nil || c.answered && c.talk.thinking.Running():
-		return err
 	default:
 		// No reply can come, so there is no use in waiting for credentials, the clock or room to write.
-		return c.talk.explain(c.inputErr)
+		err = c.talk.explain(c.inputErr)
 	}
+	c.reportRenewal(last, err)
+	return err
 }
 
 func (c *client) sift() {

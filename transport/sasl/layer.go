@@ -14,13 +14,16 @@ import (
 // layer is what the two ends have in common.
 type layer struct {
 	transport.Layer
-	wake  func()
-	input reader
+	wake    func()
+	renewed func(time.Duration, error) // may be nil
+	input   reader
 
 	talk     *conversation // nil outside a login or a renewal
 	loggedIn bool
 	// now is the time of the current visit, for Read and Write.
 	now time.Time
+	// talkBegan is when the last login or renewal was opened.
+	talkBegan time.Time
 
 	login     transport.Login
 	principal string
@@ -28,7 +31,7 @@ type layer struct {
 }
 
 func newLayer(lower transport.Layer, link transport.Link) layer {
-	return layer{Layer: lower, wake: link.Wake, input: reader{lower: lower}}
+	return layer{Layer: lower, wake: link.Wake, renewed: link.Renewed, input: reader{lower: lower}}
 }
 
 // describe must wait until the layer below is ready, since only then does it know whether it is encrypted.
@@ -39,6 +42,7 @@ func (l *layer) describe(allowCleartext bool) authenticator.Link {
 
 func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Turn) {
 	l.talk = &conversation{lower: l.Layer, frames: frames, session: session, wake: l.wake, turn: opening}
+	l.talkBegan = l.now
 	l.talk.ctx, l.talk.cancel = context.WithCancel(context.Background())
 }
 
@@ -53,6 +57,13 @@ func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
 	l.talk.end()
 	l.talk, l.loggedIn, l.principal, l.expiry = nil, true, turn.Principal, turn.Expiry
 	return turn, nil
+}
+
+// reportRenewal follows each step of a renewal, and tells the link if that was the last.
+func (l *layer) reportRenewal(last saslsession.Turn, err error) {
+	if l.renewed != nil {
+		last.ReportRenewal(l.renewed, l.now.Sub(l.talkBegan), err)
+	}
 }
 
 func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }

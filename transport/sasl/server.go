@@ -34,7 +34,11 @@ func (s *server) Prepare(now time.Time) (bool, error) {
 	if s.talk == nil {
 		return true, nil
 	}
+	renewing := s.loggedIn
 	last, err := s.converse(now)
+	if renewing {
+		s.reportRenewal(last, err)
+	}
 	s.watching = s.watching || !last.Expiry.IsZero()
 	return s.loggedIn, err
 }
