@@ -47,11 +47,30 @@ func TestSocketKeysSetTheSelectorsOptions(t *testing.T) {
 		"send.buffer.bytes=-1\nreceive.buffer.bytes=9":                    {ReceiveBuffer: 9},
 		"socket.send.buffer.bytes=8\nreceive.message.max.bytes=1000": {
 			SendBuffer: 8, MaxFrameSize: 1000, IdleTimeout: -1, SetupTimeout: 30 * time.Second,
+			ReconnectBackoff: 100 * time.Millisecond, MaxReconnectBackoff: 10 * time.Second,
 		},
 	} {
 		assert.Equal(t, want, read(t, text).Options, text)
 	}
 	assert.Equal(t, "billing", read(t, "client.id = billing ").ClientID)
+}
+
+func TestReconnectBackoffFollowsTheDialect(t *testing.T) {
+	const first, most, librdkafka = "reconnect.backoff.ms=", "\nreconnect.backoff.max.ms=", "metadata.broker.list=a:1\n"
+	for text, want := range map[string][2]int64{
+		first + "20" + most + "300":              {20, 300},
+		first + "20":                             {20, 20},
+		most + "300":                             {0, 300},
+		first + "0" + most + "0":                 {1, 1},
+		librdkafka + first + "20" + most + "300": {20, 300},
+		librdkafka + first + "20":                {20, 10000},
+		librdkafka + first + "20000":             {20000, 20000},
+		librdkafka + most + "300":                {100, 300},
+	} {
+		cfg := read(t, text)
+		assert.Equal(t, want, [2]int64{cfg.ReconnectBackoff.Milliseconds(), cfg.MaxReconnectBackoff.Milliseconds()}, text)
+	}
+	assert.Contains(t, refusal(t, first+"-1"), "reconnect.backoff.ms: must be a whole number from 0")
 }
 
 func TestAddressFamilyFiltersAddresses(t *testing.T) {
@@ -69,7 +88,7 @@ func TestBadValueIsPlacedAndNotRepeated(t *testing.T) {
 		"ssl.cipher.suites", "ssl.curves.list", "ssl.endpoint.identification.algorithm", "bootstrap.servers",
 		"enable.ssl.certificate.verification", "connections.max.idle.ms", "send.buffer.bytes", "client.dns.lookup",
 		"ssl.truststore.certificates", "ssl.keystore.key", "ssl.truststore.password", "ssl.keystore.password",
-		"ssl.certificate.pem",
+		"ssl.certificate.pem", "reconnect.backoff.ms", "reconnect.backoff.max.ms",
 	} {
 		assert.Contains(t, refusal(t, usePlain+aliceLogin+key+"=alice:"+secret+"@host"), "line 4: "+key+": ")
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net"
@@ -19,6 +20,8 @@ const (
 	never       = time.Duration(-1)
 
 	librdkafkaSetupTimeout = 30 * time.Second
+	librdkafkaBackoff      = 100 * time.Millisecond
+	librdkafkaMaxBackoff   = 10 * time.Second
 )
 
 func (l *loader) brokers() []string {
@@ -79,7 +82,26 @@ func (l *loader) selectorOptions() selector.Options {
 	}
 	frameSize, _ := l.integer("receive.message.max.bytes", 1, math.MaxInt32)
 	options.MaxFrameSize = int(frameSize)
+	options.ReconnectBackoff, options.MaxReconnectBackoff = l.reconnectBackoff()
 	return options
+}
+
+func (l *loader) reconnectBackoff() (first, most time.Duration) {
+	first, most = l.wait("reconnect.backoff.ms"), l.wait("reconnect.backoff.max.ms")
+	if l.dialect == Librdkafka {
+		return cmp.Or(first, librdkafkaBackoff), cmp.Or(most, max(first, librdkafkaMaxBackoff))
+	}
+	// In Java, the first without the second makes the wait constant.
+	return first, cmp.Or(most, first)
+}
+
+// wait turns a written 0 into the shortest wait, since the selector would take it for its default.
+func (l *loader) wait(key string) time.Duration {
+	wait, set := l.milliseconds(key, 0)
+	if !set {
+		return 0
+	}
+	return max(wait, time.Millisecond)
 }
 
 func (l *loader) idleTimeout() time.Duration {
