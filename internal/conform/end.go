@@ -1,0 +1,114 @@
+package conform
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
+)
+
+// End is a stack, the application on top of it, and what a selector would do between the two.
+type End struct {
+	// Name is "client" or "server".
+	Name string
+	// Other is the opposite end.
+	Other *End
+	// Muted stops the application's reads.
+	Muted bool
+	// RestsOnceFlushed stops all visits while the end is [End.Flushed].
+	RestsOnceFlushed bool
+	// MayFail says that an error is no fault. It is then kept in Err.
+	MayFail bool
+	Err     error
+
+	pair     *Pair
+	socket   socket
+	layers   []*guard
+	prepared int
+	closed   bool
+	woken    atomic.Bool
+	// status is what the last visit ended with.
+	status transport.Status
+
+	// Of what the application has queued, the stack has yet to take unwritten, and the other end to read unread.
+	// They share no memory, since a layer might change what it is given.
+	unwritten, unread []byte
+	written, received int
+	scratch           []byte
+}
+
+func (e *End) build(link transport.Link, wrappers []transport.Wrapper) {
+	p := e.pair
+	link.Wake = func() {
+		e.woken.Store(true)
+		select {
+		case p.wakes <- struct{}{}:
+		default:
+		}
+	}
+	top := &guard{w: p.w, conditions: &p.Conditions, layer: plaintext.New(&e.socket, link), name: "the " + e.Name + "'s plaintext layer"}
+	e.layers = []*guard{top}
+	for i, wrap := range wrappers {
+		below := top
+		top = &guard{w: p.w, conditions: &p.Conditions, below: below, height: i + 1}
+		p.w.Call(fmt.Sprintf("the %s's layer %d", e.Name, i), "the Wrapper", func() { top.layer = wrap(below, link) })
+		top.name = fmt.Sprintf("the %s's %T", e.Name, top.layer)
+		e.layers = append(e.layers, top)
+	}
+}
+
+// Send queues one Kafka frame of each size.
+func (e *End) Send(sizes ...int) {
+	frames := e.pair.frames(sizes)
+	if len(e.unread) == 0 {
+		e.unread = frames
+	} else {
+		e.unread = append(e.unread, frames...)
+	}
+	e.unwritten = append(e.unwritten, frames...)
+}
+
+// Ready reports whether every layer is.
+func (e *End) Ready() bool { return e.prepared == len(e.layers) }
+
+// Unwritten is how many queued bytes the stack has not taken.
+func (e *End) Unwritten() int { return len(e.unwritten) }
+
+// InFlight is how many bytes the stack has taken that the other end's application has not read.
+func (e *End) InFlight() int { return e.written - e.Other.received }
+
+// Flushed reports whether a selector would have handed every frame back as sent.
+func (e *End) Flushed() bool { return e.Unwritten() == 0 && !e.status.Output }
+
+// Delivered reports whether the other end's application has read all that was queued.
+func (e *End) Delivered() bool { return len(e.unread) == 0 }
+
+// CutAt has the connection end in one of this end's writes.
+func (e *End) CutAt(cut Cut) { e.socket.cut = &cut }
+
+// Gone reports whether the end's socket is closed or cut.
+func (e *End) Gone() bool { return e.socket.closed }
+
+// Peers returns the name and the Peer of each layer, from the bottom up.
+func (e *End) Peers() (names []string, peers []transport.Peer) {
+	e.asSelector(func() {
+		for _, layer := range e.layers {
+			names, peers = append(names, layer.name), append(peers, layer.Peer())
+		}
+	})
+	return names, peers
+}
+
+// Reset ends the connection without a word to the stack.
+func (e *End) Reset() { e.socket.close(true) }
+
+// Close closes the stack and then the socket, unless that has been done.
+func (e *End) Close() {
+	if e.closed || len(e.layers) == 0 {
+		return
+	}
+	e.closed = true
+	e.asSelector(func() { _ = e.layers[len(e.layers)-1].Close() }) // A farewell may fail.
+	e.socket.close(false)
+}

@@ -1,0 +1,156 @@
+package conform
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// mostRetries is how often one call may be told that the layer below would block. More is waiting in a loop.
+const mostRetries = 1000
+
+// guard sits on top of each layer. It checks what its layer returns, and how the one above uses it.
+type guard struct {
+	w          *Watch
+	conditions *Conditions
+	layer      transport.Layer
+	below      *guard // nil at the bottom
+	height     int
+	name       string
+
+	ready, closed bool
+	// blocked counts ErrWouldBlock within blockedIn, a call of the layer above.
+	blocked   int
+	blockedIn *call
+	// told is what the layer above has been told by Status in its current call.
+	told []transport.Status
+}
+
+// call runs a method for the layer above.
+func (g *guard) call(method string, run func()) {
+	switch caller := g.w.call.Load(); {
+	case caller == nil:
+		g.w.Failf(oneGoroutine, "%s of %s was called from another goroutine", method, g.name)
+	case g.closed && method != "Peer" && method != "Stage":
+		g.w.Failf(closesBelow, "%v called %s on the layer below, which was already closed", caller, method)
+	}
+	g.w.Call(g.name, method, run)
+}
+
+func (g *guard) Prepare(now time.Time) (ready bool, err error) {
+	g.call("Prepare", func() { ready, err = g.layer.Prepare(now) })
+	switch {
+	case errors.Is(err, transport.ErrWouldBlock):
+		g.w.Failf(prepareWaits, "Prepare of %s returned ErrWouldBlock", g.name)
+	case g.ready && !ready && err == nil:
+		g.w.Failf(staysReady, "%s was ready, and now is not", g.name)
+	}
+	g.ready = g.ready || ready && err == nil
+	return ready, err
+}
+
+func (g *guard) Read(p []byte) (n int, err error) {
+	if g.conditions.Trickle || g.conditions.Sip && g.below != nil {
+		p = p[:min(len(p), 1)]
+	}
+	return g.move("Read", p, g.layer.Read)
+}
+
+func (g *guard) Write(p []byte) (int, error) {
+	if g.conditions.Trickle {
+		p = p[:min(len(p), g.height+1)] // Less than the layer above took, so that its own write is short.
+	}
+	return g.move("Write", p, g.layer.Write)
+}
+
+func (g *guard) move(method string, p []byte, move func([]byte) (int, error)) (n int, err error) {
+	if len(p) == 0 {
+		g.w.Failf(bytesOrError, "%v called %s on the layer below with an empty p", g.w.call.Load(), method)
+	}
+	lent := p
+	if g.conditions.Scribble {
+		lent = bytes.Clone(p)
+		defer clear(lent)
+	}
+	g.call(method, func() { n, err = move(lent) })
+	switch {
+	case n < 0 || n > len(p) || (n > 0) == (err != nil):
+		g.w.Failf(bytesOrError, "%s of %s returned (%d, %v) for a p of %d bytes", method, g.name, n, err, len(p))
+	case errors.Is(err, transport.ErrWouldBlock):
+		g.countRetry(method)
+	}
+	switch {
+	case !g.conditions.Scribble:
+	case method == "Read":
+		copy(p, lent[:n])
+	case !bytes.Equal(p, lent):
+		g.w.Failf(BorrowsP, "Write of %s changed p", g.name)
+	}
+	return n, err
+}
+
+func (g *guard) countRetry(method string) {
+	caller := g.w.call.Load()
+	if caller != g.blockedIn {
+		g.blocked, g.blockedIn = 0, caller
+	}
+	if g.blocked++; g.blocked > mostRetries {
+		g.w.Failf(NeverBlocks, "%v keeps calling %s on the layer below, which would block", caller, method)
+	}
+}
+
+func (g *guard) Status(want transport.Interest) (status transport.Status) {
+	if g.below != nil {
+		g.below.told = g.below.told[:0]
+	}
+	g.call("Status", func() { status = g.layer.Status(want) })
+	if g.below != nil {
+		g.checkPassedOn(status)
+	}
+	g.told = append(g.told, status)
+	return status
+}
+
+// checkPassedOn lets a layer ask several times, as long as it passes on one of the answers.
+func (g *guard) checkPassedOn(status transport.Status) {
+	problem := "does not ask the layer below"
+	for _, below := range g.below.told {
+		switch {
+		case below.Socket&^status.Socket != 0:
+			problem = "drops the Socket interest of the layer below"
+		case below.Input && !status.Input:
+			problem = "drops the Input of the layer below"
+		case below.Output && !status.Output:
+			problem = "drops the Output of the layer below"
+		case !below.Deadline.IsZero() && (status.Deadline.IsZero() || status.Deadline.After(below.Deadline)):
+			problem = "drops or puts off the Deadline of the layer below"
+		default:
+			return
+		}
+	}
+	g.w.Failf(statusBelow, "Status of %s %s", g.name, problem)
+}
+
+func (g *guard) Stage() (stage linkerr.Stage) {
+	g.call("Stage", func() { stage = g.layer.Stage() })
+	if stage == "" {
+		g.w.Failf(namesStage, "Stage of %s is empty", g.name)
+	}
+	return stage
+}
+
+func (g *guard) Peer() (peer transport.Peer) {
+	g.call("Peer", func() { peer = g.layer.Peer() })
+	return peer
+}
+
+func (g *guard) Close() (err error) {
+	g.call("Close", func() { err = g.layer.Close() })
+	if g.closed = true; g.below != nil && !g.below.closed {
+		g.w.Failf(closesBelow, "Close of %s left the layer below open", g.name)
+	}
+	return err
+}
