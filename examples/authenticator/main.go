@@ -19,7 +19,7 @@ import (
 func main() {
 	key := randomBytes()
 	principal, err := logIn(context.Background(),
-		client{user: "alice", key: func() []byte { return key }},
+		client{user: "alice", key: func(context.Context) ([]byte, error) { return key, nil }},
 		server{keyOf: func(user string) ([]byte, bool) { return key, user == "alice" }},
 	)
 	if err != nil {

@@ -25,16 +25,20 @@ const (
 	nonceSize     = 32
 )
 
-// client is the client's half. Its key is behind a function, where %+v cannot see it.
+// client is the client's half. Its key is behind a function, where it can rotate and %+v cannot see it.
 type client struct {
 	user string
-	key  func() []byte
+	key  func(context.Context) ([]byte, error)
 }
 
 func (client) Name() string { return mechanismName }
 
-func (c client) Start(context.Context, authenticator.Link) (authenticator.Exchange, error) {
-	key, hello := c.key(), append(randomBytes(), c.user...)
+func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.Exchange, error) {
+	key, err := c.key(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hello := append(randomBytes(), c.user...)
 	var transcript []byte
 	step := 0
 	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) ([]byte, bool, error) {

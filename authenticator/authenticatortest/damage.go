@@ -1,0 +1,83 @@
+package authenticatortest
+
+import (
+	"bytes"
+	"context"
+	"slices"
+)
+
+const garbage = "\xff\x00=,%s\x01\r\n garbage \x80"
+
+// damages turn a message into what arrives. before is the message that it answers, if any.
+var damages = []struct {
+	words string
+	apply func(message, before []byte) []byte
+	// mayPass marks damage that can leave a message with its meaning.
+	mayPass bool
+}{
+	{words: "is emptied", apply: func(_, _ []byte) []byte { return []byte{} }},
+	{words: "is cut to one byte", apply: func(m, _ []byte) []byte { return m[:min(len(m), 1)] }},
+	{words: "is cut in half", apply: func(m, _ []byte) []byte { return m[:len(m)/2] }},
+	{words: "is replaced by garbage", apply: func(_, _ []byte) []byte { return []byte(garbage) }},
+	{words: "is replaced by as many zeros", apply: func(m, _ []byte) []byte { return make([]byte, len(m)) }},
+	{words: "is replaced by 64 KiB of garbage", apply: func(_, _ []byte) []byte { return bytes.Repeat([]byte{0xff}, 64<<10) }},
+	{words: "is replaced by the one before it", apply: func(_, before []byte) []byte { return before }},
+	{words: "loses its last byte", mayPass: true, apply: func(m, _ []byte) []byte { return m[:max(len(m)-1, 0)] }},
+	{words: "has garbage added", mayPass: true, apply: func(m, _ []byte) []byte { return slices.Concat(m, []byte(garbage)) }},
+}
+
+// checkDamage runs a new login for each damage to each message, since a recorded one would fail on its nonces.
+func checkDamage(r *rig) {
+	r.Scene("logging in with the right secret")
+	good := r.logIn(r.client)
+	good.requireSuccess(logsIn)
+	for i := range good.messages {
+		sender, fromClient := "server", i%2 == 0
+		if fromClient {
+			sender = "client"
+		}
+		if fromClient && r.scripted() {
+			continue
+		}
+		for _, damage := range damages {
+			r.Scene("the %s's message number %d %s", sender, i/2+1, damage.words)
+			l := r.begin(context.Background(), r.client)
+			for len(l.messages) <= i && !l.over {
+				l.step()
+			}
+			if l.over {
+				continue
+			}
+			var before []byte
+			if i > 0 {
+				before = l.messages[i-1]
+			}
+			sent := l.messages[i]
+			l.pending = damage.apply(sent, before)
+			harmless := damage.mayPass || len(sent) == 0 || bytes.Equal(l.pending, sent) || !fromClient && r.config.IgnoresChallenges
+			if l.finish(); l.err == nil && !harmless {
+				r.Failf(badInput, "the login %s", l.outcome())
+			}
+		}
+	}
+}
+
+// checkExtraStep is for callers other than klink, whose sessions make no step after the last.
+func checkExtraStep(r *rig) {
+	r.Scene("each half is given one more message after the login")
+	l := r.logIn(r.client)
+	l.requireSuccess(logsIn)
+	r.Call("the client's exchange", "Step", func() {
+		_, _, err := l.exchange.Step(l.ctx, []byte(garbage))
+		r.requireNoSecret("an error", err)
+	})
+	if r.scripted() {
+		return
+	}
+	r.Call("the server's exchange", "Step", func() {
+		_, identity, err := l.check.Step(l.ctx, []byte(garbage))
+		if r.requireNoSecret("an error", err); err == nil && identity != nil {
+			r.Failf(extraStep, "the server took garbage for a login as %q", identity.Principal)
+		}
+	})
+}

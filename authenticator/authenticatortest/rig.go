@@ -1,0 +1,94 @@
+package authenticatortest
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+
+	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/hostport"
+)
+
+// rig is what a check works with. The checks share their clients, since a new one may have a key to derive.
+type rig struct {
+	*conform.Watch
+	config Config
+	// client has the right secret, and stranger the wrong one.
+	client, stranger *client
+	server           authenticator.ServerMechanism
+	link             authenticator.Link
+	// traces are the ways in which either secret could be written.
+	traces []string
+}
+
+// client is a mechanism whose source can be changed.
+type client struct {
+	authenticator.Mechanism
+	source atomic.Pointer[Source]
+	asked  atomic.Int64
+}
+
+func (c *client) use(source Source) { c.source.Store(&source) }
+
+func always(secret string) Source {
+	return func(context.Context) (string, error) { return secret, nil }
+}
+
+func newRig(w *conform.Watch, config Config) *rig {
+	first := "A"
+	if config.Secret[:1] == first {
+		first = "B"
+	}
+	config.WrongSecret = cmp.Or(config.WrongSecret, first+config.Secret[1:])
+	addr := cmp.Or(config.Addr, conform.DefaultAddr)
+	r := &rig{
+		Watch:  w,
+		config: config,
+		server: config.Server,
+		link:   authenticator.Link{Addr: addr, Host: hostport.Host(addr), Encrypted: true},
+		traces: append(tracesOf(config.Secret), tracesOf(config.WrongSecret)...),
+	}
+	r.client, r.stranger = r.newClient(config.Secret), r.newClient(config.WrongSecret)
+	if r.scripted() {
+		r.server = script{r.client.Name(), config.Script}
+	}
+	return r
+}
+
+func (r *rig) newClient(secret string) *client {
+	c := new(client)
+	c.use(always(secret))
+	r.Call("the Config", "Client", func() {
+		c.Mechanism = r.config.Client(func(ctx context.Context) (string, error) {
+			c.asked.Add(1)
+			return (*c.source.Load())(ctx)
+		})
+	})
+	if c.Mechanism == nil {
+		r.Failf(logsIn, "Config.Client returned nil")
+	}
+	return c
+}
+
+// coldClient returns a client that has no secret yet.
+func (r *rig) coldClient() *client {
+	if r.config.CachesSecret {
+		return r.newClient(r.config.Secret)
+	}
+	return r.client
+}
+
+func (r *rig) scripted() bool { return r.config.Script != nil }
+
+// script makes a server's half of [Config.Script].
+type script struct {
+	name  string
+	start func() authenticator.ServerExchangeFunc
+}
+
+func (s script) Name() string { return s.name }
+
+func (s script) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
+	return s.start(), nil
+}

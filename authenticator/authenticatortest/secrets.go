@@ -1,0 +1,93 @@
+package authenticatortest
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// tracesOf returns the secret as fmt prints a string or a []byte, and as base64 at each place in a longer text.
+func tracesOf(secret string) []string {
+	raw := []byte(secret)
+	traces := []string{
+		secret,
+		strings.Trim(fmt.Sprintf("%q", raw), `"`),
+		fmt.Sprintf("%x", raw),
+		fmt.Sprintf("%X", raw),
+		strings.Trim(fmt.Sprint(raw), "[]"),
+		strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", raw), "[]byte{"), "}"),
+	}
+	for skipped := range 3 {
+		whole := raw[skipped:]
+		whole = whole[:len(whole)/3*3]
+		if len(whole) >= 6 {
+			traces = append(traces, base64.StdEncoding.EncodeToString(whole), base64.URLEncoding.EncodeToString(whole))
+		}
+	}
+	return traces
+}
+
+func (r *rig) showsSecret(text string) bool {
+	return slices.ContainsFunc(r.traces, func(trace string) bool { return strings.Contains(text, trace) })
+}
+
+func (r *rig) requireNoSecret(what string, value any) {
+	for _, verb := range []string{"%v", "%+v", "%#v"} {
+		if text := fmt.Sprintf(verb, value); r.showsSecret(text) {
+			r.Failf(noSecret, "%s shows the secret under %s: %.300q", what, verb, text)
+		}
+	}
+}
+
+// requireNothingPrintable is for each step, since a half may hold the secret only for a while.
+func (l *login) requireNothingPrintable() {
+	l.requireNoSecret("the client's half", l.client.Mechanism)
+	l.requireNoSecret("the client's exchange", l.exchange)
+	if !l.scripted() {
+		l.requireNoSecret("the server's half", l.server)
+		l.requireNoSecret("the server's exchange", l.check)
+	}
+}
+
+func (l *login) sentSecret() bool {
+	return slices.ContainsFunc(l.messages, func(message []byte) bool { return l.showsSecret(string(message)) })
+}
+
+func checkCleartext(r *rig) {
+	r.Scene("logging in with the right secret")
+	exposes := r.logIn(r.client).sentSecret()
+
+	r.Scene("logging in without TLS, with AllowCleartext")
+	r.link.Encrypted, r.link.AllowCleartext = false, true
+	r.logIn(r.client).requireSuccess(cleartext)
+
+	r.Scene("logging in without TLS or AllowCleartext")
+	r.link.AllowCleartext = false
+	if !exposes {
+		// A half may want TLS for reasons of its own, and must then say that the settings are at fault.
+		if l := r.logIn(r.client); l.err == nil || l.err.Cause != linkerr.Config {
+			l.requireSuccess(cleartext)
+		}
+		return
+	}
+	requireRefusal := func(half string, start func() error) {
+		var err error
+		if r.Call(half, "Start", func() { err = start() }); linkerr.From(err, linkerr.Closed).Cause != linkerr.Config {
+			r.Failf(cleartext, "the secret crosses the link, and Start of %s returned %v, not an error with the cause config", half, err)
+		}
+	}
+	requireRefusal("the client's half", func() error {
+		_, err := r.client.Start(context.Background(), r.link)
+		return err
+	})
+	if !r.scripted() {
+		requireRefusal("the server's half", func() error {
+			_, err := r.server.Start(context.Background(), r.link)
+			return err
+		})
+	}
+}
