@@ -1,0 +1,158 @@
+//go:build unix
+
+package selector_test
+
+import (
+	"crypto/tls"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
+	"github.com/klink/klink/selector"
+)
+
+// slowBackoff has waits that no test sits out.
+var slowBackoff = selector.Options{ReconnectBackoff: time.Hour, MaxReconnectBackoff: 100 * time.Hour}
+
+// reconnect waits for the link's end, and starts its story anew.
+func (r *rig) reconnect(id string) {
+	r.t.Helper()
+	require.NoError(r.t, r.Reconnect(*r.awaitEnd(id)))
+	delete(r.stories, id)
+}
+
+// requireBackoff skips the wait, and returns it in hours.
+func (r *rig) requireBackoff(id string, hours float64) float64 {
+	r.t.Helper()
+	r.reconnect(id)
+	wait := r.SkipBackoff(id).Hours()
+	require.InEpsilon(r.t, hours, wait, 0.21)
+	return wait
+}
+
+func TestBackoffIsKafkasFormula(t *testing.T) {
+	const ms = time.Millisecond
+	// Each row has the shortest, the middle and the longest wait.
+	for retries, want := range map[int][3]time.Duration{
+		0:             {40 * ms, 50 * ms, 60 * ms},
+		1:             {80 * ms, 100 * ms, 120 * ms},
+		4:             {640 * ms, 800 * ms, 960 * ms},
+		5:             {800 * ms, 1000 * ms, 1000 * ms},
+		math.MaxInt32: {800 * ms, 1000 * ms, 1000 * ms},
+	} {
+		for i, random := range []float64{0, 0.5, 1} {
+			assert.Equal(t, want[i], selector.Backoff(50*ms, time.Second, retries, random).Round(time.Microsecond), retries)
+		}
+	}
+	assert.Equal(t, 50*ms, selector.Backoff(50*ms, 50*ms, 3, 0), "a constant wait has no jitter")
+	assert.Equal(t, 20*ms, selector.Backoff(50*ms, 20*ms, 0, 0))
+	assert.EqualValues(t, int64(math.MaxInt64), selector.Backoff(ms, math.MaxInt64, 100, 1))
+}
+
+func TestBackoffDoublesWithJitterUpToItsLimit(t *testing.T) {
+	leaktest.Check(t)
+	r := onOnePoller(t).rig(slowBackoff)
+	require.NoError(t, r.Connect("a", refusingAddr(t)))
+	var spread float64
+	for _, hours := range []float64{1, 2, 4, 8, 16, 32, 64} {
+		spread = max(spread, math.Abs(r.requireBackoff("a", hours)/hours-1))
+	}
+	assert.Greater(t, spread, 0.01)
+	assert.LessOrEqual(t, r.requireBackoff("a", 100), 100.0)
+}
+
+func TestTheLongestWaitIsASecondOrTheFirstUnlessSet(t *testing.T) {
+	leaktest.Check(t)
+	for want, options := range map[float64]selector.Options{
+		3: {ReconnectBackoff: 3 * time.Hour},
+		2: {ReconnectBackoff: 5 * time.Hour, MaxReconnectBackoff: 2 * time.Hour},
+	} {
+		r := onOnePoller(t).rig(options)
+		require.NoError(t, r.Connect("a", refusingAddr(t)))
+		r.requireBackoff("a", want)
+		r.requireBackoff("a", want)
+	}
+}
+
+func TestBackoffStartsAnewOnlyAfterALinkHasProvedItself(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r, ln := t.rig(slowBackoff), listenLoopback(test)
+	require.NoError(t, r.Connect("a", ln.Addr().String()))
+	for _, link := range []struct {
+		says  string
+		lasts time.Duration
+		then  float64
+	}{{"", 0, 1}, {"", 0, 2}, {"", 99 * time.Hour, 4}, {framed("reply"), 0, 1}, {"", 0, 2}, {"", 100 * time.Hour, 1}} {
+		r.awaitReady("a")
+		r.AgeReady("a", link.lasts)
+		peer := accept(test, ln)
+		write(t, peer, link.says)
+		peer.Close()
+		r.requireBackoff("a", link.then)
+	}
+}
+
+func TestASendWaitsOutTheBackoff(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r := t.rig(selector.Options{ReconnectBackoff: brief, MaxReconnectBackoff: brief})
+	built := 0
+	counting := hooked(func(*hooks) { built++ })
+	listener, addr := r.listen(ends{}.serverBuilder())
+	require.NoError(t, r.Connect("a", addr, over(counting)))
+	r.awaitReady(listener + "/1")
+	require.NoError(t, r.CloseLink(listener+"/1"))
+	began := time.Now()
+	r.reconnect("a")
+	r.send("a", "queued")
+	assert.Equal(t, []string{"queued"}, r.await("a", func(s *story) bool { return len(s.sent) > 0 }).sent)
+	assert.GreaterOrEqual(t, time.Since(began), brief)
+	assert.Equal(t, []string{"queued"}, r.awaitFrames(listener+"/2", 1))
+	assert.Equal(t, 2, built, "the link keeps its own stack")
+}
+
+func TestALinkThatWaitsToReconnectSleepsPastTheSetupTimeoutAndCanBeClosed(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		var ends []observe.Event
+		options := slowBackoff
+		options.SetupTimeout = time.Nanosecond
+		options.Trace.Closed = func(e observe.Event) { ends = append(ends, e) }
+		r := t.rig(options)
+		require.NoError(t, r.Connect("a", refusingAddr(t.T)))
+		end := *r.awaitEnd("a")
+		r.reconnect("a")
+		assert.ErrorIs(t, r.Reconnect(end), selector.ErrDuplicateID)
+		r.send("a", "queued")
+		r.untilAsleep()
+		r.requireAsleep()
+		assert.Equal(t, []observe.LinkStats{{ID: "a", Addr: end.Err.Addr}}, r.LinkStats())
+
+		require.NoError(t, r.CloseLink("a"))
+		r.poll(0)
+		assert.Equal(t, &story{failed: []string{"queued"}}, r.story("a"))
+		assert.Equal(t, []observe.Event{{ID: "a", Addr: end.Err.Addr}}, ends[1:])
+		require.NoError(t, r.Close())
+		assert.ErrorIs(t, r.Reconnect(end), selector.ErrClosed)
+	})
+}
+
+func TestReconnectStopsAtACertificateThatIsRefusedAfterReady(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r, e := t.rig(selector.Options{}), tlsOnly.ends(t)
+	e.serverTLS.ClientAuth = tls.RequireAnyClientCert
+	client, server := r.open(e)
+	r.awaitReady(client)
+	assert.ErrorIs(t, r.Reconnect(*r.awaitEnd(client)), linkerr.ClientCertRequired)
+	assert.ErrorIs(t, r.Reconnect(*r.awaitEnd(server)), linkerr.Config, "an accepted link")
+	assert.ErrorIs(t, r.Reconnect(selector.Disconnect{}), linkerr.Config)
+	assert.Empty(t, r.LinkStats())
+}
