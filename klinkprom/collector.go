@@ -1,0 +1,111 @@
+// Package klinkprom exports the counts of a selector or a dialer to Prometheus. Register one collector for each:
+//
+//	prometheus.MustRegister(klinkprom.NewCollector("orders", dialer.Stats))
+//
+// It is a module of its own, so that klink's other users do not depend on Prometheus. No label has a link's id
+// or address, and each has a bounded number of values.
+package klinkprom
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
+)
+
+const (
+	// other stands for whatever has no series of its own.
+	other = "other"
+	// mostClients holds for the collector's life, since Prometheus remembers a series after its links have gone.
+	mostClients = 100
+)
+
+type collector struct {
+	stats func() observe.Stats
+	descs map[*metric]*prometheus.Desc
+
+	mu           sync.Mutex
+	namedClients map[observe.Software]bool
+}
+
+// NewCollector returns a collector that calls stats, the Stats method of a selector or a dialer, at each scrape.
+// Its metrics have name as their label "source", which must differ between the collectors of one registry.
+func NewCollector(name string, stats func() observe.Stats) prometheus.Collector {
+	c := &collector{stats: stats, descs: map[*metric]*prometheus.Desc{}, namedClients: map[observe.Software]bool{}}
+	for _, m := range slices.Concat(linkMetrics, loopMetrics, []*metric{failures, ciphers, clients, certificateExpiry, renewalSeconds}) {
+		c.descs[m] = prometheus.NewDesc("klink_"+m.name, m.help, m.labels, prometheus.Labels{"source": name})
+	}
+	return c
+}
+
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		out <- desc
+	}
+}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	stats := c.stats()
+	emit := func(m *metric, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(c.descs[m], m.kind(), value, labels...)
+	}
+	for _, m := range linkMetrics {
+		emit(m, m.value(stats))
+	}
+	if stats.Loop.Polls > 0 { // A dialer has no loop.
+		for _, m := range loopMetrics {
+			emit(m, m.value(stats))
+		}
+	}
+	// Zero would read as a certificate that ended in 1970.
+	if !stats.CertificateExpiry.IsZero() {
+		emit(certificateExpiry, float64(stats.CertificateExpiry.Unix()))
+	}
+	out <- prometheus.MustNewConstSummary(c.descs[renewalSeconds], stats.Renewals, stats.RenewalTime.Seconds(), nil)
+	for cause, count := range byKnownCause(stats.Failures) {
+		emit(failures, float64(count), string(cause))
+	}
+	for cipher, links := range stats.Ciphers {
+		emit(ciphers, float64(links), cipher.Version, cipher.Suite)
+	}
+	for software, links := range c.byNamedClient(stats.Clients) {
+		emit(clients, float64(links), software.Name, software.Version)
+	}
+}
+
+// byKnownCause has every cause from the start, since a rate cannot see a series' first step.
+func byKnownCause(counts map[linkerr.Cause]uint64) map[linkerr.Cause]uint64 {
+	known := map[linkerr.Cause]uint64{other: 0}
+	for _, cause := range linkerr.Causes() {
+		known[cause] = 0
+	}
+	for cause, count := range counts {
+		if _, ok := known[cause]; !ok {
+			cause = other // A layer or a mechanism has made it up.
+		}
+		known[cause] += count
+	}
+	return known
+}
+
+func (c *collector) byNamedClient(counts map[observe.Software]int) map[observe.Software]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	named := map[observe.Software]int{}
+	for software, links := range counts {
+		// One label that is not UTF-8 would fail the whole scrape.
+		software = observe.Software{Name: strings.ToValidUTF8(software.Name, "?"), Version: strings.ToValidUTF8(software.Version, "?")}
+		if len(c.namedClients) < mostClients {
+			c.namedClients[software] = true
+		}
+		if !c.namedClients[software] {
+			software = observe.Software{Name: other}
+		}
+		named[software] += links
+	}
+	return named
+}
