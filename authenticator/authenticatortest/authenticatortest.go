@@ -79,8 +79,10 @@ func run(config Config) error {
 	case len(config.Secret) < leastSecret || config.WrongSecret != "" && len(config.WrongSecret) < leastSecret:
 		return fmt.Errorf("a secret must have at least %d bytes, so that a leak can be told from chance", leastSecret)
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	return conform.Suite{Timeout: config.Timeout, Blocked: returns}.Run(func(w *conform.Watch) {
-		shared := newRig(w, config)
+		shared := newRig(ctx, w, config)
 		for _, check := range checks {
 			own := *shared
 			check(&own)

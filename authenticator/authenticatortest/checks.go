@@ -24,7 +24,7 @@ func checkName(r *rig) {
 
 func checkGoodLogin(r *rig) {
 	r.Scene("logging in with the right secret")
-	l := r.begin(context.Background(), r.client)
+	l := r.begin(r.ctx, r.client)
 	for l.requireNothingPrintable(); !l.over; l.requireNothingPrintable() {
 		l.step()
 	}
@@ -44,7 +44,7 @@ func checkRotation(r *rig) {
 		r.Scene("the secret changes between logins, in login %d", i+1)
 		r.client.use(always(secret))
 		before := r.client.asked.Load()
-		l := r.begin(context.Background(), r.client)
+		l := r.begin(r.ctx, r.client)
 		if l.err == nil && r.client.asked.Load() == before {
 			r.Failf(freshSecret, "Start did not ask for the secret")
 		}
@@ -70,15 +70,14 @@ func checkFailingSource(r *rig) {
 // checkInterleaving finds shared state without the luck that a race needs.
 func checkInterleaving(r *rig) {
 	r.Scene("three logins take turns, the second with the wrong secret")
-	ctx, stranger := context.Background(), r.client
-	first := r.begin(ctx, r.client)
+	first, stranger := r.begin(r.ctx, r.client), r.client
 	if r.config.CachesSecret {
 		stranger = r.stranger
 	}
 	stranger.use(always(r.config.WrongSecret))
-	second := r.begin(ctx, stranger)
+	second := r.begin(r.ctx, stranger)
 	r.client.use(always(r.config.Secret))
-	third := r.begin(ctx, r.client)
+	third := r.begin(r.ctx, r.client)
 	for !first.over || !second.over || !third.over {
 		first.step()
 		second.step()
@@ -107,14 +106,14 @@ func checkParallelLogins(r *rig) {
 
 func checkCancelling(r *rig) {
 	r.Scene("the link ends while the source of the secret is slow")
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	client := r.coldClient()
 	client.use(func(given context.Context) (string, error) {
 		cancel()
 		select {
 		case <-given.Done():
-		case <-r.Done():
+		case <-r.ctx.Done():
 		}
 		return "", context.Canceled
 	})
@@ -127,7 +126,7 @@ func checkCancelling(r *rig) {
 	client.use(always(r.config.Secret))
 	for steps, over := 0, false; !over; steps++ {
 		r.Scene("the link ends after %d steps", steps)
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(r.ctx)
 		l := r.begin(ctx, client)
 		for range steps {
 			l.step()

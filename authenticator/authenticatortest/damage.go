@@ -2,7 +2,6 @@ package authenticatortest
 
 import (
 	"bytes"
-	"context"
 	"slices"
 )
 
@@ -41,7 +40,7 @@ func checkDamage(r *rig) {
 		}
 		for _, damage := range damages {
 			r.Scene("the %s's message number %d %s", sender, i/2+1, damage.words)
-			l := r.begin(context.Background(), r.client)
+			l := r.begin(r.ctx, r.client)
 			for len(l.messages) <= i && !l.over {
 				l.step()
 			}

@@ -48,7 +48,7 @@ func (r *rig) begin(ctx context.Context, c *client) *login {
 }
 
 // logIn runs a whole login.
-func (r *rig) logIn(c *client) *login { return r.begin(context.Background(), c).finish() }
+func (r *rig) logIn(c *client) *login { return r.begin(r.ctx, c).finish() }
 
 func (l *login) finish() *login {
 	for !l.over {

@@ -13,6 +13,8 @@ import (
 // rig is what a check works with. The checks share their clients, since a new one may have a key to derive.
 type rig struct {
 	*conform.Watch
+	// ctx ends with the suite, also if that gives up on a call.
+	ctx    context.Context
 	config Config
 	// client has the right secret, and stranger the wrong one.
 	client, stranger *client
@@ -35,7 +37,7 @@ func always(secret string) Source {
 	return func(context.Context) (string, error) { return secret, nil }
 }
 
-func newRig(w *conform.Watch, config Config) *rig {
+func newRig(ctx context.Context, w *conform.Watch, config Config) *rig {
 	first := "A"
 	if config.Secret[:1] == first {
 		first = "B"
@@ -44,6 +46,7 @@ func newRig(w *conform.Watch, config Config) *rig {
 	addr := cmp.Or(config.Addr, conform.DefaultAddr)
 	r := &rig{
 		Watch:  w,
+		ctx:    ctx,
 		config: config,
 		server: config.Server,
 		link:   authenticator.Link{Addr: addr, Host: hostport.Host(addr), Encrypted: true},

@@ -1,7 +1,6 @@
 package authenticatortest
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -81,12 +80,12 @@ func checkCleartext(r *rig) {
 		}
 	}
 	requireRefusal("the client's half", func() error {
-		_, err := r.client.Start(context.Background(), r.link)
+		_, err := r.client.Start(r.ctx, r.link)
 		return err
 	})
 	if !r.scripted() {
 		requireRefusal("the server's half", func() error {
-			_, err := r.server.Start(context.Background(), r.link)
+			_, err := r.server.Start(r.ctx, r.link)
 			return err
 		})
 	}

@@ -31,7 +31,6 @@ type Watch struct {
 	scene atomic.Pointer[string]
 	call  atomic.Pointer[call]
 	fault atomic.Pointer[error]
-	over  chan struct{}
 }
 
 // call is a method of the code under test that has not returned yet.
@@ -57,8 +56,7 @@ func (c *call) outermost() *call {
 // Run returns the first fault that check finds. A call that never returns is left behind with its goroutine.
 func (s Suite) Run(check func(*Watch)) error {
 	s.Timeout = cmp.Or(max(s.Timeout, 0), defaultTimeout)
-	w, done := &Watch{Suite: s, over: make(chan struct{})}, make(chan struct{})
-	defer close(w.over)
+	w, done := &Watch{Suite: s}, make(chan struct{})
 	w.Scene("setting up")
 	go func() {
 		defer close(done)
@@ -111,9 +109,6 @@ func (w *Watch) Adopt(fault error) {
 		w.fault.CompareAndSwap(nil, &fault)
 	}
 }
-
-// Done is closed when Run returns, also if that has given up on the check.
-func (w *Watch) Done() <-chan struct{} { return w.over }
 
 func (w *Watch) record(rule Rule, format string, args ...any) {
 	fault := fmt.Errorf("rule %q is broken: %s\n\twhile: %s\n\tto mend: %s",

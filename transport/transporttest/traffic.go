@@ -74,6 +74,7 @@ func checkBorrowing(size int) func(*conform.Watch, conform.Link) {
 // inEachDirection runs check on two links that have been greeted, with the client and then the server as from.
 func inEachDirection(w *conform.Watch, link conform.Link, check func(p *conform.Pair, from *conform.End)) {
 	for i := range 2 {
+		w.Scene("one more link comes up")
 		link.Run(w, func(p *conform.Pair) {
 			greet(p)
 			check(p, p.Ends()[i])
@@ -83,7 +84,6 @@ func inEachDirection(w *conform.Watch, link conform.Link, check func(p *conform.
 
 // checkOutput stops visiting a sender once it claims to have flushed, as a caller who then closes would.
 func checkOutput(w *conform.Watch, link conform.Link) {
-	w.Scene("a link comes up again")
 	inEachDirection(w, link, func(p *conform.Pair, from *conform.End) {
 		w.Scene("the %s writes to a full socket, and is left alone once its Status has no Output", from.Name)
 		p.Blame, from.RestsOnceFlushed = statusOutput, true
