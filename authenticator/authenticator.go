@@ -4,6 +4,7 @@
 // A mechanism of your own is ordinary blocking code. It runs off the poll goroutine, its context ends
 // when the link does, and a panic in it fails that link alone. Its errors are shown to people, so they
 // must not hold a secret; nor should its fields, which %+v prints: keep secrets in closures.
+// Package authenticatortest checks all that.
 package authenticator
 
 import (
@@ -17,7 +18,8 @@ import (
 type Mechanism interface {
 	// Name is the name that Kafka knows, such as "PLAIN".
 	Name() string
-	// Start begins one login. This is the time to fetch credentials, so that they can rotate.
+	// Start begins one login. This is the time to fetch credentials, so that they can rotate. The context
+	// lasts for the whole login.
 	Start(ctx context.Context, link Link) (Exchange, error)
 }
 
@@ -35,7 +37,8 @@ type Adviser interface {
 type Exchange interface {
 	// Step turns the server's challenge into a response. The first call has a nil challenge and makes
 	// the opening message. Once the exchange needs nothing more from the server it reports done, with a
-	// last response to send or with nil. The link turns ready only after done.
+	// last response to send or with nil. The link turns ready only after done. No call follows done or an
+	// error, and the calls of one exchange never overlap.
 	Step(ctx context.Context, challenge []byte) (response []byte, done bool, err error)
 }
 

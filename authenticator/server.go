@@ -20,7 +20,8 @@ type ServerMechanism interface {
 // invalid, unless the error is a [*Refusal].
 type ServerExchange interface {
 	// Step turns the client's message into a challenge. A non-nil identity ends the login in success,
-	// and the challenge is then the server's last word, which may be empty.
+	// and the challenge is then the server's last word, which may be empty. No call follows an identity
+	// or an error, and the calls of one exchange never overlap.
 	Step(ctx context.Context, response []byte) (challenge []byte, identity *Identity, err error)
 }
 

@@ -2,7 +2,7 @@
 //
 // Kafka's four security protocols are four stacks: plaintext, ssl(plaintext), sasl(plaintext) and
 // sasl(ssl(plaintext)). To write a layer of your own, embed the layer below in a struct, override the
-// methods that you need, and return it from a [Wrapper].
+// methods that you need, and return it from a [Wrapper]. Package transporttest checks the result.
 package transport
 
 import (
@@ -19,30 +19,36 @@ import (
 var ErrWouldBlock = errors.New("transport: would block")
 
 // Layer is one step of a link's stack. Every method is called on the goroutine that polls, so none may
-// block: slow work runs on another goroutine, which calls [Link.Wake] when it is done.
+// block: slow work runs on another goroutine, which calls [Link.Wake] when it is done, and never the
+// layer below.
 //
-// Any error but [ErrWouldBlock] ends the link. Return a [*linkerr.Error] to choose its cause.
+// Any error ends the link, except [ErrWouldBlock] from Read or Write. Return a [*linkerr.Error] to choose
+// its cause. In Read and Write, p is never empty, and is the caller's again once they return.
 type Layer interface {
 	// Prepare does the layer's own work, and reports whether its set-up is complete. The channel calls
 	// it on each visit, from the bottom of the stack up, and only once the layers below are ready.
-	// The calls go on after set-up, for work such as flushing; a ready layer stays ready.
+	// The calls go on after set-up, for work such as flushing; a ready layer stays ready. To wait, it
+	// returns false and nil. Nothing above reads or writes before it has reported ready.
 	Prepare(now time.Time) (ready bool, err error)
 
-	// Read returns at least one byte or an error, never both. The peer's close is [io.EOF].
+	// Read returns at least one byte or an error, never both. The peer's close is [io.EOF], or an
+	// error that wraps it, and comes after the bytes that were sent before it.
 	Read(p []byte) (int, error)
 
 	// Write takes at least one byte or returns an error, never both. It may take less than all of p,
-	// and does not keep p.
+	// and does not change p. What the layer holds must be bounded, so that a slow peer slows the caller.
 	Write(p []byte) (int, error)
 
 	// Status says what to wait for, given what the caller wants to do. A layer asks the one below, with
-	// its own needs added to want and whatever it is holding back taken out.
+	// its own needs added to want and whatever it is holding back taken out, and only adds to the answer.
+	// It may be called any number of times, also before the layer is ready, and changes nothing.
 	Status(want Interest) Status
 
 	// Stage names the layer's set-up in errors and timings.
 	Stage() linkerr.Stage
 
-	// Peer returns what this layer and those below know of the other end so far.
+	// Peer returns what this layer and those below know of the other end so far. A layer starts from the
+	// Peer of the one below.
 	Peer() Peer
 
 	// Close stops the layer's work, frees what it holds, and closes the layer below. It may make one
