@@ -1,21 +1,40 @@
 LINT_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
-MODULES := . integration bench
+MODULES := . prometheus integration bench
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
-LINT_DIR := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+ACTIONLINT := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
+
+# The compiler and the linter need a quarter less CPU when they collect garbage less often. Tests keep the default.
+ROOMY := GOGC=400
+# The linter runs go vet's checks.
+RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100' -race -vet=off
+# These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
+RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
 
-.PHONY: test build lint lint-tool cross compose unit integration bench soak fuzz
+# $(call install,PROGRAM,VERSION,GO_PACKAGE) makes the target. conda-forge's build takes seconds, and one from source minutes.
+install = echo "== installing $(1) $(2), once, into $(@D)"; \
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$(@D:/bin=)" --channel conda-forge $(1)=$(2); \
+	else \
+		GOBIN="$(@D)" go install $(3)@v$(2); \
+	fi
+
+.PHONY: test build tools lint cross meanwhile compose workflow unit release integration api dist bench soak fuzz
 
 # Every check. Steps note what they skip in a file, so that it can be the last thing printed.
 test:
 	@KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && \
-	$(MAKE) --no-print-directory build lint compose unit && \
-	$(MAKE) --no-print-directory --jobs=2 cross integration && \
+	$(MAKE) --no-print-directory --jobs=2 build tools && \
+	$(MAKE) --no-print-directory compose workflow release unit && \
+	$(MAKE) --no-print-directory --jobs=2 meanwhile integration && \
 	if [ -s "$$KLINK_SKIP_LOG" ]; then \
 		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
 		cat "$$KLINK_SKIP_LOG"; \
@@ -25,44 +44,62 @@ test:
 	fi
 
 build:
-	@$(call each,go build -o /dev/null ./...)
+	@$(call each,$(ROOMY) go build -o /dev/null ./...)
 
-lint: export PATH := $(LINT_DIR):$(PATH)
-lint: lint-tool
-	@$(call each,golangci-lint run ./...)
+# In turn, since two runs of micromamba would share its cache.
+tools:
+	@$(MAKE) --no-print-directory --silent $(LINT) && $(MAKE) --no-print-directory --silent $(ACTIONLINT)
 
-# conda-forge's build takes seconds to install, and one from source takes minutes.
-lint-tool:
-	@if [ -x "$(LINT_DIR)/golangci-lint" ]; then exit; fi; \
-	echo "== installing golangci-lint $(LINT_VERSION), once, into $(LINT_DIR)"; \
-	if command -v micromamba >/dev/null; then \
-		micromamba create --quiet --yes --prefix "$(LINT_DIR:/bin=)" --channel conda-forge golangci-lint=$(LINT_VERSION); \
-	else \
-		GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
-	fi
+$(LINT):
+	@$(call install,golangci-lint,$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
 
-# This uses the time in which the broker's tests wait. Nothing is run, so nothing is optimised.
-# go vet, unlike go build, also type-checks the tests.
-cross: export GOFLAGS += '-gcflags=all=-N -l -dwarf=false'
+$(ACTIONLINT):
+	@$(call install,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/actionlint/cmd/actionlint)
+
+# This uses only the time in which the broker's tests wait, since their short sessions do not survive a busy machine.
+meanwhile:
+	@nice -n 19 $(MAKE) --no-print-directory lint && nice -n 19 $(MAKE) --no-print-directory cross
+
+lint: $(LINT)
+	@$(call each,$(ROOMY) $(LINT) run ./...)
+
 cross:
-	GOOS=darwin nice -n 19 go build ./...
-	GOOS=freebsd nice -n 19 go build ./...
-	GOOS=windows nice -n 19 go vet ./...
+	$(RELEASE_TEST) -run OtherSystems
 
 compose:
 	@sh scripts/check-compose.sh
 
-# The linter has run go vet's checks. The slowest package starts first.
+workflow: $(ACTIONLINT)
+	$(ACTIONLINT) .github/workflows/*.yml
+
+# The slowest package starts first.
 unit:
-	go test -race -vet=off ./selector ./...
-	cd bench && go test -race -vet=off ./...
+	$(RACE_TEST) ./selector ./...
+	cd prometheus && $(RACE_TEST) ./...
+	cd bench && $(RACE_TEST) ./...
+
+release:
+	$(RELEASE_TEST) -skip OtherSystems
+	@bash scripts/check-completion.sh
 
 # Go's test cache cannot see a broker, so it would replay a run that skipped.
 integration:
-	cd integration && go test -race -vet=off -count=1 ./...
+	cd integration && $(RACE_TEST) -count=1 $$(go list ./... | grep -v '/release$$')
 
+api:
+	$(RELEASE_TEST) -run TheAPIIsAsRecorded -rewrite-api
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} CGO_ENABLED=0 $(ROOMY) \
+			go build -buildvcs=auto -trimpath -ldflags=-s -o dist/klink-$$platform ./cmd/klink || exit; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) klink-* >SHA256SUMS
+
+# QUICK=1 measures the CPU table alone. BENCH_FLAGS=-h lists what else can be chosen.
 bench:
-	cd bench && go run .
+	cd bench && go run . $(if $(filter-out 0,$(QUICK)),-sections cpu) $(BENCH_FLAGS)
 
 # Three real brokers, restarted, killed and paused in turn under traffic. It needs a local Java, and Maven.
 soak:

@@ -3,8 +3,8 @@ module github.com/klink/klink/bench
 go 1.26.0
 
 require (
+	github.com/lesismal/llib v1.2.2
 	github.com/klink/klink v0.0.0
-	github.com/stretchr/testify v1.12.1
 )
 
 require (
@@ -27,14 +27,14 @@ require (
 
 require (
 	github.com/IBM/sarama v1.62.0
+	github.com/lesismal/nbio v1.6.8
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
 	github.com/klink/klink/integration v0.0.0
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kmsg v1.15.1
 	github.com/xdg-go/scram v1.4.0
-	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/crypto v0.62.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/sys v0.51.0
 )
 
 replace github.com/klink/klink => ..

@@ -1,7 +1,7 @@
-//go:build !unix
+//go:build !linux
 
 package main
 
 import "log"
 
-func main() { log.Fatal("bench: the selector needs a Unix system") }
+func main() { log.Fatal("bench: it needs Linux, for epoll and for the CPU clocks of other processes") }

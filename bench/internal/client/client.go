@@ -1,0 +1,100 @@
+//go:build linux
+
+// Package client has klink and each of its peers as a client of the echo server.
+//
+// All of them get the same bytes, reuse their buffers, write TLS records of full size, and compare every byte
+// of every echo. Where a choice would favour one side, it favours the peer.
+package client
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"sync"
+
+	"github.com/klink/klink/bench/internal/echo"
+	"github.com/klink/klink/bench/internal/workload"
+)
+
+// Name is a client's name in flags and in results.
+type Name string
+
+// The clients. Java is a program of its own, which [JavaCommand] starts.
+const (
+	Klink     Name = "klink"
+	KlinkSASL Name = "klink-sasl"
+	PlainGo   Name = "plain-go"
+	TunedGo   Name = "tuned-go"
+	Nbio      Name = "nbio"
+	Java      Name = "java"
+	Floor     Name = "floor"
+)
+
+// Peers are the columns of the CPU table.
+var Peers = []Name{PlainGo, TunedGo, Nbio, Java, Floor}
+
+// Client holds links until its process ends.
+type Client interface {
+	// Open adds so many links at once, and returns when they are ready.
+	Open(links int) error
+	// Run returns when every frame of the round has come back. It keeps none of the round's memory.
+	Run(round workload.Round) error
+}
+
+// New returns a client without links. They will have at most inFlight frames in flight each.
+func New(name Name, server echo.Endpoint, inFlight int) (Client, error) {
+	switch name {
+	case Klink, KlinkSASL:
+		return newKlink(server, inFlight, name == KlinkSASL)
+	case PlainGo, TunedGo:
+		return newStdlib(server, name == TunedGo), nil
+	case Nbio:
+		return newNbio(server)
+	case Floor:
+		return newFloor(server)
+	}
+	return nil, fmt.Errorf("no Go client is called %q", name)
+}
+
+func tlsConfig(server echo.Endpoint) *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(server.CA)
+	return &tls.Config{RootCAs: roots, DynamicRecordSizingDisabled: true}
+}
+
+// dialAll dials on a goroutine for each link.
+func dialAll[Conn any](links int, dial func() (Conn, error)) ([]Conn, error) {
+	conns, errs := make([]Conn, links), make([]error, links)
+	var dialling sync.WaitGroup
+	for i := range links {
+		dialling.Go(func() { conns[i], errs[i] = dial() })
+	}
+	dialling.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return conns, nil
+}
+
+// progress is a link's place in a round, for the clients that see a stream of bytes. They check a whole batch
+// at once, lengths included, which spares them the cost of splitting it into frames.
+type progress struct {
+	batch   *workload.Batch
+	filled  int
+	repeats int
+}
+
+// room is where the next bytes of the echo go.
+func (p *progress) room() []byte { return p.batch.Inbox[p.filled:] }
+
+// advance counts n bytes of room as filled, and reports whether they ended the batch.
+func (p *progress) advance(n int) (ended bool, err error) {
+	if p.filled += n; p.filled < len(p.batch.Inbox) {
+		return false, nil
+	}
+	p.filled = 0
+	p.repeats--
+	return true, workload.Check(p.batch.Joined, p.batch.Inbox)
+}

@@ -1,0 +1,39 @@
+//go:build linux
+
+package measure
+
+import (
+	"fmt"
+
+	"github.com/klink/klink/bench/internal/client"
+	"github.com/klink/klink/bench/internal/report"
+)
+
+// cpuTargets are the least that a peer may spend over klink, and the most that klink may over the floor.
+var cpuTargets = map[string]map[client.Name]float64{
+	"pingpong":  {client.PlainGo: 1.3, client.TunedGo: 1.3, client.Nbio: 1.0, client.Java: 1.1, client.Floor: 1.1},
+	"links":     {client.PlainGo: 1.35, client.TunedGo: 1.35, client.Nbio: 1.1, client.Java: 2.5, client.Floor: 1.15},
+	"pipelined": {client.PlainGo: 9, client.TunedGo: 1.2, client.Nbio: 1.0, client.Java: 3, client.Floor: 1.2},
+	"bulk":      {client.PlainGo: 1.2, client.TunedGo: 1.2, client.Nbio: 1.25, client.Java: 1.2, client.Floor: 1.3},
+}
+
+// CPU compares klink's CPU per frame with each peer's, on each workload.
+func (p Plan) CPU() (rows []report.Row, err error) {
+	for _, w := range p.Workloads {
+		samples, err := p.race(p.Rounds, entrantsOf(w, append([]client.Name{client.Klink}, p.Peers...)...)...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", w.Name, err)
+		}
+		for i, peer := range p.Peers {
+			direction := report.Saving
+			if peer == client.Floor {
+				direction = report.Cost
+			}
+			rows = append(rows, report.Comparison{
+				Workload: w.Name, Client: samples[0], Peer: samples[1+i],
+				Unit: report.NanosPerFrame, Direction: direction, Target: cpuTargets[w.Name][peer],
+			}.Row())
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,112 @@
+//go:build linux
+
+// Package measure has the measurements on loopback, each with its targets.
+package measure
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klink/klink/bench/internal/client"
+	"github.com/klink/klink/bench/internal/echo"
+	"github.com/klink/klink/bench/internal/report"
+	"github.com/klink/klink/bench/internal/worker"
+	"github.com/klink/klink/bench/internal/workload"
+	"github.com/klink/klink/integration/broker"
+)
+
+// Plan is what to measure, and at what size.
+type Plan struct {
+	Identity  echo.Identity
+	Rounds    int
+	Workloads []workload.Workload
+	Peers     []client.Name
+	// Java runs the peer of that name, which first warms up for JavaWarmUp on each workload.
+	Java       broker.Java
+	JavaWarmUp time.Duration
+	// Profiled are the clients that write CPU profiles into ProfileDir.
+	Profiled   []client.Name
+	ProfileDir string
+}
+
+// entrant is one side of a race.
+type entrant struct {
+	// label tells it from the others, if its client does not.
+	label string
+	job   worker.Job
+}
+
+func entrantsOf(w workload.Workload, clients ...client.Name) []entrant {
+	entrants := make([]entrant, len(clients))
+	for i, name := range clients {
+		entrants[i] = entrant{string(name), worker.Job{Client: name, Workload: w}}
+	}
+	return entrants
+}
+
+// race returns each entrant's CPU per frame. They take turns at one server, in a new order each round.
+func (p Plan) race(rounds int, entrants ...entrant) ([]report.Samples, error) {
+	// A new server has new ports, so the links of the last race leave no shortage of local ones.
+	server, err := echo.Start(p.Identity, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer server.Close()
+	processes, samples := make([]*worker.Process, len(entrants)), make([]report.Samples, len(entrants))
+	for i, e := range entrants {
+		e.job.Server, samples[i].Name = server.Endpoint, e.label
+		if processes[i], err = p.start(e.job); err != nil {
+			return nil, err
+		}
+		defer processes[i].Stop()
+		if err := p.warmUp(processes[i], e); err != nil {
+			return nil, err
+		}
+	}
+	for range rounds {
+		for _, i := range rand.Perm(len(entrants)) {
+			cpu, err := processes[i].Round()
+			if err != nil {
+				return nil, err
+			}
+			samples[i].Values = append(samples[i].Values, float64(cpu)/float64(entrants[i].job.Workload.Frames()))
+		}
+	}
+	return samples, nil
+}
+
+func (p Plan) start(job worker.Job) (*worker.Process, error) {
+	if job.Client != client.Java {
+		return worker.Start(job)
+	}
+	dir, err := os.MkdirTemp("", "klink-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // It holds one source file, which the JVM has read by then.
+	words, err := client.JavaCommand(p.Java, dir, job.Server, job.Workload)
+	if err != nil {
+		return nil, err
+	}
+	return worker.StartCommand(string(job.Client), words)
+}
+
+// warmUp runs rounds that do not count. Two size the buffers and the heap, and Java needs more to compile.
+func (p Plan) warmUp(process *worker.Process, e entrant) error {
+	warm := time.Now()
+	if e.job.Client == client.Java {
+		warm = warm.Add(p.JavaWarmUp)
+	}
+	for round := 0; round < 2 || time.Now().Before(warm); round++ {
+		if _, err := process.Round(); err != nil {
+			return err
+		}
+	}
+	if !slices.Contains(p.Profiled, e.job.Client) {
+		return nil
+	}
+	return process.Profile(filepath.Join(p.ProfileDir, e.job.Workload.Name+"-"+e.label+".prof"))
+}
