@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/integration/internal/calls"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
@@ -83,6 +84,16 @@ func (c *client) info(id string) selector.Info {
 	info, open := c.sel.Info(id)
 	require.True(c, open, "%v", c.links[id].failure)
 	return info
+}
+
+// requireSameCounts compares the selector's figures with the broker's own.
+func (c *client) requireSameCounts() {
+	c.Helper()
+	ours := c.sel.Stats()
+	c.requireCounts(broker.Counts{
+		Connections: int(ours.Opened), Logins: int(ours.Logins), FailedLogins: int(ours.FailedLogins),
+		Renewals: int(ours.Renewals), FailedRenewals: int(ours.FailedRenewals),
+	})
 }
 
 func (c *client) renewals(id string) int {

@@ -106,6 +106,7 @@ func changedPrincipalIsRetriable(s site) {
 	assert.ErrorContains(s, failure, "Cannot change principals")
 	assert.True(s, failure.Retriable)
 	assert.NoError(s, c.ask("new"))
+	c.requireSameCounts()
 }
 
 // The broker shows which certificate it got by its verdict: it trusts only its own CA.
@@ -120,4 +121,5 @@ func nextLinkUsesTheRotatedCertificate(s site) {
 	require.NoError(s, c.ask("third"))
 	c.outlive()
 	require.NoError(s, c.ask("first"), "an open link lives on")
+	c.requireSameCounts()
 }
