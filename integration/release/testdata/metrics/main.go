@@ -1,0 +1,6 @@
+// This program needs both published modules.
+package main
+
+import _ "github.com/klink/klink/prometheus"
+
+func main() {}
