@@ -185,10 +185,10 @@ func (c compiler) complete(fragments []*ast.File) []*ast.File {
 	declared, used, paths := map[string]bool{}, map[string]bool{}, maps.Clone(c.paths)
 	for _, file := range fragments {
 		maps.Copy(paths, importsOf(file))
-		for name := range file.Scope.Objects { //nolint:staticcheck // Top-level names need no types to be found.
+		for name := range file.Scope.Objects {
 			declared[name] = true
 		}
-		for _, name := range file.Unresolved { //nolint:staticcheck // A name too many does no harm.
+		for _, name := range file.Unresolved {
 			used[name.Name] = true
 		}
 	}
