@@ -15,7 +15,7 @@ func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 	allowedModules := []string{
 		module, "github.com/pavlo-v-chernykh/keystore-go/v4", "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
 	}
-	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|prometheus)\b|test|/sim|^(flag|net/http)$`)
+	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|klinkprom)\b|test|/sim|^(flag|net/http)$`)
 
 	linked, err := goList(".", "-deps", "./testdata/scram")
 	require.NoError(t, err)

@@ -26,7 +26,7 @@ const (
 )
 
 // publishedModules are the directories of the modules that people import.
-var publishedModules = []string{".", "prometheus"}
+var publishedModules = []string{".", "klinkprom"}
 
 // goPackage is what go list says of a package.
 type goPackage struct {

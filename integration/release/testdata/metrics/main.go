@@ -1,6 +1,6 @@
 // This program needs both published modules.
 package main
 
-import _ "github.com/klink/klink/prometheus"
+import _ "github.com/klink/klink/klinkprom"
 
 func main() {}
