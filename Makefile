@@ -2,7 +2,7 @@ LINT_VERSION := 2.12.2
 ACTIONLINT_VERSION := 1.7.12
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
-MODULES := . prometheus integration bench
+MODULES := . klinkprom integration bench
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
@@ -75,7 +75,7 @@ workflow: $(ACTIONLINT)
 # The slowest package starts first.
 unit:
 	$(RACE_TEST) ./selector ./...
-	cd prometheus && $(RACE_TEST) ./...
+	cd klinkprom && $(RACE_TEST) ./...
 	cd bench && $(RACE_TEST) ./...
 
 release:
