@@ -17,7 +17,7 @@ func tracesOf(secret string) []string {
 		strings.Trim(fmt.Sprintf("%q", raw), `"`),
 		fmt.Sprintf("%x", raw),
 		fmt.Sprintf("%X", raw),
-		strings.Trim(fmt.Sprint(raw), "[]"),
+		strings.Trim(fmt.Sprintf("%d", raw), "[]"),
 		strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", raw), "[]byte{"), "}"),
 	}
 	for skipped := range 3 {

@@ -3,6 +3,7 @@ package conform
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
@@ -161,15 +162,20 @@ func (p *Pair) explainHang(goal string) {
 		if !e.active() || e.due(p.now()) != "" {
 			continue
 		}
-		name, status := e.top().name, e.status
+		name, status := e.top().name, describe(e.status)
 		before, moved, received := e.progress(), e.socket.moved, e.received
 		e.socket.stutter = false
 		switch e.visit(p.now(), true); {
 		case e.socket.moved == moved && (e.received > received || e.Err != nil && e.Ready()):
-			p.w.Failf(statusInput, "%s had something for Read, and its Status was %+v", name, status)
+			p.w.Failf(statusInput, "%s had something for Read, and its Status was %s", name, status)
 		case e.progress() > before || e.Err != nil:
-			p.w.Failf(statusWaits, "%s could go on, and asked for no visit: its Status was %+v", name, status)
+			p.w.Failf(statusWaits, "%s could go on, and asked for no visit: its Status was %s", name, status)
 		}
 	}
 	p.w.Failf(p.Blame, "waited %v for %s", p.w.Timeout, goal)
+}
+
+func describe(status transport.Status) string {
+	socket := [...]string{"none", "Read", "Write", "Read|Write"}[status.Socket&(transport.Read|transport.Write)]
+	return fmt.Sprintf("{Socket: %s, Input: %t, Output: %t, Deadline set: %t}", socket, status.Input, status.Output, !status.Deadline.IsZero())
 }
