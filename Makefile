@@ -27,7 +27,7 @@ install = echo "== installing $(1) $(2), once, into $(@D)"; \
 		GOBIN="$(@D)" go install $(3)@v$(2); \
 	fi
 
-.PHONY: test build tools lint cross meanwhile compose workflow unit release integration api dist bench soak fuzz
+.PHONY: test build tools lint cross meanwhile compose workflow unit release integration api dist bench bench-chart soak fuzz
 
 # Every check. Steps note what they skip in a file, so that it can be the last thing printed.
 test:
@@ -100,6 +100,10 @@ dist:
 # QUICK=1 measures the CPU table alone. BENCH_FLAGS=-h lists what else can be chosen.
 bench:
 	cd bench && go run . $(if $(filter-out 0,$(QUICK)),-sections cpu) $(BENCH_FLAGS)
+
+# Draws the CPU table of the last `make bench`.
+bench-chart:
+	cd bench && go run ./chart out/results.json ../docs/performance.svg
 
 # Three real brokers, restarted, killed and paused in turn under traffic. It needs a local Java, and Maven.
 soak:

@@ -1,5 +1,11 @@
-// Command bench compares the client CPU that klink and its peers spend on a frame over TLS.
+// Command bench measures klink beside its peers, and prints tables and writes out/results.json.
 //
 // Each client is a process of its own, and all talk to one echo server. Rounds are short and shuffled, and
-// each ratio pairs two runs of one round, so that a noisy machine harms all alike.
+// each ratio pairs two runs of one round, so that a noisy machine harms all alike. A missed target is
+// reported, and is no failure; a wrong echo or another cipher is.
+//
+// To tune one case:
+//
+//	go run . -sections cpu -workloads bulk -peers nbio,floor -profile klink
+//	go tool pprof out/bulk-klink.prof
 package main

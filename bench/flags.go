@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -24,7 +23,7 @@ type options struct {
 
 // parseFlags ends the program if one is wrong.
 func parseFlags(args []string) options {
-	o := options{sections: sections, plan: measure.Plan{Rounds: 21, Workloads: workload.Standard, Peers: client.Peers}}
+	o := options{sections: sections, plan: measure.Plan{Rounds: 15, ManyLinks: 10_000, Workloads: workload.Standard, Peers: client.Peers}}
 	clientName := func(name client.Name) string { return string(name) }
 	goClients := []client.Name{client.Klink, client.KlinkSASL, client.PlainGo, client.TunedGo, client.Nbio, client.Floor}
 
@@ -33,17 +32,22 @@ func parseFlags(args []string) options {
 	listFlag(flags, &o.plan.Workloads, "workloads", "run only these", workload.Standard, func(w workload.Workload) string { return w.Name })
 	listFlag(flags, &o.plan.Peers, "peers", "compare only with these", client.Peers, clientName)
 	listFlag(flags, &o.plan.Profiled, "profile", "write CPU profiles of the rounds of these, which slows them", goClients, clientName)
-	flags.Func("rounds", fmt.Sprintf("the `number` of rounds in each comparison (default %d)", o.plan.Rounds), func(text string) (err error) {
-		if o.plan.Rounds, err = strconv.Atoi(text); err != nil || o.plan.Rounds < 1 {
-			return errors.New("it must be a whole number, and at least 1")
-		}
-		return nil
-	})
+	countFlag(flags, &o.plan.Rounds, "rounds", "rounds in each comparison", 1)
+	countFlag(flags, &o.plan.ManyLinks, "links", "links in memory and scale; a storm has a tenth", 20)
 	flags.DurationVar(&o.plan.JavaWarmUp, "java-warm-up", 12*time.Second, "how long the JVM runs each workload before it counts")
 	flags.StringVar(&o.out, "out", "out", "the `directory` for results.json and the profiles")
 	_ = flags.Parse(args) // It exits on an error.
 	o.plan.ProfileDir = o.out
 	return o
+}
+
+func countFlag(flags *flag.FlagSet, count *int, name, usage string, least int) {
+	flags.Func(name, fmt.Sprintf("the `number` of %s (default %d)", usage, *count), func(text string) (err error) {
+		if *count, err = strconv.Atoi(text); err != nil || *count < least {
+			return fmt.Errorf("it must be a whole number, and at least %d", least)
+		}
+		return nil
+	})
 }
 
 // listFlag defines a flag that picks some of the choices by their names.

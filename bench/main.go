@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/klink/klink/bench/internal/client"
@@ -31,6 +32,10 @@ type section struct {
 
 var sections = []section{
 	{"cpu", "Client CPU per frame over TLS", measure.Plan.CPU, func(r *report.Results) *[]report.Row { return &r.CPU }},
+	{"sasl", "SASL_SSL beside SSL, CPU per frame", measure.Plan.SASL, func(r *report.Results) *[]report.Row { return &r.SASL }},
+	{"memory", "Heap and stacks per idle link", measure.Plan.Memory, func(r *report.Results) *[]report.Row { return &r.Memory }},
+	{"scale", "Many links beside few", measure.Plan.Scale, func(r *report.Results) *[]report.Row { return &r.Scale }},
+	{"storm", "An established link in a storm of handshakes", measure.Plan.Storm, func(r *report.Results) *[]report.Row { return &r.Storm }},
 }
 
 func main() {
@@ -43,6 +48,9 @@ func main() {
 }
 
 func run(o options, stdout io.Writer) (err error) {
+	if err := o.checkDescriptors(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(o.out, 0o755); err != nil {
 		return err
 	}
@@ -50,7 +58,7 @@ func run(o options, stdout io.Writer) (err error) {
 		return err
 	}
 	results := report.Results{Machine: report.ThisMachine()}
-	if o.needsJava() {
+	if o.measures("cpu") && slices.Contains(o.plan.Peers, client.Java) {
 		if o.plan.Java, results.Machine.Java, err = findJava(); err != nil {
 			return fmt.Errorf("%w; -peers can leave java out", err)
 		}
@@ -76,8 +84,28 @@ func run(o options, stdout io.Writer) (err error) {
 	return nil
 }
 
-func (o options) needsJava() bool {
-	return slices.Contains(o.plan.Peers, client.Java) && slices.ContainsFunc(o.sections, func(s section) bool { return s.name == "cpu" })
+func (o options) measures(name string) bool {
+	return slices.ContainsFunc(o.sections, func(s section) bool { return s.name == name })
+}
+
+// checkDescriptors fails now, and not minutes later. The server holds the links of all who race at once.
+func (o options) checkDescriptors() error {
+	const spare = 200
+	links := 0
+	for _, w := range o.plan.Workloads {
+		links = max(links, w.Links*(1+len(o.plan.Peers)))
+	}
+	if o.measures("memory") || o.measures("scale") {
+		links = max(links, o.plan.ManyLinks+o.plan.ManyLinks/10)
+	}
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	if limit.Cur < uint64(links+spare) {
+		return fmt.Errorf("this run needs %d descriptors, and may open %d: raise ulimit -Hn, or measure fewer links", links+spare, limit.Cur)
+	}
+	return nil
 }
 
 func findJava() (java broker.Java, version string, err error) {

@@ -39,6 +39,8 @@ func (id Identity) Listen() (net.Listener, error) {
 		Certificates:                []tls.Certificate{leaf},
 		VerifyConnection:            checkCipher,
 		DynamicRecordSizingDisabled: true,
+		// This is the one key exchange that every client has.
+		CurvePreferences: []tls.CurveID{tls.X25519},
 		// Only some clients would resume, and so do less work for their links.
 		SessionTicketsDisabled: true,
 	})

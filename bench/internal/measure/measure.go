@@ -24,6 +24,8 @@ type Plan struct {
 	Rounds    int
 	Workloads []workload.Workload
 	Peers     []client.Name
+	// ManyLinks is the size of the memory and scale sections. A storm has a tenth as many.
+	ManyLinks int
 	// Java runs the peer of that name, which first warms up for JavaWarmUp on each workload.
 	Java       broker.Java
 	JavaWarmUp time.Duration
@@ -32,9 +34,15 @@ type Plan struct {
 	ProfileDir string
 }
 
+func (p Plan) fewLinks() int { return p.ManyLinks / 10 }
+
+// cost is a row of what ours spends, over what theirs does.
+func cost(what string, ours, theirs report.Samples, unit report.Unit, target float64) report.Row {
+	return report.Comparison{Workload: what, Client: ours, Peer: theirs, Unit: unit, Direction: report.Cost, Target: target}.Row()
+}
+
 // entrant is one side of a race.
 type entrant struct {
-	// label tells it from the others, if its client does not.
 	label string
 	job   worker.Job
 }

@@ -12,6 +12,10 @@ import (
 type Results struct {
 	Machine Machine `json:"machine"`
 	CPU     []Row   `json:"cpu,omitzero"`
+	SASL    []Row   `json:"sasl,omitzero"`
+	Memory  []Row   `json:"memory,omitzero"`
+	Scale   []Row   `json:"scale,omitzero"`
+	Storm   []Row   `json:"storm,omitzero"`
 }
 
 // Machine is where the results come from.
@@ -41,6 +45,15 @@ func (m Machine) String() string {
 		text += ", " + m.Java
 	}
 	return text
+}
+
+// Load reads the file.
+func Load(path string) (results Results, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &results)
+	}
+	return results, err
 }
 
 // Save writes the file.

@@ -33,9 +33,18 @@ type request struct {
 	Open    *Job   `json:",omitzero"`
 	Round   bool   `json:",omitzero"`
 	Profile string `json:",omitzero"`
+	// MemoryAfter is the size of a frame.
+	MemoryAfter int            `json:",omitzero"`
+	Storm       *client.Storm  `json:",omitzero"`
+	Serve       *echo.Identity `json:",omitzero"`
 }
 
-type reply struct{}
+// reply has one field set, or none.
+type reply struct {
+	MemoryPerLink float64       `json:",omitzero"`
+	Span          client.Span   `json:",omitzero"`
+	Server        echo.Endpoint `json:",omitzero"`
+}
 
 // Main never returns in a worker, and does nothing in any other process. Call it first in main and in TestMain.
 func Main() {
@@ -54,6 +63,8 @@ type state struct {
 	client client.Client
 	links  int
 	round  workload.Round
+
+	memoryWithoutLinks float64
 }
 
 func serve(requests *json.Decoder, replies *json.Encoder) error {
@@ -82,6 +93,12 @@ func (s *state) handle(r request) (answer reply, err error) {
 		err = s.client.Run(s.round)
 	case r.Profile != "":
 		err = startProfile(r.Profile)
+	case r.MemoryAfter > 0:
+		answer.MemoryPerLink, err = s.memoryAfter(r.MemoryAfter)
+	case r.Storm != nil:
+		answer.Span, err = r.Storm.Run()
+	case r.Serve != nil:
+		answer.Server, err = serveEchoes(*r.Serve)
 	}
 	return answer, err
 }
@@ -91,6 +108,7 @@ func (s *state) open(job Job) (err error) {
 		return err
 	}
 	s.round, s.links = job.Workload.NewRound(), job.Workload.Links+job.IdleLinks
+	s.memoryWithoutLinks = memoryInUse()
 	for opened := 0; opened < s.links && err == nil; opened += wave {
 		err = s.client.Open(min(wave, s.links-opened))
 	}

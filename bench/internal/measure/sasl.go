@@ -1,0 +1,25 @@
+//go:build linux
+
+package measure
+
+import (
+	"fmt"
+
+	"github.com/klink/klink/bench/internal/client"
+	"github.com/klink/klink/bench/internal/report"
+)
+
+const saslTarget = 1.02
+
+// SASL compares klink's CPU per frame over SASL_SSL, after the login, with its own over SSL.
+func (p Plan) SASL() (rows []report.Row, err error) {
+	for _, w := range p.Workloads {
+		// The margin is far below the noise of one round.
+		samples, err := p.race(2*p.Rounds, entrantsOf(w, client.KlinkSASL, client.Klink)...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", w.Name, err)
+		}
+		rows = append(rows, cost(w.Name, samples[0], samples[1], report.NanosPerFrame, saslTarget))
+	}
+	return rows, nil
+}
