@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/transport"
 )
 
@@ -18,7 +17,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	if s.closed {
 		return s.lastResults()
 	}
-	s.handed.reset(channelcore.Frame.Release)
+	s.handed.reset()
 	clear(s.justEnded)
 	if err := ctx.Err(); err != nil {
 		return Results{}, err

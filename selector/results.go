@@ -69,22 +69,31 @@ func (r *Results) empty() bool {
 	return len(r.Connected)+len(r.Ready)+len(r.Sent)+len(r.Receives)+len(r.FailedSends)+len(r.Disconnected) == 0
 }
 
-// reset empties the lists, and ends the hold on each pooled payload with drop.
-func (r *Results) reset(drop func(channelcore.Frame)) {
-	r.dropPayloads(drop)
+// reset empties the lists, and ends their hold on each pooled payload.
+func (r *Results) reset() {
+	for i := range r.Receives {
+		r.Receives[i].frame.Recycle()
+	}
+	r.dropForwarded(channelcore.Frame.Release) // Another selector may have received them.
 	r.Connected, r.Ready, r.Disconnected = emptied(r.Connected), emptied(r.Ready), emptied(r.Disconnected)
 	r.Sent, r.Receives, r.FailedSends = emptied(r.Sent), emptied(r.Receives), emptied(r.FailedSends)
 }
 
-func (r *Results) dropPayloads(drop func(channelcore.Frame)) {
+// abandon ends the hold on each pooled payload, and leaves it readable.
+func (r *Results) abandon() {
 	for i := range r.Receives {
-		drop(r.Receives[i].frame)
+		r.Receives[i].frame.Abandon()
 	}
-	for i := range r.Sent {
-		drop(r.Sent[i].frame)
-	}
-	for i := range r.FailedSends {
-		drop(r.FailedSends[i].frame)
+	r.dropForwarded(channelcore.Frame.Abandon)
+}
+
+func (r *Results) dropForwarded(drop func(channelcore.Frame)) {
+	for _, sends := range [...][]Send{r.Sent, r.FailedSends} {
+		for i := range sends {
+			if frame := sends[i].frame; frame != (channelcore.Frame{}) {
+				drop(frame)
+			}
+		}
 	}
 }
 

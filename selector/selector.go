@@ -116,8 +116,8 @@ func (s *Selector) Close() error {
 	for _, ln := range s.listeners {
 		errs = append(errs, s.closeListener(ln))
 	}
-	s.handed.dropPayloads(channelcore.Frame.Abandon)
-	s.gathering.dropPayloads(channelcore.Frame.Abandon)
+	s.handed.abandon()
+	s.gathering.abandon()
 	s.handed = Results{Sent: s.gathering.Sent} // They count now, since the last Poll may never come.
 	s.publish(time.Now())
 	s.canceler.forget()

@@ -19,8 +19,10 @@ var pools [largestClass + 1]sync.Pool
 type Buffer struct {
 	// B is the content. It must not be made to point elsewhere.
 	B       []byte
-	holders atomic.Int32
 	account *Account
+	// sharers counts the holders after the first, so that a buffer with only one costs no atomic write.
+	sharers atomic.Int32
+	onLoan  bool
 }
 
 func classOf(size int) int { return max(bits.Len(uint(max(size, 1)-1)), smallestClass) }
@@ -42,43 +44,62 @@ func Get(size int) *Buffer {
 	if b == nil {
 		b = &Buffer{B: make([]byte, 0, Capacity(size))}
 	}
-	b.holders.Store(1)
-	count(1)
+	b.lend()
 	return b
+}
+
+func (b *Buffer) lend() {
+	b.onLoan = true
+	count(1)
 }
 
 // Retain adds a holder. Any goroutine may call it.
 func (b *Buffer) Retain() {
-	if b.holders.Add(1) <= 1 {
+	if !b.onLoan {
 		panic("klink: a payload was retained after its release")
 	}
+	b.sharers.Add(1)
 }
 
 // Release takes a holder away, and recycles the buffer after the last. Any goroutine may call it.
 func (b *Buffer) Release() {
-	if !b.drop() {
-		return
-	}
-	poison(b.B)
-	b.B = b.B[:0]
-	if cap(b.B) <= 1<<largestClass {
-		pools[bits.Len(uint(cap(b.B)-1))].Put(b)
+	if b.drop() {
+		b.settle()
+		b.wipe()
+		b.pool()
 	}
 }
 
 // Abandon is Release for a buffer that may still be read: it goes to the collector, not to a pool.
-func (b *Buffer) Abandon() { b.drop() }
-
-func (b *Buffer) drop() (last bool) {
-	left := b.holders.Add(-1)
-	if left < 0 {
-		panic("klink: a payload was released more often than it was retained")
-	}
-	if left == 0 {
-		count(-1)
+func (b *Buffer) Abandon() {
+	if b.drop() {
 		b.settle()
 	}
-	return left == 0
+}
+
+func (b *Buffer) drop() (last bool) {
+	for sharers := b.sharers.Load(); sharers > 0; sharers = b.sharers.Load() {
+		if b.sharers.CompareAndSwap(sharers, sharers-1) {
+			return false
+		}
+	}
+	if !b.onLoan {
+		panic("klink: a payload was released more often than it was retained")
+	}
+	b.onLoan = false
+	count(-1)
+	return true
+}
+
+func (b *Buffer) wipe() {
+	poison(b.B)
+	b.B = b.B[:0]
+}
+
+func (b *Buffer) pool() {
+	if class := classOf(cap(b.B)); class <= largestClass {
+		pools[class].Put(b)
+	}
 }
 
 // Grow returns a buffer with b's content and room for size bytes in all. It takes over the hold on b.

@@ -2,8 +2,8 @@ package channelcore
 
 import "github.com/klink/klink/internal/buffer"
 
-// Frame is a hold on a received payload, whose memory is recycled after the last release. Its methods are
-// safe from any goroutine. The zero Frame holds nothing.
+// Frame is a hold on a received payload, whose memory is recycled after the last release. Its methods but
+// Recycle are safe from any goroutine. The zero Frame holds nothing.
 type Frame struct {
 	buf *buffer.Buffer
 }
@@ -27,6 +27,13 @@ func (f Frame) Retain() {
 func (f Frame) Release() {
 	if f.buf != nil {
 		f.buf.Release()
+	}
+}
+
+// Recycle is a cheaper Release, for the goroutine that received the frame.
+func (f Frame) Recycle() {
+	if f.buf != nil {
+		f.buf.Recycle()
 	}
 }
 

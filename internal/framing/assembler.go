@@ -159,9 +159,9 @@ func Size(header [HeaderSize]byte, limit int, first bool) (int, error) {
 	case size >= 0 && size <= limit:
 		return size, nil
 	case first && isText(header):
-		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header[:])
+		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header)
 	case first && size < 0:
-		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer's first bytes are % x", header[:])
+		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer's first bytes are % x", header)
 	case size < 0:
 		return 0, linkerr.Errorf(linkerr.Protocol, "a frame has the negative length %d", size)
 	default:
