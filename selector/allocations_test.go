@@ -97,7 +97,9 @@ func TestAllocationsPerFrameAreThoseOfCryptoTLSAlone(t *testing.T) {
 				if stack.tls {
 					recordsRead = 2 * (batch.frames*batch.size/recordSize + 1)
 				}
-				assert.Equal(t, recordsRead, int(testing.AllocsPerRun(50, trip)))
+				// crypto/tls also allocates when it looks for a record in vain, as it may within a large frame.
+				inVain := recordsRead / 10
+				assert.InDelta(t, recordsRead, testing.AllocsPerRun(50, trip), float64(inVain))
 			})
 		}
 	}

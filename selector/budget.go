@@ -73,12 +73,18 @@ func first(queue *list.List) *link {
 	return queue.Front().Value.(*link)
 }
 
+func (s *Selector) memoryAwaited() bool {
+	return s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()
+}
+
+func (s *Selector) feedAll(now time.Time) {
+	s.feed(&s.acceptedBudget, now)
+	s.feed(&s.dialledBudget, now)
+}
+
 // feed resumes waiting links for as long as the budget lasts. It runs before the poller is asked, so that
 // no newcomer takes the memory first.
 func (s *Selector) feed(b *budget, now time.Time) {
-	if !b.awaited.Load() {
-		return
-	}
 	// The overdraft is given out before small frames spend the budget, and used after: both queues move.
 	large := first(&b.forRoom)
 	overdrawn := large != nil && large.channel.Overdraw()
@@ -118,7 +124,7 @@ func (s *Selector) timeFrames(l *link, now time.Time) {
 	switch {
 	case slowIn && l.budget.awaited.Load():
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to send a frame, while links waited for memory", limit), now)
-	case slowOut && (s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()):
+	case slowOut && s.memoryAwaited():
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to read a frame, while links waited for memory", limit), now)
 	}
 }

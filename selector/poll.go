@@ -77,14 +77,13 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 
 // run visits the links that are due. Memory may have been freed before that, or by it.
 func (s *Selector) run(now time.Time) {
-	s.feedAll(now)
+	if s.memoryAwaited() {
+		s.feedAll(now)
+	}
 	s.runQueue(now)
-	s.feedAll(now)
-}
-
-func (s *Selector) feedAll(now time.Time) {
-	s.feed(&s.acceptedBudget, now)
-	s.feed(&s.dialledBudget, now)
+	if s.memoryAwaited() {
+		s.feedAll(now)
+	}
 }
 
 // lastResults hands back the sends that Close cut short.

@@ -23,6 +23,9 @@ type task struct {
 	woken     bool // guarded by the mailbox
 }
 
+// timerRunning reports whether the visit that the task last asked for is still to come.
+func (t *task) timerRunning(now time.Time) bool { return t.timerIndex != 0 && now.Before(t.due) }
+
 // scheduler decides which tasks are visited, and when.
 type scheduler struct {
 	queue, spare []*task

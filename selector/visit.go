@@ -30,7 +30,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.read(l, now)
 	}
 	s.deliver(l, now)
-	if s.overdue(l, now) {
+	if !l.timerRunning(now) && s.overdue(l, now) {
 		s.expire(l, now)
 	}
 	if !l.readyBy.IsZero() {

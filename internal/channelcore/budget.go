@@ -23,6 +23,8 @@ type Budget struct {
 	small, large   buffer.Account
 	unfinished     int // the memory of large frames that are half read
 	overdrawn      *Channel
+	// scratch serves one channel's read or write at a time.
+	scratch []byte
 }
 
 // NewBudget returns a budget of limit bytes. Any goroutine that releases a frame then calls freed.
@@ -30,6 +32,13 @@ func NewBudget(limit int, freed func()) *Budget {
 	b := &Budget{limit: limit, reserve: limit / 8}
 	b.small.Freed, b.large.Freed = freed, freed
 	return b
+}
+
+func (b *Budget) borrowScratch() []byte {
+	if b.scratch == nil {
+		b.scratch = make([]byte, scratchSize)
+	}
+	return b.scratch
 }
 
 // Used returns the bytes that frames hold now.
@@ -70,7 +79,7 @@ const (
 func (c *Channel) Need() Need {
 	b, frame := c.limits.Budget, &c.in.assembler
 	switch {
-	case b == nil || b.overdrawn == c || frame.HasRoom():
+	case b.overdrawn == c || frame.HasRoom():
 		return NeedsNothing
 	case frame.Size() > smallFrame && buffer.Cost(frame.NextRoom()) > b.leftForLarge():
 		return NeedsRoom
@@ -86,7 +95,7 @@ func (c *Channel) Need() Need {
 // channel has the overdraft and holds more than would fit without.
 func (c *Channel) Overdraw() bool {
 	b := c.limits.Budget
-	if b == nil || c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
+	if c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
 		return false
 	}
 	b.overdrawn = c
@@ -94,14 +103,11 @@ func (c *Channel) Overdraw() bool {
 }
 
 // Overdrawn reports whether the channel has its budget's overdraft.
-func (c *Channel) Overdrawn() bool { return c.limits.Budget != nil && c.limits.Budget.overdrawn == c }
+func (c *Channel) Overdrawn() bool { return c.limits.Budget.overdrawn == c }
 
 // mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold.
 func (c *Channel) mayReadAhead() bool {
 	b := c.limits.Budget
-	if b == nil {
-		return true
-	}
 	room := buffer.Cost(c.in.assembler.RoomAfter(scratchSize))
 	return b.overdrawn != c && room <= b.leftForLarge() && room+readAheadCost <= b.left()
 }
@@ -110,8 +116,6 @@ func (c *Channel) mayReadAhead() bool {
 func (c *Channel) noteUnfinished() {
 	b, frame, held := c.limits.Budget, &c.in.assembler, 0
 	switch {
-	case b == nil:
-		return
 	case frame.Size() <= smallFrame && b.overdrawn == c:
 		b.overdrawn = nil
 	case frame.Size() > smallFrame && frame.Held() > 0:

@@ -20,7 +20,7 @@ type Limits struct {
 	FrameSize int
 	// Sends is how many sends it holds at a time.
 	Sends int
-	// Budget, unless nil, is shared with other channels.
+	// Budget is shared with other channels.
 	Budget *Budget
 }
 
@@ -54,9 +54,7 @@ type Channel struct {
 // New returns a channel in the state [channel.Resolving].
 func New(addr string, limits Limits, now time.Time) *Channel {
 	c := &Channel{addr: addr, limits: limits, lastProgress: now}
-	if b := limits.Budget; b != nil {
-		c.in.assembler = framing.Assembler{AtOnce: smallFrame, Small: &b.small, Large: &b.large}
-	}
+	c.in.assembler = framing.Assembler{AtOnce: smallFrame, Small: &limits.Budget.small, Large: &limits.Budget.large}
 	return c
 }
 

@@ -19,7 +19,7 @@ const addr = "broker.test:9092"
 
 var (
 	start  = time.Unix(1000, 0)
-	limits = channelcore.Limits{FrameSize: 1 << 20, Sends: 100}
+	limits = channelcore.Limits{FrameSize: 1 << 20, Sends: 100, Budget: channelcore.NewBudget(1<<30, nil)}
 )
 
 func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }

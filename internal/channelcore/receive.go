@@ -65,13 +65,12 @@ func (c *Channel) readOnce(now time.Time) (n int, more bool, err error) {
 	if !ahead {
 		size = frame.Missing()
 	}
-	scratch := buffer.Get(size)
-	defer scratch.Release()
-	if n, err = c.top.Read(scratch.B[:size]); err != nil {
+	scratch := c.limits.Budget.borrowScratch()
+	if n, err = c.top.Read(scratch[:size]); err != nil {
 		return 0, false, err
 	}
 	c.lastProgress = now
-	for input := scratch.B[:n]; len(input) > 0; {
+	for input := scratch[:n]; len(input) > 0; {
 		whole, taken, err := frame.Feed(input, c.limits.FrameSize)
 		if err != nil {
 			return 0, false, err
@@ -105,9 +104,7 @@ func (c *Channel) Discard(now time.Time) {
 	if c.state != channel.Ready || c.in.ended {
 		return
 	}
-	scratch := buffer.Get(scratchSize)
-	defer scratch.Release()
-	_, err := c.top.Read(scratch.B[:scratchSize])
+	_, err := c.top.Read(c.limits.Budget.borrowScratch())
 	c.in.ended = errors.Is(err, io.EOF)
 	if err != nil && !c.in.ended && !errors.Is(err, transport.ErrWouldBlock) {
 		c.Fail(err, now)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/transport"
 )
@@ -93,19 +92,25 @@ func (c *Channel) writeOnce() (int, error) {
 	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= scratchSize {
 		return c.top.Write(pending[0].Payload[start:])
 	}
-	scratch := buffer.Get(scratchSize)
-	defer scratch.Release()
-	joined, filled := scratch.B[:scratchSize], 0
-	for _, send := range pending {
-		var header [framing.HeaderSize]byte
-		binary.BigEndian.PutUint32(header[:], uint32(len(send.Payload)))
-		filled += copy(joined[filled:], header[min(offset, len(header)):])
-		filled += copy(joined[filled:], send.Payload[max(offset-len(header), 0):])
-		if offset = 0; filled == len(joined) {
-			break
-		}
+	joined := c.limits.Budget.borrowScratch()
+	filled := 0
+	for i := 0; i < len(pending) && filled < len(joined); i++ {
+		filled += copyFrame(joined[filled:], pending[i].Payload, offset)
+		offset = 0
 	}
 	return c.top.Write(joined[:filled])
+}
+
+// copyFrame copies as much as fits of payload's frame, from offset on.
+func copyFrame(to, payload []byte, offset int) int {
+	if offset == 0 && len(to) >= framing.HeaderSize {
+		binary.BigEndian.PutUint32(to, uint32(len(payload)))
+		return framing.HeaderSize + copy(to[framing.HeaderSize:], payload)
+	}
+	var header [framing.HeaderSize]byte
+	binary.BigEndian.PutUint32(header[:], uint32(len(payload)))
+	n := copy(to, header[min(offset, len(header)):])
+	return n + copy(to[n:], payload[max(offset-len(header), 0):])
 }
 
 func (c *Channel) wrote(n int, now time.Time) {

@@ -38,6 +38,14 @@ type Assembler struct {
 // Feed takes bytes from p up to the end of the current frame, and returns the frame if that completes it.
 // The caller releases the frame.
 func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, err error) {
+	if a.have == 0 && a.started && len(p) >= HeaderSize {
+		// Most frames are small and arrive whole.
+		if size := int(int32(binary.BigEndian.Uint32(p))); size >= 0 && size <= min(limit, a.AtOnce, len(p)-HeaderSize) {
+			frame = a.Small.Get(size)
+			frame.B, a.lastSize = append(frame.B, p[HeaderSize:HeaderSize+size]...), size
+			return frame, HeaderSize + size, nil
+		}
+	}
 	if a.have < HeaderSize {
 		taken = copy(a.header[a.have:], p)
 		if a.have += uint8(taken); a.have < HeaderSize {
