@@ -3,8 +3,11 @@ package offload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+
+	"github.com/klink/klink/linkerr"
 )
 
 // Job is at most one function running on a goroutine of its own. The zero Job is idle.
@@ -66,5 +69,8 @@ func Recover(what string, err *error) {
 func tryError(err error) (panicked any) {
 	defer func() { panicked = recover() }()
 	_ = err.Error()
+	if own, ok := errors.AsType[*linkerr.Error](err); ok {
+		_ = *own // Its methods bear a nil, but it has no cause to give a link.
+	}
 	return nil
 }
