@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/klink/klink v0.0.0
+	github.com/klink/klink v0.0.0-00010101000000-000000000000
 	github.com/stretchr/testify v1.12.1
 )
 
@@ -24,4 +24,5 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
+// Importers do not see this. The version above is below any commit's, so the one that they choose wins.
 replace github.com/klink/klink => ../
