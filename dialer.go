@@ -35,7 +35,7 @@ type Dialer struct {
 	config func() Config // out of the reach of %+v
 	tls    *tlsconf.Client
 	tally  *tally.Tally
-	dials  atomic.Uint64
+	dials  *atomic.Uint64
 }
 
 // NewDialer checks the settings, and returns a dialer for them. Of the selector's options it follows
@@ -52,7 +52,11 @@ func NewDialer(config Config) (*Dialer, error) {
 		return nil, err
 	}
 	config = config.watchingCertificate()
-	d := &Dialer{config: func() Config { return config }, tally: tally.New(config.Trace, config.Logger, config.CertificateExpiry)}
+	d := &Dialer{
+		config: func() Config { return config },
+		tally:  tally.New(config.Trace, config.Logger, config.CertificateExpiry),
+		dials:  new(atomic.Uint64),
+	}
 	if config.TLS != nil {
 		d.tls = tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck)
 	}

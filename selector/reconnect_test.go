@@ -20,18 +20,18 @@ import (
 // slowBackoff has waits that no test sits out.
 var slowBackoff = selector.Options{ReconnectBackoff: time.Hour, MaxReconnectBackoff: 100 * time.Hour}
 
-// reconnect waits for the link's end, and starts its story anew.
-func (r *rig) reconnect(id string) {
+// reconnect waits for the end of the link "a", and starts its story anew.
+func (r *rig) reconnect() {
 	r.t.Helper()
-	require.NoError(r.t, r.Reconnect(*r.awaitEnd(id)))
-	delete(r.stories, id)
+	require.NoError(r.t, r.Reconnect(*r.awaitEnd("a")))
+	delete(r.stories, "a")
 }
 
-// requireBackoff skips the wait, and returns it in hours.
-func (r *rig) requireBackoff(id string, hours float64) float64 {
+// requireBackoff reconnects, skips the wait, and returns it in hours.
+func (r *rig) requireBackoff(hours float64) float64 {
 	r.t.Helper()
-	r.reconnect(id)
-	wait := r.SkipBackoff(id).Hours()
+	r.reconnect()
+	wait := r.SkipBackoff("a").Hours()
 	require.InEpsilon(r.t, hours, wait, 0.21)
 	return wait
 }
@@ -61,10 +61,10 @@ func TestBackoffDoublesWithJitterUpToItsLimit(t *testing.T) {
 	require.NoError(t, r.Connect("a", refusingAddr(t)))
 	var spread float64
 	for _, hours := range []float64{1, 2, 4, 8, 16, 32, 64} {
-		spread = max(spread, math.Abs(r.requireBackoff("a", hours)/hours-1))
+		spread = max(spread, math.Abs(r.requireBackoff(hours)/hours-1))
 	}
 	assert.Greater(t, spread, 0.01)
-	assert.LessOrEqual(t, r.requireBackoff("a", 100), 100.0)
+	assert.LessOrEqual(t, r.requireBackoff(100), 100.0)
 }
 
 func TestTheLongestWaitIsASecondOrTheFirstUnlessSet(t *testing.T) {
@@ -75,8 +75,8 @@ func TestTheLongestWaitIsASecondOrTheFirstUnlessSet(t *testing.T) {
 	} {
 		r := onOnePoller(t).rig(options)
 		require.NoError(t, r.Connect("a", refusingAddr(t)))
-		r.requireBackoff("a", want)
-		r.requireBackoff("a", want)
+		r.requireBackoff(want)
+		r.requireBackoff(want)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestBackoffStartsAnewOnlyAfterALinkHasProvedItself(test *testing.T) {
 		peer := accept(test, ln)
 		write(t, peer, link.says)
 		peer.Close()
-		r.requireBackoff("a", link.then)
+		r.requireBackoff(link.then)
 	}
 }
 
@@ -110,7 +110,7 @@ func TestASendWaitsOutTheBackoff(test *testing.T) {
 	r.awaitReady(listener + "/1")
 	require.NoError(t, r.CloseLink(listener+"/1"))
 	began := time.Now()
-	r.reconnect("a")
+	r.reconnect()
 	r.send("a", "queued")
 	assert.Equal(t, []string{"queued"}, r.await("a", func(s *story) bool { return len(s.sent) > 0 }).sent)
 	assert.GreaterOrEqual(t, time.Since(began), brief)
@@ -128,7 +128,7 @@ func TestALinkThatWaitsToReconnectSleepsPastTheSetupTimeoutAndCanBeClosed(t *tes
 		r := t.rig(options)
 		require.NoError(t, r.Connect("a", refusingAddr(t.T)))
 		end := *r.awaitEnd("a")
-		r.reconnect("a")
+		r.reconnect()
 		assert.ErrorIs(t, r.Reconnect(end), selector.ErrDuplicateID)
 		r.send("a", "queued")
 		r.untilAsleep()
