@@ -36,6 +36,8 @@ var sections = []section{
 	{"memory", "Heap and stacks per idle link", measure.Plan.Memory, func(r *report.Results) *[]report.Row { return &r.Memory }},
 	{"scale", "Many links beside few", measure.Plan.Scale, func(r *report.Results) *[]report.Row { return &r.Scale }},
 	{"storm", "An established link in a storm of handshakes", measure.Plan.Storm, func(r *report.Results) *[]report.Row { return &r.Storm }},
+	{"reconnect", "Client CPU per link to a real broker, with SCRAM-SHA-512 over TLS", measure.Plan.Reconnect, func(r *report.Results) *[]report.Row { return &r.Reconnect }},
+	{"dialer", "franz-go producing to a real broker, through the dialer and by itself", measure.Plan.Dialer, func(r *report.Results) *[]report.Row { return &r.Dialer }},
 }
 
 func main() {

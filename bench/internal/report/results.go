@@ -10,12 +10,14 @@ import (
 
 // Results is the JSON file. A section that was not run is left out.
 type Results struct {
-	Machine Machine `json:"machine"`
-	CPU     []Row   `json:"cpu,omitzero"`
-	SASL    []Row   `json:"sasl,omitzero"`
-	Memory  []Row   `json:"memory,omitzero"`
-	Scale   []Row   `json:"scale,omitzero"`
-	Storm   []Row   `json:"storm,omitzero"`
+	Machine   Machine `json:"machine"`
+	CPU       []Row   `json:"cpu,omitzero"`
+	SASL      []Row   `json:"sasl,omitzero"`
+	Memory    []Row   `json:"memory,omitzero"`
+	Scale     []Row   `json:"scale,omitzero"`
+	Storm     []Row   `json:"storm,omitzero"`
+	Reconnect []Row   `json:"reconnect,omitzero"`
+	Dialer    []Row   `json:"dialer,omitzero"`
 }
 
 // Machine is where the results come from.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klink/klink/bench/internal/client"
 	"github.com/klink/klink/bench/internal/echo"
+	"github.com/klink/klink/bench/internal/kafka"
 	"github.com/klink/klink/bench/internal/workload"
 )
 
@@ -37,6 +38,7 @@ type request struct {
 	MemoryAfter int            `json:",omitzero"`
 	Storm       *client.Storm  `json:",omitzero"`
 	Serve       *echo.Identity `json:",omitzero"`
+	Kafka       *kafka.Job     `json:",omitzero"`
 }
 
 // reply has one field set, or none.
@@ -63,6 +65,7 @@ type state struct {
 	client client.Client
 	links  int
 	round  workload.Round
+	kafka  kafka.Runner // in place of client
 
 	memoryWithoutLinks float64
 }
@@ -89,6 +92,10 @@ func (s *state) handle(r request) (answer reply, err error) {
 	switch {
 	case r.Open != nil:
 		err = s.open(*r.Open)
+	case r.Kafka != nil:
+		err = s.replaceKafka(*r.Kafka)
+	case r.Round && s.client == nil:
+		err = s.kafka.Round()
 	case r.Round:
 		err = s.client.Run(s.round)
 	case r.Profile != "":

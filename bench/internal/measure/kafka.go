@@ -1,0 +1,139 @@
+//go:build linux
+
+package measure
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klink/klink/bench/internal/client"
+	"github.com/klink/klink/bench/internal/kafka"
+	"github.com/klink/klink/bench/internal/report"
+	"github.com/klink/klink/bench/internal/worker"
+	"github.com/klink/klink/integration/broker"
+)
+
+const (
+	reconnectTarget = 4
+	dialerTarget    = 0.97
+	linksPerRound   = 20
+	recordsPerRound = 32 << 10
+	// brokerWarmUp is the rounds that do not count, in which the broker's JVM compiles.
+	brokerWarmUp   = 3
+	brokerPatience = 10 * time.Minute
+)
+
+// Reconnect compares the CPU of a link to a real broker: a client's later links, and the first of a new client
+// in a warm process. Package kafka says what is counted.
+func (p Plan) Reconnect() (rows []report.Row, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	defer cancel()
+	b, target, err := kafka.StartBroker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	clients := []kafka.Client{kafka.Selector, kafka.Dialer, kafka.Franz, kafka.Sarama, kafka.TunedSarama}
+	later, err := p.raceAtBroker("reconnect", kafka.Job{Target: target, Links: linksPerRound}, p.Rounds, clients, cpuPerLink)
+	if err != nil {
+		return nil, err
+	}
+	first, err := p.raceAtBroker("first-login", kafka.Job{Target: target, Links: 1}, p.Rounds, clients, cpuOfFirstLink)
+	if err != nil {
+		return nil, err
+	}
+	counts, err := b.Counts(ctx, broker.SASLSSL)
+	if err != nil {
+		return nil, err
+	}
+	if want := len(clients) * (brokerWarmUp + p.Rounds) * (linksPerRound + 1); counts.Connections != want || counts.Logins != want {
+		return nil, fmt.Errorf("the clients were to open %d links, and the broker counts %+v", want, counts)
+	}
+	add := func(what string, samples map[kafka.Client]report.Samples, ours, peer kafka.Client, target float64) {
+		c := report.Comparison{Workload: what, Client: samples[ours], Peer: samples[peer], Unit: report.Nanos, Direction: report.Saving, Target: target}
+		rows = append(rows, c.Row())
+	}
+	for _, peer := range []kafka.Client{kafka.Franz, kafka.Sarama} {
+		add("reconnect", later, kafka.Selector, peer, reconnectTarget)
+		add("reconnect", later, kafka.Dialer, peer, 0)
+		add("first login", first, kafka.Selector, peer, 0)
+		add("first login", first, kafka.Dialer, peer, 0)
+	}
+	add("reconnect", later, kafka.Selector, kafka.TunedSarama, 0)
+	add("reconnect", later, kafka.Dialer, kafka.TunedSarama, 0)
+	return rows, nil
+}
+
+func cpuPerLink(process *worker.Process, job kafka.Job) (time.Duration, error) {
+	cpu, err := process.Round()
+	return cpu / time.Duration(job.Links), err
+}
+
+func cpuOfFirstLink(process *worker.Process, job kafka.Job) (time.Duration, error) {
+	if err := process.Replace(job); err != nil {
+		return 0, err
+	}
+	return process.Round()
+}
+
+// Dialer compares the time in which franz-go produces the same records through klink's dialer, and with its
+// own TLS and SASL. Their time over ours is our throughput over theirs.
+func (p Plan) Dialer() ([]report.Row, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	defer cancel()
+	b, target, err := kafka.StartBroker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	job, clients := kafka.Job{Target: target, Records: recordsPerRound}, []kafka.Client{kafka.Dialer, kafka.Franz}
+	elapsed := func(process *worker.Process, _ kafka.Job) (time.Duration, error) { return process.TimeRound() }
+	// The margin is far below the noise of one round.
+	samples, err := p.raceAtBroker("produce", job, 3*p.Rounds, clients, elapsed)
+	if err != nil {
+		return nil, err
+	}
+	return []report.Row{report.Comparison{
+		Workload: "produce 32 MiB", Client: samples[kafka.Dialer], Peer: samples[kafka.Franz],
+		Unit: report.Nanos, Direction: report.Saving, Target: dialerTarget,
+	}.Row()}, nil
+}
+
+// sampler runs one round, and returns what it cost.
+type sampler func(*worker.Process, kafka.Job) (time.Duration, error)
+
+// raceAtBroker has the clients take turns at one job, in a new order each round.
+func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kafka.Client, sample sampler) (map[kafka.Client]report.Samples, error) {
+	processes := map[kafka.Client]*worker.Process{}
+	for _, job.Client = range clients {
+		process, err := worker.StartKafka(job)
+		if err != nil {
+			return nil, err
+		}
+		defer process.Stop()
+		processes[job.Client] = process
+		if slices.Contains(p.Profiled, client.Klink) && (job.Client == kafka.Selector || job.Client == kafka.Dialer) {
+			if err := process.Profile(filepath.Join(p.ProfileDir, name+"-"+string(job.Client)+".prof")); err != nil {
+				return nil, err
+			}
+		}
+	}
+	samples := map[kafka.Client]report.Samples{}
+	for round := range brokerWarmUp + rounds {
+		for _, i := range rand.Perm(len(clients)) {
+			job.Client = clients[i]
+			spent, err := sample(processes[job.Client], job)
+			if err != nil {
+				return nil, err
+			}
+			if round >= brokerWarmUp {
+				samples[job.Client] = report.Samples{Name: string(job.Client), Values: append(samples[job.Client].Values, float64(spent))}
+			}
+		}
+	}
+	return samples, nil
+}
