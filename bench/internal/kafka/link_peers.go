@@ -42,7 +42,7 @@ type saramaLinker struct {
 }
 
 // newSaramaLinker makes a SCRAM client for each login, which is what sarama's SCRAMClient.Begin suggests.
-func newSaramaLinker(t Target) (linker, error) {
+func newSaramaLinker(t Target) (linker, error) { //nolint:unparam // It has the type of every entry in linkers.
 	return saramaWith(t, t.tls(), xdg.SHA512.NewClient), nil
 }
 
