@@ -72,8 +72,9 @@ compose:
 workflow: $(ACTIONLINT)
 	$(ACTIONLINT) .github/workflows/*.yml
 
-# The slowest package starts first.
+# The slowest package starts first. The race detector empties pools at random, so allocations are counted without it.
 unit:
+	$(ROOMY) go test -vet=off -run Allocations ./selector
 	$(RACE_TEST) ./selector ./...
 	cd klinkprom && $(RACE_TEST) ./...
 	cd bench && $(RACE_TEST) ./...

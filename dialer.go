@@ -180,7 +180,7 @@ func explainConnect(ctx context.Context, err error) *linkerr.Error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		failure = linkerr.New(linkerr.DNS, err).At("", linkerr.StageDNS)
 	}
-	if own, ok := errors.AsType[*linkerr.Error](err); ok {
+	if own, ok := errors.AsType[*linkerr.Error](err); ok && own != nil {
 		failure = own
 	}
 	if ctx.Err() != nil {

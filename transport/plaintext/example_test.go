@@ -1,0 +1,39 @@
+//go:build unix
+
+package plaintext_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/klinktest"
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport/plaintext"
+)
+
+// This stack is Kafka's PLAINTEXT protocol.
+func ExampleNew() {
+	server, err := klinktest.Start(klinktest.Options{Protocol: klinktest.Plaintext})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+
+	builder := channel.Stack(plaintext.New)
+	sel, err := selector.New(builder, selector.Options{})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer sel.Close()
+	err = sel.Connect("1", server.Addr())
+	for got := (selector.Results{}); err == nil && len(got.Ready)+len(got.Disconnected) == 0; {
+		got, err = sel.Poll(context.Background(), time.Second)
+	}
+	info, _ := sel.Info("1")
+	fmt.Println(info.State, "encrypted:", info.Peer.Encrypted)
+	// Output:
+	// ready encrypted: false
+}
