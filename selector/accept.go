@@ -31,6 +31,8 @@ type listener struct {
 	paused   bool
 }
 
+func (ln *listener) visitBy(s *Selector, now time.Time) { s.accept(ln, now) }
+
 // Register takes over an accepted TCP connection, such as a [*net.TCPConn], as a link. The link is never
 // listed in Connected. On success conn is closed, since the selector has the socket; on failure it is not.
 func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) error {
@@ -74,7 +76,7 @@ func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) err
 
 func (s *Selector) addListener(id string, ln socket.Listener, settings linkSettings) {
 	added := &listener{id: id, socket: ln, settings: settings}
-	added.visit = func(now time.Time) { s.accept(added, now) }
+	added.owner = added
 	s.listeners[id] = added
 	s.schedule(&added.task)
 }

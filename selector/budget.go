@@ -118,7 +118,7 @@ func (s *Selector) resume(l *link, now time.Time) {
 // timeFrames runs a clock on the frame that the peer is sending, and one on the frame that it should be
 // taking, since either can hold memory. It fails a link that is too slow for those that wait.
 func (s *Selector) timeFrames(l *link, now time.Time) {
-	c, limit := l.channel, s.options.FrameTimeout
+	c, limit := &l.channel, s.options.FrameTimeout
 	slowIn := lapse(&l.receivingSince, c.MidFrame() && l.wantsFrames(), limit, now)
 	slowOut := lapse(&l.sendingSince, c.Sends() > 0 && c.State() == channel.Ready, limit, now)
 	switch {

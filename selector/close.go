@@ -37,7 +37,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	if l.channel.State() != channel.Ready && l.channel.Sends() == 0 {
 		return s.closeNow(l)
 	}
-	delete(s.links, id)
+	s.unlist(l)
 	s.closing[l] = struct{}{}
 	s.withdraw(l)
 	l.closing, l.closeBy = true, time.Now().Add(s.options.CloseTimeout)
@@ -92,7 +92,7 @@ func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.closing {
 		delete(s.closing, l)
 	} else {
-		delete(s.links, l.id)
+		s.unlist(l)
 	}
 	l.budget.dequeue(l, time.Time{})
 	s.leave(l)

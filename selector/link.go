@@ -16,14 +16,10 @@ import (
 type link struct {
 	task
 	id      string
-	channel *channelcore.Channel
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
 	pending *pending    // nil unless accepted and not ready
-
-	origin         *origin // nil if accepted
-	record         *tally.Link
-	stagesReported int
+	record  *tally.Link
 
 	budget   *budget
 	starving *starvation // nil unless the link waits for its budget
@@ -37,10 +33,17 @@ type link struct {
 	readyBy, closeBy time.Time
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
+	muted, closing           bool
+
+	channel channelcore.Channel
+
+	origin         *origin // nil if accepted
+	stagesReported int
 	// dropped says that frames were never taken, which outranks whatever else ended the link.
-	dropped        *linkerr.Error
-	muted, closing bool
+	dropped *linkerr.Error
 }
+
+func (l *link) visitBy(s *Selector, now time.Time) { s.visit(l, now) }
 
 // Info is a link's state at one moment.
 type Info struct {
@@ -55,14 +58,15 @@ type Info struct {
 }
 
 func (l *link) info() Info {
-	c := l.channel
+	c := &l.channel
 	return Info{State: c.State(), Peer: c.Peer(), Timings: c.Timings(), Muted: l.muted, QueuedSends: c.Sends()}
 }
 
 func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link {
 	limits := channelcore.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
-	l := &link{id: id, budget: budget, channel: channelcore.New(addr, limits, now), readyBy: now.Add(s.options.SetupTimeout)}
-	l.visit = func(now time.Time) { s.visit(l, now) }
+	l := &link{id: id, budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
+	l.owner = l
+	l.channel.Init(addr, limits, now)
 	l.record = s.tally.Open(id, addr, now)
 	s.links[id] = l
 	s.schedule(&l.task)
@@ -75,12 +79,22 @@ func (s *Selector) attach(l *link, addr string, builder channel.Builder, now tim
 	l.channel.Attach(builder(l.socket, transport.Link{Addr: addr, Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}), now)
 }
 
+// unlist frees a link's id.
+func (s *Selector) unlist(l *link) {
+	delete(s.links, l.id)
+	s.lastFound = nil
+}
+
 func (s *Selector) waker(l *link) func() {
 	return func() { s.mailbox.wake(&l.task) }
 }
 
 func (s *Selector) find(id string) (*link, error) {
+	if l := s.lastFound; l != nil && l.id == id {
+		return l, nil
+	}
 	if l := s.links[id]; l != nil {
+		s.lastFound = l
 		return l, nil
 	}
 	if s.closed {

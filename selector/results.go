@@ -2,7 +2,6 @@ package selector
 
 import (
 	"github.com/klink/klink/internal/channelcore"
-	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -36,7 +35,6 @@ type Send struct {
 	ID      string
 	Payload []byte
 	frame   channelcore.Frame
-	record  *tally.Link
 }
 
 // Receive is a frame that has arrived.
@@ -46,7 +44,6 @@ type Receive struct {
 	// retained; builds with -race overwrite it then, to show the mistake.
 	Payload []byte
 	frame   channelcore.Frame
-	record  *tally.Link
 }
 
 // Retain keeps the payload valid, without a copy, until Release. Call it before the next Poll.

@@ -10,7 +10,7 @@ import (
 // task is what the loop knows of a link or a listener. Readiness, a timer, a wake and a call by the user
 // all come down to one thing: the task is scheduled, and its visit works out what to do.
 type task struct {
-	visit func(now time.Time) // nil once the task has ended
+	owner visited // nil once the task has ended
 
 	due        time.Time // its key in the heap
 	postponed  time.Time // what due should be, if that is later
@@ -23,6 +23,11 @@ type task struct {
 	woken     bool // guarded by the mailbox
 }
 
+// visited is a link or a listener.
+type visited interface {
+	visitBy(s *Selector, now time.Time)
+}
+
 // timerRunning reports whether the visit that the task last asked for is still to come.
 func (t *task) timerRunning(now time.Time) bool { return t.timerIndex != 0 && now.Before(t.due) }
 
@@ -33,20 +38,20 @@ type scheduler struct {
 }
 
 func (s *scheduler) schedule(t *task) {
-	if !t.scheduled && t.visit != nil {
+	if !t.scheduled && t.owner != nil {
 		t.scheduled = true
 		s.queue = append(s.queue, t)
 	}
 }
 
 // runQueue visits each scheduled task once. One that is scheduled meanwhile waits for the next run.
-func (s *scheduler) runQueue(now time.Time) {
+func (s *Selector) runQueue(now time.Time) {
 	running := s.queue
 	s.queue = s.spare
 	for _, t := range running {
 		t.scheduled = false
-		if t.visit != nil {
-			t.visit(now)
+		if t.owner != nil {
+			t.owner.visitBy(s, now)
 		}
 		t.ready = 0
 	}
@@ -96,7 +101,7 @@ func (s *scheduler) patience(most time.Duration, now time.Time) time.Duration {
 
 // retire ends t's visits.
 func (s *scheduler) retire(t *task) {
-	t.visit = nil
+	t.owner = nil
 	if t.timerIndex != 0 {
 		heap.Remove(&s.timers, t.timerIndex-1)
 	}

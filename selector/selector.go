@@ -39,6 +39,7 @@ type Selector struct {
 	dial     func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
+	lastFound *link              // of links, since sends come in runs
 	closing   map[*link]struct{} // closed by the caller, and still flushing
 	listeners map[string]*listener
 	byFD      []*task
@@ -118,7 +119,7 @@ func (s *Selector) Close() error {
 	}
 	s.handed.abandon()
 	s.gathering.abandon()
-	s.handed = Results{Sent: s.gathering.Sent} // They count now, since the last Poll may never come.
+	s.handed = Results{}
 	s.publish(time.Now())
 	s.canceler.forget()
 	s.mailbox.close()

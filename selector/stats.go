@@ -4,15 +4,23 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/tally"
 	"github.com/klink/klink/observe"
 )
 
 // counts are those that change with every poll. The loop keeps them to itself, and publishes them at its end.
 type counts struct {
-	loop observe.Loop
+	loop  observe.Loop
+	moves []tally.Move
 	// pollTime is WaitTime and BusyTime together.
 	pollTime time.Duration
 	pausedAt time.Time // zero unless a link waited for memory at the end of the last poll
+}
+
+// of returns where to count a link's frames, until the next call.
+func (c *counts) of(l *link) *tally.Move {
+	c.moves = append(c.moves, tally.Move{Link: l.record})
+	return &c.moves[len(c.moves)-1]
 }
 
 // Stats returns the counts over all links. Frames count from the end of the poll that hands them over. Any
@@ -36,22 +44,13 @@ func (s *Selector) publish(pollStart time.Time) {
 	if c.pausedAt = (time.Time{}); c.loop.PausedLinks > 0 {
 		c.pausedAt = pollStart.Add(took)
 	}
-	s.tally.Update(func(stats *observe.Stats) {
-		stats.Loop = c.loop
-		for i := range s.handed.Sent {
-			sent := &s.handed.Sent[i]
-			sent.record.Sent(sent.Payload)
-		}
-		for i := range s.handed.Receives {
-			received := &s.handed.Receives[i]
-			received.record.Received(received.Payload)
-		}
-	})
+	s.tally.Polled(&c.loop, c.moves)
+	c.moves = emptied(c.moves)
 }
 
 // reportStages tells of the stages that have ended since the last visit.
 func (l *link) reportStages() {
-	c := l.channel
+	c := &l.channel
 	timings := c.Timings()
 	for ; l.stagesReported < len(timings); l.stagesReported++ {
 		timing, last := timings[l.stagesReported], l.stagesReported == len(timings)-1

@@ -16,7 +16,7 @@ const framesPerPoll = 1024
 
 // visit takes a link as far as it can go without blocking, and then arranges its next visit.
 func (s *Selector) visit(l *link, now time.Time) {
-	c := l.channel
+	c := &l.channel
 	if l.dialing != nil {
 		s.connect(l, now)
 	}
@@ -94,29 +94,42 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	if l.closing {
 		l.channel.DropStaged()
 	}
-	if l.muted || l.deliveredIn == s.polls {
+	if l.muted || l.deliveredIn == s.polls || l.channel.Staged() == 0 {
 		return
 	}
-	for range min(l.channel.Staged(), s.frameShare(l)) {
-		frame, _ := l.channel.Receive(now)
-		s.gathering.Receives = append(s.gathering.Receives, Receive{ID: l.id, Payload: frame.Payload(), frame: frame, record: l.record})
-		l.deliveredIn, l.receivingSince = s.polls, time.Time{}
+	l.deliveredIn, l.receivingSince = s.polls, time.Time{}
+	receives, moved := s.gathering.Receives, s.counts.of(l)
+	for frame := range l.channel.Receive(s.frameShare(l), now) {
+		payload := frame.Payload()
+		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
+		moved.Received(payload)
 	}
+	s.gathering.Receives = receives
 }
 
 func (s *Selector) handBackSends(l *link) {
-	for {
-		send, sent, ok := l.channel.Finished()
-		if !ok {
-			return
-		}
-		l.sendingSince = time.Time{}
-		list := &s.gathering.Sent
-		if !sent {
-			list = &s.gathering.FailedSends
-		}
-		*list = append(*list, Send{ID: l.id, Payload: send.Payload, frame: send.Frame, record: l.record})
+	if l.channel.Sends() == 0 {
+		return
 	}
+	sent, failed := l.channel.Finished()
+	if len(sent)+len(failed) == 0 {
+		return
+	}
+	l.sendingSince = time.Time{}
+	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
+	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
+	moved := s.counts.of(l)
+	for i := range sent {
+		moved.Sent(sent[i].Payload)
+	}
+	l.channel.Forget(len(sent) + len(failed))
+}
+
+func appendSends(list []Send, id string, sends []channelcore.Send) []Send {
+	for i := range sends {
+		list = append(list, Send{ID: id, Payload: sends[i].Payload, frame: sends[i].Frame})
+	}
+	return list
 }
 
 // deadline returns when the link's time is up, or zero for never.
@@ -137,7 +150,7 @@ func (s *Selector) overdue(l *link, now time.Time) bool {
 }
 
 func (s *Selector) expire(l *link, now time.Time) {
-	c := l.channel
+	c := &l.channel
 	if !l.readyBy.IsZero() {
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
 		return
@@ -160,7 +173,7 @@ func (s *Selector) expire(l *link, now time.Time) {
 
 // settle arranges the next visit, or reports the end of a link that has nothing left to hand over.
 func (s *Selector) settle(l *link, now time.Time) {
-	c := l.channel
+	c := &l.channel
 	status := c.Status(l.wantsFrames())
 	if l.dialing != nil {
 		status = l.dialing.status()

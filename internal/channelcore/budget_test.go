@@ -24,7 +24,7 @@ func budgeted(budget *channelcore.Budget, layer *script, sizes ...int) *channelc
 	}
 	limits := limits
 	limits.Budget = budget
-	c := channelcore.New(addr, limits, start)
+	c := newChannel(addr, limits, start)
 	c.Attach([]transport.Layer{layer}, start)
 	c.Prepare(start)
 	return c
@@ -56,7 +56,7 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			if used := budget.Used(); steps > 50_000 || used > limit+buffer.Cost(largest)+buffer.Cost(smallFrame) {
 				require.Failf(t, "deadlocked, or over the limit", "seed %d: %d bytes of %d after %d steps", seed, used, limit, steps)
 			}
-			if frame, ok := c.Receive(start); ok {
+			for frame := range c.Receive(1, start) {
 				held, received = append(held, frame), received+1
 			}
 			if len(held) > 0 && random.IntN(40) == 0 {
@@ -89,8 +89,8 @@ func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 		link.Write(start)
 
 		assert.Equal(t, c.kept, link.Staged(), name)
-		_, sent, finished := link.Finished()
-		assert.True(t, finished && !sent, "a forwarded frame may hold the memory that the link waits for")
+		_, failed := link.Finished()
+		assert.Len(t, failed, 1, "a forwarded frame may hold the memory that the link waits for")
 		assert.Equal(t, transport.Status{Input: true}, link.Status(true), name)
 		assert.Zero(t, link.Status(false), "a broken socket is always ready")
 

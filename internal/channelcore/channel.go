@@ -30,32 +30,33 @@ type Limits struct {
 // taken then, and unfinished sends are handed back. While such frames wait for the budget, the sends come
 // back first, and the channel stays [channel.Ready].
 type Channel struct {
-	addr   string
-	limits Limits
-
+	// What each frame needs comes first, so that it shares few cache lines.
 	state    channel.State
+	prepared int // how many layers are ready
 	layers   []transport.Layer
-	top      transport.Layer // the highest layer that has been prepared, ready or not
-	prepared int             // how many layers are ready
-	timings  []channel.Timing
+	// usualLayers spares most links an allocation for layers.
+	usualLayers [3]transport.Layer
+	top         transport.Layer // the highest layer that has been prepared, ready or not
+	// failing is a failure that waits until the frames before it have been read.
+	failing error
 	// lastProgress is when the stage before this one ended or, once ready, application bytes last moved.
 	lastProgress time.Time
 
-	in    inbox
-	out   outbox
-	guess framing.LoginGuess
+	limits Limits
+	in     inbox
+	out    outbox
+	guess  framing.LoginGuess
 
-	// failing is a failure that waits until the frames before it have been read.
-	failing  error
+	addr     string
+	timings  []channel.Timing
 	err      *linkerr.Error
 	lastPeer *transport.Peer
 }
 
-// New returns a channel in the state [channel.Resolving].
-func New(addr string, limits Limits, now time.Time) *Channel {
-	c := &Channel{addr: addr, limits: limits, lastProgress: now}
+// Init starts a channel in the state [channel.Resolving]. It must not be copied afterwards.
+func (c *Channel) Init(addr string, limits Limits, now time.Time) {
+	*c = Channel{addr: addr, limits: limits, lastProgress: now}
 	c.in.assembler = framing.Assembler{AtOnce: smallFrame, Small: &limits.Budget.small, Large: &limits.Budget.large}
-	return c
 }
 
 // Resolved moves the channel from [channel.Resolving] to [channel.Connecting].
@@ -80,7 +81,7 @@ func (c *Channel) Attach(layers []transport.Layer, now time.Time) {
 		c.state = channel.Connecting
 		c.guess.Dismiss()
 	}
-	c.layers, c.top = layers, layers[0]
+	c.layers, c.top = append(c.usualLayers[:0], layers...), layers[0]
 	c.advance(channel.Preparing, now)
 }
 
@@ -223,10 +224,11 @@ func (c *Channel) Close(now time.Time) error {
 	}
 	c.advance(channel.Closed, now)
 	c.dropUnfinished()
-	layers := c.layers
-	c.layers, c.top = nil, nil
-	if len(layers) == 0 {
+	if len(c.layers) == 0 {
 		return nil
 	}
-	return layers[len(layers)-1].Close()
+	highest := c.layers[len(c.layers)-1]
+	clear(c.layers)
+	c.layers, c.top = nil, nil
+	return highest.Close()
 }

@@ -22,6 +22,12 @@ var (
 	limits = channelcore.Limits{FrameSize: 1 << 20, Sends: 100, Budget: channelcore.NewBudget(1<<30, nil)}
 )
 
+func newChannel(addr string, limits channelcore.Limits, now time.Time) *channelcore.Channel {
+	c := new(channelcore.Channel)
+	c.Init(addr, limits, now)
+	return c
+}
+
 func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
 
 // script is a layer whose every answer the test sets.
@@ -74,7 +80,7 @@ func (s *script) Write(p []byte) (int, error) {
 }
 
 func attached(layers ...transport.Layer) *channelcore.Channel {
-	c := channelcore.New(addr, limits, at(0))
+	c := newChannel(addr, limits, at(0))
 	c.Resolved(at(1))
 	c.Attach(layers, at(3))
 	c.Prepare(at(3))
@@ -125,7 +131,7 @@ func TestAFailureEndsTheTimingsAndClosesTheStackOnce(t *testing.T) {
 
 func TestAClosedChannelStaysClosed(t *testing.T) {
 	leaktest.Check(t)
-	c, late := channelcore.New(addr, limits, start), &script{}
+	c, late := newChannel(addr, limits, start), &script{}
 	require.NoError(t, c.Close(start))
 	c.Resolved(start)
 	c.Attach([]transport.Layer{late}, start)

@@ -36,13 +36,15 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 				sent = append(sent, payload)
 			}
 			sender.Write(start)
-			for send, _, ok := sender.Finished(); ok; send, _, ok = sender.Finished() {
+			finished, _ := sender.Finished()
+			for _, send := range finished {
 				handedBack = append(handedBack, send.Payload)
 			}
+			sender.Forget(len(finished))
 			in.input, out.output = append(in.input, out.output...), nil
 			receiver.Read(3, start)
 			require.Nil(t, receiver.Err())
-			if frame, ok := receiver.Receive(start); ok {
+			for frame := range receiver.Receive(1, start) {
 				received = append(received, bytes.Clone(frame.Payload()))
 				frame.Release()
 			}
@@ -59,12 +61,12 @@ func TestASendIsFinishedOnceTheStackHoldsNoOutput(t *testing.T) {
 	require.NoError(t, c.Send(channelcore.Send{Payload: []byte("abc")}))
 	c.Write(start)
 	assert.Equal(t, "\x00\x00\x00\x03abc", string(layer.output))
-	_, _, finished := c.Finished()
-	assert.False(t, finished)
+	sent, failed := c.Finished()
+	assert.Zero(t, len(sent)+len(failed))
 
 	layer.holdsOutput = false
-	_, sent, finished := c.Finished()
-	assert.True(t, sent && finished)
+	sent, _ = c.Finished()
+	assert.Len(t, sent, 1)
 }
 
 func TestOneWriteEndsAfterTheLinksTurn(t *testing.T) {

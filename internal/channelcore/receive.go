@@ -3,6 +3,7 @@ package channelcore
 import (
 	"errors"
 	"io"
+	"iter"
 	"time"
 
 	"github.com/klink/klink/channel"
@@ -137,18 +138,26 @@ func hasOwnCause(err error) bool { return linkerr.From(err, linkerr.Closed).Caus
 // Staged returns how many whole frames wait to be taken.
 func (c *Channel) Staged() int { return c.in.staged.len() }
 
-// Receive takes the oldest staged frame, which the caller then releases. That counts as activity.
-func (c *Channel) Receive(now time.Time) (Frame, bool) {
-	if c.Staged() == 0 {
-		return Frame{}, false
+// Receive takes up to most of the oldest staged frames, which the caller then releases. That counts as activity.
+func (c *Channel) Receive(most int, now time.Time) iter.Seq[Frame] {
+	return func(yield func(Frame) bool) {
+		taken := 0
+		for _, frame := range c.in.staged.items()[:min(most, c.Staged())] {
+			if taken++; !yield(Frame{buf: frame}) {
+				break
+			}
+		}
+		if taken > 0 {
+			c.in.staged.drop(taken)
+			c.lastProgress = now
+		}
 	}
-	c.lastProgress = now
-	return Frame{buf: c.in.staged.pop()}, true
 }
 
 // DropStaged releases the frames that nobody will take.
 func (c *Channel) DropStaged() {
-	for c.Staged() > 0 {
-		c.in.staged.pop().Release()
+	for _, frame := range c.in.staged.items() {
+		frame.Release()
 	}
+	c.in.staged.drop(c.Staged())
 }

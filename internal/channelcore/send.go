@@ -32,7 +32,7 @@ type outbox struct {
 
 func (o *outbox) unwritten() bool { return o.written < o.sends.len() }
 
-// Send queues a frame, and borrows its payload until [Channel.Finished] hands it back. It does no I/O.
+// Send queues a frame, and borrows its payload until it is [Channel.Finished]. It does no I/O.
 func (c *Channel) Send(send Send) error {
 	switch {
 	case len(send.Payload) > math.MaxInt32-framing.HeaderSize:
@@ -47,17 +47,21 @@ func (c *Channel) Send(send Send) error {
 // Sends returns how many sends the channel holds.
 func (c *Channel) Sends() int { return c.out.sends.len() }
 
-// Finished hands back the oldest send if it has reached the kernel, or if it never will.
-func (c *Channel) Finished() (send Send, sent, ok bool) {
+// Finished returns the oldest sends: those that have reached the kernel, and after them those that never will.
+// The channel holds them until [Channel.Forget].
+func (c *Channel) Finished() (sent, failed []Send) {
 	c.noteFlushed() // A layer may flush in any call: TLS does when it reads.
-	sent = c.out.flushed > 0
-	if sent {
-		c.out.flushed--
-	} else if c.state != channel.Closed && c.failing == nil || c.Sends() == 0 {
-		return Send{}, false, false
+	sends := c.out.sends.items()
+	if c.state == channel.Closed || c.failing != nil {
+		failed = sends[c.out.flushed:]
 	}
-	c.out.written = max(c.out.written-1, 0)
-	return c.out.sends.pop(), sent, true
+	return sends[:c.out.flushed], failed
+}
+
+// Forget drops the n oldest sends, which must be finished.
+func (c *Channel) Forget(n int) {
+	c.out.sends.drop(n)
+	c.out.flushed, c.out.written = max(c.out.flushed-n, 0), max(c.out.written-n, 0)
 }
 
 func (c *Channel) noteFlushed() {

@@ -10,8 +10,9 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// batchSize bounds one wait's events. The kernel hands the rest over in turn, so none starves.
-const batchSize = 1024
+// batchSize bounds one wait's events. The kernel hands the rest over in turn, so none starves. So few links
+// are still in the processor's cache when the caller answers them.
+const batchSize = 64
 
 type epoll struct {
 	fd, wakeFD int

@@ -38,7 +38,7 @@ type Link struct {
 // Open starts the record of a link whose set-up begins at start.
 func (t *Tally) Open(id, addr string, start time.Time) *Link {
 	l := &Link{tally: t, openedAt: start, lapAt: start, stats: observe.LinkStats{ID: id, Addr: addr}}
-	t.Update(func(s *observe.Stats) {
+	t.update(func(s *observe.Stats) {
 		s.Opened++
 		l.number, t.links[l] = s.Opened, struct{}{}
 	})
@@ -68,7 +68,7 @@ func (l *Link) Lap(stage linkerr.Stage, failure *linkerr.Error) {
 // Ready notes the end of the set-up.
 func (l *Link) Ready(peer transport.Peer, now time.Time) {
 	t := l.tally
-	t.Update(func(s *observe.Stats) {
+	t.update(func(s *observe.Stats) {
 		l.stats.Ready = true
 		s.ReadyLinks++
 		if peer.TLS != nil || peer.SASL != nil {
@@ -103,7 +103,7 @@ func bounded(software observe.Software, known map[observe.Software]int) observe.
 func (l *Link) Renewed(took time.Duration, err error) {
 	t := l.tally
 	if err != nil {
-		t.Update(func(s *observe.Stats) {
+		t.update(func(s *observe.Stats) {
 			s.FailedRenewals++
 			l.stats.FailedRenewals++
 		})
@@ -111,7 +111,7 @@ func (l *Link) Renewed(took time.Duration, err error) {
 		t.announce(t.trace.Renewed, slog.LevelWarn, "renewal failed", l.event(took, failure))
 		return
 	}
-	t.Update(func(s *observe.Stats) {
+	t.update(func(s *observe.Stats) {
 		s.Renewals++
 		l.stats.Renewals++
 		s.RenewalTime += took
@@ -123,7 +123,7 @@ func (l *Link) Renewed(took time.Duration, err error) {
 // Closed ends the record. The failure is nil if the caller closed the link.
 func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 	t := l.tally
-	t.Update(func(s *observe.Stats) {
+	t.update(func(s *observe.Stats) {
 		delete(t.links, l)
 		s.Closed++
 		if l.stats.Ready {

@@ -45,7 +45,7 @@ func New(trace observe.Trace, logger *slog.Logger, certificateExpiry func() time
 
 // Stats returns a copy that shares nothing.
 func (t *Tally) Stats() (stats observe.Stats) {
-	t.Update(func(s *observe.Stats) {
+	t.update(func(s *observe.Stats) {
 		stats = *s
 		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
 		stats.Links = len(t.links)
@@ -77,8 +77,7 @@ func (t *Tally) LinkStats() []observe.LinkStats {
 	return all
 }
 
-// Update changes the counts.
-func (t *Tally) Update(change func(*observe.Stats)) {
+func (t *Tally) update(change func(*observe.Stats)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change(&t.stats)

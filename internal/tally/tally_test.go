@@ -97,9 +97,10 @@ func TestCountingTrafficAllocatesNothingAndStreamsTakeNoLock(t *testing.T) {
 	counts := New(observe.Trace{}, nil, nil)
 	l, frame := counts.Open("id", "addr", time.Now()), []byte("\x00\x00\x00\x01a")
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		counts.Update(func(*observe.Stats) {
-			l.Sent(frame)
-			l.Received(frame)
+		counts.update(func(*observe.Stats) {
+			move := Move{Link: l}
+			move.Sent(frame)
+			move.Received(frame)
 			l.Wrote(frame)
 			l.Read(frame)
 		})

@@ -7,22 +7,42 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// Sent counts a whole frame. A selector calls it inside [Tally.Update], for all of a poll's frames at once.
-func (l *Link) Sent(payload []byte) {
-	size := uint64(framing.HeaderSize + len(payload))
-	for _, traffic := range [...]*observe.Traffic{&l.stats.Traffic, &l.tally.stats.Traffic} {
-		traffic.FramesSent++
-		traffic.BytesSent += size
-		traffic.LargestSent = max(traffic.LargestSent, size)
-	}
+// Move is whole frames of one link, which a selector counts on its own until the end of its poll.
+type Move struct {
+	Link    *Link
+	traffic observe.Traffic
 }
 
-// Received is [Link.Sent] for the other direction.
-func (l *Link) Received(payload []byte) {
+// Sent counts a frame.
+func (m *Move) Sent(payload []byte) {
 	size := uint64(framing.HeaderSize + len(payload))
-	for _, traffic := range [...]*observe.Traffic{&l.stats.Traffic, &l.tally.stats.Traffic} {
-		traffic.FramesReceived++
-		traffic.BytesReceived += size
+	m.traffic.FramesSent++
+	m.traffic.BytesSent += size
+	m.traffic.LargestSent = max(m.traffic.LargestSent, size)
+}
+
+// Received counts a frame.
+func (m *Move) Received(payload []byte) {
+	m.traffic.FramesReceived++
+	m.traffic.BytesReceived += uint64(framing.HeaderSize + len(payload))
+}
+
+func (m *Move) addTo(total *observe.Traffic) {
+	total.FramesSent += m.traffic.FramesSent
+	total.BytesSent += m.traffic.BytesSent
+	total.FramesReceived += m.traffic.FramesReceived
+	total.BytesReceived += m.traffic.BytesReceived
+	total.LargestSent = max(total.LargestSent, m.traffic.LargestSent)
+}
+
+// Polled takes a selector's counts at the end of a poll, under one lock.
+func (t *Tally) Polled(loop *observe.Loop, moves []Move) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stats.Loop = *loop
+	for i := range moves {
+		moves[i].addTo(&moves[i].Link.stats.Traffic)
+		moves[i].addTo(&t.stats.Traffic)
 	}
 }
 

@@ -59,7 +59,7 @@ func queued() (*handshake, gate) {
 	begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake {
 		return tlsconf.NewClient(nil, nil, 0).Begin("broker.test:9093", foreign)
 	}
-	h := newHandshake(begin, turns, transport.Link{Wake: func() {}})
+	h := newLayer(nil, transport.Link{Wake: func() {}}, begin, turns).handshake
 	h.give(nil)
 	synctest.Wait()
 	return h, turns

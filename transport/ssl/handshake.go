@@ -25,6 +25,7 @@ type handshake struct {
 
 	// The goroutine's own.
 	begin   func(tlsconf.Foreign) *tlsconf.Handshake
+	pipe    *pipe
 	setup   *tlsconf.Handshake
 	slot    slot
 	feeder  feeder
@@ -40,11 +41,10 @@ type turn struct {
 
 	// The rest is set in the last turn.
 	conn *tls.Conn
-	pipe *pipe
 	err  error
 }
 
-func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, link transport.Link) *handshake {
+func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, link transport.Link, raw *pipe) *handshake {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &handshake{
 		inputs: make(chan []byte, 1),
@@ -52,6 +52,7 @@ func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, li
 		link:   link,
 		cancel: cancel,
 		begin:  begin,
+		pipe:   raw,
 		slot:   slot{gate: turns, ctx: ctx},
 	}
 }
@@ -81,11 +82,10 @@ func (h *handshake) run() {
 	if !h.beginTurn() {
 		return
 	}
-	raw := &pipe{ReadWriter: h, local: h.link.Local, remote: h.link.Remote}
 	h.setup = h.begin(h.slot.without)
-	conn := h.setup.Conn(raw)
+	conn := h.setup.Conn(h.pipe)
 	err := h.shake(conn)
-	h.current.conn, h.current.pipe, h.current.err = conn, raw, err
+	h.current.conn, h.current.err = conn, err
 	h.endTurn()
 }
 

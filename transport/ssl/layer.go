@@ -19,22 +19,29 @@ const (
 
 // layer has exactly one of handshake, failure and conn.
 type layer struct {
-	wire   wire
-	setup  *tlsconf.Handshake // nil until the first turn of the handshake
-	server bool
+	wire      wire
+	conn      *tls.Conn
+	handshake *handshake
+	failure   *failure
 
-	handshake   *handshake
-	failure     *failure
-	failedState *tls.ConnectionState
-	conn        *tls.Conn
-
-	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
-	mayHoldPlaintext bool
-	hadData          bool
-	// peeked is the first byte of data, if that was found in place of an alert.
-	peeked []byte
 	// readErr is reported only after the bytes that came before it.
 	readErr error
+	// peeked is the first byte of data, if that was found in place of an alert.
+	peeked []byte
+	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
+	mayHoldPlaintext bool
+	hadData, server  bool
+
+	pipe        pipe               // the handshake's goroutine has it until its last turn
+	setup       *tlsconf.Handshake // nil until the first turn of the handshake
+	failedState *tls.ConnectionState
+}
+
+func newLayer(lower transport.Layer, link transport.Link, begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate) *layer {
+	l := &layer{wire: wire{lower: lower}}
+	l.handshake = newHandshake(begin, turns, link, &l.pipe)
+	l.pipe = pipe{ReadWriter: l.handshake, local: link.Local, remote: link.Remote}
+	return l
 }
 
 func (l *layer) established() bool { return l.conn != nil }

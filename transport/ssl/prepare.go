@@ -61,7 +61,7 @@ func (l *layer) collect(now time.Time) {
 		return
 	}
 	l.endHandshake()
-	l.conn, turn.pipe.ReadWriter = turn.conn, &l.wire
+	l.conn, l.pipe.ReadWriter = turn.conn, &l.wire
 }
 
 // supply gives the handshake its next records, once they are whole. A server has no goroutine before that.

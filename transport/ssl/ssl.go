@@ -36,7 +36,7 @@ func Client(config Config) transport.Wrapper {
 	shared, turns := tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck), newGate()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake { return shared.Begin(link.Addr, foreign) }
-		return &layer{wire: wire{lower: lower}, handshake: newHandshake(begin, turns, link)}
+		return newLayer(lower, link, begin, turns)
 	}
 }
 
@@ -44,6 +44,8 @@ func Client(config Config) transport.Wrapper {
 func Server(config Config) transport.Wrapper {
 	shared, turns := tlsconf.NewServer(config.TLS, config.Stores), newGate()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &layer{wire: wire{lower: lower}, handshake: newHandshake(shared.Begin, turns, link), server: true}
+		l := newLayer(lower, link, shared.Begin, turns)
+		l.server = true
+		return l
 	}
 }
