@@ -78,7 +78,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	if d.config == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
 	}
-	record := d.tally.Open(strconv.FormatUint(d.dials.Add(1), 10), addr, time.Now())
+	record := d.tally.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), addr, time.Now())
 	conn, failure := d.open(ctx, network, addr, record)
 	switch {
 	case failure == nil:
@@ -108,7 +108,7 @@ func (d *Dialer) LinkStats() []observe.LinkStats {
 	return d.tally.LinkStats()
 }
 
-func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.Link) (*blocking.Conn, *linkerr.Error) {
+func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.Stream) (*blocking.Conn, *linkerr.Error) {
 	host, _, err := hostport.Split(addr)
 	if err != nil {
 		return nil, linkerr.From(err, linkerr.Config)
@@ -134,7 +134,7 @@ func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.L
 }
 
 // connect tries each address in turn, and leaves the untried ones their share of the time.
-func (d *Dialer) connect(ctx context.Context, network, addr string, record *tally.Link) (conn net.Conn, err error) {
+func (d *Dialer) connect(ctx context.Context, network, addr string, record *tally.Stream) (conn net.Conn, err error) {
 	base := d.Base
 	if base == nil {
 		base = new(net.Dialer).DialContext

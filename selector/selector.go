@@ -57,6 +57,7 @@ type Selector struct {
 	// gathering collects results, also between polls, while the caller may still be reading handed.
 	gathering, handed Results
 	justEnded         map[string]Info // of the links in handed.Disconnected
+	yieldedAt         time.Time
 	polls             uint64
 	skippedWait       bool
 	closed            bool

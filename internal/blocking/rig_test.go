@@ -83,7 +83,7 @@ func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 		}
 	}}, nil, nil)
 	const addr = tlstest.Host + ":9093"
-	settings := blocking.Settings{Addr: addr, Record: l.tally.Open("1", addr, time.Now())}
+	settings := blocking.Settings{Addr: addr, Record: l.tally.OpenStream("1", addr, time.Now())}
 	if encrypted {
 		client, server := tlstest.NewCA(t, "test").Configs(tls.VersionTLS13)
 		server.SessionTicketsDisabled = true

@@ -24,7 +24,7 @@ type Settings struct {
 	TLS     *tlsconf.Client
 	Session *saslsession.Client
 	// Record is told of all that happens, but for a failure that Open returns.
-	Record *tally.Link
+	Record *tally.Stream
 }
 
 // Open secures raw, and closes it if that fails. It returns when ctx ends, whatever a callback or a

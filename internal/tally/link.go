@@ -24,10 +24,7 @@ type Link struct {
 	tally    *Tally
 	number   uint64
 	openedAt time.Time
-	lapAt    time.Time
-
-	streamed meter
-	in, out  stream
+	streamed *meter // nil on a selector
 
 	// The tally's lock guards these, but for the id and the address, which never change.
 	stats observe.LinkStats
@@ -36,8 +33,10 @@ type Link struct {
 }
 
 // Open starts the record of a link whose set-up begins at start.
-func (t *Tally) Open(id, addr string, start time.Time) *Link {
-	l := &Link{tally: t, openedAt: start, lapAt: start, stats: observe.LinkStats{ID: id, Addr: addr}}
+func (t *Tally) Open(id, addr string, start time.Time) *Link { return t.open(id, addr, start, nil) }
+
+func (t *Tally) open(id, addr string, start time.Time, streamed *meter) *Link {
+	l := &Link{tally: t, openedAt: start, streamed: streamed, stats: observe.LinkStats{ID: id, Addr: addr}}
 	t.update(func(s *observe.Stats) {
 		s.Opened++
 		l.number, t.links[l] = s.Opened, struct{}{}
@@ -56,13 +55,6 @@ func (l *Link) StageDone(stage linkerr.Stage, took time.Duration, failure *linke
 	event := l.event(took, failure)
 	event.Stage = stage
 	l.tally.announce(l.tally.trace.StageDone, slog.LevelDebug, "stage done", event)
-}
-
-// Lap is [Link.StageDone] for a caller that does not time its stages.
-func (l *Link) Lap(stage linkerr.Stage, failure *linkerr.Error) {
-	began := l.lapAt
-	l.lapAt = time.Now()
-	l.StageDone(stage, l.lapAt.Sub(began), failure)
 }
 
 // Ready notes the end of the set-up.

@@ -72,7 +72,9 @@ func (t *Tally) LinkStats() []observe.LinkStats {
 	for i, l := range links {
 		all[i] = l.stats
 		all[i].Age = max(now.Sub(l.openedAt), 0)
-		l.streamed.addTo(&all[i].Traffic)
+		if l.streamed != nil {
+			l.streamed.addTo(&all[i].Traffic)
+		}
 	}
 	return all
 }

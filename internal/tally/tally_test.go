@@ -64,7 +64,7 @@ func TestAPeersTextStaysText(t *testing.T) {
 	const hostile, escaped = "a\n\x1b[2J\xff", `a\n\x1b[2J\ufffd`
 	var words []string
 	counts := New(observe.Trace{}, slog.New(verbatim{words: &words}), nil)
-	l := counts.Open(hostile, hostile, time.Now())
+	l := counts.OpenStream(hostile, hostile, time.Now())
 	l.Ready(transport.Peer{Warnings: []string{hostile}, SASL: &transport.Login{SoftwareName: hostile, SoftwareVersion: hostile}}, time.Now())
 	assert.Equal(t, map[observe.Software]int{{Name: escaped, Version: escaped}: 1}, counts.Stats().Clients)
 	l.Closed(linkerr.New(linkerr.Protocol, errors.New(hostile)), time.Now())
@@ -83,7 +83,7 @@ func TestAStreamCountsTheSameInAnyPieces(t *testing.T) {
 	want := observe.Traffic{FramesSent: 5, FramesReceived: 5, BytesSent: 68, BytesReceived: 68, LargestSent: 34}
 	for size := 1; size <= len(stream); size++ {
 		counts := New(observe.Trace{}, nil, nil)
-		l := counts.Open("id", "addr", time.Now())
+		l := counts.OpenStream("id", "addr", time.Now())
 		for piece := range slices.Chunk(stream, size) {
 			l.Wrote(piece)
 			l.Read(piece)
@@ -95,10 +95,10 @@ func TestAStreamCountsTheSameInAnyPieces(t *testing.T) {
 
 func TestCountingTrafficAllocatesNothingAndStreamsTakeNoLock(t *testing.T) {
 	counts := New(observe.Trace{}, nil, nil)
-	l, frame := counts.Open("id", "addr", time.Now()), []byte("\x00\x00\x00\x01a")
+	l, frame := counts.OpenStream("id", "addr", time.Now()), []byte("\x00\x00\x00\x01a")
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
 		counts.update(func(*observe.Stats) {
-			move := Move{Link: l}
+			move := Move{Link: l.Link}
 			move.Sent(frame)
 			move.Received(frame)
 			l.Wrote(frame)

@@ -2,55 +2,37 @@ package tally
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 )
 
-// Move is whole frames of one link, which a selector counts on its own until the end of its poll.
-type Move struct {
-	Link    *Link
-	traffic observe.Traffic
+// Stream is the record of a dialer's link, which shows bytes and not frames, and does not time its stages.
+type Stream struct {
+	*Link
+	lapAt   time.Time
+	in, out splitter
 }
 
-// Sent counts a frame.
-func (m *Move) Sent(payload []byte) {
-	size := uint64(framing.HeaderSize + len(payload))
-	m.traffic.FramesSent++
-	m.traffic.BytesSent += size
-	m.traffic.LargestSent = max(m.traffic.LargestSent, size)
+// OpenStream is [Tally.Open] for a dialer.
+func (t *Tally) OpenStream(id, addr string, start time.Time) *Stream {
+	return &Stream{Link: t.open(id, addr, start, new(meter)), lapAt: start}
 }
 
-// Received counts a frame.
-func (m *Move) Received(payload []byte) {
-	m.traffic.FramesReceived++
-	m.traffic.BytesReceived += uint64(framing.HeaderSize + len(payload))
-}
-
-func (m *Move) addTo(total *observe.Traffic) {
-	total.FramesSent += m.traffic.FramesSent
-	total.BytesSent += m.traffic.BytesSent
-	total.FramesReceived += m.traffic.FramesReceived
-	total.BytesReceived += m.traffic.BytesReceived
-	total.LargestSent = max(total.LargestSent, m.traffic.LargestSent)
-}
-
-// Polled takes a selector's counts at the end of a poll, under one lock.
-func (t *Tally) Polled(loop *observe.Loop, moves []Move) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.stats.Loop = *loop
-	for i := range moves {
-		moves[i].addTo(&moves[i].Link.stats.Traffic)
-		moves[i].addTo(&t.stats.Traffic)
-	}
+// Lap is [Link.StageDone] for the time since the last.
+func (l *Stream) Lap(stage linkerr.Stage, failure *linkerr.Error) {
+	began := l.lapAt
+	l.lapAt = time.Now()
+	l.StageDone(stage, l.lapAt.Sub(began), failure)
 }
 
 // Wrote counts any piece of a stream of frames. It takes no lock, since a dialer's links have many goroutines.
 // One link's calls must not overlap.
-func (l *Link) Wrote(p []byte) {
+func (l *Stream) Wrote(p []byte) {
 	frames, largest := l.out.pass(p)
-	for _, m := range [...]*meter{&l.streamed, &l.tally.streamed} {
+	for _, m := range [...]*meter{l.streamed, &l.tally.streamed} {
 		m.sent.add(frames, len(p))
 		for known := m.largestSent.Load(); known < largest && !m.largestSent.CompareAndSwap(known, largest); {
 			known = m.largestSent.Load()
@@ -58,8 +40,8 @@ func (l *Link) Wrote(p []byte) {
 	}
 }
 
-// Read is [Link.Wrote] for the other direction.
-func (l *Link) Read(p []byte) {
+// Read is [Stream.Wrote] for the other direction.
+func (l *Stream) Read(p []byte) {
 	frames, _ := l.in.pass(p)
 	l.streamed.received.add(frames, len(p))
 	l.tally.streamed.received.add(frames, len(p))
@@ -88,13 +70,13 @@ func (f *flow) add(frames uint64, bytes int) {
 	}
 }
 
-// stream finds where frames end.
-type stream struct {
+// splitter finds where frames end.
+type splitter struct {
 	cursor framing.Cursor
 	size   uint64 // of the current frame so far
 }
 
-func (s *stream) pass(p []byte) (ended, largest uint64) {
+func (s *splitter) pass(p []byte) (ended, largest uint64) {
 	for len(p) > 0 {
 		part := s.cursor.Within(p)
 		s.cursor.Advance(part, nil)
