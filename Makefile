@@ -11,8 +11,8 @@ ACTIONLINT := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
 
 # The compiler and the linter need a quarter less CPU when they collect garbage less often. Tests keep the default.
 ROOMY := GOGC=400
-# The linter runs go vet's checks.
-RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100' -race -vet=off
+# The linter runs go vet's checks. By default every process with the race detector sleeps a second as it ends.
+RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
 # These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
 
@@ -72,10 +72,11 @@ compose:
 workflow: $(ACTIONLINT)
 	$(ACTIONLINT) .github/workflows/*.yml
 
-# The slowest package starts first. The race detector empties pools at random, so allocations are counted without it.
+# The slowest package starts first, and a third one uses the time in which two wait.
+# The race detector empties pools at random, so allocations are counted without it.
 unit:
 	$(ROOMY) go test -vet=off -run Allocations ./selector
-	$(RACE_TEST) ./selector ./...
+	$(RACE_TEST) -p 3 ./selector ./...
 	cd klinkprom && $(RACE_TEST) ./...
 	cd bench && $(RACE_TEST) ./...
 
