@@ -13,6 +13,8 @@ import (
 // engineTimeout gives up on an engine that is installed but hangs.
 const engineTimeout = 10 * time.Second
 
+const integrationModule = "github.com/klink/klink/integration"
+
 // docker runs the apache/kafka image through compose.yaml.
 type docker struct {
 	compose     []string
@@ -32,12 +34,12 @@ func findDocker(ctx context.Context) (launcher, error) {
 	default:
 		return nil, missingError("Docker Compose is not installed")
 	}
-	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	// By name, since the benchmarks start a broker from another module.
+	moduleDir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", integrationModule).Output()
 	if err != nil {
 		return nil, fmt.Errorf("find compose.yaml: %w", err)
 	}
-	moduleDir := filepath.Dir(strings.TrimSpace(string(goMod)))
-	return docker{compose: compose, composeFile: filepath.Join(moduleDir, "compose.yaml")}, nil
+	return docker{compose: compose, composeFile: filepath.Join(strings.TrimSpace(string(moduleDir)), "compose.yaml")}, nil
 }
 
 func succeeds(ctx context.Context, name string, args ...string) bool {

@@ -15,7 +15,7 @@ func TestChooseLauncher(t *testing.T) {
 		java8  = `echo 'openjdk version "1.8.0"' >&2`
 	)
 	type commands map[string]string
-	everything := commands{"docker": "true", "go": "echo /module/go.mod", "java": java17, "mvn": ": >kafka-jars"}
+	everything := commands{"docker": "true", "go": "echo /module", "java": java17, "mvn": ": >kafka-jars"}
 	for name, c := range map[string]struct {
 		installed commands
 		forced    string
@@ -55,5 +55,17 @@ func TestChooseLauncher(t *testing.T) {
 			t.Setenv("CI", "true")
 			assert.False(t, shared.skips())
 		})
+	}
+}
+
+func TestTheComposeFileIsFoundFromEachModule(t *testing.T) {
+	bin := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\n"), 0o700))
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	for _, dir := range []string{".", "../../bench"} {
+		t.Chdir(dir)
+		found, err := findDocker(t.Context())
+		require.NoError(t, err)
+		assert.FileExists(t, found.(docker).composeFile)
 	}
 }
