@@ -66,7 +66,8 @@ jobs:
         with:
           go-version: ${{ env.GO_VERSION }}
           check-latest: true
-          cache-dependency-path: "**/go.sum"
+          # This job ends first, and would fill the cache key that it shares with the tests.
+          cache: false
       - run: go install golang.org/x/vuln/cmd/govulncheck@latest
       - run: govulncheck ./...
       - run: govulncheck ./...
