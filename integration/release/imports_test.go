@@ -42,7 +42,7 @@ func TestImportsRunDownTheArchitecturesTable(t *testing.T) {
 			assert.True(t, isInternal(name) || within(name, "examples"), "the table in docs/architecture.md does not place %s", name)
 			continue
 		}
-		// Deps reaches through the internal packages, which have no row.
+		// Deps reaches through the internal packages, which need no row.
 		for _, imported := range p.Deps {
 			if above, placed := rows[shortName(imported)]; placed && above < row && within(imported, module) {
 				t.Errorf("%s depends on %s, which is above it in docs/architecture.md", name, shortName(imported))
