@@ -9,8 +9,18 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Poll moves every link that can move, and returns as soon as it has a result, timeout has passed, or
-// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait.
+// A wait takes in few events, so that their links are still in the processor's cache when the caller answers
+// them. A caller who stays away between polls gains nothing by that, and must catch up with all that came
+// meanwhile: else its links would fall behind, and peers that have spoken would be dropped as silent.
+const (
+	usualEvents   = 64
+	catchUpEvents = 1024
+	longAbsence   = time.Millisecond
+)
+
+// Poll moves the links that can move, and returns as soon as it has a result, timeout has passed, or
+// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links take turns
+// over several polls.
 //
 // The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
 // cannot go on, and comes with no results; none is lost.
@@ -26,6 +36,7 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	s.canceler.follow(ctx, &s.mailbox)
 	s.polls++
 	start := time.Now()
+	s.behind = s.behind || start.Sub(s.returnedAt) >= longAbsence
 	defer s.publish(start)
 	s.run(start)
 
@@ -47,12 +58,14 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout time.Duration) error {
 	for now := start; ; {
 		s.yield(now)
-		var wait time.Duration
+		worked, wait, enough := time.Since(now), time.Duration(0), usualEvents
 		if s.gathering.empty() {
-			wait = s.patience(timeout-now.Sub(start), now)
+			wait = max(s.patience(timeout-now.Sub(start), now), worked) - worked
 		}
-		worked := time.Since(now)
-		events, err := s.poller.Wait(wait)
+		if s.behind {
+			s.behind, enough = false, catchUpEvents
+		}
+		events, err := s.poller.Wait(wait, enough)
 		if err != nil {
 			return fmt.Errorf("klink: poll: %w", err)
 		}

@@ -4,6 +4,7 @@ package selector_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
 	"testing"
@@ -45,6 +46,38 @@ func TestPollWaitsOnlyForAPositiveTimeout(t *testing.T) {
 		r.poll(0)
 		r.poll(-forever)
 	})
+}
+
+func TestWorkBeforeAWaitCountsTowardsTheTimeout(test *testing.T) {
+	leaktest.Check(test)
+	r, slow := onOnePoller(test).rig(selector.Options{}), false
+	r.rawPeer("a", over(hooked(func(h *hooks) {
+		h.prepare = func(time.Time) (bool, error) {
+			if slow {
+				time.Sleep(brief)
+			}
+			return true, nil
+		}
+	})))
+	r.untilAsleep()
+	slow = true
+	require.NoError(test, errors.Join(r.Mute("a"), r.Unmute("a")))
+	r.spy.beforeBlocking = func() { test.Fatal("the poll blocked after its time was up") }
+	r.poll(brief)
+}
+
+func TestACallerWhoWasAwayCatchesUpInTheNextWait(test *testing.T) {
+	leaktest.Check(test)
+	r := onOnePoller(test).rig(selector.Options{})
+	r.rawPeer("a")
+	r.untilAsleep()
+	time.Sleep(brief)
+	r.send("a", "x") // The poll that hands this back does not wait.
+	for waits := r.spy.waits; r.spy.waits == waits; {
+		r.poll(0)
+	}
+	assert.Equal(test, 1024, r.spy.enough)
+	r.until(func() bool { r.Wakeup(); return r.spy.enough == 64 })
 }
 
 func TestWakeupEndsTheCurrentPollOrElseTheNextAndNoMore(t *testing.T) {

@@ -33,16 +33,19 @@ type spyPoller struct {
 	beforeBlocking func()
 	// blind withholds the events.
 	blind bool
+	// enough is that of the last wait.
+	enough int
 }
 
-func (p *spyPoller) Wait(timeout time.Duration) ([]poller.Event, error) {
+func (p *spyPoller) Wait(timeout time.Duration, enough int) ([]poller.Event, error) {
+	p.enough = enough
 	if p.waits++; p.waitErr != nil {
 		return nil, p.waitErr
 	}
 	if timeout > 0 && p.beforeBlocking != nil {
 		p.beforeBlocking()
 	}
-	events, err := p.Poller.Wait(timeout)
+	events, err := p.Poller.Wait(timeout, enough)
 	if p.blind {
 		events = nil
 	}

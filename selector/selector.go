@@ -58,6 +58,8 @@ type Selector struct {
 	gathering, handed Results
 	justEnded         map[string]Info // of the links in handed.Disconnected
 	yieldedAt         time.Time
+	returnedAt        time.Time // from the last poll
+	behind            bool      // the caller has been away since the last wait
 	polls             uint64
 	skippedWait       bool
 	closed            bool

@@ -34,15 +34,16 @@ func (s *Selector) LinkStats() []observe.LinkStats { return s.tally.LinkStats() 
 // publish counts a poll and what it has handed over, under one lock.
 func (s *Selector) publish(pollStart time.Time) {
 	c, took := &s.counts, time.Since(pollStart)
+	s.returnedAt = pollStart.Add(took)
 	c.pollTime += took
 	c.loop.Polls, c.loop.BusyTime = s.polls, c.pollTime-c.loop.WaitTime
 	c.loop.FrameMemory = s.acceptedBudget.frames.Used() + s.dialledBudget.frames.Used()
 	c.loop.PausedLinks = s.acceptedBudget.waiting() + s.dialledBudget.waiting()
 	if !c.pausedAt.IsZero() {
-		c.loop.PausedTime += pollStart.Add(took).Sub(c.pausedAt)
+		c.loop.PausedTime += s.returnedAt.Sub(c.pausedAt)
 	}
 	if c.pausedAt = (time.Time{}); c.loop.PausedLinks > 0 {
-		c.pausedAt = pollStart.Add(took)
+		c.pausedAt = s.returnedAt
 	}
 	s.tally.Polled(&c.loop, c.moves)
 	c.moves = emptied(c.moves)

@@ -10,10 +10,6 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// batchSize bounds one wait's events. The kernel hands the rest over in turn, so none starves. So few links
-// are still in the processor's cache when the caller answers them.
-const batchSize = 64
-
 type epoll struct {
 	fd, wakeFD int
 	raw        []unix.EpollEvent
@@ -30,7 +26,7 @@ func New() (Poller, error) {
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("eventfd", err), unix.Close(fd))
 	}
-	p := &epoll{fd: fd, wakeFD: wakeFD, raw: make([]unix.EpollEvent, batchSize)}
+	p := &epoll{fd: fd, wakeFD: wakeFD}
 	if err := p.Change(wakeFD, 0, transport.Read); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -55,8 +51,11 @@ func (p *epoll) Change(fd int, from, to transport.Interest) error {
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.fd, operation, fd, &event))
 }
 
-func (p *epoll) Wait(timeout time.Duration) ([]Event, error) {
-	n, err := unix.EpollWait(p.fd, p.raw, milliseconds(timeout))
+func (p *epoll) Wait(timeout time.Duration, enough int) ([]Event, error) {
+	if len(p.raw) < enough {
+		p.raw = make([]unix.EpollEvent, enough)
+	}
+	n, err := unix.EpollWait(p.fd, p.raw[:enough], milliseconds(timeout))
 	if err != nil {
 		return nil, unlessInterrupted("epoll_wait", err)
 	}

@@ -66,7 +66,7 @@ func (p *portable) Change(fd int, from, to transport.Interest) error {
 	return nil
 }
 
-func (p *portable) Wait(timeout time.Duration) ([]Event, error) {
+func (p *portable) Wait(timeout time.Duration, _ int) ([]Event, error) {
 	if _, err := unix.Poll(p.watched, milliseconds(timeout)); err != nil {
 		return nil, unlessInterrupted("poll", err)
 	}

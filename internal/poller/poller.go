@@ -12,9 +12,9 @@ type Poller interface {
 	// Change moves a descriptor from one interest to another. With no interest it is not watched at all,
 	// so its hang-up cannot end a wait.
 	Change(fd int, from, to transport.Interest) error
-	// Wait blocks for at most timeout, and may return early with nothing. The events are valid until
-	// the next Wait.
-	Wait(timeout time.Duration) ([]Event, error)
+	// Wait blocks for at most timeout, and may return early with nothing. Events beyond enough may be left
+	// for later waits, which show them in turn. The events are valid until the next Wait.
+	Wait(timeout time.Duration, enough int) ([]Event, error)
 	// Wake ends the current Wait, or the next one. It must not be called after Close.
 	Wake()
 	Close() error

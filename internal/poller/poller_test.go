@@ -17,7 +17,10 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-const both = transport.Read | transport.Write
+const (
+	both   = transport.Read | transport.Write
+	plenty = 100
+)
 
 func onPollers(t *testing.T, test func(t *testing.T, p poller.Poller)) {
 	for name, open := range map[string]func() (poller.Poller, error){"native": poller.New, "portable": poller.NewPortable} {
@@ -44,7 +47,7 @@ func readable(t *testing.T) (fd, peer int) {
 func waitsInFull(t *testing.T, p poller.Poller, timeout time.Duration) bool {
 	for range 5 {
 		start := time.Now()
-		_, err := p.Wait(timeout)
+		_, err := p.Wait(timeout, plenty)
 		require.NoError(t, err)
 		if time.Since(start) >= timeout {
 			return true
@@ -69,7 +72,7 @@ func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
 			if watched[fd] = to; to == 0 {
 				delete(watched, fd)
 			}
-			events, err := p.Wait(0)
+			events, err := p.Wait(0, plenty)
 			require.NoError(t, err)
 			got := map[int]transport.Interest{}
 			for _, event := range events {
@@ -80,13 +83,35 @@ func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
 	})
 }
 
+func TestSocketsThatStayReadyAreShownInTurn(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t *testing.T, p poller.Poller) {
+		const sockets = 12
+		for range sockets {
+			fd, _ := readable(t)
+			require.NoError(t, p.Change(fd, 0, transport.Read))
+		}
+		for _, enough := range []int{3, sockets, 4} {
+			shown := map[int]bool{}
+			for range sockets / enough {
+				events, err := p.Wait(0, enough)
+				require.NoError(t, err)
+				for _, event := range events {
+					shown[event.FD] = true
+				}
+			}
+			assert.Len(t, shown, sockets, "%d in each wait", enough)
+		}
+	})
+}
+
 func TestAHangUpShowsInBothDirectionsButOnlyWhileWatched(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		fd, peer := readable(t)
 		require.NoError(t, unix.Shutdown(peer, unix.SHUT_RDWR))
 		require.NoError(t, p.Change(fd, 0, transport.Read))
-		events, err := p.Wait(time.Minute)
+		events, err := p.Wait(time.Minute, plenty)
 		require.NoError(t, err)
 		assert.Equal(t, []poller.Event{{FD: fd, Ready: both}}, events)
 
@@ -99,7 +124,7 @@ func TestAWakeEndsOneWaitAndIsNoEvent(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		p.Wake()
-		events, err := p.Wait(math.MaxInt64)
+		events, err := p.Wait(math.MaxInt64, plenty)
 		require.NoError(t, err)
 		assert.Empty(t, events)
 		assert.True(t, waitsInFull(t, p, 5*time.Millisecond))

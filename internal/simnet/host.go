@@ -84,7 +84,7 @@ func (h *Host) Sleep(d time.Duration) {
 }
 
 // Wait shows the ready descriptors in any order, and now and then only some, as a full batch would.
-func (h *Host) Wait(timeout time.Duration) ([]poller.Event, error) {
+func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
 	h.net.step(h.name)
 	h.polling = true
 	h.Sleep(timeout)
