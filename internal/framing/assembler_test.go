@@ -24,7 +24,7 @@ func TestFeedFindsTheFramesWhateverThePieces(t *testing.T) {
 		stream = append(append(stream, header(len(payload))...), payload...)
 	}
 	for _, size := range []int{1, 2, 3, 5, 511, 513, len(stream)} {
-		var a framing.Assembler
+		a := framing.Assembler{AtOnce: 64}
 		var got []string
 		for piece := range slices.Chunk(stream, size) {
 			for len(piece) > 0 {
@@ -54,6 +54,18 @@ func TestRoomFollowsTheBytesReceivedAndNotTheLengthClaimed(t *testing.T) {
 		require.Nil(t, a.Commit(room))
 		received += room
 	}
+}
+
+func TestASmallFrameThatArrivesWholeIsHeldToTheLimit(t *testing.T) {
+	leaktest.Check(t)
+	a := framing.Assembler{AtOnce: 64}
+	for range 2 {
+		frame, _, err := a.Feed(append(header(3), "123"...), 3)
+		require.NoError(t, err)
+		frame.Release()
+	}
+	_, _, err := a.Feed(append(header(4), "1234"...), 3)
+	assert.ErrorIs(t, err, linkerr.FrameTooLarge)
 }
 
 func TestOnlyTheFirstBadLengthSaysWhatThePeerSpeaks(t *testing.T) {

@@ -20,6 +20,7 @@ func FuzzFrames(f *testing.F) {
 	frames := slices.Concat(header(0), header(1), []byte("a"), header(9), []byte("123456789"), header(600), make([]byte, 600))
 	for _, tail := range []string{"", "\x00\x00", "\x06\x40\x00\x00x", "\x06\x40\x00\x01", "\xff\xff\xff\xff", "\x16\x03\x01\x02", "GET /"} {
 		f.Add([]byte(tail), uint8(255), false)
+		f.Add(slices.Concat(frames, []byte(tail)), uint8(255), false)
 		f.Add(slices.Concat(frames, []byte(tail)), uint8(2), true)
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, step uint8, direct bool) {
@@ -45,7 +46,7 @@ func FuzzFrames(f *testing.F) {
 // assemble fails if memory runs ahead of the bytes that have come, or is not given back.
 func assemble(t *testing.T, pieces [][]byte, direct bool) (frames [][]byte, err error) {
 	account := new(buffer.Account)
-	a, received := framing.Assembler{Small: account, Large: account}, 0
+	a, received := framing.Assembler{AtOnce: 512, Small: account, Large: account}, 0
 	defer func() {
 		a.Reset()
 		require.Zero(t, account.Used())
