@@ -25,7 +25,7 @@ type options struct {
 func parseFlags(args []string) options {
 	o := options{sections: sections, plan: measure.Plan{Rounds: 15, ManyLinks: 10_000, Workloads: workload.Standard, Peers: client.Peers}}
 	clientName := func(name client.Name) string { return string(name) }
-	goClients := []client.Name{client.Klink, client.KlinkSASL, client.PlainGo, client.TunedGo, client.Nbio, client.Floor}
+	goClients := []client.Name{client.Klink, client.KlinkSASL, client.KlinkRenewing, client.PlainGo, client.TunedGo, client.Nbio, client.Floor}
 
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	listFlag(flags, &o.sections, "sections", "measure only these", sections, func(s section) string { return s.name })

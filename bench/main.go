@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -62,7 +63,7 @@ func run(o options, stdout io.Writer) (err error) {
 	results := report.Results{Machine: report.ThisMachine()}
 	if o.measures("cpu") && slices.Contains(o.plan.Peers, client.Java) {
 		if o.plan.Java, results.Machine.Java, err = findJava(); err != nil {
-			return fmt.Errorf("%w; -peers can leave java out", err)
+			return fmt.Errorf("%w; to measure without Java, use make bench QUICK=1 BENCH_FLAGS=-peers=plain-go,tuned-go,nbio,floor", err)
 		}
 	}
 	if _, err := fmt.Fprintln(stdout, results.Machine); err != nil {
@@ -92,10 +93,10 @@ func (o options) measures(name string) bool {
 
 // checkDescriptors fails now, and not minutes later. The server holds the links of all who race at once.
 func (o options) checkDescriptors() error {
-	const spare = 200
+	const spare, saslSides = 200, 3
 	links := 0
 	for _, w := range o.plan.Workloads {
-		links = max(links, w.Links*(1+len(o.plan.Peers)))
+		links = max(links, w.Links*max(1+len(o.plan.Peers), saslSides))
 	}
 	if o.measures("memory") || o.measures("scale") {
 		links = max(links, o.plan.ManyLinks+o.plan.ManyLinks/10)
@@ -114,8 +115,14 @@ func findJava() (java broker.Java, version string, err error) {
 	if java, err = broker.FindJava(context.Background()); err != nil {
 		return java, "", err
 	}
-	words := java.Command("--version")
-	banner, err := exec.Command(words[0], words[1:]...).Output()
+	ask := func(args ...string) ([]byte, error) {
+		words := java.Command(args...)
+		return exec.Command(words[0], words[1:]...).Output()
+	}
+	if _, err := ask("--describe-module", "jdk.compiler"); err != nil {
+		return java, "", errors.New("this Java has no compiler: install a JDK")
+	}
+	banner, err := ask("--version")
 	fields := strings.Fields(string(banner))
 	return java, strings.Join(fields[:min(2, len(fields))], " "), err
 }

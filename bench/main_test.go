@@ -119,7 +119,7 @@ func TestTheJSONHasEachCell(t *testing.T) {
 	nbio, floor := results.CPU[0], results.CPU[1]
 	assert.Equal(t, cell{"links", "nbio", nbio.Theirs / nbio.Ours, 1.1, nbio.Ours, nbio.Theirs}, nbio)
 	assert.Equal(t, cell{"links", "floor", floor.Ours / floor.Theirs, 1.15, floor.Ours, floor.Theirs}, floor)
-	assert.Len(t, results.SASL, 1)
+	assert.Len(t, results.SASL, 2)
 	assert.Len(t, results.Memory, 2)
 	assert.Len(t, results.Scale, 4)
 }

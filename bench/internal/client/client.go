@@ -21,13 +21,14 @@ type Name string
 
 // The clients. Java is a program of its own, which [JavaCommand] starts.
 const (
-	Klink     Name = "klink"
-	KlinkSASL Name = "klink-sasl"
-	PlainGo   Name = "plain-go"
-	TunedGo   Name = "tuned-go"
-	Nbio      Name = "nbio"
-	Java      Name = "java"
-	Floor     Name = "floor"
+	Klink         Name = "klink"
+	KlinkSASL     Name = "klink-sasl"
+	KlinkRenewing Name = "klink-renewing"
+	PlainGo       Name = "plain-go"
+	TunedGo       Name = "tuned-go"
+	Nbio          Name = "nbio"
+	Java          Name = "java"
+	Floor         Name = "floor"
 )
 
 // Peers are the columns of the CPU table.
@@ -44,8 +45,8 @@ type Client interface {
 // New returns a client without links. They will have at most inFlight frames in flight each.
 func New(name Name, server echo.Endpoint, inFlight int) (Client, error) {
 	switch name {
-	case Klink, KlinkSASL:
-		return newKlink(server, inFlight, name == KlinkSASL)
+	case Klink, KlinkSASL, KlinkRenewing:
+		return newKlink(name, server, inFlight)
 	case PlainGo, TunedGo:
 		return newStdlib(server, name == TunedGo), nil
 	case Nbio:

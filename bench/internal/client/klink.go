@@ -21,11 +21,11 @@ type klinkClient struct {
 	ids      []string
 }
 
-func newKlink(server echo.Endpoint, inFlight int, login bool) (*klinkClient, error) {
-	addr := server.SSL
+func newKlink(name Name, server echo.Endpoint, inFlight int) (*klinkClient, error) {
+	addr := map[Name]string{Klink: server.SSL, KlinkSASL: server.SASLSSL, KlinkRenewing: server.Renewing}[name]
 	config := klink.Config{TLS: tlsConfig(server), Options: selector.Options{MaxQueuedSends: inFlight, SetupTimeout: time.Minute}}
-	if login {
-		addr, config.SASL = server.SASLSSL, plain.New(echo.User, echo.Password)
+	if name != Klink {
+		config.SASL = plain.New(echo.User, echo.Password)
 	}
 	sel, err := klink.NewSelector(config)
 	return &klinkClient{selector: sel, addr: addr}, err

@@ -83,7 +83,7 @@ func (s Storm) runPlainGo() (Span, error) {
 func (s Storm) runKlink() (Span, error) {
 	// After a stall, all the frames that it held up arrive together.
 	const backlog = 1 << 16
-	c, err := newKlink(s.Server, backlog, false)
+	c, err := newKlink(Klink, s.Server, backlog)
 	if err != nil {
 		return Span{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/klink/klink/bench/internal/workload"
 )
@@ -16,7 +17,9 @@ import (
 type Endpoint struct {
 	// These are the addresses of its ports, by Kafka's names for their protocols.
 	Plaintext, SSL, SASLSSL string
-	CA                      []byte
+	// Renewing is SASL_SSL with sessions that end, as under connections.max.reauth.ms.
+	Renewing string
+	CA       []byte
 }
 
 // Server returns each frame once it has all of it, as a broker answers whole requests.
@@ -38,7 +41,8 @@ func Start(id Identity, tamper func(frame []byte)) (*Server, error) {
 	}{
 		{&s.Plaintext, func() (net.Listener, error) { return net.Listen("tcp", loopback+":0") }, s.echo},
 		{&s.SSL, id.Listen, s.echo},
-		{&s.SASLSSL, id.Listen, s.echoAfterLogin},
+		{&s.SASLSSL, id.Listen, s.echoAfterLogin(0)},
+		{&s.Renewing, id.Listen, s.echoAfterLogin(24 * time.Hour)},
 	} {
 		listener, err := port.listen()
 		if err != nil {
@@ -79,11 +83,13 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, serve func(n
 	}
 }
 
-func (s *Server) echoAfterLogin(conn net.Conn) error {
-	if err := answerLogin(conn); err != nil {
-		return err
+func (s *Server) echoAfterLogin(lifetime time.Duration) func(net.Conn) error {
+	return func(conn net.Conn) error {
+		if err := answerLogin(conn, lifetime); err != nil {
+			return err
+		}
+		return s.echo(conn)
 	}
-	return s.echo(conn)
 }
 
 // echo joins the replies to frames that arrived together.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,14 +13,14 @@ import (
 	"github.com/klink/klink/bench/internal/workload"
 )
 
-// The one account of the SASL_SSL port.
+// The one account of the SASL_SSL ports.
 const (
 	User     = "bench"
 	Password = "bench-secret"
 )
 
-// answerLogin is a broker's half of a PLAIN login. As by Kafka's default, the session has no end.
-func answerLogin(conn io.ReadWriter) error {
+// answerLogin is a broker's half of a PLAIN login. With a lifetime of zero, Kafka's default, the session has no end.
+func answerLogin(conn io.ReadWriter, lifetime time.Duration) error {
 	// Neither version has tagged fields, which keeps the headers simple.
 	versions := &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 		{ApiKey: kmsg.SASLHandshake.Int16(), MaxVersion: 1},
@@ -31,7 +32,7 @@ func answerLogin(conn io.ReadWriter) error {
 	if _, err := answer(conn, &kmsg.SASLHandshakeResponse{SupportedMechanisms: []string{"PLAIN"}}); err != nil {
 		return err
 	}
-	body, err := answer(conn, &kmsg.SASLAuthenticateResponse{})
+	body, err := answer(conn, &kmsg.SASLAuthenticateResponse{SessionLifetimeMillis: lifetime.Milliseconds()})
 	if err == nil && string(body.Bytes()) != "\x00"+User+"\x00"+Password {
 		return errors.New("wrong user or password") // The link closes before any echo.
 	}

@@ -5,7 +5,6 @@ package measure
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"time"
@@ -106,7 +105,7 @@ func (p Plan) Dialer() ([]report.Row, error) {
 // sampler runs one round, and returns what it cost.
 type sampler func(*worker.Process, kafka.Job) (time.Duration, error)
 
-// raceAtBroker has the clients take turns at one job, in a new order each round.
+// raceAtBroker has the clients take turns at one job.
 func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kafka.Client, sample sampler) (map[kafka.Client]report.Samples, error) {
 	processes := map[kafka.Client]*worker.Process{}
 	for _, job.Client = range clients {
@@ -122,18 +121,14 @@ func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kaf
 			}
 		}
 	}
+	values, err := inTurns(brokerWarmUp+rounds, len(clients), func(i int) (float64, error) {
+		job.Client = clients[i]
+		spent, err := sample(processes[job.Client], job)
+		return float64(spent), err
+	})
 	samples := map[kafka.Client]report.Samples{}
-	for round := range brokerWarmUp + rounds {
-		for _, i := range rand.Perm(len(clients)) {
-			job.Client = clients[i]
-			spent, err := sample(processes[job.Client], job)
-			if err != nil {
-				return nil, err
-			}
-			if round >= brokerWarmUp {
-				samples[job.Client] = report.Samples{Name: string(job.Client), Values: append(samples[job.Client].Values, float64(spent))}
-			}
-		}
+	for i := range values {
+		samples[clients[i]] = report.Samples{Name: string(clients[i]), Values: values[i][brokerWarmUp:]}
 	}
-	return samples, nil
+	return samples, err
 }

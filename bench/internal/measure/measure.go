@@ -1,10 +1,9 @@
 //go:build linux
 
-// Package measure has the measurements on loopback, each with its targets.
+// Package measure has the sections of the benchmark, each with its targets.
 package measure
 
 import (
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,7 +54,7 @@ func entrantsOf(w workload.Workload, clients ...client.Name) []entrant {
 	return entrants
 }
 
-// race returns each entrant's CPU per frame. They take turns at one server, in a new order each round.
+// race returns each entrant's CPU per frame. They take turns at one server.
 func (p Plan) race(rounds int, entrants ...entrant) ([]report.Samples, error) {
 	// A new server has new ports, so the links of the last race leave no shortage of local ones.
 	server, err := echo.Start(p.Identity, nil)
@@ -74,16 +73,14 @@ func (p Plan) race(rounds int, entrants ...entrant) ([]report.Samples, error) {
 			return nil, err
 		}
 	}
-	for range rounds {
-		for _, i := range rand.Perm(len(entrants)) {
-			cpu, err := processes[i].Round()
-			if err != nil {
-				return nil, err
-			}
-			samples[i].Values = append(samples[i].Values, float64(cpu)/float64(entrants[i].job.Workload.Frames()))
-		}
+	values, err := inTurns(rounds, len(entrants), func(i int) (float64, error) {
+		cpu, err := processes[i].Round()
+		return float64(cpu) / float64(entrants[i].job.Workload.Frames()), err
+	})
+	for i := range values {
+		samples[i].Values = values[i]
 	}
-	return samples, nil
+	return samples, err
 }
 
 func (p Plan) start(job worker.Job) (*worker.Process, error) {

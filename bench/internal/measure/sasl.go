@@ -11,15 +11,18 @@ import (
 
 const saslTarget = 1.02
 
-// SASL compares klink's CPU per frame over SASL_SSL, after the login, with its own over SSL.
+// SASL compares klink's CPU per frame over SASL_SSL, after the login, with its own over SSL. A session without
+// an end leaves the SASL layer nothing to do; in one that must be renewed, it follows every frame.
 func (p Plan) SASL() (rows []report.Row, err error) {
 	for _, w := range p.Workloads {
 		// The margin is far below the noise of one round.
-		samples, err := p.race(2*p.Rounds, entrantsOf(w, client.KlinkSASL, client.Klink)...)
+		samples, err := p.race(2*p.Rounds, entrantsOf(w, client.Klink, client.KlinkSASL, client.KlinkRenewing)...)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Name, err)
 		}
-		rows = append(rows, cost(w.Name, samples[0], samples[1], report.NanosPerFrame, saslTarget))
+		for _, loggedIn := range samples[1:] {
+			rows = append(rows, cost(w.Name, loggedIn, samples[0], report.NanosPerFrame, saslTarget))
+		}
 	}
 	return rows, nil
 }

@@ -5,7 +5,6 @@ package measure
 import (
 	"cmp"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -28,19 +27,13 @@ type weather struct {
 // Storm measures an established link's round trips while its process opens many more.
 func (p Plan) Storm() ([]report.Row, error) {
 	clients := []client.Name{client.Klink, client.PlainGo}
-	rounds := map[client.Name][]weather{}
-	for range p.Rounds {
-		for _, i := range rand.Perm(len(clients)) {
-			seen, err := p.storm(clients[i])
-			if err != nil {
-				return nil, err
-			}
-			rounds[clients[i]] = append(rounds[clients[i]], seen)
-		}
+	rounds, err := inTurns(p.Rounds, len(clients), func(i int) (weather, error) { return p.storm(clients[i]) })
+	if err != nil {
+		return nil, err
 	}
 	column := func(name client.Name, suffix string, value func(weather) float64) report.Samples {
 		samples := report.Samples{Name: string(name) + suffix}
-		for _, seen := range rounds[name] {
+		for _, seen := range rounds[slices.Index(clients, name)] {
 			samples.Values = append(samples.Values, value(seen))
 		}
 		return samples
