@@ -100,8 +100,9 @@ dist:
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) klink-* >SHA256SUMS
 
 # QUICK=1 measures the CPU table alone. BENCH_FLAGS=-h lists what else can be chosen.
+# Docker's port proxy would be measured with the clients.
 bench:
-	cd bench && go run . $(if $(filter-out 0,$(QUICK)),-sections cpu) $(BENCH_FLAGS)
+	cd bench && KLINK_LAUNCHER=jvm go run . $(if $(filter-out 0,$(QUICK)),-sections cpu) $(BENCH_FLAGS)
 
 # Draws the CPU table of the last `make bench`.
 bench-chart:
