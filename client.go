@@ -1,15 +1,17 @@
 package klink
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
@@ -48,10 +50,14 @@ func (c Config) Protocol() string { return protocolName(c.TLS != nil, c.SASL != 
 
 // String names the protocol and the mechanism. It keeps keys and credentials from being printed.
 func (c Config) String() string {
-	if c.SASL == nil {
-		return fmt.Sprintf("%s to %q", c.Protocol(), c.Brokers)
+	var brokers []string
+	for _, addr := range c.Brokers {
+		brokers = append(brokers, hostport.WithoutUserInfo(addr))
 	}
-	return fmt.Sprintf("%s with %s to %q", c.Protocol(), c.SASL.Name(), c.Brokers)
+	if c.SASL == nil {
+		return fmt.Sprintf("%s to %q", c.Protocol(), brokers)
+	}
+	return fmt.Sprintf("%s with %s to %q", c.Protocol(), c.SASL.Name(), brokers)
 }
 
 // GoString is [Config.String], so that %#v prints no secret either.
@@ -59,45 +65,39 @@ func (c Config) GoString() string { return "klink.Config(" + c.String() + ")" }
 
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS sessions.
 func (c Config) Builder() (channel.Builder, error) {
-	if len(c.ClientID) > math.MaxInt16 {
-		return nil, badConfig("ClientID has %d bytes, and Kafka's limit is %d", len(c.ClientID), math.MaxInt16)
+	if err := c.check(); err != nil {
+		return nil, atConfig(err)
 	}
-	if c.Stores != nil && c.TLS == nil {
-		return nil, errStoresWithoutTLS()
-	}
-	if c.SASL != nil && c.SASL.Name() == "" {
-		return nil, errNamelessMechanism()
-	}
-	wrappers, err := customLayers(c.Layers)
-	if err != nil {
-		return nil, err
-	}
+	wrappers := slices.Clone(c.Layers)
 	if c.TLS != nil {
 		wrappers = append(wrappers, ssl.Client(ssl.Config{TLS: c.TLS, Stores: c.Stores, NameCheck: c.NameCheck}))
 	}
 	if c.SASL != nil {
-		wrappers = append(wrappers, sasl.Client(c.saslConfig()))
+		wrappers = append(wrappers, sasl.Client(sasl.ClientConfig{
+			Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, AllowCleartext: c.AllowCleartext,
+		}))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil
 }
 
-func (c Config) saslConfig() sasl.ClientConfig {
-	return sasl.ClientConfig{Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, AllowCleartext: c.AllowCleartext}
-}
-
-func errNamelessMechanism() error {
-	return badConfig("SASL has a mechanism with no name: check the arguments that it was made with")
-}
-
-func errStoresWithoutTLS() error {
-	return badConfig("Stores is set and TLS is nil, so links would not be encrypted: set TLS to &tls.Config{}")
-}
-
-func customLayers(layers []transport.Wrapper) ([]transport.Wrapper, error) {
-	if slices.ContainsFunc(layers, func(wrap transport.Wrapper) bool { return wrap == nil }) {
-		return nil, badConfig("Layers has a nil entry")
+func (c Config) check() error {
+	err := cmp.Or(saslsession.CheckClientID(c.ClientID), checkStack(c.Layers, c.TLS, c.Stores))
+	if err == nil && c.SASL != nil {
+		err = saslsession.CheckName(c.SASL.Name())
 	}
-	return slices.Clone(layers), nil
+	return err
+}
+
+// checkStack is what holds for both ends.
+func checkStack(layers []transport.Wrapper, tlsConfig *tls.Config, stores *certs.Stores) error {
+	switch {
+	case stores != nil && tlsConfig == nil:
+		return badConfig("Stores is set and TLS is nil, so links would not be encrypted: set TLS to &tls.Config{}")
+	case slices.ContainsFunc(layers, func(wrap transport.Wrapper) bool { return wrap == nil }):
+		return badConfig("Layers has a nil entry")
+	default:
+		return nil
+	}
 }
 
 func protocolName(hasTLS, hasSASL bool) string {

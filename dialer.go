@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"sync/atomic"
@@ -13,7 +12,6 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/blocking"
 	"github.com/klink/klink/internal/hostport"
-	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/tally"
@@ -48,8 +46,8 @@ func NewDialer(config Config) (*Dialer, error) {
 	if config.SetupTimeout < 0 || config.SendBuffer < 0 || config.ReceiveBuffer < 0 {
 		return nil, badConfig("SetupTimeout, SendBuffer and ReceiveBuffer cannot be negative")
 	}
-	if _, err := config.Builder(); err != nil {
-		return nil, err
+	if err := config.check(); err != nil {
+		return nil, atConfig(err)
 	}
 	config = config.watchingCertificate()
 	d := &Dialer{
@@ -78,7 +76,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	if d.config == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
 	}
-	record := d.tally.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), addr, time.Now())
+	record := d.tally.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), hostport.WithoutUserInfo(addr), time.Now())
 	conn, failure := d.open(ctx, network, addr, record)
 	switch {
 	case failure == nil:
@@ -93,20 +91,10 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 }
 
 // Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
-func (d *Dialer) Stats() observe.Stats {
-	if d.tally == nil {
-		return observe.Stats{}
-	}
-	return d.tally.Stats()
-}
+func (d *Dialer) Stats() observe.Stats { return d.tally.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were dialled.
-func (d *Dialer) LinkStats() []observe.LinkStats {
-	if d.tally == nil {
-		return nil
-	}
-	return d.tally.LinkStats()
-}
+func (d *Dialer) LinkStats() []observe.LinkStats { return d.tally.LinkStats() }
 
 func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.Stream) (*blocking.Conn, *linkerr.Error) {
 	host, _, err := hostport.Split(addr)
@@ -116,89 +104,15 @@ func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.S
 	config := d.config()
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.SetupTimeout, dialTimeout))
 	defer cancel()
-	raw, err := d.connect(ctx, network, addr, record)
-	if err != nil {
-		return nil, explainConnect(ctx, err).At(addr, linkerr.StageTCP)
+	buffers := socket.Buffers{Send: config.SendBuffer, Receive: config.ReceiveBuffer}
+	raw, failure := blocking.Route{Base: d.Base, Resolve: config.Resolve, Buffers: buffers}.Connect(ctx, network, addr, record)
+	if failure != nil {
+		return nil, failure
 	}
-	if err := sizeBuffers(raw, config.SendBuffer, config.ReceiveBuffer); err != nil {
-		raw.Close()
-		return nil, linkerr.New(linkerr.Config, err).At(addr, linkerr.StageTCP)
-	}
-	record.Lap(linkerr.StageTCP, nil)
 	settings := blocking.Settings{Addr: addr, TLS: d.tls, Record: record}
 	if config.SASL != nil {
 		link := authenticator.Link{Addr: addr, Host: host, Encrypted: d.tls != nil, AllowCleartext: config.AllowCleartext}
 		settings.Session = saslsession.NewClient(config.SASL, config.ClientID, config.RenewAfter, link)
 	}
 	return blocking.Open(ctx, raw, settings)
-}
-
-// connect tries each address in turn, and leaves the untried ones their share of the time.
-func (d *Dialer) connect(ctx context.Context, network, addr string, record *tally.Stream) (conn net.Conn, err error) {
-	base := d.Base
-	if base == nil {
-		base = new(net.Dialer).DialContext
-	}
-	targets, err := d.resolve(ctx, addr)
-	if err != nil {
-		return nil, linkerr.From(err, linkerr.DNS).At(addr, linkerr.StageDNS)
-	}
-	if d.config().Resolve != nil {
-		record.Lap(linkerr.StageDNS, nil)
-	}
-	deadline, _ := ctx.Deadline()
-	for i, target := range targets {
-		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(targets)-i))
-		conn, err = base(share, network, target)
-		cancel()
-		if err == nil {
-			break
-		}
-	}
-	return conn, err
-}
-
-// resolve leaves a name to Base unless there is a hook, since a proxy may be the only one to know it.
-func (d *Dialer) resolve(ctx context.Context, addr string) (targets []string, err error) {
-	hook := d.config().Resolve
-	if hook == nil {
-		return []string{addr}, nil
-	}
-	defer offload.Recover("the Resolve hook", &err)
-	found, err := hook(ctx, addr)
-	for _, target := range found {
-		targets = append(targets, target.String())
-	}
-	if err == nil && len(targets) == 0 {
-		err = errors.New("the name has no address")
-	}
-	return targets, err
-}
-
-func explainConnect(ctx context.Context, err error) *linkerr.Error {
-	failure := socket.ExplainConnect(err)
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		failure = linkerr.New(linkerr.DNS, err).At("", linkerr.StageDNS)
-	}
-	if own, ok := errors.AsType[*linkerr.Error](err); ok && own != nil {
-		failure = own
-	}
-	if ctx.Err() != nil {
-		return blocking.Interrupted(ctx).At("", failure.Stage)
-	}
-	return failure
-}
-
-func sizeBuffers(conn net.Conn, send, receive int) (err error) {
-	tcp, ok := conn.(*net.TCPConn)
-	if ok && send > 0 {
-		err = tcp.SetWriteBuffer(send)
-	}
-	if ok && receive > 0 {
-		err = errors.Join(err, tcp.SetReadBuffer(receive))
-	}
-	if err != nil {
-		return fmt.Errorf("size the socket's buffers: %w", err)
-	}
-	return nil
 }

@@ -6,9 +6,12 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -153,4 +156,39 @@ func TestAPrintedDialerShowsNoSecret(t *testing.T) {
 	keyed := &tls.Config{Certificates: []tls.Certificate{{PrivateKey: "secret"}}}
 	dialer := newWatchedDialer(t, klink.Config{TLS: keyed, SASL: plainClient}).Dialer
 	assert.NotContains(t, fmt.Sprintf("%+v %#v", dialer, *dialer), "secret")
+}
+
+func TestAPasswordInAnAddressIsNeitherLoggedNorPrinted(t *testing.T) {
+	var shown strings.Builder
+	config := klink.Config{Brokers: []string{"alice:hunter2@broker.test:9092"}}
+	config.Logger = slog.New(slog.NewTextHandler(&shown, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	err := newWatchedDialer(t, config).ask(t, config.Brokers[0])
+	assert.ErrorIs(t, err, linkerr.Config)
+	assert.Contains(t, shown.String(), `msg="link failed" link=1 addr=broker.test:9092`)
+	fmt.Fprintf(&shown, "%v %+v %#v", err, config, config)
+	assert.NotContains(t, shown.String(), "hunter2")
+}
+
+func TestABaseThatReturnsNothingFailsItsDial(t *testing.T) {
+	dialer := newWatchedDialer(t, klink.Config{})
+	dialer.Base = func(context.Context, string, string) (conn net.Conn, err error) { return conn, err }
+	assert.ErrorIs(t, dialer.ask(t, "broker.test:9092"), linkerr.Config)
+}
+
+func TestAConnectionThatIsDroppedLeavesNoRecord(t *testing.T) {
+	dialer, err := klink.NewDialer(klink.Config{})
+	require.NoError(t, err)
+	dialer.Base = func(context.Context, string, string) (net.Conn, error) {
+		conn, _ := net.Pipe()
+		return conn, nil
+	}
+	kept, err := dialer.Dial("tcp", "kept.test:9092")
+	require.NoError(t, err)
+	_, err = dialer.Dial("tcp", "dropped.test:9092")
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { runtime.GC(); return dialer.Stats().Closed > 0 }, 30*time.Second, time.Millisecond)
+	open := dialer.LinkStats()
+	require.Len(t, open, 1)
+	assert.Equal(t, "kept.test:9092", open[0].Addr)
+	assert.NoError(t, kept.Close())
 }

@@ -65,5 +65,7 @@ func (c Config) watchingCertificate() Config {
 }
 
 func badConfig(format string, args ...any) error {
-	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
+	return atConfig(linkerr.Errorf(linkerr.Config, format, args...))
 }
+
+func atConfig(err error) error { return linkerr.From(err, linkerr.Config).At("", linkerr.StageConfig) }

@@ -3,12 +3,15 @@ package klink
 import (
 	"context"
 	"crypto/tls"
+	"slices"
 	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/principal"
+	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
@@ -59,23 +62,14 @@ func (c ServerConfig) GoString() string { return "klink.ServerConfig(" + c.Strin
 
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS ticket keys.
 func (c ServerConfig) Builder() (channel.Builder, error) {
-	if c.Stores != nil && c.TLS == nil {
-		return nil, errStoresWithoutTLS()
+	if err := c.check(); err != nil {
+		return nil, atConfig(err)
 	}
-	wrappers, err := customLayers(c.Layers)
-	if err != nil {
-		return nil, err
-	}
+	wrappers := slices.Clone(c.Layers)
 	if c.TLS != nil {
-		if err := c.checkTLS(); err != nil {
-			return nil, err
-		}
 		wrappers = append(wrappers, ssl.Server(ssl.Config{TLS: c.TLS, Stores: c.Stores}))
 	}
 	if c.SASL != nil {
-		if err := checkMechanisms(c.SASL); err != nil {
-			return nil, err
-		}
 		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
 			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay,
 			SessionLifetime: c.SessionLifetime, AllowCleartext: c.AllowCleartext,
@@ -87,37 +81,13 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 	return channel.Stack(plaintext.New, wrappers...), nil
 }
 
-func (c ServerConfig) checkTLS() error {
-	stored := new(certs.Material)
-	if c.Stores != nil {
-		stored, _ = c.Stores.Current() // After a failed reload it is the last good one.
+func (c ServerConfig) check() error {
+	err := checkStack(c.Layers, c.TLS, c.Stores)
+	if err == nil && c.TLS != nil {
+		err = tlsconf.CheckServer(c.TLS, c.Stores)
 	}
-	switch {
-	case len(stored.Identities)+len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
-		return badConfig("TLS has no certificate")
-	case c.TLS.ClientAuth >= tls.VerifyClientCertIfGiven && c.TLS.ClientCAs == nil && stored.Roots == nil:
-		// crypto/tls would turn to the system's CAs, whose every customer would then have a principal.
-		return badConfig("TLS verifies client certificates, and has no CA for them: set ClientCAs, or a trust store")
-	default:
-		return nil
+	if err == nil && c.SASL != nil {
+		err = saslsession.CheckOffer(c.SASL)
 	}
-}
-
-func checkMechanisms(mechanisms []authenticator.ServerMechanism) error {
-	if len(mechanisms) == 0 {
-		return badConfig("SASL is set, and has no mechanism")
-	}
-	named := map[string]bool{}
-	for _, mechanism := range mechanisms {
-		switch {
-		case mechanism == nil:
-			return badConfig("SASL has a nil entry")
-		case mechanism.Name() == "":
-			return errNamelessMechanism()
-		case named[mechanism.Name()]:
-			return badConfig("SASL has %s twice", mechanism.Name())
-		}
-		named[mechanism.Name()] = true
-	}
-	return nil
+	return err
 }

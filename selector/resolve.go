@@ -2,12 +2,10 @@ package selector
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 
 	"github.com/klink/klink/internal/hostport"
-	"github.com/klink/klink/internal/offload"
 )
 
 // SystemResolve looks up a host:port with [net.DefaultResolver]. An [Options.Resolve] that remaps names
@@ -41,10 +39,7 @@ func (s *Selector) startLookup(l *link) {
 		resolve = SystemResolve
 	}
 	l.dialing.lookup.Start(context.Background(), s.waker(l), func(ctx context.Context) (found resolution) {
-		defer offload.Recover("the Resolve hook", &found.err)
-		if found.addrs, found.err = resolve(ctx, addr); found.err == nil && len(found.addrs) == 0 {
-			found.err = errors.New("the name has no address")
-		}
+		found.addrs, found.err = hostport.Resolve(ctx, resolve, addr)
 		return found
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,7 @@ type Conn struct {
 	cancel context.CancelFunc
 
 	recordEnded atomic.Bool
+	onceDropped runtime.Cleanup
 
 	// writing keeps each Write whole, and guards the outbound half of traffic.
 	writing sync.Mutex
@@ -167,6 +169,7 @@ func (c *Conn) report(err error) {
 // endRecord runs hooks, which may close the link, so the caller holds no lock.
 func (c *Conn) endRecord(failure *linkerr.Error) {
 	if !c.recordEnded.Swap(true) {
+		c.onceDropped.Stop()
 		c.settings.Record.Closed(failure, time.Now())
 	}
 }

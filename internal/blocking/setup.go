@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"time"
 
 	"github.com/klink/klink/internal/framing"
@@ -41,6 +42,8 @@ func Open(ctx context.Context, raw net.Conn, settings Settings) (*Conn, *linkerr
 	} else if failure := c.runStage(ctx, linkerr.StageSASL, c.logIn); failure != nil {
 		return nil, failure
 	}
+	// The collector closes the socket of a connection that is dropped, and its record must not outlive that.
+	c.onceDropped = runtime.AddCleanup(c, func(record *tally.Stream) { record.Closed(nil, time.Now()) }, settings.Record)
 	settings.Record.Ready(c.peer, time.Now())
 	return c, nil
 }
@@ -59,13 +62,13 @@ func (c *Conn) runStage(ctx context.Context, stage linkerr.Stage, run func(conte
 	}
 	c.raw.Close()
 	if ctx.Err() != nil {
-		err = Interrupted(ctx)
+		err = interrupted(ctx)
 	}
 	return linkerr.From(err, linkerr.Closed).At(c.settings.Addr, stage)
 }
 
-// Interrupted explains the end of a set-up's context.
-func Interrupted(ctx context.Context) *linkerr.Error {
+// interrupted explains the end of a set-up's context.
+func interrupted(ctx context.Context) *linkerr.Error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return linkerr.Errorf(linkerr.Timeout, "not ready in time: %w", ctx.Err())
 	}

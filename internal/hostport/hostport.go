@@ -16,13 +16,13 @@ func Split(addr string) (host string, port uint16, err error) {
 	if splitErr != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, " \t\r\n/@") {
 		failure := linkerr.Errorf(linkerr.Config, "the address is not a host and a port")
 		failure.Hint = "write it as broker-1:9093, 10.0.0.1:9093 or [::1]:9093"
-		return "", 0, failure.At(withoutUserInfo(addr), linkerr.StageConfig)
+		return "", 0, failure.At(WithoutUserInfo(addr), linkerr.StageConfig)
 	}
 	return host, uint16(number), nil
 }
 
-// withoutUserInfo keeps the password of user:password@host out of an error.
-func withoutUserInfo(addr string) string { return addr[strings.LastIndexByte(addr, '@')+1:] }
+// WithoutUserInfo keeps the password of user:password@host out of an error or a log.
+func WithoutUserInfo(addr string) string { return addr[strings.LastIndexByte(addr, '@')+1:] }
 
 // Host returns addr without its port.
 func Host(addr string) string {

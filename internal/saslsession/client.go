@@ -77,13 +77,10 @@ func NewClient(mechanism authenticator.Mechanism, clientID string, renewAfter ti
 
 // checkSettings returns an error for settings with which no login can begin.
 func checkSettings(mechanism authenticator.Mechanism, clientID string) error {
-	switch {
-	case mechanism == nil:
+	if mechanism == nil {
 		return linkerr.Errorf(linkerr.Config, "Mechanism is nil")
-	case len(clientID) > math.MaxInt16:
-		return linkerr.Errorf(linkerr.Config, "ClientID has %d bytes, and Kafka's limit is %d", len(clientID), math.MaxInt16)
 	}
-	return nil
+	return CheckClientID(clientID)
 }
 
 // Begin asks for ApiVersions v0, which is all that a login needs and the only version that every server takes.

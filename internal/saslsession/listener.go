@@ -20,17 +20,20 @@ type Listener struct {
 	mechanisms map[string]authenticator.ServerMechanism
 	offered    []string
 	versions   []transport.APIVersion
+	// badSettings fails each link.
+	badSettings error
 }
 
 // NewListener offers mechanisms, and answers ApiVersions with versions. The requests of a login are added to
 // that list, or cut to what we speak.
 func NewListener(mechanisms []authenticator.ServerMechanism, versions []transport.APIVersion) *Listener {
 	l := &Listener{mechanisms: map[string]authenticator.ServerMechanism{}, versions: slices.Clone(versions)}
+	if l.badSettings = CheckOffer(mechanisms); l.badSettings != nil {
+		return l
+	}
 	for _, mechanism := range mechanisms {
-		if name := mechanism.Name(); l.mechanisms[name] == nil {
-			l.mechanisms[name] = mechanism
-			l.offered = append(l.offered, name)
-		}
+		name := mechanism.Name()
+		l.mechanisms[name], l.offered = mechanism, append(l.offered, name)
 	}
 	for _, ours := range []transport.APIVersion{
 		{Key: handshakeKey, Max: newestHandshake},

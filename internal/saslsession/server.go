@@ -51,7 +51,7 @@ type Server struct {
 }
 
 // Begin has nothing to send: the client speaks first.
-func (s *Server) Begin() Turn { return Turn{Login: s.login} }
+func (s *Server) Begin() Turn { return Turn{Login: s.login, Err: s.listener.badSettings} }
 
 // Receive takes the client's next request.
 func (s *Server) Receive(ctx context.Context, frame []byte, now time.Time) Turn {

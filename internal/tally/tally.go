@@ -43,8 +43,11 @@ func New(trace observe.Trace, logger *slog.Logger, certificateExpiry func() time
 	}
 }
 
-// Stats returns a copy that shares nothing.
+// Stats returns a copy that shares nothing. A nil Tally has no counts and no links.
 func (t *Tally) Stats() (stats observe.Stats) {
+	if t == nil {
+		return stats
+	}
 	t.update(func(s *observe.Stats) {
 		stats = *s
 		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
@@ -60,6 +63,9 @@ func (t *Tally) Stats() (stats observe.Stats) {
 
 // LinkStats returns the open links, in the order in which they were opened.
 func (t *Tally) LinkStats() []observe.LinkStats {
+	if t == nil {
+		return nil
+	}
 	t.mu.Lock()
 	links := slices.Collect(maps.Keys(t.links))
 	t.mu.Unlock()

@@ -2,6 +2,7 @@ package tlsconf
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"strings"
@@ -94,7 +95,7 @@ func TestEachUntypedFailureIsStillWordedSo(t *testing.T) {
 		"client didn't provide a certificate": {server, func(m *meeting) { m.client.Certificates = nil }, linkerr.ClientCertRequired},
 		"failed to parse client certificate": {server, func(m *meeting) {
 			garble(m.client)
-			m.server.ClientCAs = nil
+			m.server.ClientCAs = x509.NewCertPool()
 		}, linkerr.ClientCertRefused},
 		"invalid signature by the client certificate": {server, func(m *meeting) {
 			m.client.Certificates[0].PrivateKey = m.server.Certificates[0].PrivateKey

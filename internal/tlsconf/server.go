@@ -1,9 +1,11 @@
 package tlsconf
 
 import (
+	"cmp"
 	"crypto/tls"
 
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/linkerr"
 )
 
 // Server is what the server's ends of many links share.
@@ -36,19 +38,41 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 	h := &Handshake{config: forLink(s.base, foreign), server: true}
 	material, keys := s.tickets.current(h, foreign)
 	apply(material, h.config, &h.config.ClientCAs)
-	if choose := h.config.GetConfigForClient; choose != nil {
-		h.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			chosen, err := choose(hello)
-			if chosen != nil {
-				apply(material, chosen, &chosen.ClientCAs) // It is this link's own copy.
+	choose := h.config.GetConfigForClient
+	h.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (chosen *tls.Config, err error) {
+		if choose != nil {
+			if chosen, err = choose(hello); err != nil {
+				return nil, err
 			}
-			return chosen, err
 		}
+		if chosen != nil {
+			apply(material, chosen, &chosen.ClientCAs) // It is this link's own copy.
+		}
+		return chosen, checkTrust(cmp.Or(chosen, h.config))
 	}
 	if material != nil || h.config.WrapSession == nil && h.config.UnwrapSession == nil {
 		h.config.WrapSession, h.config.UnwrapSession = keys.EncryptTicket, keys.DecryptTicket
 	}
 	return h
+}
+
+// CheckServer refuses settings with which no handshake can succeed. Stores may be nil.
+func CheckServer(config *tls.Config, stores *certs.Stores) error {
+	config = cloned(config)
+	material, _ := stores.Current() // After a failed reload it is the last good one.
+	apply(material, config, &config.ClientCAs)
+	if len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
+		return linkerr.Errorf(linkerr.Config, "TLS has no certificate")
+	}
+	return checkTrust(config)
+}
+
+// checkTrust keeps crypto/tls from turning to the system's CAs, whose every customer would then have a principal.
+func checkTrust(config *tls.Config) error {
+	if config.ClientAuth >= tls.VerifyClientCertIfGiven && config.ClientCAs == nil {
+		return linkerr.Errorf(linkerr.Config, "TLS verifies client certificates, and has no CA for them: set ClientCAs, or a trust store")
+	}
+	return nil
 }
 
 // Principal returns the subject of a client's verified certificate in the form of RFC 2253, as Kafka

@@ -33,7 +33,7 @@ type ClientConfig struct {
 
 // ServerConfig is the settings of the server's end.
 type ServerConfig struct {
-	// Mechanisms are those on offer.
+	// Mechanisms are those on offer: at least one, each with a name of its own.
 	Mechanisms []authenticator.ServerMechanism
 	// APIVersions answers a client that asks before its login; some choose all their versions from it.
 	// The requests of the login itself are added. A client that asks again later is the application's
@@ -49,14 +49,14 @@ type ServerConfig struct {
 	AllowCleartext bool
 }
 
-// Client returns the client's end.
+// Client returns the client's end. Settings that cannot work fail each link with the cause config.
 func Client(config ClientConfig) transport.Wrapper {
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		return &client{layer: newLayer(lower, link), config: &config}
 	}
 }
 
-// Server returns the server's end.
+// Server returns the server's end. Settings that cannot work fail each link with the cause config.
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
 	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
