@@ -85,7 +85,7 @@ type Socket interface {
 	io.Writer
 }
 
-// Link is what a layer is told about the link that it serves.
+// Link is what a layer is told about the link that it serves. Its functions are never nil.
 type Link struct {
 	// Addr is the host and port as dialled, or the remote address of an accepted link.
 	Addr string
@@ -93,7 +93,7 @@ type Link struct {
 	Local, Remote netip.AddrPort
 	// Wake asks for a visit. Any goroutine may call it, at any time, even after Close.
 	Wake func()
-	// Renewed, unless nil, is for a layer to report the end of a renewal, for the counts and the hooks.
+	// Renewed is for a layer to report the end of a renewal, for the counts and the hooks.
 	// Call it from a method of the layer, with a nil error for a success.
 	Renewed func(took time.Duration, err error)
 }

@@ -103,6 +103,5 @@ var checks = []func(*rig){
 	checkCancelling,
 	checkCleartext,
 	checkDamage,
-	checkExtraStep,
 	checkThroughLayers,
 }

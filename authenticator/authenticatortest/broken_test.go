@@ -154,29 +154,6 @@ var brokenMechanisms = []struct {
 		check := p.checkPrompt
 		p.checkPrompt = func(prompt []byte) error { _ = prompt[3]; return check(prompt) }
 	}},
-	{"stays logged in", "extra-step", "", func(p *parts) {
-		server := p.server
-		p.server = func() serverStep {
-			var identity *authenticator.Identity
-			step := server()
-			return func(ctx context.Context, response []byte) (challenge []byte, _ *authenticator.Identity, err error) {
-				if identity == nil {
-					challenge, identity, err = step(ctx, response)
-				}
-				return challenge, identity, err
-			}
-		}
-	}},
-	{"indexes its steps", "no-panic", "one more message", func(p *parts) {
-		client := p.client
-		p.client = func(secret string) authenticator.Exchange {
-			steps, next := []authenticator.Exchange{client(secret), client(secret)}, -1
-			return clientStep(func(ctx context.Context, challenge []byte) ([]byte, bool, error) {
-				next++
-				return steps[next].Step(ctx, challenge)
-			})
-		}
-	}},
 	{"quotes a wrong secret", "no-secret", "an error", afterVerify(
 		func(given string, identity *authenticator.Identity, err error) (*authenticator.Identity, error) {
 			if err != nil {

@@ -60,23 +60,3 @@ func checkDamage(r *rig) {
 		}
 	}
 }
-
-// checkExtraStep is for callers other than klink, whose sessions make no step after the last.
-func checkExtraStep(r *rig) {
-	r.Scene("each half is given one more message after the login")
-	l := r.logIn(r.client)
-	l.requireSuccess(logsIn)
-	r.Call("the client's exchange", "Step", func() {
-		_, _, err := l.exchange.Step(l.ctx, []byte(garbage))
-		r.requireNoSecret("an error", err)
-	})
-	if r.scripted() {
-		return
-	}
-	r.Call("the server's exchange", "Step", func() {
-		_, identity, err := l.check.Step(l.ctx, []byte(garbage))
-		if r.requireNoSecret("an error", err); err == nil && identity != nil {
-			r.Failf(extraStep, "the server took garbage for a login as %q", identity.Principal)
-		}
-	})
-}

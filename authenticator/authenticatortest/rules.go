@@ -19,8 +19,7 @@ var (
 		Advice: "if the secret itself crosses the link, begin Start of both halves with Link.CheckPrivate and return its error"}
 	badInput = conform.Rule{Name: "bad-input",
 		Advice: "check each message, and return an error for one that is wrong; set IgnoresChallenges if the server's messages mean nothing"}
-	extraStep = conform.Rule{Name: "extra-step", Advice: "count the steps, and return an error for one too many"}
-	noSecret  = conform.Rule{Name: "no-secret",
+	noSecret = conform.Rule{Name: "no-secret",
 		Advice: "keep secrets in closures, where fmt cannot see them, and quote neither a secret nor a peer's message in an error"}
 	renews = conform.Rule{Name: "renews",
 		Advice: "a renewal is one more Start on the same link, with Link.SessionExpiry set: it must log in as the same principal, and Identity.Expiry must be zero or ahead"}

@@ -124,6 +124,16 @@ func TestSoundMechanismsPass(t *testing.T) {
 		"that ignores its prompt": func(p *parts) {
 			p.checkPrompt, p.config.IgnoresChallenges = func([]byte) error { return nil }, true
 		},
+		"that counts on no step following its last": func(p *parts) {
+			client := p.client
+			p.client = func(secret string) authenticator.Exchange {
+				steps, next := []authenticator.Exchange{client(secret), client(secret)}, -1
+				return clientStep(func(ctx context.Context, challenge []byte) ([]byte, bool, error) {
+					next++
+					return steps[next].Step(ctx, challenge)
+				})
+			}
+		},
 		"that reads its secret once": func(p *parts) {
 			p.config.CachesSecret = true
 			p.config.Client = func(source authenticatortest.Source) authenticator.Mechanism {

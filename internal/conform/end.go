@@ -3,6 +3,7 @@ package conform
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
@@ -40,6 +41,7 @@ type End struct {
 
 func (e *End) build(link transport.Link, wrappers []transport.Wrapper) {
 	p := e.pair
+	link.Renewed = func(time.Duration, error) {}
 	link.Wake = func() {
 		e.woken.Store(true)
 		select {

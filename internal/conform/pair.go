@@ -73,9 +73,9 @@ func (l Link) Run(w *Watch, use func(*Pair)) {
 }
 
 // frames start as a Produce request does, so that no layer takes them for its own, and go on with noise.
+// That never repeats, or a layer that compresses would seem to hold more than it does.
 func (p *Pair) frames(sizes []int) []byte {
 	const headerSize, keySize = 4, 2
-	const period = 4099 // A prime, so that no buffer that is lost or repeated goes unseen.
 	total := 0
 	for _, size := range sizes {
 		total += headerSize + size
@@ -84,11 +84,7 @@ func (p *Pair) frames(sizes []int) []byte {
 	rest := frames
 	for _, size := range sizes {
 		binary.BigEndian.PutUint32(rest, uint32(size))
-		noise := rest[headerSize+min(size, keySize) : headerSize+size]
-		_, _ = p.noise.Read(noise[:min(len(noise), period)]) // It never fails.
-		for filled := period; filled < len(noise); filled *= 2 {
-			copy(noise[filled:], noise[:filled])
-		}
+		_, _ = p.noise.Read(rest[headerSize+min(size, keySize) : headerSize+size]) // It never fails.
 		rest = rest[headerSize+size:]
 	}
 	return frames

@@ -75,7 +75,7 @@ type end struct {
 
 func newEnd(t *testing.T, wrap transport.Wrapper) *end {
 	e := &end{t: t, wire: &wire{}, woken: make(chan struct{}, 1), now: epoch}
-	e.layer = wrap(e.wire, transport.Link{Addr: peerAddr, Wake: func() {
+	e.layer = wrap(e.wire, transport.Link{Addr: peerAddr, Renewed: func(time.Duration, error) {}, Wake: func() {
 		select {
 		case e.woken <- struct{}{}:
 		default:

@@ -15,7 +15,7 @@ import (
 type layer struct {
 	transport.Layer
 	wake    func()
-	renewed func(time.Duration, error) // may be nil
+	renewed func(time.Duration, error)
 	input   reader
 
 	talk     *conversation // nil outside a login or a renewal
@@ -61,9 +61,7 @@ func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
 
 // reportRenewal follows each step of a renewal, and tells the link if that was the last.
 func (l *layer) reportRenewal(last saslsession.Turn, err error) {
-	if l.renewed != nil {
-		last.ReportRenewal(l.renewed, l.now.Sub(l.talkBegan), err)
-	}
+	last.ReportRenewal(l.renewed, l.now.Sub(l.talkBegan), err)
 }
 
 func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }

@@ -1,6 +1,7 @@
 package transporttest_test
 
 import (
+	"bytes"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -143,6 +144,30 @@ func verdictOn(t *testing.T, alter func(*altered)) (err error) {
 
 func TestASoundLayerPasses(t *testing.T) {
 	require.NoError(t, verdictOn(t, func(*altered) {}))
+}
+
+func TestALayerMayReportARenewal(t *testing.T) {
+	require.NoError(t, verdictOn(t, func(a *altered) {
+		a.close = func() error {
+			a.link.Renewed(time.Second, nil)
+			return a.sound.Close()
+		}
+	}))
+}
+
+// A compressor would take many times what the socket holds, and be blamed for it.
+func TestTheFramesDoNotCompress(t *testing.T) {
+	var written []byte
+	require.NoError(t, verdictOn(t, func(a *altered) {
+		a.write = func(p []byte) (int, error) {
+			if written == nil && len(p) >= 32<<10 {
+				written = bytes.Clone(p)
+			}
+			return a.sound.Write(p)
+		}
+	}))
+	require.NotEmpty(t, written)
+	assert.Equal(t, 1, bytes.Count(written, written[100:116]))
 }
 
 func TestAConfigWithoutLayersIsRefused(t *testing.T) {
