@@ -7,6 +7,7 @@
 package klinkprom
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +35,7 @@ type collector struct {
 
 // NewCollector returns a collector that calls stats, the Stats method of a selector or a dialer, at each scrape.
 // Its metrics have name as their label "source", which must differ between the collectors of one registry.
+// Registering it fails if stats is nil.
 func NewCollector(name string, stats func() observe.Stats) prometheus.Collector {
 	c := &collector{stats: stats, descs: map[*metric]*prometheus.Desc{}, namedClients: map[observe.Software]bool{}}
 	for _, m := range slices.Concat(linkMetrics, loopMetrics, []*metric{failures, ciphers, clients, certificateExpiry, renewalSeconds}) {
@@ -43,6 +45,9 @@ func NewCollector(name string, stats func() observe.Stats) prometheus.Collector 
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	if c.stats == nil {
+		out <- prometheus.NewInvalidDesc(errors.New("klinkprom: NewCollector was given no stats"))
+	}
 	for _, desc := range c.descs {
 		out <- desc
 	}

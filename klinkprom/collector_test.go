@@ -118,3 +118,7 @@ func TestTheManualListsEachMetric(t *testing.T) {
 		assert.Regexp(t, "`"+strings.TrimPrefix(family.GetName(), "klink_")+"[`{]", string(manual))
 	}
 }
+
+func TestACollectorWithoutStatsIsRefusedBeforeAnyScrape(t *testing.T) {
+	assert.ErrorContains(t, prometheus.NewRegistry().Register(klinkprom.NewCollector("orders", nil)), "no stats")
+}

@@ -18,7 +18,8 @@ type Stats struct {
 	Links, ReadyLinks int
 	// Opened and Closed count links, whatever became of them. Each attempt to connect is a link.
 	Opened, Closed uint64
-	// Failures counts the links that ended by each cause. A link that the caller closed has none.
+	// Failures counts the links that ended by each cause. A link that the caller closed has none, unless its
+	// flush then failed.
 	Failures map[linkerr.Cause]uint64
 
 	// Logins counts the links that passed TLS, SASL or both. FailedLogins counts those that failed in either,

@@ -22,8 +22,9 @@ type Trace struct {
 	// Renewed is called after each renewal of a SASL session, also after one that fails. On a dialer, one that
 	// the link's end cuts short may be told after Closed.
 	Renewed func(Event)
-	// Closed is called once for each link that was opened, with its age. Err is nil if the caller closed it, or
-	// cancelled its dial. A dialer learns of any other end when a Read or a Write meets it.
+	// Closed is called once for each link that was opened, with its age. Err is nil if the caller closed it, unless
+	// its flush then failed, or cancelled its dial. A dialer learns of any other end when a Read or a Write meets it,
+	// and takes a connection that was dropped for closed once it is garbage collected.
 	Closed func(Event)
 }
 

@@ -20,7 +20,7 @@ const (
 	acceptPause = 100 * time.Millisecond
 )
 
-var errFull = errors.New("the selector has as many accepted links as it may")
+var errFull = errors.New("the selector has as many links as MaxAcceptedLinks or MaxPendingLinks allows")
 
 type listener struct {
 	task
@@ -100,14 +100,14 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	for range acceptsPerVisit {
 		displaced, ok := s.vacancy(now)
 		if !ok {
-			return s.turnAway(ln)
+			return s.turnAway(ln, errFull)
 		}
 		conn, err := ln.socket.Accept(ln.settings.buffers)
 		if errors.Is(err, syscall.EMFILE) {
 			// Where descriptors end before places do, slow peers must give way all the same.
 			slow := s.admission.slowest(now)
 			if slow == nil || ln.ready == 0 {
-				return s.turnAway(ln)
+				return s.turnAway(ln, err)
 			}
 			s.displace(slow, now)
 			continue
@@ -130,12 +130,12 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 }
 
 // turnAway has a listener rest until a link ends or the pause is over, if anybody is known to be waiting.
-func (s *Selector) turnAway(ln *listener) error {
+func (s *Selector) turnAway(ln *listener, reason error) error {
 	if ln.ready == 0 && !ln.paused {
 		return nil
 	}
 	s.admission.turnedAway = true
-	return errFull
+	return reason
 }
 
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {

@@ -71,7 +71,11 @@ func (s *Selector) closeNow(l *link) error {
 	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
 	l.channel.DropStaged()
 	s.handBackSends(l)
-	s.forget(l, l.channel.Err())
+	failure := l.channel.Err()
+	if l.closing && errors.Is(failure, linkerr.Idle) { // The one deadline of a flush is CloseTimeout.
+		failure = linkerr.Errorf(linkerr.Timeout, "the last sends had not gone out after %v", s.options.CloseTimeout).At(failure.Addr, failure.Stage)
+	}
+	s.forget(l, failure)
 	return err
 }
 

@@ -10,21 +10,20 @@ import (
 
 // mailbox is the only part of a selector that other goroutines touch.
 type mailbox struct {
-	poller poller.Poller
 	// rung is set from the first message until the loop collects, so that a burst costs one system call.
 	rung atomic.Bool
 
 	mu          sync.Mutex
 	woken       []*task
 	interrupted bool
-	closed      bool
+	poller      poller.Poller // nil unless the selector is open
 }
 
 // wake asks for a visit to t.
 func (m *mailbox) wake(t *task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !t.woken && !m.closed {
+	if !t.woken && m.poller != nil {
 		t.woken = true
 		m.woken = append(m.woken, t)
 		m.ring()
@@ -47,7 +46,7 @@ func (m *mailbox) nudge() {
 }
 
 func (m *mailbox) ring() {
-	if !m.closed && !m.rung.Swap(true) {
+	if m.poller != nil && !m.rung.Swap(true) {
 		m.poller.Wake()
 	}
 }
@@ -73,7 +72,7 @@ func (m *mailbox) collect(into *scheduler) (interrupted bool) {
 func (m *mailbox) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.closed, m.woken = true, nil
+	m.poller, m.woken = nil, nil
 }
 
 // canceler ends a wait when Poll's context ends. It keeps its hook from one poll to the next, so that a

@@ -130,7 +130,8 @@ func misuse(format string, args ...any) error {
 	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
 }
 
-// LinkOption overrides a setting for one link, or for those that one listener accepts.
+// LinkOption overrides a setting for one link, or for those that one listener accepts. A nil LinkOption
+// changes nothing.
 type LinkOption func(*linkSettings)
 
 type linkSettings struct {

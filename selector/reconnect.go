@@ -30,6 +30,8 @@ type origin struct {
 func (s *Selector) Reconnect(ended Disconnect) error {
 	last := ended.origin
 	switch {
+	case ended.Err == nil:
+		return misuse("this Disconnect is not from Poll")
 	case last == nil:
 		return misuse("only a link that this side dialled can reconnect")
 	case !ended.Err.Retriable:

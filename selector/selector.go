@@ -30,12 +30,12 @@ var (
 	ErrBusy = channelcore.ErrBusy
 )
 
-// Selector is a set of links and the loop that moves them. One goroutine owns it: only
-// [Selector.Wakeup], [Selector.Stats] and [Selector.LinkStats] may be called from others.
+// Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New]. One
+// goroutine owns it: only [Selector.Wakeup], [Selector.Stats] and [Selector.LinkStats] may be called from others.
 type Selector struct {
 	options  Options
 	defaults linkSettings
-	poller   poller.Poller
+	poller   optionalPoller
 	dial     func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
@@ -65,6 +65,20 @@ type Selector struct {
 	closed            bool
 }
 
+// optionalPoller is missing from the zero Selector, whose calls then fail.
+type optionalPoller struct{ poller.Poller }
+
+func (p optionalPoller) missing() bool { return p.Poller == nil }
+
+func (p optionalPoller) Wait(timeout time.Duration, enough int) ([]poller.Event, error) {
+	if p.missing() {
+		return nil, errNotFromNew()
+	}
+	return p.Poller.Wait(timeout, enough)
+}
+
+func errNotFromNew() error { return misuse("this Selector is not from New") }
+
 // New returns a selector whose links get their stack from builder. On a system other than Unix it returns
 // [errors.ErrUnsupported].
 func New(builder channel.Builder, options Options) (*Selector, error) {
@@ -86,7 +100,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	s := &Selector{
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
-		poller:    p,
+		poller:    optionalPoller{p},
 		tally:     tally.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
@@ -106,7 +120,7 @@ func (s *Selector) Wakeup() { s.mailbox.interrupt() }
 // Close closes every link and listener at once, even if some fail to. If sends were unfinished, one more
 // Poll hands them back; after that Poll returns [ErrClosed]. The last poll's results stay readable.
 func (s *Selector) Close() error {
-	if s.closed {
+	if s.closed || s.poller.missing() {
 		return nil
 	}
 	s.closed = true
@@ -133,9 +147,13 @@ func (s *Selector) Close() error {
 func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) {
 	settings := s.defaults
 	for _, apply := range options {
-		apply(&settings)
+		if apply != nil {
+			apply(&settings)
+		}
 	}
 	switch {
+	case s.poller.missing():
+		return settings, errNotFromNew()
 	case s.closed:
 		return settings, ErrClosed
 	case s.taken(id):

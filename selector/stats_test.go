@@ -4,7 +4,9 @@ package selector_test
 
 import (
 	"log/slog"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,9 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport"
 )
 
 func TestSendsThatCloseHandsBackCountOnceAndFailedOnesNever(test *testing.T) {
@@ -104,4 +108,31 @@ func TestAListenersRestsAreCountedAndLoggedOnce(t *testing.T) {
 		require.True(t, time.Now().Before(limit), "no rest is counted")
 	}
 	assert.Equal(t, 1, strings.Count(log.String(), `level=WARN msg="listener paused" listener=listener1`))
+}
+
+func TestAListenerOutOfDescriptorsLogsThatAsItsReason(t *testing.T) {
+	leaktest.Check(t)
+	var log strings.Builder
+	r, ln := onOnePoller(t).rig(selector.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}), listenLoopback(t)
+	adopted, err := socket.AdoptListener(ln.(*net.TCPListener))
+	require.NoError(t, err)
+	require.NoError(t, r.ListenOn("in", &scarceListener{Listener: adopted, inUse: true}))
+	dial(t, ln.Addr().String())
+	for limit := time.Now().Add(patience); log.Len() == 0; r.poll(brief) {
+		require.True(t, time.Now().Before(limit), "nothing is logged")
+	}
+	assert.Contains(t, log.String(), syscall.EMFILE.Error())
+}
+
+func TestAFlushThatRunsOutOfTimeCountsAsATimeout(t *testing.T) {
+	leaktest.Check(t)
+	r := onOnePoller(t).rig(selector.Options{CloseTimeout: brief})
+	r.rawPeer("a", over(hooked(func(h *hooks) {
+		h.write = func([]byte) (int, error) { return 0, transport.ErrWouldBlock }
+		h.status = func(transport.Interest) transport.Status { return transport.Status{} }
+	})))
+	r.send("a", "stuck")
+	require.NoError(t, r.CloseAfterFlush("a"))
+	r.await("a", func(s *story) bool { return len(s.failed) > 0 })
+	assert.Equal(t, map[linkerr.Cause]uint64{linkerr.Timeout: 1}, r.Stats().Failures)
 }
