@@ -3,7 +3,6 @@ package release
 import (
 	"fmt"
 	"go/ast"
-	"go/constant"
 	"go/parser"
 	"go/token"
 	"go/types"
@@ -43,11 +42,7 @@ func (d *description) addf(format string, args ...any) {
 func (d *description) object(object types.Object) {
 	switch object := object.(type) {
 	case *types.Const:
-		value := ""
-		if object.Val().Kind() == constant.String { // These end up in other people's logs, alerts and scripts.
-			value = " = " + object.Val().ExactString()
-		}
-		d.addf("const %s %s%s", object.Name(), d.spell(object.Type()), value)
+		d.addf("const %s %s = %s", object.Name(), d.spell(object.Type()), object.Val().ExactString())
 	case *types.Var:
 		d.addf("var %s %s", object.Name(), d.spell(object.Type()))
 	case *types.Func:
@@ -151,7 +146,11 @@ func (d *description) unnamed(t types.Type) types.Type {
 		return types.NewSignatureType(nil, nil, nil, d.unnamedTuple(t.Params()), d.unnamedTuple(t.Results()), t.Variadic())
 	case *types.Named:
 		name := t.Obj()
-		if name.Pkg() != nil && (!name.Exported() || isInternal(name.Pkg().Path())) && !slices.Contains(d.hidden, name) {
+		hidden := name.Pkg() != nil && (!name.Exported() || isInternal(name.Pkg().Path()))
+		if hidden && isOpaque(t) {
+			return opaque
+		}
+		if hidden && !slices.Contains(d.hidden, name) {
 			d.hidden = append(d.hidden, name)
 		}
 		for argument := range t.TypeArgs().Types() {
@@ -159,6 +158,16 @@ func (d *description) unnamed(t types.Type) types.Type {
 		}
 	}
 	return t
+}
+
+// opaque stands for a hidden type of which callers can use nothing, so that its name is no promise.
+var opaque = types.NewNamed(types.NewTypeName(token.NoPos, nil, "opaque", nil), types.NewStruct(nil, nil), nil)
+
+func isOpaque(t *types.Named) bool {
+	shape, ok := t.Underlying().(*types.Struct)
+	reachable := func(field *types.Var) bool { return field.Exported() || field.Embedded() }
+	return ok && !slices.ContainsFunc(slices.Collect(shape.Fields()), reachable) &&
+		!slices.ContainsFunc(slices.Collect(t.Methods()), (*types.Func).Exported)
 }
 
 func (d *description) unnamedTuple(tuple *types.Tuple) *types.Tuple {

@@ -70,12 +70,15 @@ type Layer interface{ error; Read([]byte) int }
 type Result = result
 type result struct{ Count int }
 func (result) Err() error { return nil }
+type Option func(*settings)
+type settings struct{ limit int }
 func Map[T any](all ...T) []T { return all }
 `
 	assert.ElementsMatch(t, []string{
 		`p: type Cause string`,
 		`p: const Refused Cause = "refused"`,
-		`p: const Limit untyped int`,
+		`p: const Limit untyped int = 5`,
+		`p: type Option func(*opaque)`,
 		`p: var Default *Options`,
 		`p: type Options struct`,
 		"p: field Options.Name string `json:\"name,omitempty\"`",
