@@ -22,6 +22,7 @@ package klink
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/klink/klink/internal/tlsconf"
@@ -64,8 +65,8 @@ func (c Config) watchingCertificate() Config {
 	return c
 }
 
-func badConfig(format string, args ...any) error {
-	return atConfig(linkerr.Errorf(linkerr.Config, format, args...))
+func badConfig(reason string) error {
+	return atConfig(errors.New(reason))
 }
 
 func atConfig(err error) error { return linkerr.From(err, linkerr.Config).At("", linkerr.StageConfig) }
