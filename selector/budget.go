@@ -5,9 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
-	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -113,31 +111,4 @@ func (s *Selector) resume(l *link, now time.Time) {
 	l.ready |= transport.Read
 	s.visit(l, now)
 	l.ready = shown
-}
-
-// timeFrames runs a clock on the frame that the peer is sending, and one on the frame that it should be
-// taking, since either can hold memory. It fails a link that is too slow for those that wait.
-func (s *Selector) timeFrames(l *link, now time.Time) {
-	c, limit := &l.channel, s.options.FrameTimeout
-	slowIn := lapse(&l.receivingSince, c.MidFrame() && l.wantsFrames(), limit, now)
-	slowOut := lapse(&l.sendingSince, c.Sends() > 0 && c.State() == channel.Ready, limit, now)
-	switch {
-	case slowIn && l.budget.awaited.Load():
-		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to send a frame, while links waited for memory", limit), now)
-	case slowOut && s.memoryAwaited():
-		c.Fail(linkerr.Errorf(linkerr.Timeout, "the peer took over %v to read a frame, while links waited for memory", limit), now)
-	}
-}
-
-// lapse runs a clock, and reports each time that it has run for a whole period.
-func lapse(since *time.Time, running bool, period time.Duration, now time.Time) (lapsed bool) {
-	switch {
-	case !running:
-		*since = time.Time{}
-	case since.IsZero():
-		*since = now
-	case now.Sub(*since) >= period:
-		*since, lapsed = now, true
-	}
-	return lapsed
 }

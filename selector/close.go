@@ -60,10 +60,9 @@ func (s *Selector) linger(l *link, now time.Time) {
 }
 
 func discardInput(l *link) (open bool) {
-	const size = 64 << 10
-	scratch := buffer.Get(size)
+	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()
-	_, err := l.socket.Read(scratch.B[:size])
+	_, err := l.socket.Read(scratch.B[:buffer.ScratchSize])
 	return err == nil || errors.Is(err, transport.ErrWouldBlock)
 }
 
@@ -71,11 +70,7 @@ func (s *Selector) closeNow(l *link) error {
 	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
 	l.channel.DropStaged()
 	s.handBackSends(l)
-	failure := l.channel.Err()
-	if l.closing && errors.Is(failure, linkerr.Idle) { // The one deadline of a flush is CloseTimeout.
-		failure = linkerr.Errorf(linkerr.Timeout, "the last sends had not gone out after %v", s.options.CloseTimeout).At(failure.Addr, failure.Stage)
-	}
-	s.forget(l, failure)
+	s.forget(l, l.channel.Err())
 	return err
 }
 

@@ -1,7 +1,6 @@
 package selector
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/klink/klink/channel"
@@ -79,28 +78,8 @@ func (s *Selector) attach(l *link, addr string, builder channel.Builder, now tim
 	l.channel.Attach(builder(l.socket, transport.Link{Addr: addr, Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}), now)
 }
 
-// unlist frees a link's id.
-func (s *Selector) unlist(l *link) {
-	delete(s.links, l.id)
-	s.lastFound = nil
-}
-
 func (s *Selector) waker(l *link) func() {
 	return func() { s.mailbox.wake(&l.task) }
-}
-
-func (s *Selector) find(id string) (*link, error) {
-	if l := s.lastFound; l != nil && l.id == id {
-		return l, nil
-	}
-	if l := s.links[id]; l != nil {
-		s.lastFound = l
-		return l, nil
-	}
-	if s.closed {
-		return nil, ErrClosed
-	}
-	return nil, fmt.Errorf("%w: %q", ErrUnknownID, id)
 }
 
 // Info returns a link's state and peer, and whether the id is in use. A link that the last poll lists as
@@ -111,54 +90,4 @@ func (s *Selector) Info(id string) (info Info, inUse bool) {
 		return s.justEnded[id], false
 	}
 	return l.info(), true
-}
-
-// Send queues payload as one frame; the link adds the length. It does no I/O, and a send made before the
-// link is ready waits for that.
-//
-// Unless Send returns an error, the selector borrows payload until exactly one of Sent and FailedSends
-// hands it back, in order, also after a close. To send a received payload, use [Selector.Forward].
-func (s *Selector) Send(id string, payload []byte) error {
-	return s.send(id, channelcore.Send{Payload: payload})
-}
-
-// Forward is [Selector.Send] for a frame that a poll returned, or that is retained. The selector keeps the
-// payload for as long as it needs it, without a copy.
-func (s *Selector) Forward(id string, received Receive) error {
-	return s.send(id, channelcore.Send{Payload: received.Payload, Frame: received.frame})
-}
-
-func (s *Selector) send(id string, send channelcore.Send) error {
-	l, err := s.find(id)
-	if err != nil {
-		return err
-	}
-	if err := l.channel.Send(send); err != nil {
-		return err
-	}
-	send.Frame.Retain()
-	s.schedule(&l.task)
-	return nil
-}
-
-// Mute stops a link's frames, and with them the news of its peer's close, until [Selector.Unmute]. It is a
-// flag, not a count. Sends, the set-up and idle expiry go on, and so does the reading of a frame that has
-// overdrawn [Options.MemoryBudget].
-func (s *Selector) Mute(id string) error {
-	l, err := s.find(id)
-	if err == nil {
-		l.muted = true
-		s.withdraw(l)
-	}
-	return err
-}
-
-// Unmute lets a link's frames through again.
-func (s *Selector) Unmute(id string) error {
-	l, err := s.find(id)
-	if err == nil && l.muted {
-		l.muted = false
-		s.schedule(&l.task)
-	}
-	return err
 }

@@ -25,6 +25,9 @@ const (
 // The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
 // cannot go on, and comes with no results; none is lost.
 func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, error) {
+	if s.poller == nil {
+		return Results{}, errNotFromNew()
+	}
 	if s.closed {
 		return s.lastResults()
 	}

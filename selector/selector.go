@@ -35,7 +35,7 @@ var (
 type Selector struct {
 	options  Options
 	defaults linkSettings
-	poller   optionalPoller
+	poller   poller.Poller // nil in the zero Selector
 	dial     func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
@@ -65,18 +65,6 @@ type Selector struct {
 	closed            bool
 }
 
-// optionalPoller is missing from the zero Selector, whose calls then fail.
-type optionalPoller struct{ poller.Poller }
-
-func (p optionalPoller) missing() bool { return p.Poller == nil }
-
-func (p optionalPoller) Wait(timeout time.Duration, enough int) ([]poller.Event, error) {
-	if p.missing() {
-		return nil, errNotFromNew()
-	}
-	return p.Poller.Wait(timeout, enough)
-}
-
 func errNotFromNew() error { return misuse("this Selector is not from New") }
 
 // New returns a selector whose links get their stack from builder. On a system other than Unix it returns
@@ -100,7 +88,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	s := &Selector{
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
-		poller:    optionalPoller{p},
+		poller:    p,
 		tally:     tally.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
@@ -120,7 +108,7 @@ func (s *Selector) Wakeup() { s.mailbox.interrupt() }
 // Close closes every link and listener at once, even if some fail to. If sends were unfinished, one more
 // Poll hands them back; after that Poll returns [ErrClosed]. The last poll's results stay readable.
 func (s *Selector) Close() error {
-	if s.closed || s.poller.missing() {
+	if s.closed || s.poller == nil {
 		return nil
 	}
 	s.closed = true
@@ -142,26 +130,3 @@ func (s *Selector) Close() error {
 	s.mailbox.close()
 	return errors.Join(append(errs, s.poller.Close())...)
 }
-
-// claim checks that a new link or listener may have the id, and returns its settings.
-func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) {
-	settings := s.defaults
-	for _, apply := range options {
-		if apply != nil {
-			apply(&settings)
-		}
-	}
-	switch {
-	case s.poller.missing():
-		return settings, errNotFromNew()
-	case s.closed:
-		return settings, ErrClosed
-	case s.taken(id):
-		return settings, fmt.Errorf("%w: %q", ErrDuplicateID, id)
-	case settings.builder == nil:
-		return settings, misuse("the builder is nil")
-	}
-	return settings, checkBuffers(settings.buffers)
-}
-
-func (s *Selector) taken(id string) bool { return s.links[id] != nil || s.listeners[id] != nil }

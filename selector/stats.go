@@ -33,9 +33,6 @@ func (s *Selector) LinkStats() []observe.LinkStats { return s.tally.LinkStats() 
 
 // publish counts a poll and what it has handed over, under one lock.
 func (s *Selector) publish(pollStart time.Time) {
-	if s.poller.missing() {
-		return
-	}
 	c, took := &s.counts, time.Since(pollStart)
 	s.returnedAt = pollStart.Add(took)
 	c.pollTime += took

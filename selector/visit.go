@@ -1,14 +1,12 @@
 package selector
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/linkerr"
-	"github.com/klink/klink/transport"
 )
 
 // framesPerPoll is one link's share of a poll, so that a flood of small frames starves no other.
@@ -37,7 +35,8 @@ func (s *Selector) visit(l *link, now time.Time) {
 		l.reportStages()
 	}
 	s.handBackSends(l)
-	if s.timeFrames(l, now); c.State() == channel.Closed {
+	if tooSlow := s.timeFrames(l, now); tooSlow != nil {
+		c.Fail(tooSlow, now)
 		s.handBackSends(l)
 	}
 	if l.closing && c.Sends() == 0 {
@@ -130,45 +129,6 @@ func appendSends(list []Send, id string, sends []channelcore.Send) []Send {
 		list = append(list, Send{ID: id, Payload: sends[i].Payload, frame: sends[i].Frame})
 	}
 	return list
-}
-
-// deadline returns when the link's time is up, or zero for never.
-func (s *Selector) deadline(l *link) time.Time {
-	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 || l.starving != nil {
-		return fixed
-	}
-	since := l.channel.LastActive()
-	if l.resumedAt.After(since) {
-		since = l.resumedAt
-	}
-	return since.Add(s.options.IdleTimeout)
-}
-
-func (s *Selector) overdue(l *link, now time.Time) bool {
-	deadline := s.deadline(l)
-	return !deadline.IsZero() && !now.Before(deadline)
-}
-
-func (s *Selector) expire(l *link, now time.Time) {
-	c := &l.channel
-	if !l.readyBy.IsZero() {
-		c.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
-		return
-	}
-	// The poller hands its events over in batches, so input may be waiting that it has not shown yet.
-	l.ready |= transport.Read
-	s.read(l, now)
-	if s.deliver(l, now); !s.overdue(l, now) {
-		return
-	}
-	if c.Staged() > 0 {
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, c.Staged())
-		if earlier := c.Err(); earlier != nil {
-			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
-		}
-		c.DropStaged()
-	}
-	c.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
 }
 
 // settle arranges the next visit, or reports the end of a link that has nothing left to hand over.

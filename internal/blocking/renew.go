@@ -10,8 +10,6 @@ import (
 	"github.com/klink/klink/internal/buffer"
 )
 
-const scratchSize = 64 << 10
-
 // renew returns once the session is renewed, or the link has failed. The renewal has a goroutine of its own,
 // so that the write deadline holds whatever the mechanism does. The caller holds writing and mu.
 func (c *Conn) renew() {
@@ -56,7 +54,7 @@ func (c *Conn) runRenewal(correlationID int32) {
 // exchangeAmidTraffic reads for the reply itself whenever the application does not, and while the request is
 // still being written: a broker takes nothing in until its earlier replies have gone.
 func (c *Conn) exchangeAmidTraffic(request []byte) ([]byte, error) {
-	scratch := buffer.Get(scratchSize)
+	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,7 +78,7 @@ func (c *Conn) exchangeAmidTraffic(request []byte) ([]byte, error) {
 		case c.readErr != nil || c.writeErr != nil:
 			return nil, cmp.Or(c.readErr, c.writeErr)
 		default:
-			_, _ = c.readBelow(scratch.B[:scratchSize], theRenewal) // All is staged, and a renewal has no timeout.
+			_, _ = c.readBelow(scratch.B[:buffer.ScratchSize], theRenewal) // All is staged, and a renewal has no timeout.
 		}
 	}
 }

@@ -13,6 +13,9 @@ const (
 	largestClass  = 26 // 64 MiB
 )
 
+// ScratchSize is the buffer, shared between links, through which bytes pass that nobody keeps there.
+const ScratchSize = 64 << 10
+
 var pools [largestClass + 1]sync.Pool
 
 // Buffer is pooled memory with a count of its holders.

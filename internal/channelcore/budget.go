@@ -6,10 +6,10 @@ import (
 )
 
 // smallFrame is the largest frame that gets all its memory at once, and so never waits while it holds some.
-const smallFrame = scratchSize
+const smallFrame = buffer.ScratchSize
 
 // readAheadCost is the most that the whole frames in one full read can cost: that is if all are empty.
-var readAheadCost = scratchSize / framing.HeaderSize * buffer.Cost(0)
+var readAheadCost = buffer.ScratchSize / framing.HeaderSize * buffer.Cost(0)
 
 // Budget bounds the memory of the frames that its channels receive, from their first byte to their last
 // release. One goroutine owns it and its channels.
@@ -36,7 +36,7 @@ func NewBudget(limit int, freed func()) *Budget {
 
 func (b *Budget) borrowScratch() []byte {
 	if b.scratch == nil {
-		b.scratch = make([]byte, scratchSize)
+		b.scratch = make([]byte, buffer.ScratchSize)
 	}
 	return b.scratch
 }
@@ -108,7 +108,7 @@ func (c *Channel) Overdrawn() bool { return c.limits.Budget.overdrawn == c }
 // mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold.
 func (c *Channel) mayReadAhead() bool {
 	b := c.limits.Budget
-	room := buffer.Cost(c.in.assembler.RoomAfter(scratchSize))
+	room := buffer.Cost(c.in.assembler.RoomAfter(buffer.ScratchSize))
 	return b.overdrawn != c && room <= b.leftForLarge() && room+readAheadCost <= b.left()
 }
 

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// scratchSize is the buffer, shared between links, through which small frames pass in either direction.
-	scratchSize = 64 << 10
 	// directSize is the least part of a frame that is worth a call of its own, to save its copy.
 	directSize = 16 << 10
 	// turnBytes is how much one link reads, or writes, before the others have their turn.
@@ -62,7 +60,7 @@ func (c *Channel) readOnce(now time.Time) (n int, more bool, err error) {
 		c.stage(frame.Commit(n))
 		return n, n >= min(len(space), directSize) && (frame.Partial() || !ahead), nil
 	}
-	size := scratchSize
+	size := buffer.ScratchSize
 	if !ahead {
 		size = frame.Missing()
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/transport"
 )
@@ -93,7 +94,7 @@ func (c *Channel) Write(now time.Time) {
 // that small frames share TLS records and system calls.
 func (c *Channel) writeOnce() (int, error) {
 	pending, offset := c.out.sends.items()[c.out.written:], c.out.offset
-	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= scratchSize {
+	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= buffer.ScratchSize {
 		return c.top.Write(pending[0].Payload[start:])
 	}
 	joined := c.limits.Budget.borrowScratch()

@@ -74,10 +74,10 @@ func (c *client) renew(now time.Time) error {
 }
 
 func (c *client) sift() {
-	scratch := buffer.Get(scratchSize)
+	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()
 	for i := 0; i < siftsPerVisit && c.inputErr == nil; i++ {
-		n, err := c.Layer.Read(scratch.B[:scratchSize])
+		n, err := c.Layer.Read(scratch.B[:buffer.ScratchSize])
 		switch {
 		case errors.Is(err, transport.ErrWouldBlock):
 			return

@@ -9,9 +9,6 @@ import (
 	"github.com/klink/klink/internal/saslsession"
 )
 
-// scratchSize is the buffer, shared between links, into which this layer reads.
-const scratchSize = 64 << 10
-
 // reader is the input from the layer below, with what has been read ahead in front of it.
 type reader struct {
 	lower     io.Reader
@@ -29,7 +26,7 @@ func (r *reader) Read(p []byte) (int, error) {
 }
 
 func (r *reader) readAhead() error {
-	n, err := r.lower.Read(r.ahead.Space(scratchSize - r.ahead.Len()))
+	n, err := r.lower.Read(r.ahead.Space(buffer.ScratchSize - r.ahead.Len()))
 	r.ahead.Commit(n)
 	return err
 }
@@ -38,10 +35,10 @@ func (r *reader) holding() bool { return r.ahead.Len() > 0 }
 
 // next reads one frame and not a byte more, since what follows it may be the application's.
 func (r *reader) next() ([]byte, error) {
-	scratch := buffer.Get(scratchSize)
+	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()
 	for {
-		n, err := r.Read(scratch.B[:min(r.assembler.Missing(), scratchSize)])
+		n, err := r.Read(scratch.B[:min(r.assembler.Missing(), buffer.ScratchSize)])
 		if err != nil {
 			return nil, err
 		}
