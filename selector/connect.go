@@ -19,6 +19,8 @@ type dialing struct {
 	// startAt, unless zero, is the end of a backoff.
 	startAt time.Time
 	lookup  offload.Job[resolution]
+	// See pacing.
+	inLine, hasTurn bool
 
 	untried []netip.AddrPort
 	trying  netip.AddrPort
@@ -77,7 +79,7 @@ func (s *Selector) connect(l *link, now time.Time) {
 	if l.channel.State() == channel.Resolving {
 		l.channel.Resolved(now)
 	}
-	for l.channel.State() == channel.Connecting {
+	for l.channel.State() == channel.Connecting && s.pacing.mayDial(l) {
 		connected, err := s.tryAddress(l, now)
 		if err == nil {
 			if connected {

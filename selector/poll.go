@@ -109,6 +109,7 @@ func (s *Selector) run(now time.Time) {
 		s.feedAll(now)
 	}
 	s.runQueue(now)
+	s.pacing.grantNext(&s.scheduler)
 	if s.memoryAwaited() {
 		s.feedAll(now)
 	}

@@ -46,6 +46,7 @@ type Selector struct {
 
 	acceptedBudget, dialledBudget budget
 	admission                     admission
+	pacing                        pacing
 
 	tally  *tally.Tally
 	counts counts

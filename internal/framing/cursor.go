@@ -28,6 +28,16 @@ func (c *Cursor) Within(p []byte) []byte {
 // so many.
 func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) {
 	for len(p) > 0 {
+		if c.have == 0 && len(p) >= len(c.head) {
+			// Most frames pass whole.
+			if size := int64(binary.BigEndian.Uint32(p)); size >= startSize && size <= int64(len(p)-HeaderSize) {
+				if started != nil {
+					started([startSize]byte(p[HeaderSize:]))
+				}
+				p = p[HeaderSize+size:]
+				continue
+			}
+		}
 		part, inPayload := c.Within(p), c.have >= HeaderSize
 		kept := copy(c.head[c.have:], part)
 		c.have += kept

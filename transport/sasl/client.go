@@ -17,19 +17,19 @@ const siftsPerVisit = 16
 // client logs in, and renews the session ahead of the first request after it has come due. An idle link
 // does nothing: a broker checks a session only when a request arrives.
 type client struct {
-	layer
-	config  *ClientConfig
 	session *saslsession.Client
-
 	traffic *saslsession.Traffic // nil if the session has no end, and bytes simply pass
+	// failure is reported only after the staged replies that came before it.
+	failure error
 	renewAt time.Time
 	// owed lets one request follow each renewal, however short the session.
 	owed bool
+	layer
+
+	config *ClientConfig
 	// inputErr waits while a renewal weighs the last reply: a refusal says more than the close behind it.
 	inputErr error
 	answered bool // the renewal has had a reply to weigh
-	// failure is reported only after the staged replies that came before it.
-	failure error
 }
 
 func (c *client) Prepare(now time.Time) (bool, error) {

@@ -13,15 +13,16 @@ import (
 
 // layer is what the two ends have in common.
 type layer struct {
+	// What each frame needs comes first, so that it shares few cache lines.
 	transport.Layer
-	wake    func()
-	renewed func(time.Duration, error)
-	input   reader
-
 	talk     *conversation // nil outside a login or a renewal
 	loggedIn bool
 	// now is the time of the current visit, for Read and Write.
 	now time.Time
+
+	wake    func()
+	renewed func(time.Duration, error)
+	input   reader
 	// talkBegan is when the last login or renewal was opened.
 	talkBegan time.Time
 
