@@ -14,7 +14,7 @@ import (
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/socket"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
@@ -30,10 +30,10 @@ type Dialer struct {
 	// addresses; TLS still checks the broker's own name. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
 
-	config func() Config // out of the reach of %+v
-	tls    *tlsconf.Client
-	tally  *tally.Tally
-	dials  *atomic.Uint64
+	config   func() Config // out of the reach of %+v
+	tls      *tlsconf.Client
+	recorder *stats.Recorder
+	dials    *atomic.Uint64
 }
 
 // NewDialer checks the settings, and returns a dialer for them. Of the selector's options it follows
@@ -51,9 +51,9 @@ func NewDialer(config Config) (*Dialer, error) {
 	}
 	config = config.watchingCertificate()
 	d := &Dialer{
-		config: func() Config { return config },
-		tally:  tally.New(config.Trace, config.Logger, config.CertificateExpiry),
-		dials:  new(atomic.Uint64),
+		config:   func() Config { return config },
+		recorder: stats.New(config.Trace, config.Logger, config.CertificateExpiry),
+		dials:    new(atomic.Uint64),
 	}
 	if config.TLS != nil {
 		d.tls = tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck)
@@ -76,7 +76,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	if d.config == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
 	}
-	record := d.tally.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), hostport.WithoutUserInfo(addr), time.Now())
+	record := d.recorder.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), hostport.WithoutUserInfo(addr), time.Now())
 	conn, failure := d.open(ctx, network, addr, record)
 	switch {
 	case failure == nil:
@@ -91,12 +91,12 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 }
 
 // Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
-func (d *Dialer) Stats() observe.Stats { return d.tally.Stats() }
+func (d *Dialer) Stats() observe.Stats { return d.recorder.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were dialled.
-func (d *Dialer) LinkStats() []observe.LinkStats { return d.tally.LinkStats() }
+func (d *Dialer) LinkStats() []observe.LinkStats { return d.recorder.LinkStats() }
 
-func (d *Dialer) open(ctx context.Context, network, addr string, record *tally.Stream) (*blocking.Conn, *linkerr.Error) {
+func (d *Dialer) open(ctx context.Context, network, addr string, record *stats.Stream) (*blocking.Conn, *linkerr.Error) {
 	host, _, err := hostport.Split(addr)
 	if err != nil {
 		return nil, linkerr.From(err, linkerr.Config)

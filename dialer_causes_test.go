@@ -20,9 +20,9 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/saslsession"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 )

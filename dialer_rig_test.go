@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
@@ -44,7 +44,7 @@ func newWatchedDialer(t *testing.T, config klink.Config) *watchedDialer {
 	t.Helper()
 	watched := new(watchedDialer)
 	config.Trace.Closed = func(e observe.Event) {
-		if e.Err != nil && !tally.IsRoutine(e.Err) {
+		if e.Err != nil && !stats.IsRoutine(e.Err) {
 			watched.failures = append(watched.failures, e.Err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/linkerr"
 )
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"

@@ -9,7 +9,6 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/principal"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/selector"
@@ -76,7 +75,7 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 		}))
 	}
 	if c.MapPrincipal != nil {
-		wrappers = append(wrappers, principal.Layer(c.MapPrincipal))
+		wrappers = append(wrappers, principalMapper(c.MapPrincipal).wrap)
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil
 }

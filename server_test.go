@@ -17,8 +17,8 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )

@@ -15,7 +15,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
 // FuzzOpen reads PEM, DER, PKCS#12 and JKS. A store either gives what was asked for, with each key under its own

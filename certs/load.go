@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/klink/klink/internal/keystore"
-	"github.com/klink/klink/internal/pbe"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/certs/internal/keystore"
+	"github.com/klink/klink/certs/internal/keystore/pbe"
+	"github.com/klink/klink/internal/text"
 )
 
 func followKeys(config Config) (*follower, error) {
@@ -122,7 +122,7 @@ func (o origin) fault(err error) *SourceError {
 func (o origin) label(warnings []string) []string {
 	var labelled []string
 	for _, warning := range warnings {
-		labelled = append(labelled, printable.Line(fmt.Sprintf("%s %v: %s", o.noun, o.Source, warning)))
+		labelled = append(labelled, text.Printable(fmt.Sprintf("%s %v: %s", o.noun, o.Source, warning)))
 	}
 	return labelled
 }

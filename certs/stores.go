@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 )
 
 // Source is where a store is kept: at Path, or else in Content. The zero Source is none.
@@ -43,7 +43,7 @@ func (s Source) String() string {
 	case s.Path == "" || s.hasContentForPath():
 		return "(inline)"
 	default:
-		return printable.Line(s.Path)
+		return text.Printable(s.Path)
 	}
 }
 
@@ -151,7 +151,7 @@ func (e *SourceError) Error() string {
 	if e.Err == nil {
 		return "a store cannot be used"
 	}
-	return printable.Line(e.Err.Error())
+	return text.Printable(e.Err.Error())
 }
 
 // Unwrap returns the reason.

@@ -19,7 +19,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
 func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/klink/klink/config/internal/keys"
-	"github.com/klink/klink/internal/jaas"
 	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/properties/jaas"
 )
 
 // Dialect is how a file is read, and whose defaults apply. The keys of both work in either.

@@ -16,7 +16,7 @@ import (
 	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/properties"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/linkerr"
 )
 

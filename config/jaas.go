@@ -4,9 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/klink/klink/internal/jaas"
 	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/properties/jaas"
 )
 
 const (

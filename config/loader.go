@@ -7,7 +7,7 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/config/internal/keys"
 	"github.com/klink/klink/config/internal/provider"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -103,7 +103,7 @@ func (l *loader) warnf(key, format string, args ...any) { l.warnAt(l.placeOf(key
 func (l *loader) warnAt(at place, format string, args ...any) {
 	switch {
 	case len(l.warnings) < maxWarnings:
-		l.warnings = append(l.warnings, printable.Line(at.String()+": "+fmt.Sprintf(format, args...)))
+		l.warnings = append(l.warnings, text.Printable(at.String()+": "+fmt.Sprintf(format, args...)))
 	case len(l.warnings) == maxWarnings:
 		l.warnings = append(l.warnings, "further warnings are left out")
 	}

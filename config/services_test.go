@@ -15,7 +15,7 @@ import (
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/oauth"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
 // The blocks of docs/services.md, in their order. The login is the start of the first SASL message, or else

@@ -26,7 +26,7 @@ import (
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/integration/broker"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 )
 

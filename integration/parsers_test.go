@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/integration/broker"
-	"github.com/klink/klink/internal/jaas"
 	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/properties/jaas"
 )
 
 const casesPerGrammar = 5000

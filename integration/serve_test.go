@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/integration/broker"
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 func TestKafkasToolsConnectToTheServedDemo(t *testing.T) {

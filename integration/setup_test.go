@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/integration/broker"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 // setUp returns the broker, and checks for leaks from then on.

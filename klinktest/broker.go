@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/internal/saslsession"
-	"github.com/klink/klink/internal/wire"
 	"github.com/klink/klink/transport"
 )
 
@@ -54,8 +54,8 @@ func newBroker(options Options) *broker {
 }
 
 func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
-	var answer func(*wire.Request) (kmsg.Response, error)
-	switch wire.RequestKey(request.Payload) {
+	var answer func(*kafkawire.Request) (kmsg.Response, error)
+	switch kafkawire.RequestKey(request.Payload) {
 	case apiVersionsAPI.Key:
 		answer = b.answerAPIVersions
 	case metadataAPI.Key:
@@ -70,7 +70,7 @@ func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
 		}
 		return b.fallback(ctx, request)
 	}
-	call, err := wire.ReadRequest(request.Payload)
+	call, err := kafkawire.ReadRequest(request.Payload)
 	if err != nil {
 		return nil, err
 	}
@@ -81,18 +81,18 @@ func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
 	return call.Reply(response)[framing.HeaderSize:], nil
 }
 
-func within(call *wire.Request, api transport.APIVersion) bool {
+func within(call *kafkawire.Request, api transport.APIVersion) bool {
 	return api.Min <= call.Version && call.Version <= api.Max
 }
 
-func decode(call *wire.Request, api transport.APIVersion, body kmsg.Request) error {
+func decode(call *kafkawire.Request, api transport.APIVersion, body kmsg.Request) error {
 	if !within(call, api) {
 		return fmt.Errorf("request %d has no version %d", call.Key, call.Version)
 	}
 	return call.ReadBody(body)
 }
 
-func (b *broker) answerAPIVersions(call *wire.Request) (kmsg.Response, error) {
+func (b *broker) answerAPIVersions(call *kafkawire.Request) (kmsg.Response, error) {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if !within(call, apiVersionsAPI) {
 		// Any client can read the layout of v0, which names the versions to try again with.
@@ -123,7 +123,7 @@ func apiKeys(versions ...transport.APIVersion) (keys []kmsg.ApiVersionsResponseA
 }
 
 // refuseLogin is how a client with SASL learns that this listener has none.
-func refuseLogin(call *wire.Request) (kmsg.Response, error) {
+func refuseLogin(call *kafkawire.Request) (kmsg.Response, error) {
 	if err := decode(call, saslHandshakeAPI, new(kmsg.SASLHandshakeRequest)); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func refuseLogin(call *wire.Request) (kmsg.Response, error) {
 }
 
 // refuseToken answers a token that no handshake has announced.
-func refuseToken(call *wire.Request) (kmsg.Response, error) {
+func refuseToken(call *kafkawire.Request) (kmsg.Response, error) {
 	if err := decode(call, saslTokenAPI, new(kmsg.SASLAuthenticateRequest)); err != nil {
 		return nil, err
 	}

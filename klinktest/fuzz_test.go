@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/internal/framing"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 )
 
 // FuzzRequests checks that a reply has its request's id, can be read in the version asked for, and grows no
@@ -35,7 +35,7 @@ func FuzzRequests(f *testing.F) {
 		require.Equal(t, payload[4:8], reply[:4])
 		require.LessOrEqual(t, len(reply), 256+16*len(payload))
 
-		c, err := wire.ReadRequest(payload)
+		c, err := kafkawire.ReadRequest(payload)
 		require.NoError(t, err)
 		response, body := kmsg.ResponseForKey(c.Key), reply[4:]
 		if c.Key != apiVersionsAPI.Key || within(c, apiVersionsAPI) {

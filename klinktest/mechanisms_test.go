@@ -21,7 +21,7 @@ import (
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/oauth"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 	clusterID = "klinktest"
 )
 
-func (b *broker) answerMetadata(call *wire.Request) (kmsg.Response, error) {
+func (b *broker) answerMetadata(call *kafkawire.Request) (kmsg.Response, error) {
 	var request kmsg.MetadataRequest
 	if err := decode(call, metadataAPI, &request); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 )
 
 // Stage is a step in the life of a link. The strings are stable.
@@ -94,9 +94,9 @@ func (e *Error) Error() string {
 	if e.Err != nil {
 		parts = append(parts, e.Err.Error())
 	}
-	line := printable.Line(strings.Join(parts, ": "))
+	line := text.Printable(strings.Join(parts, ": "))
 	if e.Hint != "" {
-		line += " (" + printable.Line(e.Hint) + ")"
+		line += " (" + text.Printable(e.Hint) + ")"
 	}
 	return line
 }

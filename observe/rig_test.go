@@ -21,8 +21,8 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -104,7 +104,7 @@ func (r *run) report() Report {
 		link := c.result()
 		report.Links = append(report.Links, link)
 		for _, warning := range slices.Concat(link.Peer.Warnings, expiryWarnings(link.Peer.TLS)) {
-			report.Warnings = append(report.Warnings, printable.Line(link.Addr+": "+warning))
+			report.Warnings = append(report.Warnings, text.Printable(link.Addr+": "+warning))
 		}
 		switch {
 		case c.loginWithheld && secondHand == nil:

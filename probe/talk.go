@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/internal/framing"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -70,7 +70,7 @@ func (t *talk) ask(request kmsg.Request, reply kmsg.Response, then func()) {
 }
 
 func (t *talk) receive(frame []byte) {
-	switch err := wire.ReadResponse(frame, t.correlationID, t.awaited); {
+	switch err := kafkawire.ReadResponse(frame, t.correlationID, t.awaited); {
 	case err == nil:
 		t.onReply()
 	case t.isKafka:

@@ -88,7 +88,7 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 	}
 	if err != nil {
 		if s.counts.loop.AcceptPauses++; !ln.paused {
-			s.tally.ListenerPaused(ln.id, err)
+			s.recorder.ListenerPaused(ln.id, err)
 		}
 		s.unwatch(&ln.task, ln.socket.FD())
 		s.scheduleBy(&ln.task, now.Add(acceptPause))

@@ -17,10 +17,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/klink/klink/authenticator/plain"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/transport"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/socket"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -18,7 +18,7 @@ type link struct {
 	socket  socket.Conn // nil until a connect starts, and after the close
 	dialing *dialing    // nil unless resolving or connecting
 	pending *pending    // nil unless accepted and not ready
-	record  *tally.Link
+	record  *stats.Link
 
 	budget   *budget
 	starving *starvation // nil unless the link waits for its budget
@@ -66,7 +66,7 @@ func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link
 	l := &link{id: id, budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
 	l.owner = l
 	l.channel.Init(addr, limits, now)
-	l.record = s.tally.Open(id, addr, now)
+	l.record = s.recorder.Open(id, addr, now)
 	s.links[id] = l
 	s.schedule(&l.task)
 	return l

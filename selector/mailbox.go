@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/selector/internal/poller"
 )
 
 // mailbox is the only part of a selector that other goroutines touch.

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/poller"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/poller"
 )
 
 // forever is a timeout that a test must not reach.

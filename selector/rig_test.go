@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/poller"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
 )

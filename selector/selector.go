@@ -13,9 +13,9 @@ import (
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/channelcore"
-	"github.com/klink/klink/internal/poller"
 	"github.com/klink/klink/internal/socket"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
+	"github.com/klink/klink/selector/internal/poller"
 )
 
 // Errors of a call that was refused. None of them harms a link.
@@ -48,8 +48,8 @@ type Selector struct {
 	admission                     admission
 	pacing                        pacing
 
-	tally  *tally.Tally
-	counts counts
+	recorder *stats.Recorder
+	counts   counts
 
 	scheduler
 	mailbox  mailbox
@@ -90,7 +90,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		options:   options,
 		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
 		poller:    p,
-		tally:     tally.New(options.Trace, options.Logger, options.CertificateExpiry),
+		recorder:  stats.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
 		closing:   map[*link]struct{}{},

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/authenticator/plain"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 )

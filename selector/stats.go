@@ -4,32 +4,32 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/observe"
 )
 
 // counts are those that change with every poll. The loop keeps them to itself, and publishes them at its end.
 type counts struct {
-	loop  observe.Loop
-	moves []tally.Move
+	loop   observe.Loop
+	frames []stats.Frames
 	// pollTime is WaitTime and BusyTime together.
 	pollTime time.Duration
 	pausedAt time.Time // zero unless a link waited for memory at the end of the last poll
 }
 
 // of returns where to count a link's frames, until the next call.
-func (c *counts) of(l *link) *tally.Move {
-	c.moves = append(c.moves, tally.Move{Link: l.record})
-	return &c.moves[len(c.moves)-1]
+func (c *counts) of(l *link) *stats.Frames {
+	c.frames = append(c.frames, stats.Frames{Link: l.record})
+	return &c.frames[len(c.frames)-1]
 }
 
 // Stats returns the counts over all links. Frames count from the end of the poll that hands them over. Any
 // goroutine may call it, at any time. With key stores, it looks at their files.
-func (s *Selector) Stats() observe.Stats { return s.tally.Stats() }
+func (s *Selector) Stats() observe.Stats { return s.recorder.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were opened. Any goroutine may
 // call it, at any time.
-func (s *Selector) LinkStats() []observe.LinkStats { return s.tally.LinkStats() }
+func (s *Selector) LinkStats() []observe.LinkStats { return s.recorder.LinkStats() }
 
 // publish counts a poll and what it has handed over, under one lock.
 func (s *Selector) publish(pollStart time.Time) {
@@ -45,8 +45,8 @@ func (s *Selector) publish(pollStart time.Time) {
 	if c.pausedAt = (time.Time{}); c.loop.PausedLinks > 0 {
 		c.pausedAt = s.returnedAt
 	}
-	s.tally.Polled(&c.loop, c.moves)
-	c.moves = emptied(c.moves)
+	s.recorder.Polled(&c.loop, c.frames)
+	c.frames = emptied(c.frames)
 }
 
 // reportStages tells of the stages that have ended since the last visit.

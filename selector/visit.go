@@ -97,11 +97,11 @@ func (s *Selector) deliver(l *link, now time.Time) {
 		return
 	}
 	l.deliveredIn, l.receivingSince = s.polls, time.Time{}
-	receives, moved := s.gathering.Receives, s.counts.of(l)
+	receives, counted := s.gathering.Receives, s.counts.of(l)
 	for frame := range l.channel.Receive(s.frameShare(l), now) {
 		payload := frame.Payload()
 		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
-		moved.Received(payload)
+		counted.Received(payload)
 	}
 	s.gathering.Receives = receives
 }
@@ -117,9 +117,9 @@ func (s *Selector) handBackSends(l *link) {
 	l.sendingSince = time.Time{}
 	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
 	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
-	moved := s.counts.of(l)
+	counted := s.counts.of(l)
 	for i := range sent {
-		moved.Sent(sent[i].Payload)
+		counted.Sent(sent[i].Payload)
 	}
 	l.channel.Forget(len(sent) + len(failed))
 }

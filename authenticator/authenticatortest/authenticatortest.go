@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 )
 
 // leastSecret is long enough not to turn up in a text by chance.

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/linkerr"
 )
 

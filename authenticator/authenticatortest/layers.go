@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/sasl"

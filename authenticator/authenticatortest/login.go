@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/linkerr"
 )
 

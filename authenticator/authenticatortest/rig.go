@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/conform"
 	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/testkit/conform"
 )
 
 // rig is what a check works with. The checks share their clients, since a new one may have a key to derive.

@@ -1,6 +1,6 @@
 package authenticatortest
 
-import "github.com/klink/klink/internal/conform"
+import "github.com/klink/klink/internal/testkit/conform"
 
 var (
 	named = conform.Rule{Name: "name",

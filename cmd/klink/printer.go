@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -17,7 +17,7 @@ type printer struct{ io.Writer }
 
 func (p printer) line(format string, args ...any) {
 	// There is nowhere to report that the output is gone.
-	_, _ = fmt.Fprintln(p, printable.Line(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(p, text.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (p printer) heading(format string, args ...any) {
@@ -25,7 +25,7 @@ func (p printer) heading(format string, args ...any) {
 	p.line(format, args...)
 }
 
-func (p printer) row(label, text string) { p.wrapped(fmt.Sprintf("  %-6s  ", label), text) }
+func (p printer) row(label, value string) { p.wrapped(fmt.Sprintf("  %-6s  ", label), value) }
 
 // stage writes a timed row, with each further finding below the first.
 func (p printer) stage(label string, took time.Duration, found []string) {
@@ -43,7 +43,7 @@ func (p printer) wrapped(prefix string, paragraphs ...string) {
 			p.line("%s%s", prefix, strings.Join(words, " "))
 			prefix, words = strings.Repeat(" ", len(prefix)), nil
 		}
-		for _, word := range strings.Fields(printable.Line(paragraph)) {
+		for _, word := range strings.Fields(text.Printable(paragraph)) {
 			if len(words) > 0 && len(prefix)+len(strings.Join(words, " "))+1+len(word) > screenWidth {
 				flush()
 			}

@@ -13,49 +13,49 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"
 )
 
-// text is a string that may come from a peer. JSON alone would let DEL and the C1 controls reach a terminal.
-type text string
+// peerText is a string that may come from a peer. JSON alone would let DEL and the C1 controls reach a terminal.
+type peerText string
 
 //nolint:unparam // encoding.TextMarshaler has the error.
-func (t text) MarshalText() ([]byte, error) { return []byte(printable.Line(string(t))), nil }
+func (t peerText) MarshalText() ([]byte, error) { return []byte(text.Printable(string(t))), nil }
 
 type jsonVerdict struct {
-	OK      bool   `json:"ok"`
-	Stage   string `json:"stage"`
-	Cause   string `json:"cause"`
-	Message text   `json:"message"`
-	Hint    text   `json:"hint"`
+	OK      bool     `json:"ok"`
+	Stage   string   `json:"stage"`
+	Cause   string   `json:"cause"`
+	Message peerText `json:"message"`
+	Hint    peerText `json:"hint"`
 }
 
 type jsonReport struct {
 	jsonVerdict
-	Warnings []text     `json:"warnings"`
+	Warnings []peerText `json:"warnings"`
 	Links    []jsonLink `json:"links"`
 }
 
 type jsonLink struct {
-	Address text `json:"address"`
+	Address peerText `json:"address"`
 	jsonVerdict
-	Bootstrap bool            `json:"bootstrap"`
-	NodeID    *int32          `json:"node_id,omitempty"`
-	DNS       *jsonDNS        `json:"dns,omitempty"`
-	TCP       *jsonTCP        `json:"tcp,omitempty"`
-	TLS       *jsonTLS        `json:"tls,omitempty"`
-	SASL      *jsonSASL       `json:"sasl,omitempty"`
-	Renewal   *jsonRenewal    `json:"renewal,omitempty"`
-	Data      *jsonData       `json:"data,omitempty"`
-	Listener  *jsonListener   `json:"listener,omitempty"`
-	Changes   map[string]text `json:"changes,omitempty"`
+	Bootstrap bool                `json:"bootstrap"`
+	NodeID    *int32              `json:"node_id,omitempty"`
+	DNS       *jsonDNS            `json:"dns,omitempty"`
+	TCP       *jsonTCP            `json:"tcp,omitempty"`
+	TLS       *jsonTLS            `json:"tls,omitempty"`
+	SASL      *jsonSASL           `json:"sasl,omitempty"`
+	Renewal   *jsonRenewal        `json:"renewal,omitempty"`
+	Data      *jsonData           `json:"data,omitempty"`
+	Listener  *jsonListener       `json:"listener,omitempty"`
+	Changes   map[string]peerText `json:"changes,omitempty"`
 }
 
 type jsonDNS struct {
-	Millis    float64 `json:"ms"`
-	Addresses []text  `json:"addresses"`
+	Millis    float64    `json:"ms"`
+	Addresses []peerText `json:"addresses"`
 }
 
 type jsonTCP struct {
@@ -72,18 +72,18 @@ type jsonTLS struct {
 }
 
 type jsonCertificate struct {
-	Subject  text      `json:"subject"`
-	Issuer   text      `json:"issuer"`
-	Names    []text    `json:"names"`
-	NotAfter time.Time `json:"not_after"`
-	DaysLeft int       `json:"days_left"`
+	Subject  peerText   `json:"subject"`
+	Issuer   peerText   `json:"issuer"`
+	Names    []peerText `json:"names"`
+	NotAfter time.Time  `json:"not_after"`
+	DaysLeft int        `json:"days_left"`
 }
 
 type jsonSASL struct {
-	Millis         float64 `json:"ms"`
-	Mechanism      text    `json:"mechanism"`
-	Offered        []text  `json:"offered"`
-	LifetimeMillis int64   `json:"lifetime_ms"`
+	Millis         float64    `json:"ms"`
+	Mechanism      peerText   `json:"mechanism"`
+	Offered        []peerText `json:"offered"`
+	LifetimeMillis int64      `json:"lifetime_ms"`
 }
 
 type jsonRenewal struct {
@@ -92,16 +92,16 @@ type jsonRenewal struct {
 }
 
 type jsonData struct {
-	Millis    float64 `json:"ms"`
-	ClusterID text    `json:"cluster_id,omitempty"`
-	Brokers   *int    `json:"brokers,omitempty"`
+	Millis    float64  `json:"ms"`
+	ClusterID peerText `json:"cluster_id,omitempty"`
+	Brokers   *int     `json:"brokers,omitempty"`
 }
 
 type jsonListener struct {
-	Protocol           string `json:"protocol"`
-	TLSVersion         string `json:"tls_version,omitempty"`
-	ClientCertRequired bool   `json:"client_cert_required"`
-	Mechanisms         []text `json:"mechanisms"`
+	Protocol           string     `json:"protocol"`
+	TLSVersion         string     `json:"tls_version,omitempty"`
+	ClientCertRequired bool       `json:"client_cert_required"`
+	Mechanisms         []peerText `json:"mechanisms"`
 }
 
 // asksForJSON reads the arguments itself, since cobra stops at the first that is wrong.
@@ -129,7 +129,7 @@ func usageReport(err error, command *cobra.Command) jsonReport {
 }
 
 func newJSONReport(report probe.Report) jsonReport {
-	return jsonReport{newJSONVerdict(report.Failure), texts(report.Warnings), mapped(report.Links, newJSONLink)}
+	return jsonReport{newJSONVerdict(report.Failure), peerTexts(report.Warnings), mapped(report.Links, newJSONLink)}
 }
 
 func newJSONVerdict(failure *linkerr.Error) jsonVerdict {
@@ -140,11 +140,11 @@ func newJSONVerdict(failure *linkerr.Error) jsonVerdict {
 	if failure.Addr != "" {
 		message = failure.Addr + ": " + message
 	}
-	return jsonVerdict{Stage: string(failure.Stage), Cause: string(failure.Cause), Message: text(message), Hint: text(failure.Hint)}
+	return jsonVerdict{Stage: string(failure.Stage), Cause: string(failure.Cause), Message: peerText(message), Hint: peerText(failure.Hint)}
 }
 
 func newJSONLink(link probe.Link) jsonLink {
-	out := jsonLink{Address: text(link.Addr), jsonVerdict: newJSONVerdict(link.Failure), Bootstrap: link.Bootstrap, Changes: map[string]text{}}
+	out := jsonLink{Address: peerText(link.Addr), jsonVerdict: newJSONVerdict(link.Failure), Bootstrap: link.Bootstrap, Changes: map[string]peerText{}}
 	if link.Advertised {
 		out.NodeID = &link.NodeID
 	}
@@ -158,13 +158,13 @@ func newJSONLink(link probe.Link) jsonLink {
 		out.Renewal.Millis = inMillis(link.Peer.SASL.LastRenewal)
 	}
 	if listener := link.Listener; listener != nil {
-		out.Listener = &jsonListener{Protocol: listener.Protocol, ClientCertRequired: listener.ClientCertRequired, Mechanisms: texts(listener.Mechanisms)}
+		out.Listener = &jsonListener{Protocol: listener.Protocol, ClientCertRequired: listener.ClientCertRequired, Mechanisms: peerTexts(listener.Mechanisms)}
 		if listener.TLS != nil {
 			out.Listener.TLSVersion = tls.VersionName(listener.TLS.Version)
 		}
 	}
 	for _, change := range link.Changes {
-		out.Changes[change.Key] = text(change.Value)
+		out.Changes[change.Key] = peerText(change.Value)
 	}
 	return out
 }
@@ -172,7 +172,7 @@ func newJSONLink(link probe.Link) jsonLink {
 func (out *jsonLink) addStage(link probe.Link, stage linkerr.Stage, millis float64) {
 	switch peer := link.Peer; stage {
 	case linkerr.StageDNS:
-		out.DNS = &jsonDNS{millis, texts(addresses(link))}
+		out.DNS = &jsonDNS{millis, peerTexts(addresses(link))}
 	case linkerr.StageTCP:
 		out.TCP = &jsonTCP{millis, peer.Local, peer.Remote}
 	case linkerr.StageTLS:
@@ -181,11 +181,11 @@ func (out *jsonLink) addStage(link probe.Link, stage linkerr.Stage, millis float
 			out.TLS.Version, out.TLS.Cipher = tls.VersionName(peer.TLS.Version), tls.CipherSuiteName(peer.TLS.CipherSuite)
 		}
 	case linkerr.StageSASL:
-		out.SASL = &jsonSASL{millis, text(peer.SASL.Mechanism), texts(peer.SASL.Offered), peer.SASL.Lifetime.Milliseconds()}
+		out.SASL = &jsonSASL{millis, peerText(peer.SASL.Mechanism), peerTexts(peer.SASL.Offered), peer.SASL.Lifetime.Milliseconds()}
 	case linkerr.StageData:
 		out.Data = &jsonData{Millis: millis}
 		if link.Cluster != nil {
-			out.Data.ClusterID, out.Data.Brokers = text(link.Cluster.ID), &link.Cluster.Brokers
+			out.Data.ClusterID, out.Data.Brokers = peerText(link.Cluster.ID), &link.Cluster.Brokers
 		}
 	}
 }
@@ -193,7 +193,7 @@ func (out *jsonLink) addStage(link probe.Link, stage linkerr.Stage, millis float
 func inMillis(took time.Duration) float64 { return float64(took.Microseconds()) / 1000 }
 
 func newJSONCertificate(c *x509.Certificate) jsonCertificate {
-	return jsonCertificate{text(c.Subject.String()), text(c.Issuer.String()), texts(names(c)), c.NotAfter.UTC(), daysLeft(c)}
+	return jsonCertificate{peerText(c.Subject.String()), peerText(c.Issuer.String()), peerTexts(names(c)), c.NotAfter.UTC(), daysLeft(c)}
 }
 
 // daysLeft rounds down, so it is negative from the moment of expiry.
@@ -202,7 +202,9 @@ func daysLeft(certificate *x509.Certificate) int {
 	return int(math.Floor(float64(certificate.NotAfter.Unix()-time.Now().Unix()) / day))
 }
 
-func texts(all []string) []text { return mapped(all, func(s string) text { return text(s) }) }
+func peerTexts(all []string) []peerText {
+	return mapped(all, func(s string) peerText { return peerText(s) })
+}
 
 // mapped is never nil, which JSON would show as null.
 func mapped[In, Out any](all []In, convert func(In) Out) []Out {

@@ -12,7 +12,7 @@ import (
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/kerberos"
 	"github.com/klink/klink/config/oauth"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -100,7 +100,7 @@ func withoutPaths(failure *linkerr.Error, overrides map[string]string) *linkerr.
 	for key, value := range overrides {
 		if path := strings.TrimSpace(value); len(path) >= shortestSecret && strings.HasSuffix(key, ".location") {
 			standIn := "<-X " + key + ">"
-			hide := strings.NewReplacer(path, standIn, printable.Line(path), standIn)
+			hide := strings.NewReplacer(path, standIn, text.Printable(path), standIn)
 			failure.Err, failure.Hint = errors.New(hide.Replace(detail(failure))), hide.Replace(failure.Hint)
 		}
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/klink/klink"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"
 )
@@ -59,7 +59,7 @@ func (p probePrinter) verdict(failure *linkerr.Error, rest string) {
 
 // painted writes a line that starts with a word of our own in colour.
 func (p probePrinter) painted(colour colour, word, rest string) {
-	_, _ = fmt.Fprintln(p, p.paint(colour, word)+printable.Line(rest)) // There is nowhere to report that the output is gone.
+	_, _ = fmt.Fprintln(p, p.paint(colour, word)+text.Printable(rest)) // There is nowhere to report that the output is gone.
 }
 
 func (p probePrinter) link(link probe.Link) {

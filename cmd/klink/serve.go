@@ -11,8 +11,8 @@ import (
 
 	"github.com/klink/klink/cmd/klink/internal/fleet"
 	"github.com/klink/klink/cmd/klink/internal/stamped"
-	"github.com/klink/klink/internal/printable"
 	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/klinktest"
 )
 
@@ -41,7 +41,7 @@ func serve(ctx context.Context, out printer, dir string, links int) error {
 	}
 	defer server.Close()
 	if err := stamped.Write(dir, clientFiles(server, dir)); err != nil {
-		return fmt.Errorf("--serve: %s", printable.Line(err.Error()))
+		return fmt.Errorf("--serve: %s", text.Printable(err.Error()))
 	}
 
 	if links == 0 {
@@ -89,16 +89,16 @@ func showHowToConnect(out printer, addr, dir string) {
 
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 
-// shellWord quotes text for a POSIX shell, in characters that are safe to print.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
+// shellWord quotes a word for a POSIX shell, in characters that are safe to print.
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
 	}
-	if printable.Line(text) == text {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	if text.Printable(word) == word {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	var octal strings.Builder
-	for _, c := range []byte(text) {
+	for _, c := range []byte(word) {
 		if plainWord.Match([]byte{c}) {
 			octal.WriteByte(c)
 		} else {

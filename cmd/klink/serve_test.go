@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/text"
 )
 
 var oddNames = []string{"plain", `it's "a" \user #=:${x} `, "Zoë 鍵 🔑", "two\nlines\x1b[2J'7"}
@@ -47,7 +47,7 @@ func TestServeOpensLinksOfItsOwnOnlyWhenAsked(t *testing.T) {
 func TestAPrintedPathSurvivesTheShell(t *testing.T) {
 	for _, name := range oddNames {
 		word := shellWord(name)
-		assert.Equal(t, printable.Line(word), word)
+		assert.Equal(t, text.Printable(word), word)
 		echoed, err := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+word).Output()
 		require.NoError(t, err)
 		assert.Equal(t, name, string(echoed))

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/probe"
 )
 
@@ -63,7 +63,7 @@ func (p *progressLine) show(progress probe.Progress) {
 	if p.width == 0 {
 		return
 	}
-	line := printable.Line(fmt.Sprintf("%4.1f s  %d of %s done, waiting for %s at %s",
+	line := text.Printable(fmt.Sprintf("%4.1f s  %d of %s done, waiting for %s at %s",
 		time.Since(p.began).Seconds(), progress.Done, plural(progress.Total, "link"), progress.Stage, progress.Addr))
 	// A line that wraps could not be rewritten.
 	line = fmt.Sprintf("%-*.*s", p.shown, p.width-1, line)

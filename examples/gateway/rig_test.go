@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/transport"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/integration/broker"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 const (

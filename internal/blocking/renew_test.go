@@ -17,8 +17,8 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -228,7 +228,7 @@ func TestACloseInARenewalIsReportedSinceARequestIsLost(t *testing.T) {
 		l.take()
 		l.far.Close()
 		assert.ErrorIs(t, <-written, linkerr.Closed)
-		assert.EqualValues(t, 1, l.tally.Stats().FailedRenewals)
+		assert.EqualValues(t, 1, l.recorder.Stats().FailedRenewals)
 	})
 }
 

@@ -17,11 +17,11 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/blocking"
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/saslsession"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/internal/tlsconf"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 )
@@ -41,7 +41,7 @@ type link struct {
 	far      net.Conn
 	session  *saslsession.Server
 	failures chan *linkerr.Error
-	tally    *tally.Tally
+	recorder *stats.Recorder
 	// start, once set, replaces the mechanism's.
 	start atomic.Pointer[func(context.Context) (authenticator.Exchange, error)]
 }
@@ -77,13 +77,13 @@ func eachLink(t *testing.T, test func(t *testing.T, l *link)) {
 
 func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 	l := &link{t: t, far: far, failures: make(chan *linkerr.Error, 10)}
-	l.tally = tally.New(observe.Trace{Closed: func(e observe.Event) {
-		if e.Err != nil && !tally.IsRoutine(e.Err) {
+	l.recorder = stats.New(observe.Trace{Closed: func(e observe.Event) {
+		if e.Err != nil && !stats.IsRoutine(e.Err) {
 			l.failures <- e.Err
 		}
 	}}, nil, nil)
 	const addr = tlstest.Host + ":9093"
-	settings := blocking.Settings{Addr: addr, Record: l.tally.OpenStream("1", addr, time.Now())}
+	settings := blocking.Settings{Addr: addr, Record: l.recorder.OpenStream("1", addr, time.Now())}
 	if encrypted {
 		client, server := tlstest.NewCA(t, "test").Configs(tls.VersionTLS13)
 		server.SessionTicketsDisabled = true

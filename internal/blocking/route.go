@@ -8,7 +8,7 @@ import (
 
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/socket"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -22,7 +22,7 @@ type Route struct {
 }
 
 // Connect returns the connection for [Open]. ctx must have a deadline.
-func (r Route) Connect(ctx context.Context, network, addr string, record *tally.Stream) (net.Conn, *linkerr.Error) {
+func (r Route) Connect(ctx context.Context, network, addr string, record *stats.Stream) (net.Conn, *linkerr.Error) {
 	targets := []string{addr}
 	if r.Resolve != nil {
 		found, err := hostport.Resolve(ctx, r.Resolve, addr)

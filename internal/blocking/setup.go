@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession"
-	"github.com/klink/klink/internal/tally"
+	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
 )
@@ -25,7 +25,7 @@ type Settings struct {
 	TLS     *tlsconf.Client
 	Session *saslsession.Client
 	// Record is told of all that happens, but for a failure that Open returns.
-	Record *tally.Stream
+	Record *stats.Stream
 }
 
 // Open secures raw, and closes it if that fails. It returns when ctx ends, whatever a callback or a
@@ -43,7 +43,7 @@ func Open(ctx context.Context, raw net.Conn, settings Settings) (*Conn, *linkerr
 		return nil, failure
 	}
 	// The collector closes the socket of a connection that is dropped, and its record must not outlive that.
-	c.onceDropped = runtime.AddCleanup(c, func(record *tally.Stream) { record.Closed(nil, time.Now()) }, settings.Record)
+	c.onceDropped = runtime.AddCleanup(c, func(record *stats.Stream) { record.Closed(nil, time.Now()) }, settings.Record)
 	settings.Record.Ready(c.peer, time.Now())
 	return c, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/klink/klink/internal/buffer"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 func TestWhicheverHolderIsLastSettlesTheAccount(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/internal/buffer"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 func TestGetGivesAnEmptyBufferWithLittleToSpare(t *testing.T) {

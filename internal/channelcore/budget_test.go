@@ -12,7 +12,7 @@ import (
 
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/channelcore"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/transport"
 )
 

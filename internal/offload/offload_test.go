@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 func TestAResultCanBeTakenOnceAfterTheWake(t *testing.T) {

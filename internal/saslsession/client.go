@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -140,7 +140,7 @@ func (c *Client) ask(request kmsg.Request, next clientState) Turn {
 
 func (c *Client) receiveVersions(frame []byte) (Turn, error) {
 	var response kmsg.ApiVersionsResponse
-	if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
+	if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err)
 	}
 	c.login.APIVersions = make([]transport.APIVersion, len(response.ApiKeys))
@@ -171,7 +171,7 @@ func (c *Client) askForHandshake() Turn {
 
 func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Time) (Turn, error) {
 	var response kmsg.SASLHandshakeResponse
-	if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
+	if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, unreadable("SaslHandshake", err)
 	}
 	if c.renewing() {
@@ -197,7 +197,7 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 	token := frame
 	if !c.raw {
 		response := kmsg.SASLAuthenticateResponse{Version: c.authenticateVersion}
-		if err := wire.ReadResponse(frame, c.correlationID, &response); err != nil {
+		if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
 			return Turn{}, unreadable("SaslAuthenticate", err)
 		}
 		if response.ErrorCode != 0 {
@@ -241,7 +241,7 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 	case c.raw && !opening:
 		// A raw exchange has no verdict after a last response, as in GSSAPI.
 		turn := c.succeed(now)
-		turn.Send = wire.RawFrame(response)
+		turn.Send = kafkawire.RawFrame(response)
 		return turn, nil
 	default:
 		return c.sendToken(response, awaitingVerdict), nil
@@ -251,7 +251,7 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 func (c *Client) sendToken(token []byte, next clientState) Turn {
 	if c.raw {
 		c.state = next
-		return Turn{Send: wire.RawFrame(token)}
+		return Turn{Send: kafkawire.RawFrame(token)}
 	}
 	return c.ask(&kmsg.SASLAuthenticateRequest{Version: c.authenticateVersion, SASLAuthBytes: token}, next)
 }

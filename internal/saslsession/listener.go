@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/transport"
 )
 
@@ -55,6 +55,6 @@ func (l *Listener) NewServer(link authenticator.Link) *Server {
 	return &Server{listener: l, link: link, login: transport.Login{Offered: l.offered, APIVersions: l.versions}}
 }
 
-func (l *Listener) speaks(req *wire.Request) bool {
+func (l *Listener) speaks(req *kafkawire.Request) bool {
 	return req.Version >= 0 && req.Version <= newestOf(l.versions, req.Key)
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 )
 
 func unreadable(request string, err error) *linkerr.Error {
 	failure := linkerr.Errorf(linkerr.Protocol, "the reply to %s cannot be read: %w", request, err)
 	// Another reserved id shows a server that speaks SASL and has lost step: Kafka's own client tries again.
-	wrong, ok := errors.AsType[wire.WrongIDError](err)
+	wrong, ok := errors.AsType[kafkawire.WrongIDError](err)
 	failure.Retriable = ok && wrong.Got >= firstReservedID
 	return failure
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -70,7 +70,7 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	if s.state == expectingToken && s.raw {
 		return s.receiveRawToken(ctx, frame, now)
 	}
-	req, err := wire.ReadRequest(frame)
+	req, err := kafkawire.ReadRequest(frame)
 	switch {
 	case err != nil:
 		return broken("a request before the login cannot be read: %w", err)
@@ -105,7 +105,7 @@ func (s *Server) delayed(turn Turn, arrival time.Time) Turn {
 }
 
 // outOfTurn refuses a request that comes between the handshake and the last token.
-func outOfTurn(req *wire.Request) Turn {
+func outOfTurn(req *kafkawire.Request) Turn {
 	turn := broken("the client sent request %d in the middle of its login", req.Key)
 	switch req.Key {
 	case apiVersionsKey:
@@ -121,7 +121,7 @@ func outOfTurn(req *wire.Request) Turn {
 	return turn
 }
 
-func (s *Server) receiveVersions(req *wire.Request) Turn {
+func (s *Server) receiveVersions(req *kafkawire.Request) Turn {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if !s.listener.speaks(req) {
 		// The reply is in the layout of v0, and names the versions to try again with.
@@ -152,7 +152,7 @@ func WellFormed(body *kmsg.ApiVersionsRequest) bool {
 	return (body.Version < 3 || labelled) && (body.ClusterID == nil) == (body.NodeID == -1)
 }
 
-func (s *Server) receiveHandshake(ctx context.Context, req *wire.Request, now time.Time) Turn {
+func (s *Server) receiveHandshake(ctx context.Context, req *kafkawire.Request, now time.Time) Turn {
 	var body kmsg.SASLHandshakeRequest
 	if err := req.ReadBody(&body); err != nil {
 		return broken("SaslHandshake cannot be read: %w", err)
@@ -181,7 +181,7 @@ func (s *Server) receiveHandshake(ctx context.Context, req *wire.Request, now ti
 	return Turn{Send: req.Reply(&kmsg.SASLHandshakeResponse{SupportedMechanisms: s.listener.offered})}
 }
 
-func (s *Server) refuseMechanism(req *wire.Request, name string, reason error) Turn {
+func (s *Server) refuseMechanism(req *kafkawire.Request, name string, reason error) Turn {
 	others := slices.DeleteFunc(slices.Clone(s.listener.offered), func(offered string) bool { return offered == name })
 	response := &kmsg.SASLHandshakeResponse{ErrorCode: unsupportedMechanism, SupportedMechanisms: others}
 	return Turn{Send: req.Reply(response), Err: reason}

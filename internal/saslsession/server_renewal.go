@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -18,7 +18,7 @@ func OpensRenewal(key []byte) bool {
 	return len(key) == KeySize && binary.BigEndian.Uint16(key) == handshakeKey
 }
 
-func (s *Server) refuseRenewal(req *wire.Request, mechanism string, now time.Time) (refusal Turn, refused bool) {
+func (s *Server) refuseRenewal(req *kafkawire.Request, mechanism string, now time.Time) (refusal Turn, refused bool) {
 	// Each renewal costs us a login's work, so they must be spaced, as Kafka demands too.
 	tooSoon := !s.renewalBegan.IsZero() && now.Sub(s.renewalBegan) < renewalSpacing
 	switch {

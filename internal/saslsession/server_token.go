@@ -9,10 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/wire"
+	"github.com/klink/klink/internal/kafkawire"
 )
 
-func (s *Server) receiveToken(ctx context.Context, req *wire.Request, now time.Time) Turn {
+func (s *Server) receiveToken(ctx context.Context, req *kafkawire.Request, now time.Time) Turn {
 	var body kmsg.SASLAuthenticateRequest
 	if err := req.ReadBody(&body); err != nil {
 		return broken("SaslAuthenticate cannot be read: %w", err)
@@ -35,7 +35,7 @@ func (s *Server) receiveRawToken(ctx context.Context, token []byte, now time.Tim
 	// A client that had the last word of several, as in GSSAPI, waits for nothing more.
 	unawaited := turn.Done && len(challenge) == 0 && s.tokens > 1
 	if turn.Err == nil && !unawaited {
-		turn.Send = wire.RawFrame(challenge)
+		turn.Send = kafkawire.RawFrame(challenge)
 	}
 	return turn
 }

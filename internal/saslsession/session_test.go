@@ -12,8 +12,8 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/internal/framing"
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 // ownMark stands for the renewal's correlation id, which is drawn at random.

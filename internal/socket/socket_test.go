@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/klink/klink/internal/leaktest"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )

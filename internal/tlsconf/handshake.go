@@ -7,7 +7,7 @@ import (
 	"net"
 
 	"github.com/klink/klink/internal/offload"
-	"github.com/klink/klink/internal/printable"
+	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -20,7 +20,7 @@ type Handshake struct {
 	warnings []string
 }
 
-func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, printable.Line(warning)) }
+func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, text.Printable(warning)) }
 
 // Warnings returns what was amiss and did not stop the handshake.
 func (h *Handshake) Warnings() []string { return h.warnings }

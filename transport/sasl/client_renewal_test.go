@@ -13,7 +13,7 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/sasl"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/ssl"
 	"github.com/klink/klink/transport/transporttest"

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/cryptobyte"
 
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/transport"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/sasl"

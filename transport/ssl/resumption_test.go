@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
 // resumes makes a link, and reports whether it resumed a session.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/tlsconf/tlstest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/transport"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 )
 
 // mostSteps bounds the writes at which a connection is cut. TLS and a login together make about ten.

@@ -1,7 +1,7 @@
 package transporttest
 
 import (
-	"github.com/klink/klink/internal/conform"
+	"github.com/klink/klink/internal/testkit/conform"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/poller"
-	"github.com/klink/klink/internal/simnet"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/poller"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 	"github.com/klink/klink/transport/plaintext"
 )
 

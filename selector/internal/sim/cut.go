@@ -3,7 +3,7 @@ package sim
 import (
 	"math/rand/v2"
 
-	"github.com/klink/klink/internal/simnet"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
 // Cut is where and how a connection is cut.

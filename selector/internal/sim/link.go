@@ -9,10 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/klink/klink/internal/simnet"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 	"github.com/klink/klink/transport"
 )
 

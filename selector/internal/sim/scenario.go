@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/klink/klink/internal/simnet"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
 // scenario is what stays the same throughout a run. Each kind of trouble is off in most runs, so that the

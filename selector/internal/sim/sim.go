@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/leaktest"
-	"github.com/klink/klink/internal/poller"
-	"github.com/klink/klink/internal/simnet"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/selector"
+	"github.com/klink/klink/selector/internal/poller"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
 // The times of a run. Whatever delays a link is over well before calm, and no patient timeout can rescue a

@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/klink/klink/internal/simnet"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
 // Storm runs one seed: a few links under random traffic and trouble, then a calm in which all that is unharmed

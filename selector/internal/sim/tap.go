@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/klink/klink/internal/simnet"
+	"github.com/klink/klink/selector/internal/sim/simnet"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
 	"github.com/klink/klink/authenticator/gssapi/internal/krbtest"
 	"github.com/klink/klink/authenticator/gssapi/internal/store"
-	"github.com/klink/klink/internal/leaktest"
+	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
 // reply is a KDC's answer before it is encrypted.

@@ -1,0 +1,152 @@
+// Package keystore reads keys and certificates from PEM, DER, PKCS#12 and JKS, which it tells apart by content.
+package keystore
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+
+	"github.com/klink/klink/certs/internal/keystore/pbe"
+)
+
+// maxKeys bounds the work of decrypting and checking keys. A store in use has one or two.
+const maxKeys = 100
+
+// ErrNoPassword is told apart from [pbe.ErrWrongPassword].
+var ErrNoPassword = errors.New("it is encrypted, and no password is set")
+
+// Store is what a file holds. Its keys stay encrypted until [Store.Identities].
+type Store struct {
+	// Warnings name the entries that were left out.
+	Warnings []string
+
+	certificates []certificate
+	keys         []sealedKey
+	budget       *pbe.Budget
+}
+
+type role uint8
+
+const (
+	// loose is a certificate that stands for itself: any in PEM, and a trusted entry in a Java store.
+	loose role = iota
+	// leaf is the first of a key entry's chain, and issuer is any other.
+	leaf
+	issuer
+)
+
+type certificate struct {
+	*x509.Certificate
+	role role
+}
+
+type sealedKey struct {
+	name string
+	open func(password string) (crypto.Signer, error)
+}
+
+// Parse reads data. The password is that of a PKCS#12 or JKS store. Key derivation, now and for
+// [Store.Identities], draws on budget.
+func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
+	s := &Store{budget: budget}
+	var err error
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+		err = errors.New("it is empty")
+	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
+		err = s.readJKS(data, password)
+	case bytes.HasPrefix(data, []byte("\xce\xce\xce\xce")):
+		err = errors.New("it is a JCEKS store: " + convertWithKeytool)
+	case isPKCS12(data):
+		err = s.readPKCS12(data, password)
+	case bytes.Contains(data, []byte(beginMarker)):
+		err = s.readPEM(string(data))
+	case bytes.Contains(data, []byte("B\x00E\x00G\x00I\x00N\x00")):
+		err = errors.New("it is PEM in UTF-16: convert it with `iconv -f UTF-16 -t UTF-8 FILE`")
+	default:
+		err = s.readDER(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// The commands that turn a file into one that Parse reads.
+const (
+	convertWithKeytool = "convert it with `keytool -importkeystore -srckeystore FILE -destkeystore new.p12 -deststoretype PKCS12`"
+	convertPKCS12      = "convert it with `openssl pkcs12 -legacy -in FILE -aes256 -out new.pem`"
+	convertKey         = "convert it with `openssl pkcs8 -topk8 -v2 aes256 -provider default -provider legacy -in FILE -out new.pem`"
+	convertPKCS7       = "convert it with `openssl pkcs7 -print_certs -inform %s -in FILE -out new.pem`"
+)
+
+// readDER takes one certificate or key without the armour of PEM.
+func (s *Store) readDER(der []byte) error {
+	if _, err := pbe.Unmarshal[struct {
+		Signed, Algorithm asn1.RawValue
+		Signature         asn1.BitString
+	}](der); err == nil {
+		s.addCertificate("the certificate", der, loose)
+		return nil
+	}
+	if _, err := pbe.Unmarshal[encryptedKey](der); err == nil {
+		return s.addKey("the key", s.encryptedPKCS8(der))
+	}
+	if _, err := parseKey(der); !errors.Is(err, errKeyType) {
+		return s.addKey("the key", plainKey(der))
+	}
+	if _, err := pbe.Unmarshal[contentInfo](der); err == nil {
+		return fmt.Errorf("it is PKCS#7: "+convertPKCS7, "DER")
+	}
+	return errors.New("it is not PEM (it has no -----BEGIN line), DER, PKCS#12 or JKS")
+}
+
+func (s *Store) addCertificate(name string, der []byte, role role) {
+	parsed, err := x509.ParseCertificate(der)
+	if err != nil {
+		s.warn("%s is left out: %v", name, err)
+		return
+	}
+	s.certificates = append(s.certificates, certificate{parsed, role})
+}
+
+func (s *Store) addKey(name string, open func(password string) (crypto.Signer, error)) error {
+	if len(s.keys) == maxKeys {
+		return fmt.Errorf("it has more than %d keys, which is the limit", maxKeys)
+	}
+	s.keys = append(s.keys, sealedKey{name, open})
+	return nil
+}
+
+func (s *Store) warn(format string, args ...any) {
+	const most = 20
+	switch {
+	case len(s.Warnings) < most:
+		s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+	case len(s.Warnings) == most:
+		s.Warnings = append(s.Warnings, "more entries are left out")
+	}
+}
+
+// Trusted returns what the store vouches for as a trust store. As in Java, that is a key entry's own
+// certificate, and not its issuers.
+func (s *Store) Trusted() []*x509.Certificate {
+	var trusted []*x509.Certificate
+	for _, c := range s.certificates {
+		if c.role != issuer || len(s.keys) == 0 {
+			trusted = append(trusted, c.Certificate)
+		}
+	}
+	return trusted
+}
+
+// blame tells a missing password from a wrong one, once the empty one has been tried.
+func blame(err error, password string) error {
+	if password == "" && errors.Is(err, pbe.ErrWrongPassword) {
+		return ErrNoPassword
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package keystore
+
+import (
+	"crypto"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/klink/klink/certs/internal/keystore/pbe"
+)
+
+const (
+	dashes      = "-----"
+	beginMarker = dashes + "BEGIN"
+	endMarker   = dashes + "END"
+)
+
+var (
+	// escapedBreaks are what JSON and environment variables leave of line ends. Base64 has no backslash.
+	escapedBreaks = strings.NewReplacer(`\n`, " ", `\r`, " ")
+	legacyHeaders = regexp.MustCompile(`^\s*Proc-Type:\s*4,ENCRYPTED\s*DEK-Info:\s*([\w-]{1,32},[[:xdigit:]]*)\s`)
+	legacyCiphers = []string{"DES-CBC", "DES-EDE3-CBC", "AES-128-CBC", "AES-192-CBC", "AES-256-CBC"}
+)
+
+// readPEM takes any blanks for line ends, as Kafka does. encoding/pem does not, and skips a block that is cut
+// short, which would pass a half-written file as whole.
+func (s *Store) readPEM(text string) error {
+	for i, block := range strings.Split(escapedBreaks.Replace(text), beginMarker)[1:] {
+		label, rest, _ := strings.Cut(block, dashes)
+		body, rest, _ := strings.Cut(rest, endMarker)
+		name := fmt.Sprintf("PEM block %d", i+1)
+		if !strings.Contains(rest, dashes) {
+			return fmt.Errorf("%s is cut short: it has no -----END line", name)
+		}
+		if err := s.readBlock(name, strings.Join(strings.Fields(label), " "), body); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) readBlock(name, label, body string) error {
+	var dekInfo string
+	if headers := legacyHeaders.FindStringSubmatch(body); headers != nil {
+		dekInfo, body = headers[1], body[len(headers[0]):]
+	}
+	der, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(body), ""))
+	if err != nil {
+		return errors.New("its base64 is damaged")
+	}
+	switch label {
+	case "CERTIFICATE", "X509 CERTIFICATE":
+		s.addCertificate(name, der, loose)
+	case "ENCRYPTED PRIVATE KEY":
+		return s.addKey("the key in "+name, s.encryptedPKCS8(der))
+	case "PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY", "DSA PRIVATE KEY":
+		if dekInfo != "" {
+			return s.addKey("the key in "+name, legacyKey(der, dekInfo))
+		}
+		return s.addKey("the key in "+name, plainKey(der))
+	case "PKCS7":
+		s.warn("%s is left out, as it is PKCS#7: "+convertPKCS7, name, "PEM")
+	case "TRUSTED CERTIFICATE":
+		s.warn("%s is left out, as it has OpenSSL's rules of trust: drop them with `openssl x509 -in FILE -out new.pem`", name)
+	case "EC PARAMETERS", "DH PARAMETERS":
+	default:
+		s.warn("%s is left out, as it is neither a certificate nor a private key for TLS", name)
+	}
+	return nil
+}
+
+// legacyKey opens OpenSSL's traditional encryption (RFC 1423).
+func legacyKey(ciphertext []byte, dekInfo string) func(string) (crypto.Signer, error) {
+	return func(password string) (crypto.Signer, error) {
+		if cipher, _, _ := strings.Cut(dekInfo, ","); !slices.Contains(legacyCiphers, cipher) {
+			return nil, fmt.Errorf("%w %s: %s", pbe.ErrUnknownCipher, cipher, convertKey)
+		}
+		block := &pem.Block{Headers: map[string]string{"DEK-Info": dekInfo}, Bytes: ciphertext}
+		der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // People have such files, and no peer sees the outcome.
+		switch {
+		case errors.Is(err, x509.IncorrectPasswordError):
+			return nil, pbe.ErrWrongPassword
+		case err != nil:
+			return nil, pbe.ErrMalformed
+		}
+		return parseDecrypted(der)
+	}
+}

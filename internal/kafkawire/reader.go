@@ -1,0 +1,48 @@
+package kafkawire
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// reader is a [kmsg.TagReader]. Past the end it returns zeros, and is no longer Ok.
+type reader struct {
+	rest  []byte
+	short bool
+}
+
+func (r *reader) Ok() bool { return !r.short }
+
+func (r *reader) Span(n int) []byte {
+	if n < 0 || n > len(r.rest) {
+		r.rest, r.short = nil, true
+		return nil
+	}
+	span := r.rest[:n]
+	r.rest = r.rest[n:]
+	return span
+}
+
+func (r *reader) Uvarint() uint32 {
+	value, n := binary.Uvarint(r.rest)
+	if n <= 0 || value > math.MaxUint32 {
+		r.rest, r.short = nil, true
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return uint32(value)
+}
+
+func (r *reader) int16() int16 {
+	if span := r.Span(2); span != nil {
+		return int16(binary.BigEndian.Uint16(span))
+	}
+	return 0
+}
+
+func (r *reader) int32() int32 {
+	if span := r.Span(4); span != nil {
+		return int32(binary.BigEndian.Uint32(span))
+	}
+	return 0
+}

@@ -1,0 +1,45 @@
+package stats
+
+import (
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/observe"
+)
+
+// Frames is whole frames of one link, which a selector counts on its own until the end of its poll.
+type Frames struct {
+	Link    *Link
+	traffic observe.Traffic
+}
+
+// Sent counts a frame.
+func (f *Frames) Sent(payload []byte) {
+	size := uint64(framing.HeaderSize + len(payload))
+	f.traffic.FramesSent++
+	f.traffic.BytesSent += size
+	f.traffic.LargestSent = max(f.traffic.LargestSent, size)
+}
+
+// Received counts a frame.
+func (f *Frames) Received(payload []byte) {
+	f.traffic.FramesReceived++
+	f.traffic.BytesReceived += uint64(framing.HeaderSize + len(payload))
+}
+
+func (f *Frames) addTo(total *observe.Traffic) {
+	total.FramesSent += f.traffic.FramesSent
+	total.BytesSent += f.traffic.BytesSent
+	total.FramesReceived += f.traffic.FramesReceived
+	total.BytesReceived += f.traffic.BytesReceived
+	total.LargestSent = max(total.LargestSent, f.traffic.LargestSent)
+}
+
+// Polled takes a selector's counts at the end of a poll, under one lock.
+func (r *Recorder) Polled(loop *observe.Loop, frames []Frames) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.Loop = *loop
+	for i := range frames {
+		frames[i].addTo(&frames[i].Link.stats.Traffic)
+		frames[i].addTo(&r.stats.Traffic)
+	}
+}

@@ -1,0 +1,161 @@
+package stats
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/klink/klink/internal/text"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
+	"github.com/klink/klink/transport"
+)
+
+// Peers choose their software's name. The number of series is Kafka's, and real names have under 40 bytes.
+const (
+	mostClients     = 100
+	longestSoftware = 100
+)
+
+// Link is one link's record. Ready and Closed are called at most once each, in that order.
+type Link struct {
+	recorder *Recorder
+	number   uint64
+	openedAt time.Time
+	streamed *meter // nil on a selector
+
+	// The recorder's lock guards these, but for the id and the address, which never change.
+	stats observe.LinkStats
+	// gauge is the name under which the link counts among the clients.
+	gauge observe.Software
+}
+
+// Open starts the record of a link whose set-up begins at start.
+func (r *Recorder) Open(id, addr string, start time.Time) *Link { return r.open(id, addr, start, nil) }
+
+func (r *Recorder) open(id, addr string, start time.Time, streamed *meter) *Link {
+	l := &Link{recorder: r, openedAt: start, streamed: streamed, stats: observe.LinkStats{ID: id, Addr: addr}}
+	r.update(func(s *observe.Stats) {
+		s.Opened++
+		l.number, r.links[l] = s.Opened, struct{}{}
+	})
+	r.notify(r.trace.Opened, slog.LevelDebug, "link opened", l.event(0, nil))
+	return l
+}
+
+// event has no negative time for a link that ends while it waits to reconnect.
+func (l *Link) event(took time.Duration, failure *linkerr.Error) observe.Event {
+	return observe.Event{ID: l.stats.ID, Addr: l.stats.Addr, Duration: max(took, 0), Err: failure}
+}
+
+// StageDone notes the end of a stage of the set-up.
+func (l *Link) StageDone(stage linkerr.Stage, took time.Duration, failure *linkerr.Error) {
+	event := l.event(took, failure)
+	event.Stage = stage
+	l.recorder.notify(l.recorder.trace.StageDone, slog.LevelDebug, "stage done", event)
+}
+
+// Ready notes the end of the set-up.
+func (l *Link) Ready(peer transport.Peer, now time.Time) {
+	r := l.recorder
+	r.update(func(s *observe.Stats) {
+		l.stats.Ready = true
+		s.ReadyLinks++
+		if peer.TLS != nil || peer.SASL != nil {
+			s.Logins++
+		}
+		if peer.TLS != nil {
+			l.stats.Cipher = observe.Cipher{Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite)}
+			s.Ciphers[l.stats.Cipher]++
+		}
+		if login := peer.SASL; login != nil && login.SoftwareName != "" {
+			l.stats.Client = observe.Software{Name: text.Printable(login.SoftwareName), Version: text.Printable(login.SoftwareVersion)}
+			l.gauge = bounded(l.stats.Client, s.Clients)
+			s.Clients[l.gauge]++
+		}
+	})
+	for _, warning := range peer.Warnings {
+		r.log(slog.LevelWarn, "link warning", func() []slog.Attr {
+			return []slog.Attr{printable("link", l.stats.ID), printable("addr", l.stats.Addr), printable("warning", warning)}
+		})
+	}
+	r.notify(r.trace.Ready, slog.LevelDebug, "link ready", l.event(now.Sub(l.openedAt), nil))
+}
+
+func bounded(software observe.Software, known map[observe.Software]int) observe.Software {
+	if len(software.Name)+len(software.Version) > longestSoftware || known[software] == 0 && len(known) >= mostClients {
+		return observe.Software{Name: "other"}
+	}
+	return software
+}
+
+// Renewed notes the end of a renewal.
+func (l *Link) Renewed(took time.Duration, err error) {
+	r := l.recorder
+	if err != nil {
+		r.update(func(s *observe.Stats) {
+			s.FailedRenewals++
+			l.stats.FailedRenewals++
+		})
+		failure := linkerr.From(err, linkerr.Closed).At(l.stats.Addr, linkerr.StageSASL)
+		r.notify(r.trace.Renewed, slog.LevelWarn, "renewal failed", l.event(took, failure))
+		return
+	}
+	r.update(func(s *observe.Stats) {
+		s.Renewals++
+		l.stats.Renewals++
+		s.RenewalTime += took
+		s.LongestRenewal = max(s.LongestRenewal, took)
+	})
+	r.notify(r.trace.Renewed, slog.LevelDebug, "session renewed", l.event(took, nil))
+}
+
+// Closed ends the record. The failure is nil if the caller closed the link.
+func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
+	r := l.recorder
+	r.update(func(s *observe.Stats) {
+		delete(r.links, l)
+		s.Closed++
+		if l.stats.Ready {
+			s.ReadyLinks--
+			leave(s.Ciphers, l.stats.Cipher)
+			leave(s.Clients, l.gauge)
+		}
+		if failure != nil {
+			s.Failures[failure.Cause]++
+		}
+		if failure != nil && isFailedLogin(failure, l.stats.Ready) {
+			s.FailedLogins++
+		}
+	})
+	level, message := slog.LevelWarn, "link failed"
+	if failure == nil || IsRoutine(failure) {
+		level, message = slog.LevelDebug, "link closed"
+	}
+	r.notify(r.trace.Closed, level, message, l.event(now.Sub(l.openedAt), failure))
+}
+
+// IsRoutine reports whether a ready link was left idle, or closed in good order by its peer.
+func IsRoutine(end *linkerr.Error) bool {
+	return end.Stage == linkerr.StageData && (end.Cause == linkerr.Idle || end.Cause == linkerr.Closed && errors.Is(end, io.EOF))
+}
+
+// isFailedLogin wants a verdict, as Kafka does, so that a port check does not look like a wrong password.
+func isFailedLogin(failure *linkerr.Error, wasReady bool) bool {
+	switch failure.Cause {
+	case linkerr.Closed, linkerr.Timeout:
+		return false
+	case linkerr.ClientCertRefused, linkerr.ClientCertRequired: // TLS 1.3 tells a client once it is ready.
+		return true
+	default:
+		return !wasReady && (failure.Stage == linkerr.StageTLS || failure.Stage == linkerr.StageSASL)
+	}
+}
+
+func leave[Key comparable](gauges map[Key]int, key Key) {
+	if gauges[key]--; gauges[key] <= 0 {
+		delete(gauges, key)
+	}
+}

@@ -1,0 +1,92 @@
+// Package stats turns what happens to links into counts, hook calls and log lines, for selectors and dialers alike.
+package stats
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
+)
+
+// Recorder is safe for concurrent use. It holds no lock while the user's code runs.
+type Recorder struct {
+	trace             observe.Trace
+	logger            *slog.Logger
+	certificateExpiry func() time.Time
+
+	hookPanics atomic.Uint64
+	streamed   meter
+
+	mu    sync.Mutex
+	stats observe.Stats
+	links map[*Link]struct{}
+}
+
+// New returns a recorder. The logger and certificateExpiry may be nil.
+func New(trace observe.Trace, logger *slog.Logger, certificateExpiry func() time.Time) *Recorder {
+	return &Recorder{
+		trace:             trace,
+		logger:            cmp.Or(logger, slog.New(slog.DiscardHandler)),
+		certificateExpiry: certificateExpiry,
+		links:             map[*Link]struct{}{},
+		stats: observe.Stats{
+			Failures: map[linkerr.Cause]uint64{},
+			Ciphers:  map[observe.Cipher]int{},
+			Clients:  map[observe.Software]int{},
+		},
+	}
+}
+
+// Stats returns a copy that shares nothing. A nil Recorder has no counts and no links.
+func (r *Recorder) Stats() (stats observe.Stats) {
+	if r == nil {
+		return stats
+	}
+	r.update(func(s *observe.Stats) {
+		stats = *s
+		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
+		stats.Links = len(r.links)
+	})
+	r.streamed.addTo(&stats.Traffic)
+	stats.HookPanics = r.hookPanics.Load()
+	if r.certificateExpiry != nil {
+		stats.CertificateExpiry = r.certificateExpiry()
+	}
+	return stats
+}
+
+// LinkStats returns the open links, in the order in which they were opened.
+func (r *Recorder) LinkStats() []observe.LinkStats {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	links := slices.Collect(maps.Keys(r.links))
+	r.mu.Unlock()
+	// A poll may be waiting for the lock, so the sort is outside it.
+	slices.SortFunc(links, func(a, b *Link) int { return cmp.Compare(a.number, b.number) })
+	all, now := make([]observe.LinkStats, len(links)), time.Now()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, l := range links {
+		all[i] = l.stats
+		all[i].Age = max(now.Sub(l.openedAt), 0)
+		if l.streamed != nil {
+			l.streamed.addTo(&all[i].Traffic)
+		}
+	}
+	return all
+}
+
+func (r *Recorder) update(change func(*observe.Stats)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.stats)
+}

@@ -1,0 +1,89 @@
+package stats
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
+)
+
+// Stream is the record of a dialer's link, which shows bytes and not frames, and does not time its stages.
+type Stream struct {
+	*Link
+	lapAt   time.Time
+	in, out splitter
+}
+
+// OpenStream is [Recorder.Open] for a dialer.
+func (r *Recorder) OpenStream(id, addr string, start time.Time) *Stream {
+	return &Stream{Link: r.open(id, addr, start, new(meter)), lapAt: start}
+}
+
+// Lap is [Link.StageDone] for the time since the last.
+func (l *Stream) Lap(stage linkerr.Stage, failure *linkerr.Error) {
+	began := l.lapAt
+	l.lapAt = time.Now()
+	l.StageDone(stage, l.lapAt.Sub(began), failure)
+}
+
+// Wrote counts any piece of a stream of frames. It takes no lock, since a dialer's links have many goroutines.
+// One link's calls must not overlap.
+func (l *Stream) Wrote(p []byte) {
+	frames, largest := l.out.pass(p)
+	for _, m := range [...]*meter{l.streamed, &l.recorder.streamed} {
+		m.sent.add(frames, len(p))
+		for known := m.largestSent.Load(); known < largest && !m.largestSent.CompareAndSwap(known, largest); {
+			known = m.largestSent.Load()
+		}
+	}
+}
+
+// Read is [Stream.Wrote] for the other direction.
+func (l *Stream) Read(p []byte) {
+	frames, _ := l.in.pass(p)
+	l.streamed.received.add(frames, len(p))
+	l.recorder.streamed.received.add(frames, len(p))
+}
+
+// meter is the traffic of streams.
+type meter struct {
+	sent, received flow
+	largestSent    atomic.Uint64
+}
+
+func (m *meter) addTo(traffic *observe.Traffic) {
+	traffic.FramesSent += m.sent.frames.Load()
+	traffic.BytesSent += m.sent.bytes.Load()
+	traffic.FramesReceived += m.received.frames.Load()
+	traffic.BytesReceived += m.received.bytes.Load()
+	traffic.LargestSent = max(traffic.LargestSent, m.largestSent.Load())
+}
+
+type flow struct{ frames, bytes atomic.Uint64 }
+
+func (f *flow) add(frames uint64, bytes int) {
+	f.bytes.Add(uint64(bytes))
+	if frames > 0 {
+		f.frames.Add(frames)
+	}
+}
+
+// splitter finds where frames end.
+type splitter struct {
+	cursor framing.Cursor
+	size   uint64 // of the current frame so far
+}
+
+func (s *splitter) pass(p []byte) (ended, largest uint64) {
+	for len(p) > 0 {
+		part := s.cursor.Within(p)
+		s.cursor.Advance(part, nil)
+		s.size, p = s.size+uint64(len(part)), p[len(part):]
+		if s.cursor.Between() {
+			ended, largest, s.size = ended+1, max(largest, s.size), 0
+		}
+	}
+	return ended, largest
+}

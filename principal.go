@@ -1,0 +1,80 @@
+package klink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// principalMapper is [ServerConfig.MapPrincipal].
+type principalMapper func(ctx context.Context, peer transport.Peer) (string, error)
+
+func (m principalMapper) wrap(lower transport.Layer, link transport.Link) transport.Layer {
+	return &principalLayer{Layer: lower, mapper: m, wake: link.Wake}
+}
+
+// principalLayer is the top of a server's stack. It runs the mapper once the layers below are ready, and is ready
+// when the mapper has returned.
+type principalLayer struct {
+	transport.Layer
+	mapper principalMapper
+	wake   func()
+
+	job       offload.Job[mapping]
+	mapped    bool
+	principal string
+}
+
+type mapping struct {
+	principal string
+	err       error
+}
+
+func (l *principalLayer) Prepare(time.Time) (bool, error) {
+	if l.mapped {
+		return true, nil
+	}
+	if !l.job.Running() {
+		mapper, peer := l.mapper, l.Layer.Peer()
+		l.job.Start(context.Background(), l.wake, func(ctx context.Context) mapping { return mapper.run(ctx, peer) })
+		return false, nil
+	}
+	result, done := l.job.Take()
+	l.mapped, l.principal = done && result.err == nil, result.principal
+	return l.mapped, result.err
+}
+
+func (m principalMapper) run(ctx context.Context, peer transport.Peer) mapping {
+	principal, err := m.guarded(ctx, peer)
+	if err == nil {
+		return mapping{principal: principal}
+	}
+	if errors.As(err, new(*linkerr.Error)) {
+		return mapping{err: err}
+	}
+	failure := linkerr.New(linkerr.BadCredentials, fmt.Errorf("the principal %.200q was refused: %w", peer.Principal, err))
+	failure.Hint = "check the client's identity against the rules of MapPrincipal"
+	return mapping{err: failure}
+}
+
+func (m principalMapper) guarded(ctx context.Context, peer transport.Peer) (principal string, err error) {
+	defer offload.Recover("MapPrincipal", &err)
+	return m(ctx, peer)
+}
+
+// Peer never shows the principal of the layers below, which could be taken for a mapped one.
+func (l *principalLayer) Peer() transport.Peer {
+	peer := l.Layer.Peer()
+	peer.Principal = l.principal
+	return peer
+}
+
+func (l *principalLayer) Close() error {
+	l.job.Cancel()
+	return l.Layer.Close()
+}

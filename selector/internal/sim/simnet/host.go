@@ -1,0 +1,152 @@
+package simnet
+
+import (
+	"fmt"
+	"iter"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/klink/klink/selector/internal/poller"
+	"github.com/klink/klink/transport"
+)
+
+// Host is one program with its descriptors. It is that program's [poller.Poller].
+type Host struct {
+	net   *Network
+	name  string
+	files []file // by descriptor
+
+	resume     func() // nil unless the program is under way
+	yield      func(struct{}) bool
+	waitsUntil time.Duration
+	polling    bool
+	woken      atomic.Bool
+	closed     atomic.Bool
+	events     []poller.Event
+}
+
+type file struct {
+	readiness func() transport.Interest // nil for a free descriptor
+	watched   transport.Interest
+}
+
+// NewHost adds a host, which does nothing until Start.
+func (n *Network) NewHost(name string) *Host {
+	h := &Host{net: n, name: name}
+	n.hosts = append(n.hosts, h)
+	return h
+}
+
+// Start gives the host its program, which has the network to itself between its calls of Wait and Sleep.
+// Its panic comes out of [Network.RunUntil].
+func (h *Host) Start(program func()) {
+	next, _ := iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if value := recover(); value != nil {
+				panic(fmt.Sprintf("%v\n\n%s", value, debug.Stack())) // The scheduler's stack would say nothing.
+			}
+		}()
+		h.yield = yield
+		program()
+	})
+	h.resume = func() {
+		if _, running := next(); !running {
+			h.resume = nil
+		}
+	}
+}
+
+// Running reports whether the program has started and not returned.
+func (h *Host) Running() bool { return h.resume != nil }
+
+// Open returns how many of the host's sockets are open.
+func (h *Host) Open() (open int) {
+	for _, f := range h.files {
+		if f.readiness != nil {
+			open++
+		}
+	}
+	return open
+}
+
+func (h *Host) runnable(now time.Duration) bool {
+	return h.Running() && (now >= h.waitsUntil || h.polling && (h.woken.Load() || slices.ContainsFunc(h.files, file.ready)))
+}
+
+func (f file) ready() bool { return f.watched != 0 && f.readiness()&f.watched != 0 }
+
+// Sleep keeps the program away from its poller.
+func (h *Host) Sleep(d time.Duration) {
+	h.waitsUntil = h.net.Now() + d
+	h.yield(struct{}{})
+}
+
+// Wait shows the ready descriptors in any order, and now and then only some, as a full batch would.
+func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
+	h.net.step(h.name)
+	h.polling = true
+	h.Sleep(timeout)
+	h.polling = false
+	h.woken.Store(false)
+
+	events := h.events[:0]
+	for fd, f := range h.files {
+		if f.ready() {
+			events = append(events, poller.Event{FD: fd, Ready: f.readiness() & f.watched})
+		}
+	}
+	h.net.rand.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	if len(events) > 1 && h.net.rand.IntN(8) == 0 {
+		events = events[:1]
+	}
+	h.events = events
+	h.net.Note(h.name, "events", len(events))
+	return events, nil
+}
+
+// Change is strict about the interest that it is told the descriptor has.
+func (h *Host) Change(fd int, from, to transport.Interest) error {
+	f := &h.files[fd]
+	if f.readiness == nil || f.watched != from {
+		panic(fmt.Sprintf("%s changes descriptor %d, which is closed or not watched for %d", h.name, fd, from))
+	}
+	f.watched = to
+	return nil
+}
+
+// Wake is the one method that any goroutine may call.
+func (h *Host) Wake() {
+	if h.closed.Load() {
+		panic(h.name + " wakes a poller that is closed")
+	}
+	h.woken.Store(true)
+	select {
+	case h.net.woken <- struct{}{}:
+	default:
+	}
+}
+
+// Close closes the poller, and no socket.
+func (h *Host) Close() error {
+	h.closed.Store(true)
+	return nil
+}
+
+// open gives out the lowest free descriptor, as a kernel does, so that a stale number soon means another socket.
+func (h *Host) open(readiness func() transport.Interest) int {
+	fd := slices.IndexFunc(h.files, func(f file) bool { return f.readiness == nil })
+	if fd < 0 {
+		fd, h.files = len(h.files), append(h.files, file{})
+	}
+	h.files[fd].readiness = readiness
+	return fd
+}
+
+func (h *Host) release(fd int) {
+	if h.files[fd].watched != 0 {
+		panic(fmt.Sprintf("%s closes descriptor %d while it is watched", h.name, fd))
+	}
+	h.files[fd] = file{}
+}
