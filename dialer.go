@@ -1,27 +1,32 @@
 package klink
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/blocking"
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/hostport"
-	"github.com/klink/klink/internal/saslsession"
+	"github.com/klink/klink/internal/netconn"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
-	"github.com/klink/klink/internal/tlsconf"
-	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
+	"github.com/klink/klink/selector"
+	"github.com/klink/klink/transport"
 )
 
-// dialTimeout is the selector's default for a set-up.
-const dialTimeout = 10 * time.Second
+// Conn is a connection from a [Dialer]. Each net.Conn that a dialer returns has this type too:
+//
+//	peer := conn.(klink.Conn).Peer()
+type Conn interface {
+	net.Conn
+	// Peer returns what is known of the broker, and of the login. Any goroutine may call it, also after Close.
+	Peer() transport.Peer
+}
+
+var _ Conn = (*netconn.Conn)(nil)
 
 // Dialer opens secure links for another Kafka client, whose own TLS and SASL must be off. Get one from
 // [NewDialer], and set its fields before the first dial; it is then safe for concurrent use.
@@ -30,35 +35,27 @@ type Dialer struct {
 	// addresses; TLS still checks the broker's own name. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
 
-	config   func() Config // out of the reach of %+v
-	tls      *tlsconf.Client
+	builder  channel.Builder
+	options  *selector.Options
 	recorder *stats.Recorder
 	dials    *atomic.Uint64
 }
 
-// NewDialer checks the settings, and returns a dialer for them. Of the selector's options it follows
-// Resolve, SetupTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
+// NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
+// uses Resolve, SetupTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
 // are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
-	if len(config.Layers) > 0 {
-		return nil, badConfig("a dialer cannot run Layers: wrap the connection in Dialer.Base instead")
-	}
-	if config.SetupTimeout < 0 || config.SendBuffer < 0 || config.ReceiveBuffer < 0 {
-		return nil, badConfig("SetupTimeout, SendBuffer and ReceiveBuffer cannot be negative")
-	}
-	if err := config.check(); err != nil {
-		return nil, atConfig(err)
-	}
 	config = config.watchingCertificate()
-	d := &Dialer{
-		config:   func() Config { return config },
-		recorder: stats.New(config.Trace, config.Logger, config.CertificateExpiry),
-		dials:    new(atomic.Uint64),
+	builder, err := config.Builder()
+	if err != nil {
+		return nil, err
 	}
-	if config.TLS != nil {
-		d.tls = tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck)
+	options, err := selector.CheckOptions(config.Options)
+	if err != nil {
+		return nil, err
 	}
-	return d, nil
+	recorder := stats.New(options.Trace, options.Logger, options.CertificateExpiry)
+	return &Dialer{builder: builder, options: &options, recorder: recorder, dials: new(atomic.Uint64)}, nil
 }
 
 // Dial is [Dialer.DialContext] without a context.
@@ -71,23 +68,22 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 //
 // Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them,
 // and meanwhile sets aside up to 128 MiB of replies if nobody is reading. A read that times out does no
-// harm; a write that does ends the link. It also has the method Peer() transport.Peer.
+// harm; a write that does ends the link. It is a [Conn].
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
-	if d.config == nil {
+	if d.builder == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
 	}
 	record := d.recorder.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), hostport.WithoutUserInfo(addr), time.Now())
-	conn, failure := d.open(ctx, network, addr, record)
-	switch {
-	case failure == nil:
-		return conn, nil
-	case errors.Is(ctx.Err(), context.Canceled):
-		record.Closed(nil, time.Now())
-	default:
-		record.Lap(failure.Stage, failure)
-		record.Closed(failure, time.Now())
+	ctx, cancel := context.WithTimeout(ctx, d.options.SetupTimeout)
+	defer cancel()
+	conn, failure := netconn.Dialer{
+		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder,
+		Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
+	}.Dial(ctx, network, addr, record)
+	if failure != nil {
+		return nil, failure
 	}
-	return nil, failure
+	return conn, nil
 }
 
 // Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
@@ -95,24 +91,3 @@ func (d *Dialer) Stats() observe.Stats { return d.recorder.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were dialled.
 func (d *Dialer) LinkStats() []observe.LinkStats { return d.recorder.LinkStats() }
-
-func (d *Dialer) open(ctx context.Context, network, addr string, record *stats.Stream) (*blocking.Conn, *linkerr.Error) {
-	host, _, err := hostport.Split(addr)
-	if err != nil {
-		return nil, linkerr.From(err, linkerr.Config)
-	}
-	config := d.config()
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.SetupTimeout, dialTimeout))
-	defer cancel()
-	buffers := socket.Buffers{Send: config.SendBuffer, Receive: config.ReceiveBuffer}
-	raw, failure := blocking.Route{Base: d.Base, Resolve: config.Resolve, Buffers: buffers}.Connect(ctx, network, addr, record)
-	if failure != nil {
-		return nil, failure
-	}
-	settings := blocking.Settings{Addr: addr, TLS: d.tls, Record: record}
-	if config.SASL != nil {
-		link := authenticator.Link{Addr: addr, Host: host, Encrypted: d.tls != nil, AllowCleartext: config.AllowCleartext}
-		settings.Session = saslsession.NewClient(config.SASL, config.ClientID, config.RenewAfter, link)
-	}
-	return blocking.Open(ctx, raw, settings)
-}

@@ -29,7 +29,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-func peerOf(conn net.Conn) transport.Peer { return conn.(interface{ Peer() transport.Peer }).Peer() }
+func peerOf(conn net.Conn) transport.Peer { return conn.(klink.Conn).Peer() }
 
 func TestADialedLinkSpeaksEachProtocolAndOutlivesItsContext(t *testing.T) {
 	leaktest.Check(t)
@@ -140,7 +140,9 @@ func TestACancelledDialReturnsAtOnceAndIsNoFailure(t *testing.T) {
 
 func TestADialerRefusesWhatItCannotHonour(t *testing.T) {
 	for says, config := range map[string]klink.Config{
-		"Layers":       {Layers: []transport.Wrapper{stagedAs("custom")}},
+		"Layers":       {Layers: []transport.Wrapper{nil}},
+		"MaxFrameSize": {Options: selector.Options{MaxFrameSize: -5}},
+		"SendBuffer":   {Options: selector.Options{SendBuffer: -1}},
 		"SetupTimeout": {Options: selector.Options{SetupTimeout: -1}},
 		"ClientID":     {ClientID: string(make([]byte, 1<<15))},
 	} {

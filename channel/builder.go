@@ -1,7 +1,3 @@
-// Package channel describes one link: how its stack is built, and how far it has come.
-//
-// Most users get their stack from a klink.Config, and meet only [State], in what a selector tells of a link.
-// Call [Stack] to put layers in an order of your own.
 package channel
 
 import (

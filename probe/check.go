@@ -40,18 +40,7 @@ func (c *check) stage() linkerr.Stage {
 		return c.link.Failure.Stage
 	}
 	c.talk.refresh()
-	switch info := c.talk.info; {
-	case !c.readyAt.IsZero():
-		return linkerr.StageData
-	case info.State == channel.Resolving:
-		return linkerr.StageDNS
-	case info.Peer.SASL != nil:
-		return linkerr.StageSASL
-	case info.State == channel.Preparing && c.run.config.TLS != nil:
-		return linkerr.StageTLS
-	default:
-		return linkerr.StageTCP
-	}
+	return c.talk.info.Stage
 }
 
 func (c *check) ended(failure *linkerr.Error) {

@@ -140,9 +140,9 @@ func (s *Selector) turnAway(ln *listener, reason error) error {
 
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
 	_, remote := conn.Addrs()
-	l := s.addLink(id, remote.String(), &s.acceptedBudget, now)
+	l := s.addLink(id, remote.String(), channel.Preparing, &s.acceptedBudget, now)
 	s.admission.enter(l, conn)
-	s.attach(l, remote.String(), builder, now)
+	s.attach(l, builder, now)
 }
 
 func (s *Selector) closeListener(ln *listener) error {

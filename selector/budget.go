@@ -5,13 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klink/klink/internal/channelcore"
+	"github.com/klink/klink/selector/internal/frames"
 	"github.com/klink/klink/transport"
 )
 
 // budget is a memory budget with the links that wait for it, first come, first served.
 type budget struct {
-	frames *channelcore.Budget
+	frames *frames.Budget
 	// Small frames wait in a queue of their own, so that a large one cannot hold them up.
 	forMemory, forRoom list.List
 	// awaited tells a goroutine that releases a frame to wake the loop.
@@ -25,7 +25,7 @@ type starvation struct {
 }
 
 func (b *budget) open(limit int, wake func()) {
-	b.frames = channelcore.NewBudget(limit, func() {
+	b.frames = frames.NewBudget(limit, func() {
 		if b.awaited.Load() {
 			wake()
 		}
@@ -33,9 +33,9 @@ func (b *budget) open(limit int, wake func()) {
 }
 
 // enqueue pauses a link that has input, and that the budget stops.
-func (b *budget) enqueue(l *link, need channelcore.Need) {
+func (b *budget) enqueue(l *link, need frames.Need) {
 	queue := &b.forMemory
-	if need == channelcore.NeedsRoom {
+	if need == frames.NeedsRoom {
 		queue = &b.forRoom
 	}
 	l.starving = &starvation{queue, queue.PushBack(l)}
@@ -59,7 +59,7 @@ func (s *Selector) withdraw(l *link) {
 		l.budget.dequeue(l, time.Now())
 		s.schedule(&l.task) // It has no timer.
 	}
-	if !l.channel.Overdrawn() {
+	if !l.frames.Overdrawn() {
 		l.receivingSince = time.Time{}
 	}
 }
@@ -85,10 +85,10 @@ func (s *Selector) feedAll(now time.Time) {
 func (s *Selector) feed(b *budget, now time.Time) {
 	// The overdraft is given out before small frames spend the budget, and used after: both queues move.
 	large := first(&b.forRoom)
-	overdrawn := large != nil && large.channel.Overdraw()
+	overdrawn := large != nil && large.frames.Overdraw()
 	for range b.forMemory.Len() {
 		l := first(&b.forMemory)
-		if l.channel.Need() == channelcore.NeedsMemory {
+		if l.frames.Need() == frames.NeedsMemory {
 			break
 		}
 		s.resume(l, now)
@@ -98,7 +98,7 @@ func (s *Selector) feed(b *budget, now time.Time) {
 	}
 	for range b.forRoom.Len() {
 		l := first(&b.forRoom)
-		if l.channel.Need() != channelcore.NeedsNothing && !l.channel.Overdraw() {
+		if l.frames.Need() != frames.NeedsNothing && !l.frames.Overdraw() {
 			break
 		}
 		s.resume(l, now)

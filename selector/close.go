@@ -34,7 +34,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	if err != nil {
 		return err
 	}
-	if l.channel.State() != channel.Ready && l.channel.Sends() == 0 {
+	if l.channel.State() != channel.Ready && l.frames.Sends() == 0 {
 		return s.closeNow(l)
 	}
 	s.unlist(l)
@@ -48,6 +48,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 // linger ends a flushed link gently: it says goodbye, and discards input until the peer closes too.
 // Closing a socket with unread input would reset it, and lose what the kernel has yet to send.
 func (s *Selector) linger(l *link, now time.Time) {
+	l.frames.DropUnfinished()
 	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.closeBy)
 	if healthy && l.channel.State() != channel.Closed {
 		healthy = errors.Join(l.channel.Close(now), l.socket.CloseWrite()) == nil
@@ -68,7 +69,8 @@ func discardInput(l *link) (open bool) {
 
 func (s *Selector) closeNow(l *link) error {
 	err := errors.Join(l.channel.Close(time.Now()), s.closeSocket(l))
-	l.channel.DropStaged()
+	l.frames.DropUnfinished()
+	l.frames.DropStaged()
 	s.handBackSends(l)
 	s.forget(l, l.channel.Err())
 	return err

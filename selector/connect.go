@@ -22,11 +22,10 @@ type dialing struct {
 	// See pacing.
 	inLine, hasTurn bool
 
-	untried []netip.AddrPort
-	trying  netip.AddrPort
+	socket.Fallback
+	trying netip.AddrPort
 	// giveUpAt leaves the untried addresses their share of the set-up time. It is zero for the last.
 	giveUpAt time.Time
-	failure  *linkerr.Error
 }
 
 func (d *dialing) status() transport.Status {
@@ -50,7 +49,7 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 }
 
 func (s *Selector) open(id string, from *origin, startAt time.Time) *link {
-	l := s.addLink(id, from.addr, &s.dialledBudget, startAt)
+	l := s.addLink(id, from.addr, channel.Resolving, &s.dialledBudget, startAt)
 	l.origin, l.dialing = from, new(dialing)
 	return l
 }
@@ -74,11 +73,9 @@ func (s *Selector) connect(l *link, now time.Time) {
 			l.channel.Fail(linkerr.From(found.err, linkerr.DNS), now)
 			return
 		}
-		d.untried = found.addrs
+		d.Untried = found.addrs
 	}
-	if l.channel.State() == channel.Resolving {
-		l.channel.Resolved(now)
-	}
+	l.channel.Resolved(now)
 	for l.channel.State() == channel.Connecting && s.pacing.mayDial(l) {
 		connected, err := s.tryAddress(l, now)
 		if err == nil {
@@ -88,12 +85,9 @@ func (s *Selector) connect(l *link, now time.Time) {
 			return
 		}
 		_ = s.closeSocket(l) // It never carried a byte.
-		// A refusal says more than "unreachable" from an address family that this machine lacks.
-		if failure := socket.ExplainConnect(fmt.Errorf("connect to %v: %w", d.trying, err)); d.failure == nil || failure.Cause == linkerr.Refused {
-			d.failure = failure
-		}
-		if len(d.untried) == 0 {
-			l.channel.Fail(d.failure, now)
+		d.Failed(fmt.Errorf("connect to %v: %w", d.trying, err))
+		if len(d.Untried) == 0 {
+			l.channel.Fail(d.Failure, now)
 		}
 	}
 }
@@ -103,10 +97,7 @@ func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error
 	d := l.dialing
 	switch {
 	case l.socket == nil:
-		d.trying, d.untried, d.giveUpAt = d.untried[0], d.untried[1:], time.Time{}
-		if len(d.untried) > 0 {
-			d.giveUpAt = now.Add(s.deadline(l).Sub(now) / time.Duration(len(d.untried)+1))
-		}
+		d.trying, d.giveUpAt = d.Next(now, s.deadline(l))
 		l.socket, connected, err = s.dial(d.trying, l.origin.settings.buffers)
 		return connected, err
 	case l.ready != 0:
@@ -124,5 +115,5 @@ func (s *Selector) connected(l *link, now time.Time) {
 		l.connectedIn = s.polls
 		s.gathering.Connected = append(s.gathering.Connected, Event{ID: l.id})
 	}
-	s.attach(l, l.origin.addr, l.origin.settings.builder, now)
+	s.attach(l, l.origin.settings.builder, now)
 }

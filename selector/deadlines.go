@@ -14,7 +14,7 @@ func (s *Selector) deadline(l *link) time.Time {
 	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 || l.starving != nil {
 		return fixed
 	}
-	since := l.channel.LastActive()
+	since := l.frames.LastActive()
 	if l.resumedAt.After(since) {
 		since = l.resumedAt
 	}
@@ -46,12 +46,12 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 	if s.deliver(l, now); !s.overdue(l, now) {
 		return
 	}
-	if c.Staged() > 0 {
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, c.Staged())
+	if l.frames.Staged() > 0 {
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
 		if earlier := c.Err(); earlier != nil {
 			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
 		}
-		c.DropStaged()
+		l.frames.DropStaged()
 	}
 	c.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
 }
@@ -60,8 +60,8 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 // taking, since either can hold memory. It returns an error for a link that is too slow for those that wait.
 func (s *Selector) timeFrames(l *link, now time.Time) error {
 	c, limit := &l.channel, s.options.FrameTimeout
-	slowIn := lapse(&l.receivingSince, c.MidFrame() && l.wantsFrames(), limit, now)
-	slowOut := lapse(&l.sendingSince, c.Sends() > 0 && c.State() == channel.Ready, limit, now)
+	slowIn := lapse(&l.receivingSince, l.frames.MidFrame() && l.wantsFrames(), limit, now)
+	slowOut := lapse(&l.sendingSince, l.frames.Sends() > 0 && c.State() == channel.Ready, limit, now)
 	switch {
 	case slowIn && l.budget.awaited.Load():
 		return linkerr.Errorf(linkerr.Timeout, "the peer took over %v to send a frame, while links waited for memory", limit)

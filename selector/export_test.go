@@ -19,7 +19,7 @@ func (s *Selector) Starving(id string) bool { return s.links[id] != nil && s.lin
 
 // Overdrawn reports whether the link has its budget's overdraft.
 func (s *Selector) Overdrawn(id string) bool {
-	return s.links[id] != nil && s.links[id].channel.Overdrawn()
+	return s.links[id] != nil && s.links[id].frames.Overdrawn()
 }
 
 // MemoryUsed returns what frames hold of both budgets.

@@ -1,7 +1,7 @@
 package selector
 
 import (
-	"github.com/klink/klink/internal/channelcore"
+	"github.com/klink/klink/selector/internal/frames"
 )
 
 // Send queues payload as one frame; the link adds the length. It does no I/O, and a send made before the
@@ -10,21 +10,21 @@ import (
 // Unless Send returns an error, the selector borrows payload until exactly one of Sent and FailedSends
 // hands it back, in order, also after a close. To send a received payload, use [Selector.Forward].
 func (s *Selector) Send(id string, payload []byte) error {
-	return s.send(id, channelcore.Send{Payload: payload})
+	return s.send(id, frames.Send{Payload: payload})
 }
 
 // Forward is [Selector.Send] for a frame that a poll returned, or that is retained. The selector keeps the
 // payload for as long as it needs it, without a copy.
 func (s *Selector) Forward(id string, received Receive) error {
-	return s.send(id, channelcore.Send{Payload: received.Payload, Frame: received.frame})
+	return s.send(id, frames.Send{Payload: received.Payload, Frame: received.frame})
 }
 
-func (s *Selector) send(id string, send channelcore.Send) error {
+func (s *Selector) send(id string, send frames.Send) error {
 	l, err := s.find(id)
 	if err != nil {
 		return err
 	}
-	if err := l.channel.Send(send); err != nil {
+	if err := l.frames.Send(send); err != nil {
 		return err
 	}
 	send.Frame.Retain()

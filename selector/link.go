@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector/internal/frames"
 	"github.com/klink/klink/transport"
 )
 
@@ -22,7 +22,7 @@ type link struct {
 
 	budget   *budget
 	starving *starvation // nil unless the link waits for its budget
-	// resumedAt is when it last stopped waiting.
+	// resumedAt is when it turned ready, or last stopped waiting. Its idle time starts no earlier.
 	resumedAt time.Time
 	// The clocks of the half-read frame and of the oldest send. Each is zero unless it runs.
 	receivingSince, sendingSince time.Time
@@ -34,10 +34,10 @@ type link struct {
 	connectedIn, deliveredIn uint64
 	muted, closing           bool
 
-	channel channelcore.Channel
+	frames  frames.Queues
+	channel channel.Channel
 
-	origin         *origin // nil if accepted
-	stagesReported int
+	origin *origin // nil if accepted
 	// dropped says that frames were never taken, which outranks whatever else ended the link.
 	dropped *linkerr.Error
 }
@@ -48,6 +48,8 @@ func (l *link) visitBy(s *Selector, now time.Time) { s.visit(l, now) }
 type Info struct {
 	// State is Closed for a link that has ended but still has frames to hand over.
 	State channel.State
+	// Stage is the step that the link is at, or has ended at.
+	Stage linkerr.Stage
 	Peer  transport.Peer
 	// Timings has the stages of the set-up that are over, or have failed.
 	Timings []channel.Timing
@@ -58,14 +60,15 @@ type Info struct {
 
 func (l *link) info() Info {
 	c := &l.channel
-	return Info{State: c.State(), Peer: c.Peer(), Timings: c.Timings(), Muted: l.muted, QueuedSends: c.Sends()}
+	return Info{State: c.State(), Stage: c.Stage(), Peer: c.Peer(), Timings: c.Timings(), Muted: l.muted, QueuedSends: l.frames.Sends()}
 }
 
-func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link {
-	limits := channelcore.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
+func (s *Selector) addLink(id, addr string, first channel.State, budget *budget, now time.Time) *link {
+	limits := frames.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
 	l := &link{id: id, budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
 	l.owner = l
-	l.channel.Init(addr, limits, now)
+	l.channel = *channel.New(addr, first, now)
+	l.frames = frames.New(&l.channel, limits)
 	l.record = s.recorder.Open(id, addr, now)
 	s.links[id] = l
 	s.schedule(&l.task)
@@ -73,9 +76,9 @@ func (s *Selector) addLink(id, addr string, budget *budget, now time.Time) *link
 }
 
 // attach builds the stack on a socket that is connected.
-func (s *Selector) attach(l *link, addr string, builder channel.Builder, now time.Time) {
+func (s *Selector) attach(l *link, builder channel.Builder, now time.Time) {
 	local, remote := l.socket.Addrs()
-	l.channel.Attach(builder(l.socket, transport.Link{Addr: addr, Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}), now)
+	l.channel.Attach(builder, l.socket, transport.Link{Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}, now)
 }
 
 func (s *Selector) waker(l *link) func() {

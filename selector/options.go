@@ -79,8 +79,8 @@ type Options struct {
 	CertificateExpiry func() time.Time
 }
 
-// withDefaults checks the options and fills in the blanks.
-func (o Options) withDefaults() (Options, error) {
+// CheckOptions returns o with its defaults filled in, or an error that names a field that is out of range.
+func CheckOptions(o Options) (Options, error) {
 	for _, field := range []struct {
 		name  string
 		value int64

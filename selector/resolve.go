@@ -33,7 +33,7 @@ func (s *Selector) startLookup(l *link) {
 	resolve, addr := s.options.Resolve, l.origin.addr
 	if resolve == nil {
 		if literal, err := netip.ParseAddrPort(addr); err == nil {
-			l.dialing.untried = []netip.AddrPort{literal}
+			l.dialing.Untried = []netip.AddrPort{literal}
 			return
 		}
 		resolve = SystemResolve

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
+	"github.com/klink/klink/selector/internal/frames"
 	"github.com/klink/klink/selector/internal/poller"
 )
 
@@ -27,7 +27,7 @@ var (
 	// ErrUnknownID means that no link has the id. It may have been disconnected in the last poll.
 	ErrUnknownID = errors.New("klink: no link has the id")
 	// ErrBusy means that the link holds as many sends as [Options.MaxQueuedSends] allows.
-	ErrBusy = channelcore.ErrBusy
+	ErrBusy = frames.ErrBusy
 )
 
 // Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New]. One
@@ -75,7 +75,7 @@ func New(builder channel.Builder, options Options) (*Selector, error) {
 }
 
 func newSelector(builder channel.Builder, options Options, newPoller func() (poller.Poller, error)) (*Selector, error) {
-	options, err := options.withDefaults()
+	options, err := CheckOptions(options)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package selector
 import (
 	"time"
 
-	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/observe"
 )
@@ -47,21 +46,4 @@ func (s *Selector) publish(pollStart time.Time) {
 	}
 	s.recorder.Polled(&c.loop, c.frames)
 	c.frames = emptied(c.frames)
-}
-
-// reportStages tells of the stages that have ended since the last visit.
-func (l *link) reportStages() {
-	c := &l.channel
-	timings := c.Timings()
-	for ; l.stagesReported < len(timings); l.stagesReported++ {
-		timing, last := timings[l.stagesReported], l.stagesReported == len(timings)-1
-		switch {
-		case last && c.State() == channel.Closed:
-			l.record.StageDone(timing.Stage, timing.Duration, c.Err())
-		case last && c.State() != channel.Ready && timing.Stage == c.Stage():
-			return // Another layer is adding to it.
-		default:
-			l.record.StageDone(timing.Stage, timing.Duration, nil)
-		}
-	}
 }

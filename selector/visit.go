@@ -5,14 +5,21 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector/internal/frames"
 )
 
 // framesPerPoll is one link's share of a poll, so that a flood of small frames starves no other.
 const framesPerPoll = 1024
 
-// visit takes a link as far as it can go without blocking, and then arranges its next visit.
+// visit takes a link as far as it can go without blocking. In order, it:
+//
+//  1. goes on with the name lookup and the connect;
+//  2. prepares the channel;
+//  3. writes and reads frames, if the channel is ready, and hands over those that are whole;
+//  4. ends a link whose time is up;
+//  5. hands back the sends that are finished;
+//  6. arranges the next visit, or reports the end of the link.
 func (s *Selector) visit(l *link, now time.Time) {
 	c := &l.channel
 	if l.dialing != nil {
@@ -24,7 +31,10 @@ func (s *Selector) visit(l *link, now time.Time) {
 		if preparing {
 			s.turnReady(l, now)
 		}
-		c.Write(now)
+		l.frames.Write(now)
+		if c.State() == channel.Ready && c.Err() != nil {
+			l.frames.ReadRest(now)
+		}
 		s.read(l, now)
 	}
 	s.deliver(l, now)
@@ -32,14 +42,14 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.expire(l, now)
 	}
 	if !l.readyBy.IsZero() {
-		l.reportStages()
+		l.record.ReportStages(&l.channel)
 	}
 	s.handBackSends(l)
 	if tooSlow := s.timeFrames(l, now); tooSlow != nil {
 		c.Fail(tooSlow, now)
 		s.handBackSends(l)
 	}
-	if l.closing && c.Sends() == 0 {
+	if l.closing && l.frames.Sends() == 0 {
 		s.linger(l, now)
 		return
 	}
@@ -47,12 +57,12 @@ func (s *Selector) visit(l *link, now time.Time) {
 }
 
 func (s *Selector) turnReady(l *link, now time.Time) {
-	l.readyBy, l.connectedIn = time.Time{}, 0
+	l.readyBy, l.connectedIn, l.resumedAt = time.Time{}, 0, now
 	if l.origin != nil {
 		l.origin.readyAt = now
 	}
 	s.endPending(l)
-	l.reportStages()
+	l.record.ReportStages(&l.channel)
 	l.record.Ready(l.channel.Peer(), now)
 	if !l.closing {
 		s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
@@ -63,7 +73,7 @@ func (s *Selector) turnReady(l *link, now time.Time) {
 // A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
 // A frame that has the overdraft is read to its end, since other large ones wait for that.
 func (l *link) wantsFrames() bool {
-	return l.starving == nil && (l.closing || !l.muted && l.channel.Staged() == 0 || l.channel.Overdrawn())
+	return l.starving == nil && (l.closing || !l.muted && l.frames.Staged() == 0 || l.frames.Overdrawn())
 }
 
 func (s *Selector) frameShare(l *link) int {
@@ -77,28 +87,28 @@ func (s *Selector) read(l *link, now time.Time) {
 	if !l.wantsFrames() || l.deliveredIn == s.polls {
 		return
 	}
-	switch status := l.channel.Status(true); {
+	switch status := l.frames.Status(true); {
 	case l.closing:
-		l.channel.Discard(now)
+		l.frames.Discard()
 	case status.Input || status.Socket&l.ready != 0:
-		if need := l.channel.Need(); need != channelcore.NeedsNothing {
+		if need := l.frames.Need(); need != frames.NeedsNothing {
 			l.budget.enqueue(l, need)
 		} else {
-			l.channel.Read(s.frameShare(l), now)
+			l.frames.Read(s.frameShare(l), now)
 		}
 	}
 }
 
 func (s *Selector) deliver(l *link, now time.Time) {
 	if l.closing {
-		l.channel.DropStaged()
+		l.frames.DropStaged()
 	}
-	if l.muted || l.deliveredIn == s.polls || l.channel.Staged() == 0 {
+	if l.muted || l.deliveredIn == s.polls || l.frames.Staged() == 0 {
 		return
 	}
 	l.deliveredIn, l.receivingSince = s.polls, time.Time{}
 	receives, counted := s.gathering.Receives, s.counts.of(l)
-	for frame := range l.channel.Receive(s.frameShare(l), now) {
+	for frame := range l.frames.Receive(s.frameShare(l), now) {
 		payload := frame.Payload()
 		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
 		counted.Received(payload)
@@ -107,10 +117,10 @@ func (s *Selector) deliver(l *link, now time.Time) {
 }
 
 func (s *Selector) handBackSends(l *link) {
-	if l.channel.Sends() == 0 {
+	if l.frames.Sends() == 0 {
 		return
 	}
-	sent, failed := l.channel.Finished()
+	sent, failed := l.frames.Finished()
 	if len(sent)+len(failed) == 0 {
 		return
 	}
@@ -121,10 +131,10 @@ func (s *Selector) handBackSends(l *link) {
 	for i := range sent {
 		counted.Sent(sent[i].Payload)
 	}
-	l.channel.Forget(len(sent) + len(failed))
+	l.frames.Forget(len(sent) + len(failed))
 }
 
-func appendSends(list []Send, id string, sends []channelcore.Send) []Send {
+func appendSends(list []Send, id string, sends []frames.Send) []Send {
 	for i := range sends {
 		list = append(list, Send{ID: id, Payload: sends[i].Payload, frame: sends[i].Frame})
 	}
@@ -134,7 +144,7 @@ func appendSends(list []Send, id string, sends []channelcore.Send) []Send {
 // settle arranges the next visit, or reports the end of a link that has nothing left to hand over.
 func (s *Selector) settle(l *link, now time.Time) {
 	c := &l.channel
-	status := c.Status(l.wantsFrames())
+	status := l.frames.Status(l.wantsFrames())
 	if l.dialing != nil {
 		status = l.dialing.status()
 	}
@@ -148,12 +158,14 @@ func (s *Selector) settle(l *link, now time.Time) {
 	if c.State() == channel.Closed {
 		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
 		l.budget.dequeue(l, now)
-		if c.Staged() == 0 {
+		l.frames.DropUnfinished()
+		s.handBackSends(l) // The link may have failed in Status.
+		if l.frames.Staged() == 0 {
 			s.disconnect(l)
 			return
 		}
 	}
-	if status.Input || c.Staged() > 0 && !l.muted {
+	if status.Input || l.frames.Staged() > 0 && !l.muted {
 		s.schedule(&l.task)
 	}
 	if l.pending != nil {
@@ -177,6 +189,7 @@ func (s *Selector) disconnect(l *link) {
 		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
 	}
 	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin})
+	l.record.ReportStages(&l.channel)
 	s.judge(l)
 	s.forget(l, err)
 }

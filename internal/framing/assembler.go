@@ -3,7 +3,6 @@ package framing
 
 import (
 	"encoding/binary"
-	"errors"
 
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/linkerr"
@@ -32,13 +31,12 @@ type Assembler struct {
 	lastSize int
 	header   [HeaderSize]byte
 	have     uint8
-	started  bool
 }
 
 // Feed takes bytes from p up to the end of the current frame, and returns the frame if that completes it.
 // The caller releases the frame.
 func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, err error) {
-	if a.have == 0 && a.started && len(p) >= HeaderSize {
+	if a.have == 0 && len(p) >= HeaderSize {
 		// Most frames are small and arrive whole.
 		if size := int(int32(binary.BigEndian.Uint32(p))); size >= 0 && size <= min(limit, a.AtOnce, len(p)-HeaderSize) {
 			frame = a.Small.Get(size)
@@ -51,10 +49,9 @@ func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, 
 		if a.have += uint8(taken); a.have < HeaderSize {
 			return nil, taken, nil
 		}
-		if a.size, err = Size(a.header, limit, !a.started); err != nil {
+		if a.size, err = checkedSize(a.header, limit); err != nil {
 			return nil, taken, err
 		}
-		a.started = true
 	}
 	part := p[taken:min(len(p), taken+a.Missing())]
 	if len(part) == 0 && a.size > 0 {
@@ -157,36 +154,13 @@ func (a *Assembler) roomFor(received int) int {
 	return min(a.size, max(growthFactor*received, a.lastSize, smallestRoom))
 }
 
-// Size checks a frame's length. Where the first of a stream is impossible, the error says what the peer
-// seems to speak instead.
-func Size(header [HeaderSize]byte, limit int, first bool) (int, error) {
-	size := int(int32(binary.BigEndian.Uint32(header[:])))
-	switch {
-	case first && startsTLSRecord(header): // As a length it is over 300 MiB, which a limit may allow.
-		return 0, linkerr.New(linkerr.PeerSpeaksTLS, errors.New("the peer sent a TLS record"))
-	case size >= 0 && size <= limit:
-		return size, nil
-	case first && isText(header):
-		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header)
-	case first && size < 0:
-		return 0, linkerr.Errorf(linkerr.PeerNotKafka, "the peer's first bytes are % x", header)
+func checkedSize(header [HeaderSize]byte, limit int) (int, error) {
+	switch size := int(int32(binary.BigEndian.Uint32(header[:]))); {
 	case size < 0:
 		return 0, linkerr.Errorf(linkerr.Protocol, "a frame has the negative length %d", size)
-	default:
+	case size > limit:
 		return 0, linkerr.Errorf(linkerr.FrameTooLarge, "a frame of %d bytes is above the limit of %d", size, limit)
+	default:
+		return size, nil
 	}
-}
-
-func startsTLSRecord(header [HeaderSize]byte) bool {
-	const alert, handshake, majorVersion = 0x15, 0x16, 3
-	return (header[0] == alert || header[0] == handshake) && header[1] == majorVersion
-}
-
-func isText(header [HeaderSize]byte) bool {
-	for _, c := range header {
-		if c < ' ' || c > '~' {
-			return false
-		}
-	}
-	return true
 }

@@ -1,6 +1,7 @@
 package framing_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -77,14 +78,12 @@ func TestOnlyTheFirstBadLengthSaysWhatThePeerSpeaks(t *testing.T) {
 		"\xff\xff\xff\xff": {linkerr.PeerNotKafka, linkerr.Protocol},
 		"\x00\x00\x00\x0b": {linkerr.FrameTooLarge, linkerr.FrameTooLarge},
 	} {
-		var first, later framing.Assembler
-		_, _, err := first.Feed([]byte(bad), 10)
-		assert.ErrorIs(t, err, want[0])
-
-		empty, _, err := later.Feed(header(0), 10)
-		require.NoError(t, err)
-		empty.Release()
-		_, _, err = later.Feed([]byte(bad), 10)
+		var first framing.FirstBytes
+		var a framing.Assembler
+		require.NoError(t, first.Check([]byte(bad[:1])))
+		_, _, err := a.Feed([]byte(bad), 10)
+		assert.ErrorIs(t, cmp.Or(first.Check([]byte(bad[1:])), err), want[0])
+		assert.NoError(t, first.Check([]byte(bad)))
 		assert.ErrorIs(t, err, want[1])
 	}
 }

@@ -49,20 +49,23 @@ func (j *Job[T]) Cancel() {
 	*j = Job[T]{}
 }
 
-// Recover must be deferred, and turns a panic in what is named into *err. Only the runtime's messages are
-// kept, since any other value may hold a secret.
+// Recover must be deferred, and turns a panic in what is named into *err.
 func Recover(what string, err *error) {
 	value := recover()
 	if value == nil && *err != nil {
 		value = tryError(*err)
 	}
-	switch value := value.(type) {
-	case nil:
-	case runtime.Error:
-		*err = fmt.Errorf("%s panicked: %w", what, value)
-	default:
-		*err = fmt.Errorf("%s panicked with a %T", what, value)
+	if value != nil {
+		*err = Panicked(what, value)
 	}
+}
+
+// Panicked describes a panic. Only the runtime's messages are kept, since any other value may hold a secret.
+func Panicked(what string, value any) error {
+	if err, ok := value.(runtime.Error); ok {
+		return fmt.Errorf("%s panicked: %w", what, err)
+	}
+	return fmt.Errorf("%s panicked with a %T", what, value)
 }
 
 // tryError makes a nil pointer in an error panic here, and not where the error is used.

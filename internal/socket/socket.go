@@ -4,6 +4,7 @@ package socket
 import (
 	"context"
 	"errors"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -52,6 +53,10 @@ func ExplainConnect(err error) *linkerr.Error {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	switch {
+	case errors.As(err, new(*linkerr.Error)):
+		return linkerr.From(err, linkerr.Unreachable)
+	case errors.As(err, new(*net.DNSError)):
+		return linkerr.New(linkerr.DNS, err).At("", linkerr.StageDNS)
 	case isAny(syscall.ECONNREFUSED, wsaECONNREFUSED):
 		return linkerr.New(linkerr.Refused, err)
 	case isAny(syscall.ECONNRESET, syscall.EPIPE, wsaECONNRESET, wsaECONNABORTED):
@@ -63,6 +68,6 @@ func ExplainConnect(err error) *linkerr.Error {
 		failure.Hint = "this process is out of descriptors: close some links, or raise its limit (ulimit -n)"
 		return failure
 	default:
-		return linkerr.From(err, linkerr.Unreachable)
+		return linkerr.New(linkerr.Unreachable, err)
 	}
 }

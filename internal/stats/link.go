@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
@@ -21,10 +22,11 @@ const (
 
 // Link is one link's record. Ready and Closed are called at most once each, in that order.
 type Link struct {
-	recorder *Recorder
-	number   uint64
-	openedAt time.Time
-	streamed *meter // nil on a selector
+	recorder       *Recorder
+	number         uint64
+	openedAt       time.Time
+	streamed       *meter // nil on a selector
+	stagesReported int
 
 	// The recorder's lock guards these, but for the id and the address, which never change.
 	stats observe.LinkStats
@@ -50,11 +52,21 @@ func (l *Link) event(took time.Duration, failure *linkerr.Error) observe.Event {
 	return observe.Event{ID: l.stats.ID, Addr: l.stats.Addr, Duration: max(took, 0), Err: failure}
 }
 
-// StageDone notes the end of a stage of the set-up.
-func (l *Link) StageDone(stage linkerr.Stage, took time.Duration, failure *linkerr.Error) {
-	event := l.event(took, failure)
-	event.Stage = stage
-	l.recorder.notify(l.recorder.trace.StageDone, slog.LevelDebug, "stage done", event)
+// ReportStages tells of the stages of the set-up that have ended since the last call.
+func (l *Link) ReportStages(c *channel.Channel) {
+	timings := c.Timings()
+	for ; l.stagesReported < len(timings); l.stagesReported++ {
+		timing := timings[l.stagesReported]
+		event := l.event(timing.Duration, nil)
+		event.Stage = timing.Stage
+		if l.stagesReported == len(timings)-1 && timing.Stage == c.Stage() {
+			if c.State() != channel.Closed {
+				return // Another layer is adding to the stage.
+			}
+			event.Err = c.Err()
+		}
+		l.recorder.notify(l.recorder.trace.StageDone, slog.LevelDebug, "stage done", event)
+	}
 }
 
 // Ready notes the end of the set-up.

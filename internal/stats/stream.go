@@ -5,27 +5,18 @@ import (
 	"time"
 
 	"github.com/klink/klink/internal/framing"
-	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 )
 
-// Stream is the record of a dialer's link, which shows bytes and not frames, and does not time its stages.
+// Stream is the record of a dialer's link, which shows bytes and not frames.
 type Stream struct {
 	*Link
-	lapAt   time.Time
 	in, out splitter
 }
 
 // OpenStream is [Recorder.Open] for a dialer.
 func (r *Recorder) OpenStream(id, addr string, start time.Time) *Stream {
-	return &Stream{Link: r.open(id, addr, start, new(meter)), lapAt: start}
-}
-
-// Lap is [Link.StageDone] for the time since the last.
-func (l *Stream) Lap(stage linkerr.Stage, failure *linkerr.Error) {
-	began := l.lapAt
-	l.lapAt = time.Now()
-	l.StageDone(stage, l.lapAt.Sub(began), failure)
+	return &Stream{Link: r.open(id, addr, start, new(meter))}
 }
 
 // Wrote counts any piece of a stream of frames. It takes no lock, since a dialer's links have many goroutines.

@@ -2,6 +2,7 @@ package sasl
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 
 	"github.com/klink/klink/internal/buffer"
@@ -13,6 +14,7 @@ import (
 type reader struct {
 	lower     io.Reader
 	ahead     buffer.Queue
+	first     framing.FirstBytes
 	assembler framing.Assembler
 }
 
@@ -39,7 +41,7 @@ func (r *reader) next() ([]byte, error) {
 	defer scratch.Release()
 	for {
 		n, err := r.Read(scratch.B[:min(r.assembler.Missing(), buffer.ScratchSize)])
-		if err != nil {
+		if err := cmp.Or(err, r.first.Check(scratch.B[:n])); err != nil {
 			return nil, err
 		}
 		frame, _, err := r.assembler.Feed(scratch.B[:n], saslsession.MaxFrameSize)

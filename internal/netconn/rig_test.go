@@ -1,4 +1,4 @@
-package blocking_test
+package netconn_test
 
 import (
 	"context"
@@ -15,15 +15,18 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
-	"github.com/klink/klink/certs"
-	"github.com/klink/klink/internal/blocking"
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/netconn"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/internal/testkit/tlstest"
-	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
+	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
+	"github.com/klink/klink/transport/sasl"
+	"github.com/klink/klink/transport/ssl"
 )
 
 const (
@@ -36,7 +39,7 @@ var longAgo = time.Unix(1, 0)
 
 // link is a client's connection, and a broker's end that the test plays.
 type link struct {
-	*blocking.Conn
+	*netconn.Conn
 	t        *testing.T
 	far      net.Conn
 	session  *saslsession.Server
@@ -75,7 +78,7 @@ func eachLink(t *testing.T, test func(t *testing.T, l *link)) {
 	}
 }
 
-func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
+func open(t *testing.T, near, far net.Conn, encrypted, login bool, layers ...transport.Wrapper) *link {
 	l := &link{t: t, far: far, failures: make(chan *linkerr.Error, 10)}
 	l.recorder = stats.New(observe.Trace{Closed: func(e observe.Event) {
 		if e.Err != nil && !stats.IsRoutine(e.Err) {
@@ -83,20 +86,23 @@ func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 		}
 	}}, nil, nil)
 	const addr = tlstest.Host + ":9093"
-	settings := blocking.Settings{Addr: addr, Record: l.recorder.OpenStream("1", addr, time.Now())}
 	if encrypted {
 		client, server := tlstest.NewCA(t, "test").Configs(tls.VersionTLS13)
 		server.SessionTicketsDisabled = true
-		settings.TLS, l.far = tlsconf.NewClient(client, nil, certs.NameCheck(0)), tls.Server(far, server)
+		layers, l.far = append(layers, ssl.Client(ssl.Config{TLS: client})), tls.Server(far, server)
 	}
 	if login {
 		on := authenticator.Link{AllowCleartext: true}
 		listener := saslsession.NewListener([]authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}, nil)
 		listener.SessionLifetime = lifetime
-		settings.Session, l.session = saslsession.NewClient(l, "", 0, on), listener.NewServer(on)
+		layers, l.session = append(layers, sasl.Client(sasl.ClientConfig{Mechanism: l, AllowCleartext: true})), listener.NewServer(on)
+	}
+	dialer := netconn.Dialer{
+		Base:    func(context.Context, string, string) (net.Conn, error) { return near, nil },
+		Builder: channel.Stack(plaintext.New, layers...),
 	}
 	opened := inBackground(func() error {
-		conn, failure := blocking.Open(context.Background(), near, settings)
+		conn, failure := dialer.Dial(context.Background(), "tcp", addr, l.recorder.OpenStream("1", addr, time.Now()))
 		if l.Conn = conn; failure != nil {
 			return failure
 		}

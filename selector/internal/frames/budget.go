@@ -1,4 +1,4 @@
-package channelcore
+package frames
 
 import (
 	"github.com/klink/klink/internal/buffer"
@@ -11,19 +11,19 @@ const smallFrame = buffer.ScratchSize
 // readAheadCost is the most that the whole frames in one full read can cost: that is if all are empty.
 var readAheadCost = buffer.ScratchSize / framing.HeaderSize * buffer.Cost(0)
 
-// Budget bounds the memory of the frames that its channels receive, from their first byte to their last
-// release. One goroutine owns it and its channels.
+// Budget bounds the memory of the frames that its links receive, from their first byte to their last
+// release. One goroutine owns it and its links.
 //
-// An eighth is reserved for small frames, so that they flow whatever the large ones hold. Those grow as they
-// arrive, and half-read ones may fill only half. So that they cannot all wait for each other, one at a time
-// has the overdraft: it counts only once it is whole. The limit can thus be passed by one large frame and
-// one small one.
+// An eighth is reserved for small frames, so that they flow whatever the large ones hold. A large frame grows as
+// it arrives, and half-read large frames may fill only half of the budget. They could still fill that half and
+// deadlock. To prevent that, one link at a time has the overdraft: its frame counts only once it is whole.
+// The limit can thus be passed by one large frame and one small one.
 type Budget struct {
 	limit, reserve int
 	small, large   buffer.Account
 	unfinished     int // the memory of large frames that are half read
-	overdrawn      *Channel
-	// scratch serves one channel's read or write at a time.
+	overdrawn      *Queues
+	// scratch serves one link's read or write at a time.
 	scratch []byte
 }
 
@@ -63,7 +63,7 @@ func (b *Budget) leftForLarge() int {
 	return min(b.limit-b.committed(), b.limit/2-b.unfinished) + b.overdraft()
 }
 
-// Need is what a channel must have from its budget before it reads on.
+// Need is what a link must have from its budget before it reads on.
 type Need uint8
 
 // The needs.
@@ -71,15 +71,15 @@ const (
 	NeedsNothing Need = iota
 	// NeedsMemory means that the budget is spent.
 	NeedsMemory
-	// NeedsRoom means that a large frame cannot grow, unless by [Channel.Overdraw].
+	// NeedsRoom means that a large frame cannot grow, unless by [Queues.Overdraw].
 	NeedsRoom
 )
 
-// Need says whether the budget lets the channel read.
-func (c *Channel) Need() Need {
-	b, frame := c.limits.Budget, &c.in.assembler
+// Need says whether the budget lets the link read.
+func (q *Queues) Need() Need {
+	b, frame := q.limits.Budget, &q.in.assembler
 	switch {
-	case b.overdrawn == c || frame.HasRoom():
+	case b.overdrawn == q || frame.HasRoom():
 		return NeedsNothing
 	case frame.Size() > smallFrame && buffer.Cost(frame.NextRoom()) > b.leftForLarge():
 		return NeedsRoom
@@ -90,37 +90,37 @@ func (c *Channel) Need() Need {
 	}
 }
 
-// Overdraw lets a channel in the middle of a large frame read on, whatever that costs. Its owner must then
-// read it for as long as it is [Channel.Overdrawn]. It reports false if the budget is spent, or if another
-// channel has the overdraft and holds more than would fit without.
-func (c *Channel) Overdraw() bool {
-	b := c.limits.Budget
-	if c.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
+// Overdraw lets a link in the middle of a large frame read on, whatever that costs. Its owner must then
+// read it for as long as it is [Queues.Overdrawn]. It reports false if the budget is spent, or if another
+// link has the overdraft and holds more than would fit without.
+func (q *Queues) Overdraw() bool {
+	b := q.limits.Budget
+	if q.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
 		return false
 	}
-	b.overdrawn = c
+	b.overdrawn = q
 	return true
 }
 
-// Overdrawn reports whether the channel has its budget's overdraft.
-func (c *Channel) Overdrawn() bool { return c.limits.Budget.overdrawn == c }
+// Overdrawn reports whether the link has its budget's overdraft.
+func (q *Queues) Overdrawn() bool { return q.limits.Budget.overdrawn == q }
 
 // mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold.
-func (c *Channel) mayReadAhead() bool {
-	b := c.limits.Budget
-	room := buffer.Cost(c.in.assembler.RoomAfter(buffer.ScratchSize))
-	return b.overdrawn != c && room <= b.leftForLarge() && room+readAheadCost <= b.left()
+func (q *Queues) mayReadAhead() bool {
+	b := q.limits.Budget
+	room := buffer.Cost(q.in.assembler.RoomAfter(buffer.ScratchSize))
+	return b.overdrawn != q && room <= b.leftForLarge() && room+readAheadCost <= b.left()
 }
 
-// noteUnfinished tells the budget what the channel's half-read frame holds now.
-func (c *Channel) noteUnfinished() {
-	b, frame, held := c.limits.Budget, &c.in.assembler, 0
+// noteUnfinished tells the budget what the link's half-read frame holds now.
+func (q *Queues) noteUnfinished() {
+	b, frame, held := q.limits.Budget, &q.in.assembler, 0
 	switch {
-	case frame.Size() <= smallFrame && b.overdrawn == c:
+	case frame.Size() <= smallFrame && b.overdrawn == q:
 		b.overdrawn = nil
 	case frame.Size() > smallFrame && frame.Held() > 0:
 		held = buffer.Cost(frame.Held())
 	}
-	b.unfinished += held - c.in.unfinished
-	c.in.unfinished = held
+	b.unfinished += held - q.in.unfinished
+	q.in.unfinished = held
 }

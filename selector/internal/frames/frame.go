@@ -1,4 +1,4 @@
-package channelcore
+package frames
 
 import "github.com/klink/klink/internal/buffer"
 

@@ -1,4 +1,4 @@
-package channelcore_test
+package frames_test
 
 import (
 	"encoding/binary"
@@ -11,23 +11,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/internal/buffer"
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/selector/internal/frames"
 	"github.com/klink/klink/transport"
 )
 
 const smallFrame = 64 << 10
 
-func budgeted(budget *channelcore.Budget, layer *script, sizes ...int) *channelcore.Channel {
+func budgeted(budget *frames.Budget, layer *script, sizes ...int) *link {
 	for _, size := range sizes {
 		layer.input = append(binary.BigEndian.AppendUint32(layer.input, uint32(size)), make([]byte, size)...)
 	}
 	limits := limits
 	limits.Budget = budget
-	c := newChannel(addr, limits, start)
-	c.Attach([]transport.Layer{layer}, start)
-	c.Prepare(start)
-	return c
+	return attachedWith(layer, limits)
 }
 
 func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
@@ -36,9 +33,9 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		limit := []int{1, 40_000, 200_000, 1 << 20}[seed%4]
-		budget := channelcore.NewBudget(limit, nil)
+		budget := frames.NewBudget(limit, nil)
 		sizes := [][]int{{60_000}, {largest}, {0, 100, smallFrame, smallFrame + 1, largest}}[seed%3]
-		var channels []*channelcore.Channel
+		var channels []*link
 		for range links {
 			own := make([]int, framesEach)
 			for i := range own {
@@ -46,10 +43,10 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			}
 			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(3) * random.IntN(16_000) }}, own...))
 		}
-		var held []channelcore.Frame
+		var held []frames.Frame
 		for received, steps := 0, 0; received < links*framesEach || len(held) > 0; steps++ {
 			c := channels[random.IntN(links)]
-			if c.Need() == channelcore.NeedsRoom {
+			if c.Need() == frames.NeedsRoom {
 				c.Overdraw()
 			}
 			c.Read(2, start)
@@ -71,22 +68,23 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 func TestEmptyFramesCannotOutweighTheBudget(t *testing.T) {
 	leaktest.Check(t)
 	const limit = 1 << 20
-	budget := channelcore.NewBudget(limit, nil)
+	budget := frames.NewBudget(limit, nil)
 	c := budgeted(budget, &script{}, make([]int, 20_000)...)
 	c.Read(20_000, start)
 	defer c.DropStaged()
 
-	assert.Equal(t, channelcore.NeedsMemory, c.Need())
+	assert.Equal(t, frames.NeedsMemory, c.Need())
 	assert.Equal(t, limit/128, c.Staged())
 }
 
 func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 	leaktest.Check(t)
 	for name, c := range map[string]struct{ size, kept int }{"small": {1000, 92}, "large": {300_000, 1}} {
-		layer, frames := &script{writeErr: io.ErrClosedPipe}, 1_000_000/c.size
-		link := budgeted(channelcore.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, frames)...)
-		require.NoError(t, link.Send(channelcore.Send{}))
+		layer, count := &script{writeErr: io.ErrClosedPipe}, 1_000_000/c.size
+		link := budgeted(frames.NewBudget(100_000, nil), layer, slices.Repeat([]int{c.size}, count)...)
+		require.NoError(t, link.Send(frames.Send{}))
 		link.Write(start)
+		link.ReadRest(start)
 
 		assert.Equal(t, c.kept, link.Staged(), name)
 		_, failed := link.Finished()
@@ -95,25 +93,25 @@ func TestAFailedLinkDeliversItsFramesAsTheBudgetAllows(t *testing.T) {
 		assert.Zero(t, link.Status(false), "a broken socket is always ready")
 
 		taken := 0
-		for ; link.Staged() > 0; link.Prepare(start) {
+		for ; link.Staged() > 0; link.ReadRest(start) {
 			assert.LessOrEqual(t, link.Staged(), c.kept, name)
 			taken += link.Staged()
 			link.DropStaged()
 		}
-		assert.Equal(t, frames, taken, name)
-		assert.ErrorIs(t, link.Err(), io.ErrClosedPipe, name)
+		assert.Equal(t, count, taken, name)
+		assert.ErrorIs(t, link.channel.Err(), io.ErrClosedPipe, name)
 	}
 }
 
 func TestAnOverdraftPassesOnUnlessItIsInUse(t *testing.T) {
 	leaktest.Check(t)
-	budget := channelcore.NewBudget(smallFrame*4, nil)
-	stalled := func(sent int) *channelcore.Channel {
+	budget := frames.NewBudget(smallFrame*4, nil)
+	stalled := func(sent int) *link {
 		layer := &script{}
 		c := budgeted(budget, layer, 1<<20)
 		layer.input = layer.input[:4+sent]
 		c.Read(1, start)
-		t.Cleanup(func() { assert.NoError(t, c.Close(start)) })
+		t.Cleanup(c.DropUnfinished)
 		return c
 	}
 	idle, greedy := stalled(1), stalled(200_000)
@@ -123,6 +121,6 @@ func TestAnOverdraftPassesOnUnlessItIsInUse(t *testing.T) {
 
 	greedy.Read(1, start)
 	assert.False(t, idle.Overdraw())
-	greedy.Discard(start)
+	greedy.Discard()
 	assert.True(t, idle.Overdraw())
 }

@@ -1,4 +1,4 @@
-package blocking_test
+package netconn_test
 
 import (
 	"flag"

@@ -1,4 +1,4 @@
-package channelcore_test
+package frames_test
 
 import (
 	"bytes"
@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/internal/channelcore"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/selector/internal/frames"
 	"github.com/klink/klink/transport"
 )
 
@@ -20,7 +20,7 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 	leaktest.Check(t)
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
-	// Sizes gather round those at which the channel changes its way of reading or writing.
+	// Sizes gather round those at which a link changes its way of reading or writing.
 	size := func() int {
 		return max(0, []int{0, 500, 16 << 10, 64 << 10, 150_000}[random.IntN(5)]+random.IntN(11)-5)
 	}
@@ -32,7 +32,7 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 			for range min(random.IntN(4), 20-len(sent)) {
 				payload := make([]byte, size())
 				_, _ = source.Read(payload)
-				require.NoError(t, sender.Send(channelcore.Send{Payload: payload}))
+				require.NoError(t, sender.Send(frames.Send{Payload: payload}))
 				sent = append(sent, payload)
 			}
 			sender.Write(start)
@@ -43,7 +43,7 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 			sender.Forget(len(finished))
 			in.input, out.output = append(in.input, out.output...), nil
 			receiver.Read(3, start)
-			require.Nil(t, receiver.Err())
+			require.Nil(t, receiver.channel.Err())
 			for frame := range receiver.Receive(1, start) {
 				received = append(received, bytes.Clone(frame.Payload()))
 				frame.Release()
@@ -58,7 +58,7 @@ func TestASendIsFinishedOnceTheStackHoldsNoOutput(t *testing.T) {
 	leaktest.Check(t)
 	layer := &script{holdsOutput: true}
 	c := attached(layer)
-	require.NoError(t, c.Send(channelcore.Send{Payload: []byte("abc")}))
+	require.NoError(t, c.Send(frames.Send{Payload: []byte("abc")}))
 	c.Write(start)
 	assert.Equal(t, "\x00\x00\x00\x03abc", string(layer.output))
 	sent, failed := c.Finished()
@@ -69,12 +69,12 @@ func TestASendIsFinishedOnceTheStackHoldsNoOutput(t *testing.T) {
 	assert.Len(t, sent, 1)
 }
 
-func TestOneWriteEndsAfterTheLinksTurn(t *testing.T) {
+func TestOneWriteEndsAfterTheLinksShare(t *testing.T) {
 	leaktest.Check(t)
 	layer := &script{}
 	c, payload := attached(layer), make([]byte, 100_000)
 	for range 30 {
-		require.NoError(t, c.Send(channelcore.Send{Payload: payload}))
+		require.NoError(t, c.Send(frames.Send{Payload: payload}))
 	}
 	c.Write(start)
 	assert.Less(t, len(layer.output), 2<<20)
@@ -90,9 +90,10 @@ func TestThePeersLastWordsExplainAFailedWrite(t *testing.T) {
 		{linkerr.New(linkerr.Protocol, nil), alert, linkerr.Protocol},
 	} {
 		link := attached(&script{writeErr: c.write, readErr: c.read, input: []byte{0, 0, 0, 0}})
-		require.NoError(t, link.Send(channelcore.Send{}))
+		require.NoError(t, link.Send(frames.Send{}))
 		link.Write(start)
-		assert.ErrorIs(t, link.Err(), c.want)
+		link.ReadRest(start)
+		assert.ErrorIs(t, link.channel.Err(), c.want)
 		assert.Equal(t, 1, link.Staged())
 		link.DropStaged()
 	}

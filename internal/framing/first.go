@@ -1,0 +1,38 @@
+package framing
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// FirstBytes names the protocol of a peer whose stream does not start with the length of a frame.
+// The zero FirstBytes has seen nothing.
+type FirstBytes struct {
+	header [HeaderSize]byte
+	have   uint8
+}
+
+// Check takes the next input, in any pieces. It returns an error at most once, for the piece with the fourth byte.
+func (f *FirstBytes) Check(p []byte) error {
+	if f.have == HeaderSize {
+		return nil
+	}
+	const alert, handshake, majorVersion = 0x15, 0x16, 3
+	f.have += uint8(copy(f.header[f.have:], p))
+	// Read as a length, a TLS record is over 300 MiB and text is over 500 MiB. No first frame is that large.
+	switch header := f.header; {
+	case f.have < HeaderSize:
+		return nil
+	case (header[0] == alert || header[0] == handshake) && header[1] == majorVersion:
+		return linkerr.New(linkerr.PeerSpeaksTLS, errors.New("the peer sent a TLS record"))
+	case !slices.ContainsFunc(header[:], func(c byte) bool { return c < ' ' || c > '~' }):
+		return linkerr.Errorf(linkerr.PeerNotKafka, "the peer sent text that starts with %q", header)
+	case header[0] > math.MaxInt8:
+		return linkerr.Errorf(linkerr.PeerNotKafka, "the peer's first bytes are % x", header)
+	default:
+		return nil
+	}
+}

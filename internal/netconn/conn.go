@@ -1,0 +1,267 @@
+// Package netconn drives a channel over any net.Conn, for the dialer. It adds blocking and deadlines.
+//
+// Layers may not block, so they are given a socket in memory. Its bytes move to and from the real connection while
+// the lock is released. A Read or a Write does that on the caller's goroutine. Whatever else the layers wait for,
+// such as the reply to a renewal, is done on a short-lived goroutine.
+package netconn
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/stats"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// Conn is a link that has done its set-up. While no call is in progress, it has no goroutine and no buffer but for
+// unread input.
+type Conn struct {
+	raw         net.Conn
+	record      *stats.Stream
+	recordEnded atomic.Bool
+	onceDropped runtime.Cleanup
+	// woken is set while a goroutine is on its way to visit the channel.
+	woken atomic.Bool
+
+	// writing keeps the bytes of one Write together. It is taken before mu.
+	writing sync.Mutex
+
+	// mu guards the fields below. It is held in every call of the channel, and never in a Read or a Write of raw.
+	mu sync.Mutex
+	// changed is signalled whenever a waiting call may be able to go on.
+	changed sync.Cond
+	channel *channel.Channel
+	memorySocket
+	// timer visits the channel at timerAt, which is zero unless the timer runs.
+	timer   *time.Timer
+	timerAt time.Time
+	// renewals have ended, and wait for their hook to be called without the lock.
+	renewals          []renewal
+	inWrite           bool
+	closed, rawClosed bool
+}
+
+type renewal struct {
+	took time.Duration
+	err  error
+}
+
+// Read returns application bytes. A timeout leaves the link unharmed.
+func (c *Conn) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	n, err := c.read(p)
+	c.record.Read(p[:n])
+	switch failure := c.endCall(err); {
+	case failure == nil:
+		return n, err
+	case stats.IsRoutine(failure):
+		return n, io.EOF // Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
+	case isTimeout(failure):
+		// The end of the link must not match a timeout, or a reader would try again for ever.
+		final := *failure
+		final.Err = errors.New(failure.Err.Error())
+		return n, &final
+	default:
+		return n, err
+	}
+}
+
+func (c *Conn) read(p []byte) (int, error) {
+	for {
+		now := c.prepare()
+		switch {
+		case c.closed:
+			return 0, net.ErrClosed
+		case hasPassed(c.in.deadline, now):
+			return 0, os.ErrDeadlineExceeded
+		case len(p) == 0:
+			return 0, nil
+		case c.channel.State() == channel.Closed:
+			return 0, c.channel.Err()
+		}
+		n, err := c.channel.Read(p)
+		status := transport.Status{Socket: transport.Read}
+		switch {
+		case err == nil:
+			return n, nil
+		case !errors.Is(err, transport.ErrWouldBlock):
+			c.channel.Fail(err, now)
+			continue
+		case c.channel.Ready():
+			status = c.channel.Status(transport.Read)
+		case c.readable():
+			// A link that has failed is read for as long as its layers take input, for the replies that came before.
+			c.channel.Fail(c.channel.Err(), now)
+			continue
+		}
+		if !c.needsInput(status) || status.Input {
+			c.await(status, c.in.deadline)
+		} else if timeout := c.asCaller(&c.in, c.receive, status); timeout != nil {
+			return 0, timeout
+		}
+	}
+}
+
+// Write returns once p has been written to the connection below. It waits for a renewal that is due between two
+// frames. A timeout ends the link, unless the deadline had passed before the call.
+func (c *Conn) Write(p []byte) (int, error) {
+	c.writing.Lock()
+	c.mu.Lock()
+	c.inWrite = true
+	n, err := c.write(p)
+	c.inWrite = false
+	c.writing.Unlock()
+	if failure := c.endCall(err); failure != nil && isTimeout(failure) {
+		return n, timeoutError{failure}
+	}
+	return n, err
+}
+
+// write counts the bytes of p that the channel has taken, and those that have been sent on the real connection.
+func (c *Conn) write(p []byte) (sent int, err error) {
+	for taken, first := 0, true; first || sent < len(p); first = false {
+		now := c.prepare()
+		switch {
+		case c.closed:
+			return sent, net.ErrClosed
+		case c.channel.Err() != nil:
+			return sent, c.channel.Err()
+		case c.out.err != nil:
+			taken = sent // Offer the lost bytes again, so that the layers meet the error and explain it.
+		case taken > sent && c.flushed():
+			sent = taken
+			continue
+		}
+		if hasPassed(c.out.deadline, now) {
+			if first {
+				return 0, os.ErrDeadlineExceeded
+			}
+			c.abortWrite(os.ErrDeadlineExceeded)
+			continue
+		}
+		n, err := c.channel.Write(p[taken:]) // An empty write would block.
+		c.record.Wrote(p[taken : taken+n])
+		var want transport.Interest
+		if taken += n; taken < len(p) {
+			want = transport.Write
+		}
+		switch status := c.channel.Status(want); {
+		case c.hasOutput():
+			if c.asCaller(&c.out, c.send, status) == nil && !status.Output {
+				sent = taken
+			}
+		case errors.Is(err, transport.ErrWouldBlock) && sent < len(p):
+			c.await(status, c.out.deadline)
+		}
+	}
+	return sent, nil
+}
+
+// timeoutError is a [net.Error] in its own right, since callers assert that type.
+type timeoutError struct{ error }
+
+func (timeoutError) Timeout() bool   { return true }
+func (timeoutError) Temporary() bool { return false }
+func (e timeoutError) Unwrap() error { return e.error }
+
+// endCall ends a Read or a Write that is about to return err, and releases mu. It returns the failure of the link,
+// if err is that.
+func (c *Conn) endCall(err error) *linkerr.Error {
+	c.serve(c.channel.Status(0))
+	c.changed.Broadcast()
+	c.unlockAndReport()
+	failure, _ := errors.AsType[*linkerr.Error](err)
+	if failure != nil {
+		c.endRecord(failure)
+	}
+	return failure
+}
+
+// unlockAndReport calls hooks without the lock, because a hook may close the connection.
+func (c *Conn) unlockAndReport() {
+	renewals := c.renewals
+	c.renewals = nil
+	c.mu.Unlock()
+	for _, r := range renewals {
+		c.record.Renewed(r.took, r.err)
+	}
+}
+
+func (c *Conn) endRecord(failure *linkerr.Error) {
+	if !c.recordEnded.Swap(true) {
+		c.onceDropped.Stop()
+		c.record.Closed(failure, time.Now())
+	}
+}
+
+// Close ends the link, and any Read, Write or renewal on it.
+func (c *Conn) Close() error {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return net.ErrClosed
+	}
+	err, failure := c.close(), c.channel.Err()
+	c.unlockAndReport()
+	c.endRecord(failure)
+	return err
+}
+
+func (c *Conn) close() error {
+	if c.closed = true; c.inWrite {
+		c.out.err = net.ErrClosed // The broker may not be reading, so close_notify could block.
+	}
+	c.in.queue.Reset()
+	return errors.Join(c.channel.Close(time.Now()), c.closeRaw())
+}
+
+// Peer returns what is known of the broker.
+func (c *Conn) Peer() transport.Peer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.channel.Peer()
+}
+
+// LocalAddr is that of the connection below.
+func (c *Conn) LocalAddr() net.Addr { return c.raw.LocalAddr() }
+
+// RemoteAddr is that of the connection below.
+func (c *Conn) RemoteAddr() net.Addr { return c.raw.RemoteAddr() }
+
+// SetDeadline sets both deadlines.
+func (c *Conn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
+
+// SetReadDeadline bounds the caller's reads, and never a renewal's.
+func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.in, t) }
+
+// SetWriteDeadline bounds writes, with any renewal that they wait for.
+func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.out, t) }
+
+func (c *Conn) setDeadline(d *direction, t time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d.deadline = t
+	c.changed.Broadcast()
+	// After a failure there is no error here, so that the client goes on to the call that returns the cause.
+	if d.overridden || c.rawClosed && !c.closed {
+		return nil
+	}
+	return d.setRawDeadline(t)
+}
+
+func hasPassed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+func isTimeout(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}
