@@ -1,6 +1,6 @@
 //go:build unix
 
-package klink_test
+package ssl_test
 
 import (
 	"crypto/tls"

@@ -103,15 +103,6 @@ func (r *echoRig) succeeds() echoed {
 	return result
 }
 
-// resumes leaves the client with a session that is known to resume.
-func (r *echoRig) resumes() echoed {
-	r.t.Helper()
-	r.succeeds()
-	result := r.succeeds()
-	require.True(r.t, result.client.TLS.DidResume)
-	return result
-}
-
 func (e echoed) failsWith(t *testing.T, cause linkerr.Cause) string {
 	t.Helper()
 	require.NotNil(t, e.err)
