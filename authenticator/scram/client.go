@@ -3,9 +3,9 @@ package scram
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
-	"encoding/base64"
 	"strings"
+
+	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
@@ -48,12 +48,11 @@ type client struct {
 	hash        Hash
 	kind        credentialKind
 	credentials func(context.Context) (user, password string, err error)
-	newNonce    func() string
-	keys        func(context.Context, hashFunc, keyInputs) (*derivedKey, error)
+	keyring     func(newHash hashFunc, user, password string) *keyring
 }
 
 func newClient(hash Hash, kind credentialKind, credentials func(context.Context) (string, string, error)) client {
-	return client{hash: hash, kind: kind, credentials: credentials, newNonce: rand.Text, keys: new(keyCache).get}
+	return client{hash: hash, kind: kind, credentials: credentials, keyring: new(keyCache).get}
 }
 
 func (c client) Name() string { return string(c.hash) }
@@ -79,17 +78,20 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 	case password == "":
 		return nil, linkerr.Errorf(linkerr.Config, "the %s %s is empty", c.hash, c.kind.secret)
 	}
-	login := &clientLogin{client: c, newHash: newHash, user: user, password: password, nonce: c.newNonce()}
+	ring := c.keyring(newHash, user, password)
+	login := &clientLogin{extensions: c.kind.extensions, ring: ring, conversation: ring.library.NewConversation()}
 	login.next = login.open
 	return authenticator.ExchangeFunc(login.step), nil
 }
 
+// clientLogin adds to the library's conversation the checks that it lacks, and a cause for each failure.
+// The library's errors about a message quote it, so they are never passed on.
 type clientLogin struct {
-	client                client
-	newHash               hashFunc
-	user, password, nonce string
-	// opening is the signed part of the first message, and wantFinal what a true server ends with.
-	opening, wantFinal string
+	ring         *keyring
+	conversation *xdg.ClientConversation
+	extensions   string
+	// opening is the library's first message. wantFinal is the server's last, and is set only with extensions.
+	opening, nonce, wantFinal string
 	// next is nil once the login has ended, either way.
 	next func(ctx context.Context, challenge string) (response string, err error)
 }
@@ -100,6 +102,10 @@ func (l *clientLogin) step(ctx context.Context, challenge []byte) ([]byte, bool,
 		return nil, false, linkerr.Errorf(linkerr.Protocol, "a SCRAM message came after the login had ended")
 	}
 	l.next = nil
+	// This is how RFC 5802 refuses credentials. Kafka uses an error code instead, but a proxy may not.
+	if text := string(challenge); text == "e=invalid-proof" || text == "e=unknown-user" {
+		return nil, false, linkerr.Errorf(linkerr.BadCredentials, "the server refused the SCRAM login with %s", text)
+	}
 	response, err := current(ctx, string(challenge))
 	switch {
 	case err != nil:
@@ -110,19 +116,15 @@ func (l *clientLogin) step(ctx context.Context, challenge []byte) ([]byte, bool,
 	return []byte(response), false, nil
 }
 
-var nameEscaper = strings.NewReplacer(",", "=2C", "=", "=3D")
-
 func (l *clientLogin) open(context.Context, string) (string, error) {
+	l.opening, _ = l.conversation.Step("") // The first step cannot fail.
+	_, l.nonce, _ = strings.Cut(l.opening, ",r=")
 	l.next = l.prove
-	l.opening = "n=" + nameEscaper.Replace(l.user) + ",r=" + l.nonce + l.client.kind.extensions
-	return bareHeader + l.opening, nil
+	return l.opening + l.extensions, nil
 }
 
 // prove checks all that it can before it derives a key, so that a false server costs no CPU and no cache entry.
 func (l *clientLogin) prove(ctx context.Context, challenge string) (string, error) {
-	if err := refusalIn(challenge); err != nil {
-		return "", err
-	}
 	first, err := parseServerFirst(challenge)
 	if err != nil {
 		return "", linkerr.New(linkerr.ServerUnverified, err)
@@ -133,34 +135,32 @@ func (l *clientLogin) prove(ctx context.Context, challenge string) (string, erro
 	if err = checkKeyFactors(len(first.salt), first.iterations); err != nil {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM challenge is unsafe: %w", err)
 	}
-	key, err := l.client.keys(ctx, l.newHash, keyInputs{password: l.password, salt: string(first.salt), iterations: first.iterations})
+	keys, err := l.ring.keys(ctx, xdg.KeyFactors{Salt: string(first.salt), Iters: first.iterations})
 	if err != nil {
 		return "", err
 	}
-	final := "c=" + base64.StdEncoding.EncodeToString([]byte(bareHeader)) + ",r=" + first.nonce
-	transcript := transcriptOf(l.opening, challenge, final)
-	l.next, l.wantFinal = l.verify, serverFinal(l.newHash, key.keys.server, transcript)
-	return final + ",p=" + base64.StdEncoding.EncodeToString(key.keys.proof(l.newHash, transcript)), nil
+	final, err := l.conversation.Step(challenge)
+	if err != nil {
+		return "", linkerr.New(linkerr.ServerUnverified, errServerFirst)
+	}
+	if l.extensions != "" {
+		final, l.wantFinal = l.signExtensions(keys, challenge, final)
+	}
+	l.next = l.verify
+	return final, nil
 }
 
 func (l *clientLogin) verify(_ context.Context, challenge string) (string, error) {
-	if err := refusalIn(challenge); err != nil {
-		return "", err
-	}
-	if !strings.HasPrefix(challenge, "v=") {
+	signature, _, _ := strings.Cut(challenge, ",") // Extensions may follow.
+	if !strings.HasPrefix(signature, "v=") {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server ended the SCRAM login without its signature")
 	}
-	signature, _, _ := strings.Cut(challenge, ",") // Extensions may follow.
-	if !hmac.Equal([]byte(signature), []byte(l.wantFinal)) {
-		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM signature is wrong")
+	if l.extensions == "" {
+		if _, err := l.conversation.Step(challenge); err == nil && l.conversation.Valid() {
+			return "", nil
+		}
+	} else if hmac.Equal([]byte(signature), []byte(l.wantFinal)) {
+		return "", nil
 	}
-	return "", nil
-}
-
-// refusalIn recognises how RFC 5802 refuses credentials. Kafka uses an error code instead, but a proxy may not.
-func refusalIn(challenge string) error {
-	if challenge == "e=invalid-proof" || challenge == "e=unknown-user" {
-		return linkerr.Errorf(linkerr.BadCredentials, "the server refused the SCRAM login with %s", challenge)
-	}
-	return nil
+	return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM signature is wrong")
 }

@@ -55,33 +55,35 @@ func TestOnlyTheNameIsEscapedAndNothingIsNormalised(t *testing.T) {
 }
 
 func TestClientRefusesAFalseChallengeBeforeDeriving(t *testing.T) {
-	const upToIterations = "r=" + rfcNonce + ",s=" + rfcSalt + ",i="
-	for name, challenge := range map[string]string{
-		"wrong nonce prefix":   "r=x" + rfcNonce + ",s=" + rfcSalt + ",i=4096",
-		"nonce not extended":   "r=" + rfcClientNonce + ",s=" + rfcSalt + ",i=4096",
-		"unprintable nonce":    "r=" + rfcNonce + "\n,s=" + rfcSalt + ",i=4096",
-		"1 iteration":          upToIterations + "1",
-		"4095 iterations":      upToIterations + "4095",
-		"negative iterations":  upToIterations + "-4096",
-		"1000001 iterations":   upToIterations + "1000001",
-		"2 billion iterations": upToIterations + "2000000000",
-		"overflow":             upToIterations + "99999999999999999999",
-		"empty salt":           "r=" + rfcNonce + ",s=,i=4096",
-		"huge salt":            "r=" + rfcNonce + ",s=" + encode(make([]byte, 1025)) + ",i=4096",
-		"salt not base64":      "r=" + rfcNonce + ",s=!,i=4096",
-		"mandatory extension":  "m=x," + rfcServerFirst,
-		"empty":                "",
-		"success":              "success",
-		"early signature":      rfcServerFinal,
-	} {
-		t.Run(name, func(t *testing.T) {
-			exchange, _ := openClient(t, scram.OnDerive(rfcClient(), func() { t.Error("a key was derived") }))
-			response, done, err := exchange.Step(t.Context(), []byte(challenge))
-			require.ErrorIs(t, err, linkerr.ServerUnverified)
-			assert.Nil(t, response)
-			assert.False(t, done)
-		})
-	}
+	eachKind(t, func(t *testing.T, newClient func() authenticator.Mechanism) {
+		const upToIterations = "r=" + rfcNonce + ",s=" + rfcSalt + ",i="
+		for name, challenge := range map[string]string{
+			"wrong nonce prefix":   "r=x" + rfcNonce + ",s=" + rfcSalt + ",i=4096",
+			"nonce not extended":   "r=" + rfcClientNonce + ",s=" + rfcSalt + ",i=4096",
+			"unprintable nonce":    "r=" + rfcNonce + "\n,s=" + rfcSalt + ",i=4096",
+			"1 iteration":          upToIterations + "1",
+			"4095 iterations":      upToIterations + "4095",
+			"negative iterations":  upToIterations + "-4096",
+			"1000001 iterations":   upToIterations + "1000001",
+			"2 billion iterations": upToIterations + "2000000000",
+			"overflow":             upToIterations + "99999999999999999999",
+			"empty salt":           "r=" + rfcNonce + ",s=,i=4096",
+			"huge salt":            "r=" + rfcNonce + ",s=" + encode(make([]byte, 1025)) + ",i=4096",
+			"salt not base64":      "r=" + rfcNonce + ",s=!,i=4096",
+			"mandatory extension":  "m=x," + rfcServerFirst,
+			"empty":                "",
+			"success":              "success",
+			"early signature":      rfcServerFinal,
+		} {
+			t.Run(name, func(t *testing.T) {
+				exchange, _ := openClient(t, scram.OnDerive(newClient(), func() { t.Error("a key was derived") }))
+				response, done, err := exchange.Step(t.Context(), []byte(challenge))
+				require.ErrorIs(t, err, linkerr.ServerUnverified)
+				assert.Nil(t, response)
+				assert.False(t, done)
+			})
+		}
+	})
 }
 
 func TestClientAcceptsKafkasMostIterationsAndExtensions(t *testing.T) {
@@ -92,42 +94,47 @@ func TestClientAcceptsKafkasMostIterationsAndExtensions(t *testing.T) {
 }
 
 func TestClientNeedsTheServersSignature(t *testing.T) {
-	for name, test := range map[string]struct {
-		final string
-		cause linkerr.Cause
-	}{
-		"wrong":         {strings.Replace(rfcServerFinal, "6rri", "7rri", 1), linkerr.ServerUnverified},
-		"cut short":     {rfcServerFinal[:18], linkerr.ServerUnverified},
-		"blank":         {"v=", linkerr.ServerUnverified},
-		"empty":         {"", linkerr.ServerUnverified},
-		"success":       {"success", linkerr.ServerUnverified},
-		"blank error":   {"e=", linkerr.ServerUnverified},
-		"password echo": {"v=" + rfcPassword + "!", linkerr.ServerUnverified},
-		"invalid proof": {"e=invalid-proof", linkerr.BadCredentials},
-	} {
-		t.Run(name, func(t *testing.T) {
-			exchange, _ := openClient(t, rfcClient())
-			_, _, err := exchange.Step(t.Context(), []byte(rfcServerFirst))
-			require.NoError(t, err)
+	eachKind(t, func(t *testing.T, newClient func() authenticator.Mechanism) {
+		for name, test := range map[string]struct {
+			final string
+			cause linkerr.Cause
+		}{
+			"wrong":         {strings.Replace(rfcServerFinal, "6rri", "7rri", 1), linkerr.ServerUnverified},
+			"cut short":     {rfcServerFinal[:18], linkerr.ServerUnverified},
+			"blank":         {"v=", linkerr.ServerUnverified},
+			"empty":         {"", linkerr.ServerUnverified},
+			"success":       {"success", linkerr.ServerUnverified},
+			"blank error":   {"e=", linkerr.ServerUnverified},
+			"password echo": {"v=" + rfcPassword + "!", linkerr.ServerUnverified},
+			"unknown error": {"e=" + rfcPassword, linkerr.ServerUnverified},
+			"invalid proof": {"e=invalid-proof", linkerr.BadCredentials},
+		} {
+			t.Run(name, func(t *testing.T) {
+				exchange, _ := openClient(t, newClient())
+				_, _, err := exchange.Step(t.Context(), []byte(rfcServerFirst))
+				require.NoError(t, err)
 
-			_, done, err := exchange.Step(t.Context(), []byte(test.final))
-			require.ErrorIs(t, err, test.cause)
-			assert.False(t, done)
-			assert.NotContains(t, err.Error(), rfcPassword)
-		})
-	}
+				_, done, err := exchange.Step(t.Context(), []byte(test.final))
+				require.ErrorIs(t, err, test.cause)
+				assert.False(t, done)
+				assert.NotContains(t, err.Error(), rfcPassword)
+			})
+		}
+	})
 }
 
 func TestClientStaysFailed(t *testing.T) {
-	exchange, _ := openClient(t, rfcClient())
-	_, _, err := exchange.Step(t.Context(), []byte("e=unknown-user"))
-	require.ErrorIs(t, err, linkerr.BadCredentials)
+	eachKind(t, func(t *testing.T, newClient func() authenticator.Mechanism) {
+		exchange, _ := openClient(t, newClient())
+		_, _, err := exchange.Step(t.Context(), []byte("e=unknown-user"))
+		require.ErrorIs(t, err, linkerr.BadCredentials)
 
-	for _, challenge := range []string{rfcServerFirst, "v="} {
-		_, done, err := exchange.Step(t.Context(), []byte(challenge))
-		require.ErrorIs(t, err, linkerr.Protocol)
-		assert.False(t, done)
-	}
+		for _, challenge := range []string{rfcServerFirst, "v="} {
+			_, done, err := exchange.Step(t.Context(), []byte(challenge))
+			require.ErrorIs(t, err, linkerr.Protocol)
+			assert.False(t, done)
+		}
+	})
 }
 
 func TestUnusableClientSettingsAreConfigErrors(t *testing.T) {

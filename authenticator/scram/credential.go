@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 
+	xdg "github.com/xdg-go/scram"
+
 	"github.com/klink/klink/linkerr"
 )
 
@@ -61,12 +63,11 @@ func deriveCredential(hash Hash, password string, salt []byte, iterations int) (
 	if err = checkKeyFactors(len(salt), iterations); err != nil {
 		return Credential{}, linkerr.New(linkerr.Config, err)
 	}
-	derived, err := deriveKeys(newHash, keyInputs{password: password, salt: string(salt), iterations: iterations})
+	derived, err := deriveKeys(libraryClient(newHash, "", password), xdg.KeyFactors{Salt: string(salt), Iters: iterations})
 	if err != nil {
 		return Credential{}, err
 	}
-	storedKey, serverKey := derived.stored, derived.server // The client key, which can log in, is not kept.
-	keys := func() ([]byte, []byte) { return bytes.Clone(storedKey), bytes.Clone(serverKey) }
+	keys := func() ([]byte, []byte) { return bytes.Clone(derived.StoredKey), bytes.Clone(derived.ServerKey) }
 	return Credential{Salt: salt, Iterations: iterations, Keys: keys}, nil
 }
 

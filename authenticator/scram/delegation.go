@@ -2,6 +2,10 @@ package scram
 
 import (
 	"context"
+	"encoding/base64"
+	"strings"
+
+	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
 )
@@ -24,4 +28,15 @@ func DelegationToken(hash Hash, id, hmac string) authenticator.Mechanism {
 // the same time.
 func DelegationTokenFrom(hash Hash, token func(ctx context.Context) (id, hmac string, err error)) authenticator.Mechanism {
 	return newClient(hash, byDelegationToken, token)
+}
+
+// signExtensions redoes the library's final message, whose proof cannot cover an extension. It unmasks the
+// client key from that proof, as a server does, and masks it again for the messages that were really sent.
+func (l *clientLogin) signExtensions(keys xdg.StoredCredentials, challenge, libraryFinal string) (final, wantFinal string) {
+	newHash, opening := l.ring.newHash, strings.TrimPrefix(l.opening, bareHeader)
+	parsed, _ := parseClientFinal(libraryFinal) // The library wrote it.
+	clientKey := mask(newHash, keys.StoredKey, parsed.proof, transcriptOf(opening, challenge, parsed.signed))
+	transcript := transcriptOf(opening+l.extensions, challenge, parsed.signed)
+	proof := mask(newHash, keys.StoredKey, clientKey, transcript)
+	return parsed.signed + ",p=" + base64.StdEncoding.EncodeToString(proof), serverFinal(newHash, keys.ServerKey, transcript)
 }

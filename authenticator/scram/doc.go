@@ -7,10 +7,11 @@
 // checks logins.
 //
 // Share one mechanism between links. Deriving a key from a password is slow by design, and a mechanism
-// does it once for all its links, keeping the 64 keys that it used last.
+// does it once for all its links, for up to 64 passwords with 64 salts each.
 //
 // The client refuses, with the cause server-unverified, a server that does not prove that it holds the user's
 // keys, or that asks for fewer than 4,096 or more than 1,000,000 iterations.
 //
 // As in Kafka, names and passwords are not normalised (no SASLprep), and there is no channel binding.
+// The client runs on github.com/xdg-go/scram.
 package scram

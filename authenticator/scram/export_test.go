@@ -1,19 +1,26 @@
 package scram
 
 import (
-	"context"
 	"hash"
+	"sync"
 
 	"github.com/klink/klink/authenticator"
 )
 
-const MaxCachedKeys = maxCachedKeys
+const MaxCached = maxCached
 
 var DeriveCredential = deriveCredential
 
 func WithClientNonce(mechanism authenticator.Mechanism, nonce string) authenticator.Mechanism {
 	c, _ := mechanism.(client)
-	c.newNonce = func() string { return nonce }
+	get, fixed := c.keyring, new(sync.Map)
+	c.keyring = func(newHash hashFunc, user, password string) *keyring {
+		ring := get(newHash, user, password)
+		if _, done := fixed.LoadOrStore(ring, true); !done { // The library reads its generator without a lock.
+			ring.library.WithNonceGenerator(func() string { return nonce })
+		}
+		return ring
+	}
 	return c
 }
 
@@ -27,9 +34,9 @@ func WithServerNonce(mechanism authenticator.ServerMechanism, nonce string) auth
 // also sees a derivation that the SCRAM library makes on its own.
 func OnDerive(mechanism authenticator.Mechanism, derived func()) authenticator.Mechanism {
 	c, _ := mechanism.(client)
-	keys := c.keys
-	c.keys = func(ctx context.Context, newHash hashFunc, inputs keyInputs) (*derivedKey, error) {
-		return keys(ctx, func() hash.Hash { return watchedHash{newHash(), derived} }, inputs)
+	get := c.keyring
+	c.keyring = func(newHash hashFunc, user, password string) *keyring {
+		return get(func() hash.Hash { return watchedHash{newHash(), derived} }, user, password)
 	}
 	return c
 }

@@ -1,6 +1,7 @@
 package scram_test
 
 import (
+	"encoding/base64"
 	"regexp"
 	"strconv"
 	"strings"
@@ -63,6 +64,14 @@ func isCostly(challenge string) bool {
 	return iterations > 5000 && iterations <= 1_000_000
 }
 
+// hasRFCSignature compares the decoded bytes, since base64 has several spellings for them.
+func hasRFCSignature(final string) bool {
+	field, _, _ := strings.Cut(final, ",")
+	encoded, labelled := strings.CutPrefix(field, "v=")
+	signature, err := base64.StdEncoding.DecodeString(encoded)
+	return labelled && err == nil && "v="+encode(signature) == rfcServerFinal
+}
+
 func checkClient(t *testing.T, client authenticator.Mechanism, first, final string) {
 	exchange, _ := openClient(t, client)
 	proof, done, err := exchange.Step(t.Context(), []byte(first))
@@ -73,7 +82,7 @@ func checkClient(t *testing.T, client authenticator.Mechanism, first, final stri
 		require.GreaterOrEqual(t, iterationsOf(first), 4096, "a proof went to an unsafe challenge")
 	}
 	_, done, err = exchange.Step(t.Context(), []byte(final))
-	require.Equal(t, first == rfcServerFirst && strings.HasPrefix(final+",", rfcServerFinal+","), done)
+	require.Equal(t, first == rfcServerFirst && hasRFCSignature(final), done)
 	if !done {
 		require.ErrorAs(t, err, new(*linkerr.Error))
 		require.NotContains(t, err.Error(), rfcPassword)

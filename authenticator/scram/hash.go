@@ -1,9 +1,7 @@
 package scram
 
 import (
-	"crypto/sha256"
-	"crypto/sha512"
-	"hash"
+	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/linkerr"
 )
@@ -17,14 +15,14 @@ const (
 	HashSHA512 Hash = "SCRAM-SHA-512"
 )
 
-type hashFunc = func() hash.Hash
+type hashFunc = xdg.HashGeneratorFcn
 
 func (h Hash) generator() (hashFunc, error) {
 	switch h {
 	case HashSHA256:
-		return sha256.New, nil
+		return xdg.SHA256, nil
 	case HashSHA512:
-		return sha512.New, nil
+		return xdg.SHA512, nil
 	}
 	return nil, linkerr.Errorf(linkerr.Config, "%q is neither %s nor %s", string(h), HashSHA256, HashSHA512)
 }

@@ -59,6 +59,16 @@ func rfcClient() authenticator.Mechanism {
 	return scram.WithClientNonce(scram.SHA256(rfcUser, rfcPassword), rfcClientNonce)
 }
 
+// eachKind runs a test with the RFC's credentials as a password and as a token, which is signed by other code.
+func eachKind(t *testing.T, test func(t *testing.T, newClient func() authenticator.Mechanism)) {
+	t.Run("password", func(t *testing.T) { test(t, rfcClient) })
+	t.Run("token", func(t *testing.T) {
+		test(t, func() authenticator.Mechanism {
+			return scram.WithClientNonce(scram.DelegationToken(scram.HashSHA256, rfcUser, rfcPassword), rfcClientNonce)
+		})
+	})
+}
+
 func rfcCredential(t testing.TB) scram.Credential {
 	t.Helper()
 	credential, err := scram.DeriveCredential(scram.HashSHA256, rfcPassword, decode(t, rfcSalt), 4096)

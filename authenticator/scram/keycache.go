@@ -2,61 +2,61 @@ package scram
 
 import (
 	"context"
-	"slices"
 	"sync"
+	"sync/atomic"
+
+	xdg "github.com/xdg-go/scram"
 )
 
-// maxCachedKeys leaves room for many clusters and rotations; the brokers of one cluster share a salt.
-const maxCachedKeys = 64
+// maxCached limits the passwords of a mechanism, and the salts of each password. It leaves room for many
+// clusters and rotations, since the brokers of one cluster share a salt.
+const maxCached = 64
 
-// keyCache derives each key once, and forgets the least recently used when it is full.
+// keyCache has a keyring for each user and password. It starts again when it is full.
 type keyCache struct {
-	mu   sync.Mutex
-	keys []*derivedKey // The most recently used is last.
+	mu       sync.Mutex
+	keyrings map[[2]string]*keyring
 }
 
-type derivedKey struct {
-	inputs keyInputs
-	ready  chan struct{} // Closed once keys and err are set.
-	keys   keySet
-	err    error
-}
-
-// get derives on the first caller's goroutine, so that no work outlives every login. The others wait.
-func (c *keyCache) get(ctx context.Context, newHash hashFunc, inputs keyInputs) (*derivedKey, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	key, isNew := c.reserve(inputs)
-	if isNew {
-		key.derive(newHash)
-		return key, key.err
-	}
-	select {
-	case <-key.ready:
-		return key, key.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (c *keyCache) reserve(inputs keyInputs) (key *derivedKey, isNew bool) {
+// get replaces a keyring that has seen too many salts, because the library never evicts a key.
+func (c *keyCache) get(newHash hashFunc, user, password string) *keyring {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.keys, func(k *derivedKey) bool { return k.inputs == inputs }); i >= 0 {
-		key = c.keys[i]
-		c.keys = append(slices.Delete(c.keys, i, i+1), key)
-		return key, false
+	id := [2]string{user, password}
+	if ring := c.keyrings[id]; ring != nil && ring.salts.Load() <= maxCached {
+		return ring
 	}
-	if len(c.keys) == maxCachedKeys {
-		c.keys = slices.Delete(c.keys, 0, 1)
+	if c.keyrings == nil || len(c.keyrings) == maxCached {
+		c.keyrings = map[[2]string]*keyring{}
 	}
-	key = &derivedKey{inputs: inputs, ready: make(chan struct{})}
-	c.keys = append(c.keys, key)
-	return key, true
+	c.keyrings[id] = &keyring{library: libraryClient(newHash, user, password), newHash: newHash}
+	return c.keyrings[id]
 }
 
-func (k *derivedKey) derive(newHash hashFunc) {
-	defer close(k.ready)
-	k.keys, k.err = deriveKeys(newHash, k.inputs)
+// keyring is the keys of one user and password, which the library's client holds.
+type keyring struct {
+	library     *xdg.Client
+	newHash     hashFunc
+	derivations sync.Map     // For each xdg.KeyFactors, a channel that closes once the library has its keys.
+	salts       atomic.Int64 // The size of derivations.
+}
+
+// keys lets only the first caller derive, where the library would derive in every login that finds no key
+// yet. The others wait. It starts no goroutine, so that no work outlives every login.
+func (r *keyring) keys(ctx context.Context, factors xdg.KeyFactors) (xdg.StoredCredentials, error) {
+	if err := ctx.Err(); err != nil {
+		return xdg.StoredCredentials{}, err
+	}
+	done := make(chan struct{})
+	defer close(done)
+	if first, started := r.derivations.LoadOrStore(factors, done); started {
+		select {
+		case <-first.(chan struct{}):
+		case <-ctx.Done():
+			return xdg.StoredCredentials{}, ctx.Err()
+		}
+	} else {
+		r.salts.Add(1)
+	}
+	return deriveKeys(r.library, factors)
 }

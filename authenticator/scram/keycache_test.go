@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
 )
 
@@ -75,25 +76,47 @@ func TestAnEndedLoginDerivesNothing(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 }
 
-func TestChangingSaltsPushOutOnlyTheLeastUsedKey(t *testing.T) {
-	derivations := 0
-	client := scram.OnDerive(rfcClient(), func() { derivations++ })
-	derives := func(salt, iterations int) bool {
+func TestKeysAreDroppedAfterTooManySalts(t *testing.T) {
+	eachKind(t, func(t *testing.T, newClient func() authenticator.Mechanism) {
+		derivations := 0
+		client := scram.OnDerive(newClient(), func() { derivations++ })
+		derives := func(salt, iterations int) bool {
+			before := derivations
+			exchange, _ := openClient(t, client)
+			challenge := fmt.Sprintf("r=%s,s=%s,i=%d", rfcNonce, encode(fmt.Appendf(nil, "%016d", salt)), iterations)
+			_, _, err := exchange.Step(t.Context(), []byte(challenge))
+			require.NoError(t, err)
+			return derivations > before
+		}
+		for salt := range scram.MaxCached {
+			require.True(t, derives(salt, 4096))
+		}
+		assert.False(t, derives(0, 4096), "a full cache still has its first key")
+		assert.True(t, derives(scram.MaxCached, 4096))
+		assert.True(t, derives(0, 4096), "one salt too many empties the cache")
+		assert.False(t, derives(0, 4096), "the new cache keeps keys")
+		assert.True(t, derives(0, 4097), "other iterations make another key")
+	})
+}
+
+func TestKeysAreDroppedAfterTooManyPasswords(t *testing.T) {
+	derivations, password := 0, 0
+	source := func(context.Context) (string, string, error) { return rfcUser, fmt.Sprint(password), nil }
+	client := scram.OnDerive(scram.WithClientNonce(scram.From(scram.HashSHA256, source), rfcClientNonce), func() { derivations++ })
+	derives := func(next int) bool {
 		before := derivations
+		password = next
 		exchange, _ := openClient(t, client)
-		challenge := fmt.Sprintf("r=%s,s=%s,i=%d", rfcNonce, encode(fmt.Appendf(nil, "%016d", salt)), iterations)
-		_, _, err := exchange.Step(t.Context(), []byte(challenge))
+		_, _, err := exchange.Step(t.Context(), []byte(rfcServerFirst))
 		require.NoError(t, err)
 		return derivations > before
 	}
-	for salt := range scram.MaxCachedKeys {
-		require.True(t, derives(salt, 4096))
+	for next := range scram.MaxCached {
+		require.True(t, derives(next))
 	}
-	assert.False(t, derives(0, 4096), "a full cache still has its first key")
-	assert.True(t, derives(scram.MaxCachedKeys, 4096))
-	assert.False(t, derives(0, 4096), "a key in use stays")
-	assert.True(t, derives(1, 4096), "the least used key made room")
-	assert.True(t, derives(0, 4097), "other iterations make another key")
+	assert.False(t, derives(0), "a full cache still has its first password")
+	assert.True(t, derives(scram.MaxCached))
+	assert.True(t, derives(0), "one password too many empties the cache")
 }
 
 func TestRotatedCredentialsTakeEffectAtTheNextLogin(t *testing.T) {

@@ -2,33 +2,28 @@ package scram
 
 import (
 	"crypto/hmac"
-	"crypto/pbkdf2"
 	"crypto/subtle"
 	"encoding/base64"
+
+	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/linkerr"
 )
 
-// This file is the arithmetic of RFC 5802, section 3, for both ends. SCRAM libraries cannot sign an
-// extension, which a login by delegation token needs.
+// This file is the arithmetic of RFC 5802, section 3, for the server and for a delegation token's extension.
 
-type keyInputs struct {
-	password, salt string
-	iterations     int
+// libraryClient skips SASLprep, as Kafka does. That is the only step that could fail.
+func libraryClient(newHash hashFunc, user, password string) *xdg.Client {
+	library, _ := newHash.NewClientUnprepped(user, password, "")
+	return library
 }
 
-// keySet is what a password comes to. A server keeps only stored and server.
-type keySet struct {
-	client, stored, server []byte
-}
-
-func deriveKeys(newHash hashFunc, inputs keyInputs) (keySet, error) {
-	salted, err := pbkdf2.Key(newHash, inputs.password, []byte(inputs.salt), inputs.iterations, newHash().Size())
+func deriveKeys(library *xdg.Client, factors xdg.KeyFactors) (xdg.StoredCredentials, error) {
+	keys, err := library.GetStoredCredentialsWithError(factors)
 	if err != nil {
-		return keySet{}, linkerr.Errorf(linkerr.Config, "derive the SCRAM key: %w", err)
+		return keys, linkerr.Errorf(linkerr.Config, "derive the SCRAM key: %w", err)
 	}
-	clientKey := sign(newHash, salted, "Client Key")
-	return keySet{client: clientKey, stored: digest(newHash, clientKey), server: sign(newHash, salted, "Server Key")}, nil
+	return keys, nil
 }
 
 // transcriptOf returns the text that both ends sign.
@@ -36,17 +31,14 @@ func transcriptOf(opening, challenge, final string) string {
 	return opening + "," + challenge + "," + final
 }
 
-// proof returns the client key, masked for one transcript.
-func (k keySet) proof(newHash hashFunc, transcript string) []byte {
-	return mask(newHash, k.stored, k.client, transcript)
-}
-
 // proves reports whether proof unmasks to the client key whose hash is the stored key.
 func proves(newHash hashFunc, storedKey, proof []byte, transcript string) bool {
-	return len(proof) == len(storedKey) && hmac.Equal(digest(newHash, mask(newHash, storedKey, proof, transcript)), storedKey)
+	digest := newHash()
+	digest.Write(mask(newHash, storedKey, proof, transcript))
+	return len(proof) == len(storedKey) && hmac.Equal(digest.Sum(nil), storedKey)
 }
 
-// mask is its own inverse. The value has the size of the hash.
+// mask is its own inverse, for a value that has the size of the hash.
 func mask(newHash hashFunc, storedKey, value []byte, transcript string) []byte {
 	masked := sign(newHash, storedKey, transcript)
 	subtle.XORBytes(masked, masked, value)
@@ -62,10 +54,4 @@ func sign(newHash hashFunc, key []byte, text string) []byte {
 	mac := hmac.New(newHash, key)
 	mac.Write([]byte(text))
 	return mac.Sum(nil)
-}
-
-func digest(newHash hashFunc, data []byte) []byte {
-	sum := newHash()
-	sum.Write(data)
-	return sum.Sum(nil)
 }
