@@ -79,6 +79,7 @@ func TestPEMLoadsHoweverItWasSaved(t *testing.T) {
 	for _, key := range []string{"ec.key", "pbes2.key", "dek-aes.key"} {
 		clean := string(files[key]) + string(files["ec.chain"])
 		variants := []string{"\ufeff" + clean, strings.TrimSpace(clean), "notes\n" + clean + "more notes"}
+		variants = append(variants, "\xfe\xff\x00"+strings.Join(strings.Split(clean, ""), "\x00"))
 		for _, lineEnd := range []string{"\r\n", "\r", " ", " \t\n\n  ", `\n`, `\r\n`} {
 			variants = append(variants, strings.ReplaceAll(clean, "\n", lineEnd))
 		}
@@ -127,7 +128,7 @@ func TestMixedUpFilesBlameTheRightSetting(t *testing.T) {
 		{certs.Config{TrustStore: text(" \n")}, "TrustStore", "it is empty"},
 		{certs.Config{TrustStore: text(string(chain.Content[:len(chain.Content)-100]))}, "TrustStore", "block 2 is cut short"},
 		{certs.Config{TrustStore: text(strings.Replace(string(chain.Content), "MII", "M?I", 1))}, "TrustStore", "base64"},
-		{certs.Config{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))}, "TrustStore", "UTF-16"},
+		{certs.Config{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))}, "TrustStore", "it is not PEM"},
 		{certs.Config{KeyStore: text(strings.Repeat(string(key.Content), 101))}, "KeyStore", "more than 100 keys"},
 	} {
 		assert.Contains(t, refusal(t, c.settings, c.setting), c.says)

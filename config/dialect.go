@@ -2,8 +2,8 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +28,9 @@ const (
 
 // kcatEscapes are the two that Java writes unasked when it saves a file, and that kcat therefore undoes.
 var kcatEscapes = strings.NewReplacer(`\:`, ":", `\=`, "=")
+
+// misreadUTF8 matches the first two bytes of a UTF-8 character, once each was taken for one of ISO 8859-1.
+var misreadUTF8 = regexp.MustCompile(`[\xc2-\xf4][\x80-\xbf]`)
 
 func (o options) dialectOf(given []*entry) Dialect {
 	return cmp.Or(o.dialect, shownBy(given), shownBy(mapEntries(o.overrides, true)), Java)
@@ -58,20 +61,23 @@ func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) 
 	}
 	markAmbiguous(java, literal, false)
 	// The literal reading cannot follow a continued line, where bytes outside ASCII matter as much.
-	unicode, _ := fileEntries(file, data, properties.ParseJavaUTF8)
-	markAmbiguous(java, unicode, false)
+	for _, e := range java {
+		e.ambiguous = e.ambiguous || misreadUTF8.MatchString(e.value)
+	}
 	return dialect, java, javaErr
 }
 
 func fileEntries(file string, data []byte, read func([]byte) ([]properties.Entry, error)) ([]*entry, error) {
 	parsed, err := read(data)
-	if syntax, ok := errors.AsType[*properties.Error](err); ok {
-		return nil, place{file: file, line: syntax.Line}.errorf("%s", syntax.Reason)
-	} else if err != nil {
-		return nil, place{file: file}.errorf("%w", err)
+	if err != nil {
+		reason, line := syntaxFault(err)
+		return nil, place{file: file, line: line}.errorf("%s", reason)
 	}
 	entries := make([]*entry, len(parsed))
 	for i, p := range parsed {
+		if strings.Contains(p.Key, "\x00") { // Ignoring such keys as unknown would leave the link without security.
+			return nil, place{file: file, line: p.Line}.errorf("a key holds a NUL: save the file as UTF-8")
+		}
 		entries[i] = &entry{place: place{file: file, line: p.Line, key: p.Key}, value: p.Value}
 	}
 	return entries, nil

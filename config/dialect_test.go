@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/config"
@@ -29,6 +30,7 @@ func TestDialectDecidesThePasswordAndTheAdvice(t *testing.T) {
 		"JAAS takes four backslashes":       {text: jaasLine + `username=u password="a\\\\b";`, want: `a\b`, advice: "line 3: sasl.jaas.config was read as Java"},
 		"forced to librdkafka":              {text: jaasLine + `username=u password="é";`, force: config.Librdkafka, want: "é", advice: "read as librdkafka"},
 		"Java reads UTF-8 as Latin-1":       {text: jaasLine + "\\\n username=u \\\n password=\"é\" \\\n;", want: "Ã©", advice: "read as Java"},
+		"continued Latin-1 is no ambiguity": {text: jaasLine + "\\\n username=u \\\n password=\"\xe9\";", want: "é"},
 		"continued lines are no ambiguity":  {text: jaasLine + "\\\r\n username=u \\\r\n password=\"p\";", want: "p"},
 		"other keys are no cause for doubt": {text: kcat + "p\nclient.id=é", want: "p"},
 	} {
@@ -65,7 +67,18 @@ func TestWindowsSavedFilesWork(t *testing.T) {
 		assert.Equal(t, "alice "+secret, sent(t, cfg))
 		assert.Empty(t, cfg.Warnings)
 	}
-	assert.Contains(t, refusal(t, "\xff\xfea\x00=\x00b\x00"), "UTF-16")
 	assert.Contains(t, refusal(t, useTLS+`ssl.truststore.location=C:\certs\ca.jks`), "write each backslash twice")
 	assert.Contains(t, refusal(t, useTLS+`ssl.truststore.location=C:\users\ca.jks`), "line 2: ")
+}
+
+func TestUTF16NeedsItsByteOrderMark(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		for _, login := range []string{jaasLine + `username=u password="é€";`, "sasl.username=u\nsasl.password=é€"} {
+			saved, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String("# Kafka\r\n" + usePlain + login + "\r\n")
+			require.NoError(t, err)
+			assert.Equal(t, "u é€", sent(t, read(t, saved)))
+			assert.Contains(t, refusal(t, saved[2:]), "save the file as UTF-8")
+			refusal(t, saved[2:], config.WithDialect(config.Librdkafka))
+		}
+	}
 }

@@ -46,7 +46,7 @@ func (l *loader) parseInlineModule(text string) {
 		l.login.Module = module
 		return
 	}
-	reason, _ := jaasFault(err)
+	reason, _ := syntaxFault(err)
 	failure := l.errorf(jaasKey, "%s", reason)
 	if !strings.Contains(text, ";") && l.login.place.line > 0 {
 		failure.Hint = "end the value with a semicolon; if it goes on over several lines, each but the last must end " +
@@ -63,7 +63,7 @@ func (l *loader) parseModuleFile() {
 	}
 	module, err := jaas.ParseFile(string(data), jaasSection)
 	if err != nil {
-		reason, line := jaasFault(err)
+		reason, line := syntaxFault(err)
 		l.fail(place{file: l.jaasFile, line: line}.errorf("%s", reason))
 		return
 	}
@@ -71,8 +71,8 @@ func (l *loader) parseModuleFile() {
 	l.login.place = place{file: l.jaasFile, line: l.login.Line, key: jaasSection}
 }
 
-func jaasFault(err error) (reason string, line int) {
-	if syntax, ok := errors.AsType[*jaas.Error](err); ok {
+func syntaxFault(err error) (reason string, line int) {
+	if syntax, ok := errors.AsType[*properties.Error](err); ok {
 		return syntax.Reason, syntax.Line
 	}
 	return err.Error(), 0

@@ -131,7 +131,7 @@ func TestFileIsFollowedAndItsLastTokenOutlivesIt(t *testing.T) {
 		assert.Equal(t, step[1], loginToken(t, mechanism))
 	}
 	require.NoError(t, os.WriteFile(path, []byte("\xff\xfea\x00\r\x00\n\x00"), 0o600))
-	assert.ErrorContains(t, loginError(t, mechanismOf(t, File(path))), "UTF-16")
+	assert.Equal(t, "a", loginToken(t, mechanism), "UTF-16")
 	require.NoError(t, os.WriteFile(path, make([]byte, maxReadSize+1), 0o600))
 	assert.ErrorContains(t, loginError(t, mechanismOf(t, File(path))), "larger than 1 MiB")
 	assert.NotContains(t, loginError(t, mechanismOf(t, File(path+"hunter2"))).Error(), "hunter2")

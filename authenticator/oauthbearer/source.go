@@ -1,7 +1,6 @@
 package oauthbearer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/text"
 )
 
 // maxReadSize bounds a token file and an endpoint's reply, which may hold several tokens.
@@ -32,7 +32,7 @@ type token struct {
 
 // newToken takes the earlier of the expiry that came with the token and the one in it.
 func newToken(bearer string, expiry time.Time) (token, error) {
-	bearer = strings.TrimSpace(strings.TrimPrefix(bearer, "\ufeff"))
+	bearer = strings.TrimSpace(text.Decode([]byte(bearer)))
 	if err := checkToken(bearer); err != nil {
 		return token{}, err
 	}
@@ -62,9 +62,6 @@ func File(path string) Source {
 		content, err := limited.ReadFile(path, maxReadSize)
 		if err != nil { // The path may be a token, given in the wrong place.
 			return token{}, fmt.Errorf("the token file cannot be read: %w", limited.WithoutPath(err))
-		}
-		if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
-			return token{}, errors.New("the token file is in UTF-16: save it as UTF-8")
 		}
 		return newToken(string(content), time.Time{})
 	})}

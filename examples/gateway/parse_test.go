@@ -47,6 +47,10 @@ func TestUsersAreReadAsPeopleSaveThem(t *testing.T) {
 	users, err := readUsers(writeFile(t, "\ufeffalice=a=b#c\r\n\r\n  # bob=gone\r\n\tzoë = two words \r\ncarol=c"))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"alice": "a=b#c", "zoë": "two words", "carol": "c"}, users)
+
+	users, err = readUsers(writeFile(t, "\xff\xfea\x00=\x00\xe9\x00\r\x00\n\x00"))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"a": "é"}, users, "UTF-16")
 }
 
 func TestABadFileOfUsersIsRefusedAndNotQuoted(t *testing.T) {
@@ -60,7 +64,7 @@ func TestABadFileOfUsersIsRefusedAndNotQuoted(t *testing.T) {
 		"alice=":                         ", line 1: want name=password",
 		"=secret":                        ", line 1: want name=password",
 		"alice=secret\nalice=other":      ", line 2: the user is listed already",
-		"\xff\xfea\x00=\x00s\x00":        ", line 1: the text is not UTF-8",
+		"alice=caf\xe9":                  ", line 1: the text is not UTF-8",
 		strings.Repeat("secret", 11_000): " has a line of over 64 KiB",
 		crowd.String():                   ", line 10001: there are over 10000 users",
 	} {

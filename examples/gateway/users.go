@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxUsers bounds the start, at which each user costs two key derivations.
@@ -21,7 +24,7 @@ func readUsers(path string) (map[string]string, error) {
 	defer file.Close()
 
 	passwords := map[string]string{}
-	lines := bufio.NewScanner(file)
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for number := 1; lines.Scan(); number++ {
 		if err := addUser(passwords, lines.Text()); err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
@@ -39,8 +42,7 @@ func readUsers(path string) (map[string]string, error) {
 }
 
 func addUser(passwords map[string]string, line string) error {
-	const byteOrderMark = "\ufeff"
-	name, password, _ := strings.Cut(strings.TrimPrefix(line, byteOrderMark), "=")
+	name, password, _ := strings.Cut(line, "=")
 	name, password = strings.TrimSpace(name), strings.TrimSpace(password)
 	switch {
 	case name+password == "" || strings.HasPrefix(name, "#"):

@@ -1,6 +1,7 @@
 package properties
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -9,36 +10,32 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/klink/klink/internal/text"
 )
 
 // ParseJava reads data as java.util.Properties.load reads a byte stream, which is how Kafka's tools
 // read their settings: each byte is a character of ISO-8859-1. Entries come in file order, duplicates
-// included, as UTF-8. Values keep their trailing blanks.
+// included, as UTF-8. Values keep their trailing blanks. Unlike Java, it also reads UTF-16 with a byte order mark.
 func ParseJava(data []byte) ([]Entry, error) {
-	text, err := Text(string(data))
-	if err != nil {
-		return nil, err
+	content := text.Decode(data)
+	if bytes.HasSuffix(data, []byte(content)) { // Otherwise it was UTF-16, and its characters are known.
+		content, _ = charmap.ISO8859_1.NewDecoder().String(content) // Every byte is valid.
 	}
-	var decoded strings.Builder
-	decoded.Grow(len(text))
-	for i := range len(text) {
-		decoded.WriteRune(rune(text[i]))
-	}
-	return parseJava(decoded.String())
+	return parseJava(content)
 }
 
-// ParseJavaUTF8 is [ParseJava] for UTF-8, as Kafka's FileConfigProvider reads. Like it, it refuses other bytes.
+// ParseJavaUTF8 is [ParseJava] for UTF-8, as Kafka's FileConfigProvider reads. It refuses invalid UTF-8 too.
 func ParseJavaUTF8(data []byte) ([]Entry, error) {
-	text, err := Text(string(data))
-	if err != nil {
-		return nil, err
-	}
-	for number, line := range lines(text) {
+	content := text.Decode(data)
+	for number, line := range lines(content) {
 		if !utf8.ValidString(line) {
 			return nil, &Error{number, "the text is not UTF-8: save the file as UTF-8"}
 		}
 	}
-	return parseJava(text)
+	return parseJava(content)
 }
 
 func parseJava(text string) ([]Entry, error) {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+
+	"github.com/klink/klink/internal/text"
 )
 
 // MaxSize is the limit for a file of settings, and for a value. It leaves room for a CA bundle written inline.
@@ -30,12 +32,8 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Rea
 // ParseLiteral reads one key=value a line, in librdkafka's manner. A line is split at its first =, blanks around
 // key and value are dropped, and all other bytes stay as they are. A line that starts with # is a comment.
 func ParseLiteral(data []byte) ([]Entry, error) {
-	text, err := Text(string(data))
-	if err != nil {
-		return nil, err
-	}
 	var entries []Entry
-	for number, line := range lines(text) {
+	for number, line := range lines(text.Decode(data)) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -46,16 +44,6 @@ func ParseLiteral(data []byte) ([]Entry, error) {
 		entries = append(entries, Entry{strings.TrimRight(key, blanks), strings.Trim(value, blanks), number})
 	}
 	return entries, nil
-}
-
-// Text returns the content of a settings file without its UTF-8 byte order mark. It refuses UTF-16,
-// which Windows PowerShell writes by default.
-func Text(content string) (string, *Error) {
-	start := content[:min(2, len(content))]
-	if start == "\xff\xfe" || start == "\xfe\xff" || strings.Contains(start, "\x00") {
-		return "", &Error{1, "the file is saved as UTF-16: save it as UTF-8 (in PowerShell, with -Encoding utf8)"}
-	}
-	return strings.TrimPrefix(content, "\ufeff"), nil
 }
 
 const blanks = " \t\f"

@@ -53,12 +53,18 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestUTF16IsRefusedWithTheFix(t *testing.T) {
+func TestUTF16KeepsItsCharacters(t *testing.T) {
 	for name, parse := range parsers {
-		for _, text := range []string{"\xff\xfea\x00=\x00", "\xfe\xff\x00a\x00=", "a\x00=\x00", "\x00a\x00="} {
-			_, err := parse([]byte(text))
-			assert.ErrorContains(t, err, "UTF-16: save it as UTF-8", "%s %q", name, text)
+		for _, text := range []string{"\xff\xfea\x00=\x00\xe9\x00\xac\x20", "\xfe\xff\x00a\x00=\x00\xe9\x20\xac"} {
+			assert.Equal(t, []Entry{{"a", "é€", 1}}, mustParse(t, parse, text), "%s %q", name, text)
 		}
+	}
+}
+
+func TestAUTF8MarkChangesNoValue(t *testing.T) {
+	for _, mark := range []string{"", "\ufeff"} {
+		assert.Equal(t, []Entry{{"a", "éÃ©", 1}}, mustParse(t, ParseJava, mark+"a=\xe9é"))
+		assert.Equal(t, []Entry{{"a", "\xe9é", 1}}, mustParse(t, ParseLiteral, mark+"a=\xe9é"))
 	}
 }
 

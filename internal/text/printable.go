@@ -1,4 +1,4 @@
-// Package text keeps text from a peer or a user harmless in a terminal or a log.
+// Package text decodes text files, and keeps text from a peer or a user harmless in a terminal or a log.
 package text
 
 import (

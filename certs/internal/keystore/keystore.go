@@ -8,8 +8,10 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/klink/klink/certs/internal/keystore/pbe"
+	"github.com/klink/klink/internal/text"
 )
 
 // maxKeys bounds the work of decrypting and checking keys. A store in use has one or two.
@@ -53,8 +55,8 @@ type sealedKey struct {
 func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 	s := &Store{budget: budget}
 	var err error
-	switch {
-	case len(bytes.TrimSpace(data)) == 0:
+	switch decoded := text.Decode(data); { // Only PEM is text: the other formats are read from data.
+	case strings.TrimSpace(decoded) == "":
 		err = errors.New("it is empty")
 	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
 		err = s.readJKS(data, password)
@@ -62,10 +64,8 @@ func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 		err = errors.New("it is a JCEKS store: " + convertWithKeytool)
 	case isPKCS12(data):
 		err = s.readPKCS12(data, password)
-	case bytes.Contains(data, []byte(beginMarker)):
-		err = s.readPEM(string(data))
-	case bytes.Contains(data, []byte("B\x00E\x00G\x00I\x00N\x00")):
-		err = errors.New("it is PEM in UTF-16: convert it with `iconv -f UTF-16 -t UTF-8 FILE`")
+	case strings.Contains(decoded, beginMarker):
+		err = s.readPEM(decoded)
 	default:
 		err = s.readDER(data)
 	}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/text"
 )
 
 // ParseFile reads one section, such as KafkaClient, of a login file as the JDK does. The whole file must be well formed:
@@ -20,22 +20,18 @@ import (
 // Java replaces ${name} in a value with a system property, and fails if there is none. Outside a JVM only
 // ${user.home}, ${/} and ${file.separator} have a meaning; any other is an error in this section,
 // and ignored in the others.
-func ParseFile(text, section string) (Module, error) {
-	text, encoding := properties.Text(text)
-	if encoding != nil {
-		return Module{}, &Error{encoding.Line, encoding.Reason}
-	}
-	sections, err := newParser(scanner{rest: text, loginFile: true}).sections(section)
+func ParseFile(content, section string) (Module, error) {
+	sections, err := newParser(scanner{rest: text.Decode([]byte(content)), loginFile: true}).sections(section)
 	if err != nil {
 		return Module{}, err
 	}
 	switch modules := sections[section]; len(modules) {
 	case 0:
-		return Module{}, &Error{1, fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)}
+		return Module{}, &Error{Line: 1, Reason: fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)}
 	case 1:
 		return modules[0], nil
 	default:
-		return Module{}, &Error{modules[1].Line, fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)}
+		return Module{}, &Error{Line: modules[1].Line, Reason: fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)}
 	}
 }
 
@@ -50,7 +46,7 @@ func (p *parser) sections(wanted string) (map[string][]Module, error) {
 			return nil, p.fail("expected a section: put the login module inside one, as in KafkaClient { … };")
 		}
 		if _, seen := sections[name.text]; seen {
-			return nil, &Error{name.line, "an earlier section has the same name: remove one of them"}
+			return nil, &Error{Line: name.line, Reason: "an earlier section has the same name: remove one of them"}
 		}
 		p.expanding = name.text == wanted
 		modules, err := p.sectionBody()

@@ -5,9 +5,10 @@
 package jaas
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/klink/klink/internal/properties"
 )
 
 // Module is one entry: a login module and its options.
@@ -19,12 +20,7 @@ type Module struct {
 }
 
 // Error says why a text cannot be read, and how to mend it.
-type Error struct {
-	Line   int
-	Reason string
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
+type Error = properties.Error
 
 // Parse reads the value of sasl.jaas.config as Kafka does. It holds exactly one entry:
 //
@@ -108,7 +104,7 @@ func (p *parser) option(options map[string]string) error {
 		return nil
 	}
 	if options[name], ok = expand(options[name]); !ok {
-		return &Error{p.last.line, "${…} names a Java system property that is not set here: write the value out, or move the module to sasl.jaas.config"}
+		return &Error{Line: p.last.line, Reason: "${…} names a Java system property that is not set here: write the value out, or move the module to sasl.jaas.config"}
 	}
 	return nil
 }
@@ -124,14 +120,14 @@ func (p *parser) fail(reason string) error {
 func (p *parser) failAt(line int, reason string) error {
 	switch {
 	case p.last.unclosed:
-		return &Error{p.last.line, "a quote is not closed on its line: close it, and escape a quote or a backslash inside a value with a backslash"}
+		return &Error{Line: p.last.line, Reason: "a quote is not closed on its line: close it, and escape a quote or a backslash inside a value with a backslash"}
 	case p.scanner.slashLine >= p.last.line:
-		return &Error{p.scanner.slashLine, "a slash outside quotes hides the rest of its line: put the value in double quotes"}
+		return &Error{Line: p.scanner.slashLine, Reason: "a slash outside quotes hides the rest of its line: put the value in double quotes"}
 	case p.next.kind == singleQuoted && p.scanner.loginFile:
-		return &Error{p.next.line, "a login file takes no single quotes: use double quotes"}
+		return &Error{Line: p.next.line, Reason: "a login file takes no single quotes: use double quotes"}
 	case p.next.is("#"):
-		return &Error{p.next.line, "# starts no comment here: use // for a comment, or put the value in double quotes"}
+		return &Error{Line: p.next.line, Reason: "# starts no comment here: use // for a comment, or put the value in double quotes"}
 	default:
-		return &Error{line, reason}
+		return &Error{Line: line, Reason: reason}
 	}
 }

@@ -30,6 +30,12 @@ func TestParseFileReadsOneSection(t *testing.T) {
 	}}, module)
 }
 
+func TestParseFileReadsUTF16(t *testing.T) {
+	module, err := ParseFile("\xfe\xff\x00"+strings.Join(strings.Split("KafkaClient { M required a=b; };", ""), "\x00"), "KafkaClient")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"a": "b"}, module.Options)
+}
+
 func assertRefusal(t *testing.T, err error, line int, fix string) {
 	t.Helper()
 	var refusal *Error
@@ -70,7 +76,7 @@ func TestFileErrorsSayTheLineAndTheFix(t *testing.T) {
 		line int
 		fix  string
 	}{
-		{"\xff\xfeK\x00", 1, "save it as UTF-8"},
+		{"K\x00a\x00", 1, "expected a section"},
 		{"kafkaclient { M required; };", 1, "no section KafkaClient"},
 		{"KafkaClient { };", 1, "no section KafkaClient"},
 		{"M required password=hunter;", 1, "expected a section"},

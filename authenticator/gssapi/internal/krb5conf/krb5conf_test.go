@@ -78,6 +78,7 @@ func TestAUsualFileHoweverItIsSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":    usual,
 		"windows":  "\ufeff" + strings.ReplaceAll(usual, "\n", "\r\n"),
+		"UTF-16":   "\xff\xfe" + strings.Join(strings.Split(usual, ""), "\x00") + "\x00",
 		"preamble": "Managed by the platform team\n" + usual,
 		"blanks":   strings.ReplaceAll(usual, "\n", " \t\n\n\t"),
 		"capitals": strings.NewReplacer("[libdefaults]", "[ LibDefaults ]", "kdc", "KDC").Replace(usual),
@@ -131,7 +132,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"[realms]\nA = {\n[domain_realm]":  "line 3: a section begins inside a block",
 		"[realms]\n}":                      "line 2: a } closes no block",
 		"[realms]\nA = { kdc = a }":        "line 2: a realm's settings must start on the line after",
-		"\xff\xfe[\x00":                    "is not UTF-8 text",
+		"[\x00l\x00":                       "is not UTF-8 text",
 		"include " + path:                  "does one include itself?",
 		"include " + dir:                   "is not a regular file",
 		"include " + path + ".d":           "krb5.conf.d",

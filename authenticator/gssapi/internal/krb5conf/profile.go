@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/text"
 )
 
 const (
@@ -38,12 +39,12 @@ func (p *profile) readFile(path string) error {
 	if err != nil {
 		return err
 	}
-	text := strings.TrimPrefix(string(data), "\ufeff")
-	if strings.Contains(text, "\x00") {
+	content := text.Decode(data)
+	if strings.Contains(content, "\x00") {
 		return fmt.Errorf("%s is not UTF-8 text", path)
 	}
 	file, number := cursor{profile: p}, 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(content) {
 		number++
 		if err := file.readLine(strings.TrimSpace(line)); errors.Is(err, errTooManyFiles) {
 			return err
