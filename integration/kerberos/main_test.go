@@ -38,6 +38,15 @@ const (
 	testTimeout = time.Minute
 )
 
+// brokerKrb5Conf lets the broker accept RC4. On Java 17, allow_weak_crypto is enough. On Java 21 and 25 it only
+// makes RC4 available, and a ticket with an RC4 session key is refused unless permitted_enctypes lists that type.
+const brokerKrb5Conf = `[libdefaults]
+default_realm = ` + realm + `
+dns_lookup_kdc = false
+allow_weak_crypto = true
+permitted_enctypes = aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96 aes256-cts-hmac-sha384-192 aes128-cts-hmac-sha256-128 rc4-hmac
+`
+
 var (
 	kafka broker.Shared
 	kdc   *broker.KDC
@@ -78,7 +87,7 @@ func configure() error {
 		Settings:  map[string]string{"sasl.kerberos.principal.to.local.rules": "RULE:[1:$1](mapped.*),DEFAULT"},
 		Files: map[string][]byte{
 			"kafka.keytab": keys,
-			"krb5.conf":    []byte("[libdefaults]\ndefault_realm = " + realm + "\ndns_lookup_kdc = false\nallow_weak_crypto = true\n"),
+			"krb5.conf":    []byte(brokerKrb5Conf),
 		},
 		JVMOptions: []string{"-Djava.security.krb5.conf=" + broker.Dir + "/krb5.conf"},
 	}
