@@ -48,6 +48,9 @@ func startClient(t *testing.T, name client.Name, server echo.Endpoint) (*worker.
 	if name != client.Java {
 		return worker.Start(worker.Job{Client: name, Server: server, Workload: small})
 	}
+	if testing.Short() {
+		t.Skip("this client starts a JVM")
+	}
 	words, err := client.JavaCommand(broker.LocalJava(t), t.TempDir(), server, small)
 	require.NoError(t, err)
 	return worker.StartCommand(string(name), slices.Insert(words, 1, "-XX:TieredStopAtLevel=1"))

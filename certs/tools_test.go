@@ -144,7 +144,13 @@ func madeBy(tb testing.TB, files func() (made, error), tools ...string) made {
 }
 
 func withOpenSSL(tb testing.TB) made { return madeBy(tb, openSSLFiles) }
-func withKeytool(tb testing.TB) made { return madeBy(tb, keytoolFiles, "keytool") }
+
+func withKeytool(tb testing.TB) made {
+	if testing.Short() {
+		tb.Skip("keytool starts a JVM")
+	}
+	return madeBy(tb, keytoolFiles, "keytool")
+}
 
 func (m made) source(name, password string) certs.Source {
 	return certs.Source{Content: m[name], Password: password}
