@@ -83,7 +83,7 @@ func (e *selfEcho) check(err error) {
 	}
 }
 
-func TestAllocationsPerFrameAreThoseOfCryptoTLSAlone(t *testing.T) {
+func TestAllocationsPerFrameAreAtMostThoseOfCryptoTLS(t *testing.T) {
 	const recordSize = 16 << 10
 	for _, stack := range []struct{ tls, sasl bool }{{}, {tls: true}, {sasl: true}, {true, true}} {
 		for _, batch := range []struct{ frames, size int }{{1, 128}, {16, 128}, {1, 1 << 20}} {
@@ -97,9 +97,10 @@ func TestAllocationsPerFrameAreThoseOfCryptoTLSAlone(t *testing.T) {
 				if stack.tls {
 					recordsRead = 2 * (batch.frames*batch.size/recordSize + 1)
 				}
-				// crypto/tls also allocates when it looks for a record in vain, as it may within a large frame.
+				// In Go 1.26, crypto/tls allocates once for each record that it reads, and when it looks for one
+				// in vain, as it may within a large frame. Go 1.27 allocates less, so this is only an upper bound.
 				inVain := recordsRead / 10
-				assert.InDelta(t, recordsRead, testing.AllocsPerRun(50, trip), float64(inVain))
+				assert.LessOrEqual(t, testing.AllocsPerRun(50, trip), float64(recordsRead+inVain))
 			})
 		}
 	}
