@@ -48,8 +48,9 @@ func TestValidityAllowsForASlowClockAndMayBeOver(t *testing.T) {
 	leaktest.Check(t)
 	now := time.Now().Truncate(time.Second)
 	_, usual := issue(t, certs.Leaf{})
-	assert.WithinDuration(t, now.Add(-time.Hour), usual.Leaf.NotBefore, time.Minute)
-	assert.WithinDuration(t, now.Add(90*24*time.Hour), usual.Leaf.NotAfter, time.Minute)
+	issued := time.Now()
+	assert.WithinRange(t, usual.Leaf.NotBefore.Add(time.Hour), now, issued)
+	assert.WithinRange(t, usual.Leaf.NotAfter.Add(-90*24*time.Hour), now, issued)
 
 	end := now.Add(-48 * time.Hour)
 	_, expired := issue(t, certs.Leaf{NotAfter: end})

@@ -23,10 +23,7 @@ import (
 const forever = time.Duration(math.MaxInt64)
 
 func (r *rig) pollUntilInterrupted(ctx context.Context) error {
-	r.t.Helper()
-	start := time.Now()
-	_, err := r.Poll(ctx, patience)
-	require.Less(r.t, time.Since(start), patience, "the poll ran to its timeout")
+	_, err := r.Poll(ctx, forever)
 	return err
 }
 

@@ -110,7 +110,7 @@ func TestAListenersRestsAreCountedAndLoggedOnce(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(log.String(), `level=WARN msg="listener paused" listener=listener1`))
 }
 
-func TestAListenerOutOfDescriptorsLogsThatAsItsReason(t *testing.T) {
+func TestAListenerOutOfDescriptorsLogsThatAndDoesNotSpin(t *testing.T) {
 	leaktest.Check(t)
 	var log strings.Builder
 	r, ln := onOnePoller(t).rig(selector.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}), listenLoopback(t)
@@ -122,6 +122,7 @@ func TestAListenerOutOfDescriptorsLogsThatAsItsReason(t *testing.T) {
 		require.True(t, time.Now().Before(limit), "nothing is logged")
 	}
 	assert.Contains(t, log.String(), syscall.EMFILE.Error())
+	r.requireAsleep()
 }
 
 func TestAFlushThatRunsOutOfTimeCountsAsATimeout(t *testing.T) {

@@ -70,10 +70,9 @@ func TestSoak(t *testing.T) {
 		t.Logf("%4.0f s, after a %s of %s: %s", time.Since(began).Seconds(), f.name, node, end)
 	}
 
-	elapsed := time.Since(began)
-	t.Logf("faults in %s: %v", elapsed.Round(time.Second), injected)
+	t.Logf("faults in %s: %v", time.Since(began).Round(time.Second), injected)
 	for _, w := range s.workloads {
-		s.judge(w, elapsed)
+		s.judge(w)
 	}
 	assertFlat(t, start, end)
 }
@@ -139,7 +138,7 @@ func (s *soak) counts(w *workload) broker.Counts {
 }
 
 // judge reports a driver's figures, and checks them. Logins and renewals are as the brokers counted them.
-func (s *soak) judge(w *workload, elapsed time.Duration) {
+func (s *soak) judge(w *workload) {
 	records, err := w.ledger.audit(s.ctx)
 	s.must(err)
 	counts, name := s.counts(w).Since(w.countsAtStart), strings.ToLower(w.listener)
@@ -150,6 +149,6 @@ func (s *soak) judge(w *workload, elapsed time.Duration) {
 
 	assert.Equal(s, records.acknowledged, records.found, "%s: acknowledged records were lost", name)
 	assert.Zero(s, counts.FailedRenewals, "%s: the brokers refused renewals", name)
-	// Links that reconnected instead of renewing would pass every other check. Two brokers are always up.
-	assert.GreaterOrEqual(s, counts.Renewals, (broker.ClusterSize-1)*int(elapsed/sessionLifetime), "%s: too few renewals", name)
+	// Links that reconnected instead of renewing would pass every other check.
+	assert.Greater(s, counts.Renewals, counts.Logins, "%s: links reconnect more often than they renew", name)
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command server is what the abuse tests run against: a SASL_SSL echo server on loopback, which mutes a link
+// Command server is what the hostile peers run against: a SASL_SSL echo server on loopback, which mutes a link
 // until its reply is out. It prints its address, its CA and a password, and ends when its input does.
 package main
 
@@ -55,7 +55,7 @@ func main() {
 }
 
 func listen(options selector.Options) *selector.Selector {
-	ca, err := certs.NewAuthority("abuse")
+	ca, err := certs.NewAuthority("hostile")
 	check(err)
 	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
 	check(err)
