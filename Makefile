@@ -15,6 +15,7 @@ ROOMY := GOGC=400
 RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
 # These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
+BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile)$$')
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
@@ -27,14 +28,8 @@ install = echo "== installing $(1) $(2), once, into $(@D)"; \
 		GOBIN="$(@D)" go install $(3)@v$(2); \
 	fi
 
-.PHONY: test build tools lint cross meanwhile compose workflow unit release integration api dist bench bench-chart soak fuzz
-
-# Every check. Steps note what they skip in a file, so that it can be the last thing printed.
-test:
-	@KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && \
-	$(MAKE) --no-print-directory --jobs=2 build tools && \
-	$(MAKE) --no-print-directory compose workflow release unit && \
-	$(MAKE) --no-print-directory --jobs=2 meanwhile integration && \
+# $(call summarize,COMMAND) runs COMMAND. Steps note what they skip in a file, so that it can be the last thing printed.
+summarize = KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && $(1) && \
 	if [ -s "$$KLINK_SKIP_LOG" ]; then \
 		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
 		cat "$$KLINK_SKIP_LOG"; \
@@ -43,12 +38,36 @@ test:
 		printf '\nAll checks passed.\n'; \
 	fi
 
+MAKEFLAGS += --no-print-directory
+
+.PHONY: quick test test-all checks build tools lint cross meanwhile compose workflow unit release hostile integration \
+	long docker api dist bench bench-chart soak fuzz
+
+# The loop for everyday work: no broker and no JVM.
+quick:
+	go test -short ./...
+	cd klinkprom && go test -short ./...
+
+test:
+	@$(call summarize,$(MAKE) checks)
+
+# With Maven, the first part uses the JVM launcher, so that both launchers are run.
+test-all:
+	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long && $(MAKE) docker)
+
+# The broker's tests come last and share the machine only with `meanwhile`.
+checks:
+	@$(MAKE) --jobs=2 build tools
+	@$(MAKE) --jobs=2 compose workflow release hostile
+	@$(MAKE) unit
+	@$(MAKE) --jobs=2 meanwhile integration
+
 build:
 	@$(call each,$(ROOMY) go build -o /dev/null ./...)
 
 # In turn, since two runs of micromamba would share its cache.
 tools:
-	@$(MAKE) --no-print-directory --silent $(LINT) && $(MAKE) --no-print-directory --silent $(ACTIONLINT)
+	@$(MAKE) --silent $(LINT) && $(MAKE) --silent $(ACTIONLINT)
 
 $(LINT):
 	@$(call install,golangci-lint,$(LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
@@ -58,7 +77,7 @@ $(ACTIONLINT):
 
 # This uses only the time in which the broker's tests wait, since their short sessions do not survive a busy machine.
 meanwhile:
-	@nice -n 19 $(MAKE) --no-print-directory lint && nice -n 19 $(MAKE) --no-print-directory cross
+	@nice -n 19 $(MAKE) lint && nice -n 19 $(MAKE) cross
 
 lint: $(LINT)
 	@$(call each,$(ROOMY) $(LINT) run ./...)
@@ -73,20 +92,35 @@ workflow: $(ACTIONLINT)
 	$(ACTIONLINT) .github/workflows/*.yml
 
 # The slowest package starts first, and a third one uses the time in which two wait.
-# The race detector empties pools at random, so allocations are counted without it.
+# The race detector empties pools at random, so allocations are counted without it. It also slows the cuts sixfold.
 unit:
-	$(ROOMY) go test -vet=off -run Allocations ./selector
-	$(RACE_TEST) -p 3 ./selector ./...
+	$(ROOMY) go test -vet=off -run 'Allocations|ACutAt' ./selector
+	$(RACE_TEST) -p 3 -skip ACutAt ./selector ./...
 	cd klinkprom && $(RACE_TEST) ./...
-	cd bench && $(RACE_TEST) ./...
 
 release:
-	$(RELEASE_TEST) -skip OtherSystems
+	$(RELEASE_TEST) -skip 'OtherSystems|ANewcomer'
 	@bash scripts/check-completion.sh
+
+# Go's test cache cannot see the server that these build.
+hostile:
+	cd integration && $(RACE_TEST) -count=1 ./hostile
 
 # Go's test cache cannot see a broker, so it would replay a run that skipped.
 integration:
-	cd integration && $(RACE_TEST) -count=1 $$(go list ./... | grep -v '/release$$')
+	cd integration && $(RACE_TEST) -count=1 $(BROKER_PACKAGES)
+
+# The runs that are too long for `make test`.
+long:
+	$(RACE_TEST) ./selector -run 'Simulation|ACutAt' -sim.seeds 2500
+	$(RELEASE_TEST) -run ANewcomer
+	cd bench && $(RACE_TEST) -count=1 ./...
+	cd integration && $(RACE_TEST) -count=1 ./clients -run ThroughRenewals -sessions 10
+	cd integration && go test -count=1 -timeout 30m ./hostile -full -parallel 1
+
+# The broker's tests again, with Kafka in Docker.
+docker:
+	cd integration && bash ../scripts/with-docker.sh env $(RACE_TEST) -count=1 $(BROKER_PACKAGES)
 
 api:
 	$(RELEASE_TEST) -run TheAPIIsAsRecorded -rewrite-api

@@ -1,7 +1,7 @@
-# The broker of the integration tests, which set both variables and run this file themselves.
+# The broker of the integration tests, which set the directory and the ports and run this file themselves.
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    image: ${KLINK_KAFKA_IMAGE:-apache/kafka:4.4.0}
     # The image's own start script rewrites settings, so both launchers run a generated one.
     command: ["sh", "/klink/start.sh"]
     init: true

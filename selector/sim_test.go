@@ -3,7 +3,6 @@ package selector_test
 import (
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,21 +15,14 @@ import (
 	"github.com/klink/klink/selector/internal/sim"
 )
 
-// With the race detector, these take a few seconds and about a minute.
-const quickSeeds, ciSeeds = 150, 2500
+// defaultSeeds is enough to reach every event that TestSimulation looks for. `make test-all` runs thousands.
+const defaultSeeds = 150
 
 var (
 	firstSeed = flag.Uint64("sim.first", 0, "the simulation's first seed")
-	seedCount = flag.Uint64("sim.seeds", defaultSeedCount(), "how many seeds the simulation runs")
+	seedCount = flag.Uint64("sim.seeds", defaultSeeds, "how many seeds the simulation runs")
 	traceTail = flag.Int("sim.trace", 40, "how many lines of its trace a failed simulation prints")
 )
-
-func defaultSeedCount() uint64 {
-	if os.Getenv("CI") == "true" {
-		return ciSeeds
-	}
-	return quickSeeds
-}
 
 func newSimulator(t *testing.T) *sim.Simulator {
 	return sim.New(t, sim.Seam{New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn})
@@ -69,7 +61,7 @@ func TestSimulation(t *testing.T) {
 		runSeed(t, simulator, *firstSeed+i)
 	}
 	t.Log(simulator.Seen)
-	if *seedCount < quickSeeds {
+	if *seedCount < defaultSeeds {
 		return
 	}
 	for _, event := range []string{

@@ -5,14 +5,14 @@ on:
     branches: [main]
   pull_request:
   schedule:
-    # Vulnerabilities are found in code that has not changed.
+    # For the long runs, and because vulnerabilities are found in code that has not changed.
     - cron: "17 5 * * 1"
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 env:
@@ -21,7 +21,8 @@ env:
 
 jobs:
   test:
-    name: Every check, with Kafka in Docker
+    name: make test, with Kafka in Docker
+    if: github.event_name != 'schedule'
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
@@ -36,6 +37,22 @@ jobs:
         run: bash .ci/run
         env:
           KLINK_LAUNCHER: docker
+
+  test-all:
+    name: make test-all, with the long runs and both launchers
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: ${{ env.GO_VERSION }}
+          cache-dependency-path: "**/go.sum"
+      - name: Install what is missing, and run make test-all
+        run: bash .ci/run test-all
 
   macos:
     name: Unit tests on macOS

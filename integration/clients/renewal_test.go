@@ -2,6 +2,7 @@ package clients
 
 import (
 	"context"
+	"flag"
 	"net"
 	"strings"
 	"sync"
@@ -17,12 +18,11 @@ import (
 	"github.com/klink/klink/integration/internal/drive"
 )
 
-const (
-	// lifetimes is how many sessions a run outlasts, so each link in use must renew at least as often.
-	lifetimes = 10
-	// warmUp is the records within which a client has opened all its connections.
-	warmUp = 20
-)
+// sessions is how many session lifetimes a run outlasts, so each link in use must renew at least as often.
+var sessions = flag.Int("sessions", 3, "how many sessions each client's run outlasts; make test-all gives 10")
+
+// warmUp is the records within which a client has opened all its connections.
+const warmUp = 20
 
 type run struct {
 	listener string
@@ -39,7 +39,7 @@ var runs = []run{
 	{"KAFKAGO_0", driveKafkaGo, acksNone},
 }
 
-func TestEachClientKeepsItsLinksAndItsRecordsThroughTenSessions(t *testing.T) {
+func TestEachClientKeepsItsLinksAndItsRecordsThroughRenewals(t *testing.T) {
 	b := shared.Get(t)
 	properties := writeProperties(t, b, broker.Alice.Password)
 	// These mostly wait, and t.Parallel would run only as many as there are cores.
@@ -68,13 +68,13 @@ func (r run) check(t *testing.T, b *broker.Broker, properties string) {
 			warmAt = time.Now()
 			closed.Store(0)
 		}
-		return consumed > warmUp && time.Since(warmAt) >= lifetimes*lifetime
+		return consumed > warmUp && time.Since(warmAt) >= time.Duration(*sessions)*lifetime
 	})
 	after, err := b.Counts(ctx, r.listener)
 	require.NoError(t, err)
 	during := after.Since(before)
 	t.Logf("%d records and %d renewals, on %d connections, %d of them new", consumed, during.Renewals, after.Connections, during.Connections)
-	assert.GreaterOrEqual(t, during.Renewals, lifetimes)
+	assert.GreaterOrEqual(t, during.Renewals, *sessions)
 	// kafka-go returns a link to its pool only after the reply, so a quick next request may add a link.
 	poolGrew := strings.HasPrefix(r.listener, "KAFKAGO") && closed.Load() == 0
 	if !poolGrew {
