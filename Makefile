@@ -43,9 +43,9 @@ MAKEFLAGS += --no-print-directory
 .PHONY: quick test test-all checks build tools lint cross meanwhile compose workflow unit release hostile integration \
 	long docker api dist bench bench-chart soak fuzz
 
-# The loop for everyday work: no broker and no JVM.
+# The loop for everyday work: no broker and no JVM. The slowest package starts first, as in `unit`.
 quick:
-	go test -short ./...
+	go test -short -p 3 ./selector ./...
 	cd klinkprom && go test -short ./...
 
 test:
