@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -26,9 +27,10 @@ func TestTheHeaderOfAnIPv6Link(t *testing.T) {
 	leaktest.Check(t)
 	var socket bytes.Buffer
 	link := transport.Link{Remote: netip.MustParseAddrPort("[::1]:9093")}
-	layer := announce(netip.MustParseAddrPort("[2001:db8::7]:1234"))(plaintext.New(&socket, link), link)
-	_, err := layer.Prepare(time.Now())
-	require.NoError(t, err)
+	c := channel.New("localhost:9093", channel.Connecting, time.Now())
+	c.Attach(channel.Stack(plaintext.New, announce(netip.MustParseAddrPort("[2001:db8::7]:1234"))), &socket, link, time.Now())
+	c.Prepare(time.Now())
+	require.True(t, c.Ready())
 	assert.Equal(t, "PROXY TCP6 2001:db8::7 ::1 1234 9093\r\n", socket.String())
 }
 

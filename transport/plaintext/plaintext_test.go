@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -26,18 +27,18 @@ func TestTheLayerIsTheSocketAndLeavesItOpen(t *testing.T) {
 	leaktest.Check(t)
 	link := transport.Link{Addr: "broker.test:9092", Local: netip.MustParseAddrPort("127.0.0.1:1"), Remote: netip.MustParseAddrPort("127.0.0.1:2")}
 	var wire closable
-	layer := plaintext.New(&wire, link)
+	c := channel.New(link.Addr, channel.Connecting, time.Now())
+	c.Attach(channel.Stack(plaintext.New), &wire, link, time.Now())
+	assert.Equal(t, linkerr.StageTCP, c.Stage())
 
-	ready, err := layer.Prepare(time.Now())
-	require.NoError(t, err)
-	assert.True(t, ready)
-	assert.Equal(t, linkerr.StageTCP, layer.Stage())
-	assert.Equal(t, transport.Peer{Addr: link.Addr, Local: link.Local, Remote: link.Remote}, layer.Peer())
-	assert.Equal(t, transport.Status{Socket: transport.Write}, layer.Status(transport.Write))
+	c.Prepare(time.Now())
+	require.True(t, c.Ready())
+	assert.Equal(t, transport.Peer{Addr: link.Addr, Local: link.Local, Remote: link.Remote}, c.Peer())
+	assert.Equal(t, transport.Status{Socket: transport.Write}, c.Status(transport.Write))
 
-	_, err = layer.Write([]byte("as is"))
+	_, err := c.Write([]byte("as is"))
 	require.NoError(t, err)
 	assert.Equal(t, "as is", wire.String())
-	require.NoError(t, layer.Close())
+	require.NoError(t, c.Close(time.Now()))
 	assert.False(t, wire.closed)
 }

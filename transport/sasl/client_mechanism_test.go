@@ -112,11 +112,11 @@ func TestABlockedMechanismIsReleasedWhenItsLinkEnds(t *testing.T) {
 	}))
 	e.feed(wrappedVersions)
 	e.wire.in = handshakeOK
-	e.ready, e.err = e.layer.Prepare(e.now)
+	e.prepare()
 	await(t, blocked)
 	e.requireWaiting()
 	assert.Equal(t, transport.Status{}, e.status(), "it would spin the poller")
-	require.NoError(t, e.layer.Close())
+	require.NoError(t, e.channel.Close(e.now))
 	await(t, released)
 }
 

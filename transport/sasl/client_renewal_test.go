@@ -81,11 +81,11 @@ func TestALinkIdlePastItsExpiryRenewsFirst(t *testing.T) {
 	leaktest.Check(t)
 	a := dueClient(t, alice)
 	assert.Empty(t, a.wait(time.Hour))
-	assert.Equal(t, transport.Status{Socket: transport.Read}, a.layer.Status(transport.Read))
+	assert.Equal(t, transport.Status{Socket: transport.Read}, a.channel.Status(transport.Read))
 	id := a.requireHandshake(a.send(work(1)))
 	a.wait(time.Millisecond)
 	assert.Equal(t, work(1), a.grant(id, time.Minute))
-	login := a.layer.Peer().SASL
+	login := a.channel.Peer().SASL
 	assert.Equal(t, []any{1, time.Millisecond, time.Minute}, []any{login.Renewals, login.LastRenewal, login.Lifetime})
 }
 
@@ -168,7 +168,7 @@ func TestARefusedRenewalIsRetriableAndLosesNoEarlierReply(t *testing.T) {
 	assert.Empty(t, a.deliver(errorReply(id, 58, "Cannot change principals")))
 	a.requireEnded(linkerr.BadCredentials, true)
 	assert.Equal(t, answer(1), a.received)
-	assert.Equal(t, lifetime, a.layer.Peer().SASL.Lifetime)
+	assert.Equal(t, lifetime, a.channel.Peer().SASL.Lifetime)
 }
 
 func TestARenewalHasTheServerProveItselfAgain(t *testing.T) {

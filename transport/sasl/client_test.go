@@ -95,7 +95,7 @@ func TestClientShowsWhatTheServerSaid(t *testing.T) {
 		assert.Equal(t, &transport.Login{
 			Mechanism: "PLAIN", Offered: []string{"PLAIN", "SCRAM-SHA-256"}, Lifetime: lifetime,
 			APIVersions: []transport.APIVersion{{Key: 17, Max: 1}, {Key: 36, Max: 1}},
-		}, e.layer.Peer().SASL)
+		}, e.channel.Peer().SASL)
 	}
 }
 

@@ -97,9 +97,9 @@ func TestAMutedLinkStagesRepliesUpToTheLimit(t *testing.T) {
 		}
 		require.NoError(t, a.err)
 		a.wire.in = answer(1)
-		_, a.err = a.layer.Prepare(a.now)
+		a.prepare()
 		a.requireEnded(linkerr.FrameTooLarge, true)
-		require.NoError(t, a.layer.Close())
+		require.NoError(t, a.channel.Close(a.now))
 	}
 }
 
@@ -133,7 +133,7 @@ func TestALinkThatIsNeverQuietLastsTenLifetimes(t *testing.T) {
 				require.NoError(t, client.err)
 			}
 			assert.Equal(t, sent, client.received)
-			assert.GreaterOrEqual(t, server.layer.Peer().SASL.Renewals, 10)
+			assert.GreaterOrEqual(t, server.channel.Peer().SASL.Renewals, 10)
 		})
 	}
 }

@@ -72,7 +72,7 @@ func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
 				return
 			}
 			seen.written += a.deliver(string(piece))
-			principal := a.layer.Peer().Principal
+			principal := a.channel.Peer().Principal
 			if seen.principal != "" && principal != seen.principal || principal == "" && a.received != "" {
 				t.Fatalf("the principal went from %q to %q, with %d bytes received", seen.principal, principal, len(a.received))
 			}
@@ -80,11 +80,11 @@ func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
 		}
 	}
 	deliver(s.before)
-	early, loggedIn, renewals := len(a.received), seen.principal != "", a.layer.Peer().SASL.Renewals
+	early, loggedIn, renewals := len(a.received), seen.principal != "", a.channel.Peer().SASL.Renewals
 	a.now = a.now.Add(s.pause)
 	deliver(s.after)
 
-	expired := loggedIn && s.pause >= lifetime && a.layer.Peer().SASL.Renewals == renewals
+	expired := loggedIn && s.pause >= lifetime && a.channel.Peer().SASL.Renewals == renewals
 	for at := 0; at+6 <= len(a.received); {
 		size := int(binary.BigEndian.Uint32([]byte(a.received[at:])))
 		require.False(t, expired && at >= early, "a request began after the end of the session")

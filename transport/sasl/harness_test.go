@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -62,32 +63,43 @@ func (w *wire) Close() error {
 	return nil
 }
 
-// end drives one SASL layer as a channel would, on a clock that the test sets.
+// end drives a channel with one SASL layer, on a clock that the test sets.
 type end struct {
-	t     *testing.T
-	wire  *wire
-	layer transport.Layer
-	woken chan struct{}
-	now   time.Time
-	ready bool
-	err   error
+	t       *testing.T
+	wire    *wire
+	channel *channel.Channel
+	layer   transport.Layer
+	woken   chan struct{}
+	now     time.Time
+	ready   bool
+	err     error
 }
 
 func newEnd(t *testing.T, wrap transport.Wrapper) *end {
 	e := &end{t: t, wire: &wire{}, woken: make(chan struct{}, 1), now: epoch}
-	e.layer = wrap(e.wire, transport.Link{Addr: peerAddr, Renewed: func(time.Duration, error) {}, Wake: func() {
+	e.channel = channel.New(peerAddr, channel.Preparing, e.now)
+	e.channel.Attach(func(_ transport.Socket, link transport.Link) []transport.Layer {
+		e.layer = wrap(e.wire, link)
+		return []transport.Layer{e.wire, e.layer}
+	}, e.wire, transport.Link{Wake: func() {
 		select {
 		case e.woken <- struct{}{}:
 		default:
 		}
-	}})
+	}}, e.now)
 	t.Cleanup(func() {
-		if !e.wire.closed {
-			require.NoError(t, e.layer.Close())
-		}
+		require.NoError(t, e.channel.Close(e.now))
 		require.True(t, e.wire.closed)
 	})
 	return e
+}
+
+func (e *end) prepare() {
+	e.channel.Prepare(e.now)
+	e.ready = e.channel.Ready()
+	if failure := e.channel.Err(); failure != nil {
+		e.err = failure
+	}
 }
 
 // feed delivers input, runs the layer until it needs the peer or the clock, and returns what it wrote.
@@ -97,7 +109,7 @@ func (e *end) feed(input ...string) string {
 		e.wire.in += part
 	}
 	for e.err == nil {
-		e.ready, e.err = e.layer.Prepare(e.now)
+		e.prepare()
 		if e.ready || e.err != nil || e.status() != (transport.Status{}) {
 			break
 		}
@@ -115,7 +127,7 @@ func (e *end) after(elapsed time.Duration) string {
 	return e.feed()
 }
 
-// status is asked for both directions, which a login must not pass on.
+// status asks the layer itself for both directions, which a login must not pass on.
 func (e *end) status() transport.Status { return e.layer.Status(transport.Read | transport.Write) }
 
 func (e *end) requireReady() {
@@ -142,7 +154,7 @@ func (e *end) requireFailed(cause linkerr.Cause) *linkerr.Error {
 // read returns all that the application can read.
 func (e *end) read() (string, error) {
 	p := make([]byte, 1024)
-	n, err := e.layer.Read(p)
+	n, err := e.channel.Read(p)
 	return string(p[:n]), err
 }
 

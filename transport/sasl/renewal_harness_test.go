@@ -15,7 +15,7 @@ import (
 
 const lifetime = 100 * time.Second
 
-// app is an application on an end that has logged in. It visits the layer as a selector does.
+// app is an application on an end that has logged in. It visits the channel as a selector does.
 type app struct {
 	*end
 	unsent, received string
@@ -48,14 +48,14 @@ func (a *app) want() (want transport.Interest) {
 }
 
 func (a *app) visit() {
-	_, a.err = a.layer.Prepare(a.now)
+	a.prepare()
 	for a.err == nil && a.unsent != "" {
-		n, err := a.layer.Write([]byte(a.unsent))
+		n, err := a.channel.Write([]byte(a.unsent))
 		if a.unsent = a.unsent[n:]; !a.goesOn(err) {
 			break
 		}
 	}
-	// A channel takes what came before a failure, muted or not.
+	// A selector takes what came before a failure, muted or not.
 	for !a.muted || a.err != nil {
 		input, err := a.read()
 		if a.received += input; !a.goesOn(err) {
@@ -73,7 +73,7 @@ func (a *app) goesOn(err error) bool {
 
 // wouldWake reports whether a selector would come straight back.
 func (a *app) wouldWake() bool {
-	status := a.layer.Status(a.want())
+	status := a.channel.Status(a.want())
 	readable, writable := a.wire.in != "" || a.wire.readErr != nil, !errors.Is(a.wire.writeErr, transport.ErrWouldBlock)
 	return status.Input || status.Socket&transport.Read != 0 && readable || status.Socket&transport.Write != 0 && writable ||
 		!status.Deadline.IsZero() && !a.now.Before(status.Deadline)
@@ -123,7 +123,7 @@ func (a *app) requireHandshake(written string) int {
 	a.t.Helper()
 	require.NoError(a.t, a.err)
 	require.Greater(a.t, len(written), 12, "no renewal has begun")
-	require.Equal(a.t, handshakeRequest(1, idOf(written), a.layer.Peer().SASL.Mechanism), written)
+	require.Equal(a.t, handshakeRequest(1, idOf(written), a.channel.Peer().SASL.Mechanism), written)
 	return idOf(written)
 }
 

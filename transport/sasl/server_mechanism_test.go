@@ -64,10 +64,10 @@ func TestOneListenerServesSeveralMechanisms(t *testing.T) {
 		}
 		client.requireReady()
 		server.requireReady()
-		assert.Equal(t, principal, server.layer.Peer().Principal)
-		assert.Equal(t, mechanism.Name(), server.layer.Peer().SASL.Mechanism)
-		assert.Empty(t, client.layer.Peer().Principal)
-		assert.Equal(t, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, client.layer.Peer().SASL.Offered)
+		assert.Equal(t, principal, server.channel.Peer().Principal)
+		assert.Equal(t, mechanism.Name(), server.channel.Peer().SASL.Mechanism)
+		assert.Empty(t, client.channel.Peer().Principal)
+		assert.Equal(t, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, client.channel.Peer().SASL.Offered)
 	}
 }
 
@@ -118,7 +118,7 @@ func TestServerTellsAClientNoMoreThanARefusalSays(t *testing.T) {
 			e := serverAtToken(t, 1, test.mechanism)
 			assert.Equal(t, errorReply(2, 58, test.told), e.feed(tokenRequest(2, "token")))
 			assert.ErrorContains(t, e.requireFailed(test.cause), test.logged)
-			assert.Empty(t, e.layer.Peer().Principal)
+			assert.Empty(t, e.channel.Peer().Principal)
 		})
 	}
 }

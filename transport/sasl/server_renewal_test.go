@@ -41,7 +41,7 @@ func TestServerRenewsBeforeOrAfterExpiry(t *testing.T) {
 			a.deliver(work(4))
 			require.NoError(t, a.err)
 			assert.Equal(t, work(3)+work(4), a.received)
-			assert.Equal(t, "alice", a.layer.Peer().Principal)
+			assert.Equal(t, "alice", a.channel.Peer().Principal)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func TestServerRefusesARenewalWithinASecondOfTheLast(t *testing.T) {
 	assert.Equal(t, work(3), a.received)
 	a.wait(1)
 	assert.Equal(t, plainGranted, a.deliver(plainLogin))
-	assert.Equal(t, 2, a.layer.Peer().SASL.Renewals)
+	assert.Equal(t, 2, a.channel.Peer().SASL.Renewals)
 
 	expired := loggedInServer(t, time.Second/2)
 	expired.deliver(plainLogin)
@@ -156,7 +156,7 @@ func TestABadRenewalEndsTheLinkAfterTheDelay(t *testing.T) {
 		assert.Equal(t, test.reply == "", written == "", name)
 		assert.ErrorIs(t, a.err, test.cause, name)
 		assert.Empty(t, a.received, name)
-		assert.Equal(t, "alice", a.layer.Peer().Principal, name)
+		assert.Equal(t, "alice", a.channel.Peer().Principal, name)
 	}
 }
 

@@ -60,7 +60,7 @@ func TestServerAnswersEachVersionOfApiVersions(t *testing.T) {
 			assert.Equal(t, test.reply, e.feed(test.request))
 			e.feed(askPlain, tokenRequest(2, plainToken))
 			e.requireReady()
-			login := e.layer.Peer().SASL
+			login := e.channel.Peer().SASL
 			assert.Equal(t, test.software, login.SoftwareName+" "+login.SoftwareVersion)
 		})
 	}
@@ -99,7 +99,7 @@ func TestServerTakesEachVersionOfSaslAuthenticate(t *testing.T) {
 			assert.Equal(t, handshakeReply(1, 0, "PLAIN"), e.feed(askPlain))
 			assert.Equal(t, exchange.reply, e.feed(exchange.request))
 			e.requireReady()
-			assert.Equal(t, "alice", e.layer.Peer().Principal)
+			assert.Equal(t, "alice", e.channel.Peer().Principal)
 		})
 	}
 }
@@ -184,7 +184,7 @@ func TestServerHoldsARefusalBack(t *testing.T) {
 				e.requireWaiting()
 				assert.Equal(t, test.reply, e.after(1))
 				assert.False(t, e.requireFailed(test.cause).Retriable)
-				assert.Empty(t, e.layer.Peer().Principal)
+				assert.Empty(t, e.channel.Peer().Principal)
 			}
 		})
 	}
@@ -214,7 +214,7 @@ func TestNoApplicationByteMovesUntilTheLastReplyIsOut(t *testing.T) {
 	e.wire.writeErr = transport.ErrWouldBlock
 	e.feed(tokenRequest(2, plainToken), frame("first"), frame("second"))
 	e.requireWaiting()
-	assert.Empty(t, e.layer.Peer().Principal)
+	assert.Empty(t, e.channel.Peer().Principal)
 
 	e.wire.writeErr = nil
 	_, err := e.read()

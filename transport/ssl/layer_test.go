@@ -8,14 +8,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
 )
 
 // memorySocket is a socket that nothing but the layer's own calls can move.
 type memorySocket struct {
-	transport.Layer
 	in, out *bytes.Buffer
 	full    bool
 }
@@ -34,26 +35,25 @@ func (m *memorySocket) Write(p []byte) (int, error) {
 	return m.out.Write(p)
 }
 
-func (*memorySocket) Status(transport.Interest) transport.Status { return transport.Status{} }
-func (*memorySocket) Close() error                               { return nil }
-
-// establishedInMemory returns a client's layer, and the socket below it.
-func establishedInMemory(t *testing.T) (transport.Layer, *memorySocket) {
+// establishedInMemory returns a client's channel, and the socket below it.
+func establishedInMemory(t *testing.T) (*channel.Channel, *memorySocket) {
 	woken := make(chan struct{}, 100)
-	link := transport.Link{Addr: tlstest.Host + ":9093", Wake: func() { woken <- struct{}{} }}
+	open := func(socket *memorySocket, wrap transport.Wrapper) *channel.Channel {
+		c := channel.New(tlstest.Host+":9093", channel.Connecting, time.Now())
+		c.Attach(channel.Stack(plaintext.New, wrap), socket, transport.Link{Wake: func() { woken <- struct{}{} }}, time.Now())
+		t.Cleanup(func() { c.Close(time.Now()) })
+		return c
+	}
 	clientConfig, serverConfig := tlstest.NewCA(t, "ca").Configs(0)
 	socket := &memorySocket{in: &bytes.Buffer{}, out: &bytes.Buffer{}}
-	client := Client(Config{TLS: clientConfig})(socket, link)
-	server := Server(Config{TLS: serverConfig})(&memorySocket{in: socket.out, out: socket.in}, link)
-	t.Cleanup(func() { client.Close(); server.Close() })
+	client := open(socket, Client(Config{TLS: clientConfig}))
+	server := open(&memorySocket{in: socket.out, out: socket.in}, Server(Config{TLS: serverConfig}))
 	for {
-		ready := true
-		for _, end := range []transport.Layer{client, server, client} {
-			done, err := end.Prepare(time.Now())
-			require.NoError(t, err)
-			ready = ready && done
+		for _, c := range []*channel.Channel{client, server, client} {
+			c.Prepare(time.Now())
+			require.Nil(t, c.Err())
 		}
-		if ready {
+		if client.Ready() && server.Ready() {
 			return client, socket
 		}
 		<-woken

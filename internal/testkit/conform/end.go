@@ -3,13 +3,13 @@ package conform
 import (
 	"fmt"
 	"sync/atomic"
-	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// End is a stack, the application on top of it, and what a selector would do between the two.
+// End is a channel, the application on top of it, and what a selector would do between the two.
 type End struct {
 	// Name is "client" or "server".
 	Name string
@@ -23,12 +23,11 @@ type End struct {
 	MayFail bool
 	Err     error
 
-	pair     *Pair
-	socket   socket
-	layers   []*guard
-	prepared int
-	closed   bool
-	woken    atomic.Bool
+	pair    *Pair
+	socket  socket
+	channel *channel.Channel
+	layers  []*guard
+	woken   atomic.Bool
 	// status is what the last visit ended with.
 	status transport.Status
 
@@ -39,9 +38,8 @@ type End struct {
 	scratch           []byte
 }
 
-func (e *End) build(link transport.Link, wrappers []transport.Wrapper) {
+func (e *End) build(addr string, link transport.Link, wrappers []transport.Wrapper) {
 	p := e.pair
-	link.Renewed = func(time.Duration, error) {}
 	link.Wake = func() {
 		e.woken.Store(true)
 		select {
@@ -49,15 +47,21 @@ func (e *End) build(link transport.Link, wrappers []transport.Wrapper) {
 		default:
 		}
 	}
-	top := &guard{w: p.w, conditions: &p.Conditions, layer: plaintext.New(&e.socket, link), name: "the " + e.Name + "'s plaintext layer"}
-	e.layers = []*guard{top}
-	for i, wrap := range wrappers {
-		below := top
-		top = &guard{w: p.w, conditions: &p.Conditions, below: below, height: i + 1}
-		p.w.Call(fmt.Sprintf("the %s's layer %d", e.Name, i), "the Wrapper", func() { top.layer = wrap(below, link) })
-		top.name = fmt.Sprintf("the %s's %T", e.Name, top.layer)
-		e.layers = append(e.layers, top)
+	guarded := func(socket transport.Socket, link transport.Link) []transport.Layer {
+		top := &guard{w: p.w, conditions: &p.Conditions, layer: plaintext.New(socket, link), name: "the " + e.Name + "'s plaintext layer"}
+		layers := []transport.Layer{top}
+		e.layers = []*guard{top}
+		for i, wrap := range wrappers {
+			below := top
+			top = &guard{w: p.w, conditions: &p.Conditions, below: below, height: i + 1}
+			p.w.Call(fmt.Sprintf("the %s's layer %d", e.Name, i), "the Wrapper", func() { top.layer = wrap(below, link) })
+			top.name = fmt.Sprintf("the %s's %T", e.Name, top.layer)
+			layers, e.layers = append(layers, top), append(e.layers, top)
+		}
+		return layers
 	}
+	e.channel = channel.New(addr, channel.Preparing, p.now())
+	e.asSelector(func() { e.channel.Attach(guarded, &e.socket, link, p.now()) })
 }
 
 // Send queues one Kafka frame of each size.
@@ -72,7 +76,7 @@ func (e *End) Send(sizes ...int) {
 }
 
 // Ready reports whether every layer is.
-func (e *End) Ready() bool { return e.prepared == len(e.layers) }
+func (e *End) Ready() bool { return e.prepared() == len(e.layers) }
 
 // Unwritten is how many queued bytes the stack has not taken.
 func (e *End) Unwritten() int { return len(e.unwritten) }
@@ -105,12 +109,10 @@ func (e *End) Peers() (names []string, peers []transport.Peer) {
 // Reset ends the connection without a word to the stack.
 func (e *End) Reset() { e.socket.close(true) }
 
-// Close closes the stack and then the socket, unless that has been done.
+// Close closes the channel and then the socket, unless that has been done.
 func (e *End) Close() {
-	if e.closed || len(e.layers) == 0 {
-		return
+	if e.channel != nil {
+		e.asSelector(func() { _ = e.channel.Close(e.pair.now()) }) // A last message may fail.
+		e.socket.close(false)
 	}
-	e.closed = true
-	e.asSelector(func() { _ = e.layers[len(e.layers)-1].Close() }) // A farewell may fail.
-	e.socket.close(false)
 }

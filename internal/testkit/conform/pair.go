@@ -67,8 +67,8 @@ func (l Link) Run(w *Watch, use func(*Pair)) {
 	defer p.Client.Close()
 
 	client, server := netip.MustParseAddrPort("127.0.0.1:50000"), netip.MustParseAddrPort("127.0.0.1:9093")
-	p.Client.build(transport.Link{Addr: cmp.Or(l.Addr, DefaultAddr), Local: client, Remote: server}, l.Client)
-	p.Server.build(transport.Link{Addr: client.String(), Local: server, Remote: client}, l.Server)
+	p.Client.build(cmp.Or(l.Addr, DefaultAddr), transport.Link{Local: client, Remote: server}, l.Client)
+	p.Server.build(client.String(), transport.Link{Local: server, Remote: client}, l.Server)
 	use(p)
 }
 
@@ -133,7 +133,7 @@ func (p *Pair) drive(e *End, giveUp time.Time) (visited bool) {
 		if e.visit(now, false); e.progress() > before {
 			idle = 0
 		} else if idle++; idle > mostIdleVisits {
-			p.w.Failf(noBusyLoop, "%d visits in a row of %s moved nothing, and still %s", mostIdleVisits, e.top().name, reason)
+			p.w.Failf(noBusyLoop, "%d visits in a row of %s moved nothing, and still %s", mostIdleVisits, e.topName(), reason)
 		}
 	}
 	return visited
@@ -158,7 +158,7 @@ func (p *Pair) explainHang(goal string) {
 		if !e.active() || e.due(p.now()) != "" {
 			continue
 		}
-		name, status := e.top().name, describe(e.status)
+		name, status := e.topName(), describe(e.status)
 		before, moved, received := e.progress(), e.socket.moved, e.received
 		e.socket.stutter = false
 		switch e.visit(p.now(), true); {

@@ -3,6 +3,7 @@ package conform
 import (
 	"bytes"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -11,8 +12,16 @@ import (
 
 func (e *End) asSelector(run func()) { e.pair.w.Call("the "+e.Name, "a visit", run) }
 
-// top is the highest layer that has been prepared, ready or not.
-func (e *End) top() *guard { return e.layers[min(e.prepared, len(e.layers)-1)] }
+// prepared is how many layers have reported that they are ready.
+func (e *End) prepared() int {
+	if waiting := slices.IndexFunc(e.layers, func(g *guard) bool { return !g.ready }); waiting >= 0 {
+		return waiting
+	}
+	return len(e.layers)
+}
+
+// topName names the highest layer that has been prepared, ready or not.
+func (e *End) topName() string { return e.layers[min(e.prepared(), len(e.layers)-1)].name }
 
 func (e *End) want() (want transport.Interest) {
 	if e.Ready() && !e.Muted {
@@ -47,68 +56,50 @@ func (e *End) due(now time.Time) string {
 }
 
 // progress grows with whatever a visit can achieve.
-func (e *End) progress() int { return e.socket.moved + e.prepared + e.written + e.received }
+func (e *End) progress() int { return e.socket.moved + e.prepared() + e.written + e.received }
 
 // visit reads once at most, and only if Status gives it reason to, unless it insists. A selector may do the same.
 func (e *End) visit(now time.Time, insist bool) {
-	var err error
+	c := e.channel
 	e.asSelector(func() {
-		if err = e.work(now, insist); err == nil {
-			e.status = e.top().Status(e.want())
-			return
+		events := e.status.Socket & e.socket.ready()
+		c.Prepare(now)
+		e.write()
+		if status := c.Status(e.want()); !e.Muted && (insist || status.Input || status.Socket&events != 0) {
+			e.read(now)
 		}
-		for e.Ready() && !e.Muted && e.read() == nil { //nolint:revive // Frames that came before a failure count.
+		for c.Err() != nil && !e.Muted && e.read(now) { //nolint:revive // Frames that came before a failure count.
 		}
-		e.top().Peer()
+		e.status = c.Status(e.want())
 	})
-	if err == nil || e.Gone() {
+	if c.Err() == nil || e.Gone() {
 		return
 	}
-	if e.Err = err; !e.MayFail {
-		e.pair.w.Failf(e.pair.Blame, "the %s failed on a sound connection: %v", e.Name, err)
+	if e.Err = c.Err(); !e.MayFail {
+		e.pair.w.Failf(e.pair.Blame, "the %s failed on a sound connection: %v", e.Name, e.Err)
 	}
 	e.Close()
 }
 
-func (e *End) work(now time.Time, insist bool) error {
-	events := e.status.Socket & e.socket.ready()
-	for i, layer := range e.layers {
-		ready, err := layer.Prepare(now)
-		if i == e.prepared {
-			layer.Stage()
-		}
-		if err != nil || !ready {
-			return err
-		}
-		e.prepared = max(e.prepared, i+1)
-	}
-	if err := e.write(); !errors.Is(err, transport.ErrWouldBlock) && err != nil {
-		return err
-	}
-	if status := e.top().Status(e.want()); !e.Muted && (insist || status.Input || status.Socket&events != 0) {
-		if err := e.read(); !errors.Is(err, transport.ErrWouldBlock) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *End) write() error {
+func (e *End) write() {
 	for e.Unwritten() > 0 {
-		n, err := e.top().Write(slices.Clip(e.unwritten))
+		n, err := e.channel.Write(slices.Clip(e.unwritten))
 		if err != nil {
-			return err
+			return
 		}
 		e.unwritten, e.written = e.unwritten[n:], e.written+n
 	}
-	return nil
 }
 
-func (e *End) read() error {
-	n, err := e.top().Read(e.scratch)
+// read reports whether there was input.
+func (e *End) read(now time.Time) bool {
+	n, err := e.channel.Read(e.scratch)
 	if !bytes.HasPrefix(e.Other.unread, e.scratch[:n]) {
 		e.pair.w.Failf(e.pair.Blame, "after %d good bytes, the %s read %d that are not what the %s wrote next", e.received, e.Name, n, e.Other.Name)
 	}
 	e.Other.unread, e.received = e.Other.unread[n:], e.received+n
-	return err
+	if errors.Is(err, io.EOF) {
+		e.channel.Fail(err, now)
+	}
+	return err == nil
 }

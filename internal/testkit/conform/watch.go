@@ -1,5 +1,5 @@
 // Package conform is the machinery of transporttest and authenticatortest: it runs other people's code under
-// a watch, and drives both ends of a link in memory as a selector would.
+// a watch, and drives the channels at both ends of a link in memory.
 package conform
 
 import (
@@ -82,7 +82,7 @@ func (s Suite) Run(check func(*Watch)) error {
 
 func (w *Watch) catchPanic() {
 	if value := recover(); value != nil {
-		w.record(noPanic, "%v panicked: %v\n%s", w.call.Load(), value, debug.Stack())
+		w.Failf(noPanic, "%v panicked: %v\n%s", w.call.Load(), value, debug.Stack())
 	}
 }
 
@@ -93,6 +93,7 @@ func (w *Watch) Scene(format string, args ...any) { w.scene.Store(new(fmt.Sprint
 func (w *Watch) Call(owner, method string, run func()) {
 	outer := w.call.Load()
 	w.call.Store(&call{owner, method, outer})
+	defer w.catchPanic() // Here, or the channel would turn the panic into an ordinary failure.
 	run()
 	w.call.Store(outer) // Not deferred, so that a panic finds its call.
 }
