@@ -106,3 +106,17 @@ func TestAnotherProtocolIsNamedHoweverItsFirstBytesArrive(t *testing.T) {
 		}
 	}
 }
+
+func TestCloseSendsCloseNotify(t *testing.T) {
+	leaktest.Check(t)
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		l := open(t, near, far, true, false)
+		closed := inBackground(l.Close)
+		record, err := io.ReadAll(far)
+		require.NoError(t, err)
+		const alertRecord = 5 + 2 + 1 + 16 // header, alert, inner type and tag
+		assert.Len(t, record, alertRecord)
+		assert.NoError(t, <-closed)
+	})
+}
