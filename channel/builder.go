@@ -8,8 +8,8 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Builder makes the stack of one link, bottom first; each layer wraps the one before it. It runs on the
-// goroutine that polls, once the socket is connected.
+// Builder makes the stack of one link, bottom first; each layer wraps the one before it. It runs once the
+// socket is connected, and may not block.
 type Builder func(socket transport.Socket, link transport.Link) []transport.Layer
 
 // Stack returns a builder that starts from base, which is usually plaintext.New, and adds each wrapper

@@ -18,8 +18,8 @@ import (
 // says what to wait for.
 var ErrWouldBlock = errors.New("transport: would block")
 
-// Layer is one step of a link's stack. Every method is called on the goroutine that polls, so none may
-// block: slow work runs on another goroutine, which calls [Link.Wake] when it is done, and never the
+// Layer is one step of a link's stack. No two calls of its methods overlap, and none may block, since one
+// goroutine may serve many links. Slow work runs on another goroutine, which calls [Link.Wake] when it is done, and never the
 // layer below.
 //
 // Any error ends the link, except [ErrWouldBlock] from Read or Write. Return a [*linkerr.Error] to choose
@@ -52,7 +52,7 @@ type Layer interface {
 	Peer() Peer
 
 	// Close stops the layer's work, frees what it holds, and closes the layer below. It may make one
-	// attempt at a farewell. It is called once, also on a layer that was never prepared.
+	// attempt at a last message. It is called once, also on a layer that was never prepared.
 	Close() error
 }
 
@@ -79,7 +79,7 @@ type Status struct {
 }
 
 // Socket is a connected, non-blocking socket. Its Read and Write behave as those of a [Layer] do.
-// The selector owns it and closes it.
+// A layer does not close it.
 type Socket interface {
 	io.Reader
 	io.Writer
@@ -98,5 +98,5 @@ type Link struct {
 	Renewed func(took time.Duration, err error)
 }
 
-// Wrapper puts a new layer on top of lower. It runs once for each link, on the goroutine that polls.
+// Wrapper puts a new layer on top of lower. It runs once for each link, and may not block.
 type Wrapper func(lower Layer, link Link) Layer

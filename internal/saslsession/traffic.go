@@ -25,12 +25,11 @@ type Traffic struct {
 	// if the application hit both random ids within one round trip.
 	unused [2]int32
 
-	sifting bool
-	ownID   int32
-	head    []byte // of a frame whose owner is not known yet
-	own     framing.Assembler
-	reply   []byte
-	staged  buffer.Chain
+	ownID  int32
+	head   []byte // of a frame whose owner is not known yet
+	own    framing.Assembler
+	reply  []byte
+	staged buffer.Chain
 }
 
 // NewTraffic returns the view of a link that has just logged in.
@@ -59,16 +58,12 @@ func (t *Traffic) Passed(p []byte) { t.in.Advance(p, nil) }
 
 // BeginRenewal returns the correlation id for its requests. Until EndRenewal, all input goes to Sift.
 func (t *Traffic) BeginRenewal() int32 {
-	t.sifting, t.ownID = true, t.unused[0]
+	t.ownID = t.unused[0]
 	return t.ownID
 }
 
-// Renewing reports whether a renewal has begun and not ended.
-func (t *Traffic) Renewing() bool { return t.sifting }
-
 // EndRenewal lets input pass again, behind what is staged.
 func (t *Traffic) EndRenewal() error {
-	t.sifting = false
 	t.stage(t.head)
 	t.head = nil
 	if t.reply != nil || t.own.Partial() {

@@ -54,14 +54,6 @@ var untypedFailures = []struct {
 	{"no certificates configured", linkerr.Config},
 }
 
-// IsTLSError tells an error of TLS itself from one that the connection below gave it.
-func IsTLSError(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Op == "local error") {
-		return true
-	}
-	return errors.As(err, new(callbackError)) || strings.HasPrefix(err.Error(), "tls:")
-}
-
 // Explain classifies an error that crypto/tls gave in the handshake.
 func (h *Handshake) Explain(err error) *linkerr.Error {
 	return h.classify(err).At("", linkerr.StageTLS)

@@ -28,9 +28,6 @@ func (h *Handshake) Warnings() []string { return h.warnings }
 // Foreign runs a call into the user's code, which may block.
 type Foreign func(call func())
 
-// CertificateRequested reports whether the server asked this client for a certificate.
-func (h *Handshake) CertificateRequested() bool { return h.request != nil }
-
 // Conn returns the TLS connection over raw, with its handshake still to run.
 func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
 	if h.server {

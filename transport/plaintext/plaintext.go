@@ -32,5 +32,5 @@ func (l *layer) Peer() transport.Peer {
 	return transport.Peer{Addr: l.link.Addr, Local: l.link.Local, Remote: l.link.Remote}
 }
 
-// Close does nothing, since the selector owns the socket.
+// Close does nothing, since the code that drives the channel closes the socket.
 func (*layer) Close() error { return nil }
