@@ -81,37 +81,29 @@ type Options struct {
 
 // CheckOptions returns o with its defaults filled in, or an error that names a field that is out of range.
 func CheckOptions(o Options) (Options, error) {
-	for _, field := range []struct {
-		name  string
-		value int64
-	}{
-		{"SetupTimeout", int64(o.SetupTimeout)},
-		{"CloseTimeout", int64(o.CloseTimeout)},
-		{"MaxFrameSize", int64(o.MaxFrameSize)},
-		{"MemoryBudget", int64(o.MemoryBudget)},
-		{"FrameTimeout", int64(o.FrameTimeout)},
-		{"MaxAcceptedLinks", int64(o.MaxAcceptedLinks)},
-		{"MaxPendingLinks", int64(o.MaxPendingLinks)},
-		{"ReconnectBackoff", int64(o.ReconnectBackoff)},
-		{"MaxReconnectBackoff", int64(o.MaxReconnectBackoff)},
-		{"MaxQueuedSends", int64(o.MaxQueuedSends)},
-	} {
-		if field.value < 0 {
-			return o, misuse("%s is %d, which is out of range", field.name, field.value)
-		}
-	}
-	o.SetupTimeout = cmp.Or(o.SetupTimeout, defaultSetupTimeout)
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
-	o.CloseTimeout = cmp.Or(o.CloseTimeout, defaultCloseTimeout)
-	o.MaxFrameSize = cmp.Or(o.MaxFrameSize, defaultMaxFrameSize)
-	o.MemoryBudget = cmp.Or(o.MemoryBudget, defaultMemoryBudget)
-	o.FrameTimeout = cmp.Or(o.FrameTimeout, defaultFrameTimeout)
-	o.MaxAcceptedLinks = cmp.Or(o.MaxAcceptedLinks, defaultMaxAcceptedLinks)
-	o.MaxPendingLinks = cmp.Or(o.MaxPendingLinks, defaultMaxPendingLinks)
-	o.ReconnectBackoff = cmp.Or(o.ReconnectBackoff, defaultReconnectBackoff)
-	o.MaxReconnectBackoff = cmp.Or(o.MaxReconnectBackoff, max(defaultMaxReconnectBackoff, o.ReconnectBackoff))
-	o.MaxQueuedSends = cmp.Or(o.MaxQueuedSends, 1)
-	return o, checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer})
+	err := cmp.Or(
+		fillIn("SetupTimeout", &o.SetupTimeout, defaultSetupTimeout),
+		fillIn("CloseTimeout", &o.CloseTimeout, defaultCloseTimeout),
+		fillIn("MaxFrameSize", &o.MaxFrameSize, defaultMaxFrameSize),
+		fillIn("MemoryBudget", &o.MemoryBudget, defaultMemoryBudget),
+		fillIn("FrameTimeout", &o.FrameTimeout, defaultFrameTimeout),
+		fillIn("MaxAcceptedLinks", &o.MaxAcceptedLinks, defaultMaxAcceptedLinks),
+		fillIn("MaxPendingLinks", &o.MaxPendingLinks, defaultMaxPendingLinks),
+		fillIn("MaxReconnectBackoff", &o.MaxReconnectBackoff, max(defaultMaxReconnectBackoff, o.ReconnectBackoff)),
+		fillIn("ReconnectBackoff", &o.ReconnectBackoff, defaultReconnectBackoff),
+		fillIn("MaxQueuedSends", &o.MaxQueuedSends, 1),
+		checkBuffers(socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer}),
+	)
+	return o, err
+}
+
+// fillIn gives an option that is zero its default, and refuses one that is negative.
+func fillIn[T int | time.Duration](name string, option *T, byDefault T) error {
+	if *option = cmp.Or(*option, byDefault); *option < 0 {
+		return misuse("%s is %d, which is out of range", name, *option)
+	}
+	return nil
 }
 
 // checkBuffers refuses a size that the kernel's int would not hold.

@@ -1,8 +1,8 @@
 package selector
 
 import (
+	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/linkerr"
-	"github.com/klink/klink/selector/internal/frames"
 )
 
 // Results is what one poll found. Walk the lists in the order of the fields, and each link's story is in
@@ -34,7 +34,7 @@ type Event struct {
 type Send struct {
 	ID      string
 	Payload []byte
-	frame   frames.Frame
+	frame   *buffer.Buffer
 }
 
 // Receive is a frame that has arrived.
@@ -43,7 +43,7 @@ type Receive struct {
 	// Payload is the frame without its length. Its memory is reused after the next Poll, unless it is
 	// retained; builds with -race overwrite it then, to show the mistake.
 	Payload []byte
-	frame   frames.Frame
+	frame   *buffer.Buffer
 }
 
 // Retain keeps the payload valid, without a copy, until Release. Call it before the next Poll.
@@ -71,7 +71,7 @@ func (r *Results) reset() {
 	for i := range r.Receives {
 		r.Receives[i].frame.Recycle()
 	}
-	r.dropForwarded(frames.Frame.Release) // Another selector may have received them.
+	r.dropForwarded((*buffer.Buffer).Release) // Another selector may have received them.
 	r.Connected, r.Ready, r.Disconnected = emptied(r.Connected), emptied(r.Ready), emptied(r.Disconnected)
 	r.Sent, r.Receives, r.FailedSends = emptied(r.Sent), emptied(r.Receives), emptied(r.FailedSends)
 }
@@ -81,15 +81,13 @@ func (r *Results) abandon() {
 	for i := range r.Receives {
 		r.Receives[i].frame.Abandon()
 	}
-	r.dropForwarded(frames.Frame.Abandon)
+	r.dropForwarded((*buffer.Buffer).Abandon)
 }
 
-func (r *Results) dropForwarded(drop func(frames.Frame)) {
+func (r *Results) dropForwarded(drop func(*buffer.Buffer)) {
 	for _, sends := range [...][]Send{r.Sent, r.FailedSends} {
 		for i := range sends {
-			if frame := sends[i].frame; frame != (frames.Frame{}) {
-				drop(frame)
-			}
+			drop(sends[i].frame)
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	l.deliveredIn, l.receivingSince = s.polls, time.Time{}
 	receives, counted := s.gathering.Receives, s.counts.of(l)
 	for frame := range l.frames.Receive(s.frameShare(l), now) {
-		payload := frame.Payload()
+		payload := slices.Clip(frame.B)
 		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
 		counted.Received(payload)
 	}

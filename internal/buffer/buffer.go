@@ -18,7 +18,7 @@ const ScratchSize = 64 << 10
 
 var pools [largestClass + 1]sync.Pool
 
-// Buffer is pooled memory with a count of its holders.
+// Buffer is pooled memory with a count of its holders. Adding or taking away a holder of a nil Buffer does nothing.
 type Buffer struct {
 	// B is the content. It must not be made to point elsewhere.
 	B       []byte
@@ -58,6 +58,9 @@ func (b *Buffer) lend() {
 
 // Retain adds a holder. Any goroutine may call it.
 func (b *Buffer) Retain() {
+	if b == nil {
+		return
+	}
 	if !b.onLoan {
 		panic("klink: a payload was retained after its release")
 	}
@@ -81,6 +84,9 @@ func (b *Buffer) Abandon() {
 }
 
 func (b *Buffer) drop() (last bool) {
+	if b == nil {
+		return false
+	}
 	for sharers := b.sharers.Load(); sharers > 0; sharers = b.sharers.Load() {
 		if b.sharers.CompareAndSwap(sharers, sharers-1) {
 			return false

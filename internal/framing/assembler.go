@@ -129,9 +129,7 @@ func (a *Assembler) Commit(n int) *buffer.Buffer {
 
 // Reset drops a partial frame.
 func (a *Assembler) Reset() {
-	if a.body != nil {
-		a.body.Release()
-	}
+	a.body.Release()
 	a.body, a.have, a.size = nil, 0, 0
 }
 

@@ -1,4 +1,4 @@
-// Package tlsconf sets up each TLS handshake and explains its failure, whatever drives it.
+// Package tlsconf sets up each TLS handshake and explains its failure.
 package tlsconf
 
 import (

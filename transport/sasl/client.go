@@ -69,7 +69,7 @@ func (c *client) renew(now time.Time) error {
 		// No reply can come, so there is no use in waiting for credentials, the clock or room to write.
 		err = c.talk.explain(c.inputErr)
 	}
-	c.reportRenewal(last, err)
+	last.ReportRenewal(c.renewed, now.Sub(c.talkBegan), err)
 	return err
 }
 

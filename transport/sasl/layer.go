@@ -60,11 +60,6 @@ func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
 	return turn, nil
 }
 
-// reportRenewal follows each step of a renewal, and tells the link if that was the last.
-func (l *layer) reportRenewal(last saslsession.Turn, err error) {
-	last.ReportRenewal(l.renewed, l.now.Sub(l.talkBegan), err)
-}
-
 func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }
 
 func (l *layer) Peer() transport.Peer {

@@ -37,7 +37,7 @@ func (s *server) Prepare(now time.Time) (bool, error) {
 	renewing := s.loggedIn
 	last, err := s.converse(now)
 	if renewing {
-		s.reportRenewal(last, err)
+		last.ReportRenewal(s.renewed, now.Sub(s.talkBegan), err)
 	}
 	s.watching = s.watching || !last.Expiry.IsZero()
 	return s.loggedIn, err

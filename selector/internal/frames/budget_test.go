@@ -43,7 +43,7 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			}
 			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(3) * random.IntN(16_000) }}, own...))
 		}
-		var held []frames.Frame
+		var held []*buffer.Buffer
 		for received, steps := 0, 0; received < links*framesEach || len(held) > 0; steps++ {
 			c := channels[random.IntN(links)]
 			if c.Need() == frames.NeedsRoom {

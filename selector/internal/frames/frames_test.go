@@ -45,7 +45,7 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 			receiver.Read(3, start)
 			require.Nil(t, receiver.channel.Err())
 			for frame := range receiver.Receive(1, start) {
-				received = append(received, bytes.Clone(frame.Payload()))
+				received = append(received, bytes.Clone(frame.B))
 				frame.Release()
 			}
 		}

@@ -131,11 +131,11 @@ func (q *Queues) ReadRest(now time.Time) {
 func (q *Queues) Staged() int { return q.in.staged.len() }
 
 // Receive takes up to most of the oldest staged frames, which the caller then releases. That counts as activity.
-func (q *Queues) Receive(most int, now time.Time) iter.Seq[Frame] {
-	return func(yield func(Frame) bool) {
+func (q *Queues) Receive(most int, now time.Time) iter.Seq[*buffer.Buffer] {
+	return func(yield func(*buffer.Buffer) bool) {
 		taken := 0
 		for _, frame := range q.in.staged.items()[:min(most, q.Staged())] {
-			if taken++; !yield(Frame{buf: frame}) {
+			if taken++; !yield(frame) {
 				break
 			}
 		}

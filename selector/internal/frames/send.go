@@ -19,7 +19,7 @@ var ErrBusy = errors.New("klink: the link's send queue is full")
 type Send struct {
 	Payload []byte
 	// Frame, if the payload is a received one, is the hold that keeps it. The queue only carries it.
-	Frame Frame
+	Frame *buffer.Buffer
 }
 
 // outbox holds sends from the oldest to the newest: those in the kernel, those in the stack, the rest.
