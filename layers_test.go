@@ -146,13 +146,13 @@ func (k *knocking) Prepare(now time.Time) (bool, error) {
 		return false, nil
 	}
 	if !k.knocked {
-		if _, err := k.Layer.Write([]byte("knock")); err != nil {
+		if _, err := k.Write([]byte("knock")); err != nil {
 			return false, err
 		}
 		k.knocked = true
 	}
 	for next := make([]byte, 1); string(k.answer) != "enter"; k.answer = append(k.answer, next...) {
-		if _, err := k.Layer.Read(next); errors.Is(err, transport.ErrWouldBlock) {
+		if _, err := k.Read(next); errors.Is(err, transport.ErrWouldBlock) {
 			return false, nil
 		} else if err != nil {
 			return false, err

@@ -192,8 +192,14 @@ func (c *Channel) Status(want transport.Interest) transport.Status {
 // State returns how far the link has come.
 func (c *Channel) State() State { return c.state }
 
-// Stage returns the step that the link is at, or was at when it was closed.
-func (c *Channel) Stage() linkerr.Stage { return c.stage }
+// Stage returns the step that the link is at, or was at when it was closed. After a failure it is the stage of
+// [Channel.Err].
+func (c *Channel) Stage() linkerr.Stage {
+	if c.err != nil {
+		return c.err.Stage
+	}
+	return c.stage
+}
 
 // Timings returns how long each stage of the set-up took. A stage that failed is the last.
 func (c *Channel) Timings() []Timing { return slices.Clone(c.timings) }

@@ -227,6 +227,7 @@ func (r *rig) requireFailure(id string, stage linkerr.Stage, cause linkerr.Cause
 	end := r.awaitEnd(id)
 	require.Equal(r.t, cause, end.Err.Cause, "%v", end.Err)
 	require.Equal(r.t, stage, end.Err.Stage, "%v", end.Err)
+	require.Equal(r.t, stage, end.Info.Stage, "%v", end.Err)
 	return end
 }
 

@@ -78,7 +78,7 @@ func eachLink(t *testing.T, test func(t *testing.T, l *link)) {
 	}
 }
 
-func open(t *testing.T, near, far net.Conn, encrypted, login bool, layers ...transport.Wrapper) *link {
+func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 	l := &link{t: t, far: far, failures: make(chan *linkerr.Error, 10)}
 	l.recorder = stats.New(observe.Trace{Closed: func(e observe.Event) {
 		if e.Err != nil && !stats.IsRoutine(e.Err) {
@@ -86,6 +86,7 @@ func open(t *testing.T, near, far net.Conn, encrypted, login bool, layers ...tra
 		}
 	}}, nil, nil)
 	const addr = tlstest.Host + ":9093"
+	var layers []transport.Wrapper
 	if encrypted {
 		client, server := tlstest.NewCA(t, "test").Configs(tls.VersionTLS13)
 		server.SessionTicketsDisabled = true
