@@ -86,7 +86,19 @@ func (p panicking) in(method string) transport.Layer {
 	return p.Layer
 }
 
-func (p panicking) Prepare(now time.Time) (bool, error)          { return p.in("Prepare").Prepare(now) }
+// wrapped panics in Unwrap if it is a nil pointer.
+type wrapped struct{ err error }
+
+func (*wrapped) Error() string   { return "wrapped" }
+func (w *wrapped) Unwrap() error { return w.err }
+
+func (p panicking) Prepare(now time.Time) (bool, error) {
+	if p.method == "its error" {
+		return false, (*wrapped)(nil)
+	}
+	return p.in("Prepare").Prepare(now)
+}
+
 func (p panicking) Read(b []byte) (int, error)                   { return p.in("Read").Read(b) }
 func (p panicking) Write(b []byte) (int, error)                  { return p.in("Write").Write(b) }
 func (p panicking) Status(w transport.Interest) transport.Status { return p.in("Status").Status(w) }
@@ -98,7 +110,7 @@ func TestAPanicInALayerEndsThatLinkAlone(t *testing.T) {
 	leaktest.Check(t)
 	for _, protocol := range []klinktest.Protocol{klinktest.Plaintext, klinktest.SASLSSL} {
 		server := startEcho(t, klinktest.Options{Protocol: protocol})
-		for _, method := range []string{"Wrapper", "Prepare", "Read", "Write", "Status", "Stage", "Peer", "Close"} {
+		for _, method := range []string{"Wrapper", "Prepare", "Read", "Write", "Status", "Stage", "Peer", "Close", "its error"} {
 			t.Run(string(protocol)+" "+method, func(t *testing.T) {
 				eachDriver(t, func(t *testing.T, newDriver func(klink.Config) driver) {
 					var links atomic.Int32
@@ -121,6 +133,62 @@ func TestAPanicInALayerEndsThatLinkAlone(t *testing.T) {
 			})
 		}
 	}
+}
+
+// ticking reports a renewal at each of its deadlines, and when it is closed.
+type ticking struct {
+	transport.Layer
+	link   transport.Link
+	next   time.Time
+	closed chan<- struct{}
+}
+
+func (l *ticking) Prepare(now time.Time) (bool, error) {
+	if !l.next.IsZero() && !now.Before(l.next) {
+		l.link.Renewed(0, nil)
+	}
+	l.next = now.Add(time.Millisecond)
+	return true, nil
+}
+
+func (l *ticking) Status(want transport.Interest) transport.Status {
+	status := l.Layer.Status(want)
+	status.Deadline = l.next
+	return status
+}
+
+func (l *ticking) Close() error {
+	close(l.closed)
+	return l.Layer.Close()
+}
+
+func tick(closed chan<- struct{}) transport.Wrapper {
+	return func(lower transport.Layer, link transport.Link) transport.Layer {
+		return &ticking{Layer: lower, link: link, closed: closed}
+	}
+}
+
+func TestALayerOfAnIdleConnectionIsVisitedAtItsDeadline(t *testing.T) {
+	leaktest.Check(t)
+	server := startEcho(t, klinktest.Options{Protocol: klinktest.Plaintext})
+	config := server.Config()
+	config.Layers = []transport.Wrapper{tick(make(chan struct{}))}
+	dialer, err := klink.NewDialer(config)
+	require.NoError(t, err)
+	conn, err := dialer.Dial("tcp", server.Addr())
+	require.NoError(t, err)
+	defer conn.Close()
+	assert.Eventually(t, func() bool { return dialer.Stats().Renewals > 2 }, time.Minute, time.Millisecond)
+}
+
+func TestTheLayersBelowAWrapperThatPanicsAreClosed(t *testing.T) {
+	server := startEcho(t, klinktest.Options{Protocol: klinktest.Plaintext})
+	eachDriver(t, func(t *testing.T, newDriver func(klink.Config) driver) {
+		config, closed := server.Config(), make(chan struct{})
+		config.Layers = []transport.Wrapper{tick(closed), func(transport.Layer, transport.Link) transport.Layer { panic(1) }}
+		assert.ErrorIs(t, newDriver(config)(server.Addr()), linkerr.Config)
+		<-closed
+	})
 }
 
 // knocking has a set-up of its own. It waits for a wake and for a deadline, sends "knock", and expects "enter".

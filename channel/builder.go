@@ -1,9 +1,12 @@
 package channel
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -25,12 +28,9 @@ func Stack(base func(transport.Socket, transport.Link) transport.Layer, wrappers
 			return nil
 		}
 		for below, wrap := range wrappers {
-			var layer transport.Layer
-			if wrap != nil {
-				layer = wrap(layers[below], link)
-			}
-			if layer == nil {
-				return append(layers, missing{layers[below], below + 1})
+			layer, err := apply(wrap, layers[below], link)
+			if err != nil {
+				return append(layers, missing{layers[below], fmt.Errorf("wrapper number %d of the stack: %w", below+1, err)})
 			}
 			layers = append(layers, layer)
 		}
@@ -38,12 +38,23 @@ func Stack(base func(transport.Socket, transport.Link) transport.Layer, wrappers
 	}
 }
 
+func apply(wrap transport.Wrapper, lower transport.Layer, link transport.Link) (layer transport.Layer, err error) {
+	defer offload.Recover("a layer", &err)
+	if wrap != nil {
+		layer = wrap(lower, link)
+	}
+	if layer == nil {
+		err = errors.New("it is nil, or made no layer")
+	}
+	return layer, err
+}
+
 // missing fails the link, since the layer that it stands for may be the one that encrypts.
 type missing struct {
 	transport.Layer
-	wrapper int
+	err error
 }
 
 func (m missing) Prepare(time.Time) (bool, error) {
-	return false, linkerr.Errorf(linkerr.Config, "wrapper number %d of the stack is nil, or made no layer", m.wrapper).At("", linkerr.StageConfig)
+	return false, linkerr.New(linkerr.Config, m.err).At("", linkerr.StageConfig)
 }

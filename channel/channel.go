@@ -44,7 +44,7 @@ type Channel struct {
 
 // New returns the channel of a link to addr. The first state is [Resolving] for a link that is dialled,
 // [Connecting] for one that is dialled without a name lookup, and [Preparing] for one that was accepted.
-// The channel has no layers until [Channel.Attach].
+// The channel has no layers until [Channel.Attach], and until then its state is at most Connecting.
 func New(addr string, first State, now time.Time) *Channel {
 	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: now}
 	if first > Resolving {

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -122,7 +123,8 @@ func (c *Channel) catchPanic(err *error) {
 	// The peer's input may have caused the panic, so a new link can succeed.
 	failure := linkerr.New(linkerr.Config, offload.Panicked("a layer", value))
 	failure.Hint, failure.Retriable = "fix the layer: it must return an error instead", true
-	c.Fail(failure, c.now)
+	c.reason = cmp.Or(c.err, failure) // Not the earlier reason itself, whose methods may be what panicked.
+	_ = c.Close(c.now)
 	c.wake() // The call may have been outside a visit.
 	if err != nil {
 		*err = c.err

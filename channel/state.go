@@ -12,7 +12,7 @@ import (
 //	Resolving → Connecting → Preparing → Ready → Closed
 type State uint8
 
-// The states. An accepted link starts at Preparing.
+// The states. An accepted link is at Preparing as soon as it has its stack.
 const (
 	Resolving State = iota
 	Connecting

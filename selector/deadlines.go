@@ -46,8 +46,8 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 	if s.deliver(l, now); !s.overdue(l, now) {
 		return
 	}
-	if l.frames.Staged() > 0 {
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
+	if l.frames.Staged() > 0 || c.Err() != nil && c.State() == channel.Ready { // The latter has input that is unread.
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so frames were dropped", s.options.IdleTimeout)
 		if earlier := c.Err(); earlier != nil {
 			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
 		}

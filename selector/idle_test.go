@@ -38,7 +38,7 @@ func TestAMutedLinkExpiresWithInputPending(t *testing.T) {
 		write(t, peer, framed("unread"))
 
 		r.requireFailure("open", linkerr.StageData, linkerr.Idle)
-		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "2 frames were dropped, after protocol")
+		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "frames were dropped, after protocol")
 		assert.Empty(t, r.story("open").received)
 	})
 }

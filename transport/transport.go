@@ -52,7 +52,7 @@ type Layer interface {
 	Peer() Peer
 
 	// Close stops the layer's work, frees what it holds, and closes the layer below. It may make one
-	// attempt at a last message. It is called once, also on a layer that was never prepared.
+	// attempt at a last message. It is called also on a layer that was never prepared, and only once unless a Close panics.
 	Close() error
 }
 

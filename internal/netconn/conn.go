@@ -22,7 +22,7 @@ import (
 )
 
 // Conn is a link that has done its set-up. While no call is in progress, it has no goroutine and no buffer but for
-// unread input.
+// unread input, or for one read that a renewal has left waiting.
 type Conn struct {
 	raw         net.Conn
 	record      *stats.Stream
@@ -187,8 +187,10 @@ func (c *Conn) endCall(err error) *linkerr.Error {
 
 // unlockAndReport calls hooks without the lock, because a hook may close the connection.
 func (c *Conn) unlockAndReport() {
-	renewals := c.renewals
-	c.renewals = nil
+	var renewals []renewal
+	if !c.inWrite { // A Write reports the renewal that it has waited for, before it returns.
+		renewals, c.renewals = c.renewals, nil
+	}
 	c.mu.Unlock()
 	for _, r := range renewals {
 		c.record.Renewed(r.took, r.err)

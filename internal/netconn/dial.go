@@ -52,6 +52,7 @@ func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.St
 		record.Ready(c.channel.Peer(), time.Now())
 		// The collector closes the socket of a connection that is dropped, and its record must not outlive that.
 		c.onceDropped = runtime.AddCleanup(c, func(record *stats.Stream) { record.Closed(nil, time.Now()) }, record)
+		c.serve(c.channel.Status(0))
 		return c, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		record.Closed(nil, time.Now())

@@ -30,21 +30,20 @@ func (c *Conn) wake() {
 
 func (c *Conn) visit() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.woken.Store(false)
 	c.advance()
 }
 
-// advance lets the layers act on an event that no Read or Write may be waiting for.
+// advance lets the layers act on an event that no Read or Write may be waiting for. It unlocks mu.
 func (c *Conn) advance() {
 	c.prepare()
-	status := c.channel.Status(0)
-	// End a background read that is not needed any more, and a caller's read if a layer now has input for it.
-	if c.in.user == background && status.Socket&transport.Read == 0 || c.in.user == caller && c.channel.Status(transport.Read).Input {
+	// A background read is left to finish, even if it is not needed any more: a deadline closes some tunnels.
+	if c.in.user == caller && c.channel.Status(transport.Read).Input {
 		c.in.overrideDeadline(longAgo)
 	}
-	c.serve(status)
+	c.serve(c.channel.Status(0))
 	c.changed.Broadcast()
+	c.unlockAndReport()
 }
 
 // prepare starts each visit of the channel, and returns its time. It may release mu for a while.
@@ -94,7 +93,6 @@ func (c *Conn) inBackground(d *direction, transfer func() error) {
 	d.overrideDeadline(time.Time{})
 	go func() {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		_ = transfer() // The socket keeps the error for the layers.
 		d.release()
 		c.advance()
@@ -114,7 +112,6 @@ func (c *Conn) visitBy(due time.Time) {
 
 func (c *Conn) onTimer() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.timerAt = time.Time{}
 	c.advance()
 }

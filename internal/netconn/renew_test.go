@@ -299,3 +299,34 @@ func TestCloseEndsWhateverWaitsAtOnce(t *testing.T) {
 		assert.Empty(t, l.failures)
 	})
 }
+
+// tunnel is closed by a read deadline that passes, as a WebSocket's connection is.
+type tunnel struct{ net.Conn }
+
+func (c tunnel) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.Close()
+	}
+	return n, err
+}
+
+func TestARenewalSetsNoDeadlineOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		l := open(t, tunnel{near}, far, false, true)
+		defer l.Close()
+		defer far.Close()
+		l.startWith(func(context.Context) (authenticator.Exchange, error) {
+			return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) ([]byte, bool, error) {
+				if challenge == nil {
+					return []byte("\x00alice\x00secret"), false, nil
+				}
+				time.Sleep(time.Millisecond) // The link reads meanwhile.
+				return nil, true, nil
+			}), nil
+		})
+		l.endRenewal(l.beginRenewal())
+		l.endRenewal(l.beginRenewal())
+	})
+}
