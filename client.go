@@ -74,7 +74,8 @@ func (c Config) Builder() (channel.Builder, error) {
 	}
 	if c.SASL != nil {
 		wrappers = append(wrappers, sasl.Client(sasl.ClientConfig{
-			Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, AllowCleartext: c.AllowCleartext,
+			Mechanism: c.SASL, ClientID: c.ClientID, RenewAfter: c.RenewAfter, MechanismTimeout: c.SetupTimeout,
+			AllowCleartext: c.AllowCleartext,
 		}))
 	}
 	return channel.Stack(plaintext.New, wrappers...), nil

@@ -16,6 +16,9 @@ type Cursor struct {
 // Between reports whether the last frame has ended and the next has not begun.
 func (c *Cursor) Between() bool { return c.have == 0 }
 
+// InPayload reports whether the next byte belongs to a payload, and not to a length.
+func (c *Cursor) InPayload() bool { return c.have >= HeaderSize }
+
 // Within returns as much of p as is sure to belong to the current frame, or to the next if none has begun.
 func (c *Cursor) Within(p []byte) []byte {
 	if c.have < HeaderSize {
@@ -24,9 +27,9 @@ func (c *Cursor) Within(p []byte) []byte {
 	return p[:min(int64(len(p)), c.left)]
 }
 
-// Advance moves past p. Unless started is nil, it is given the first eight bytes of each payload that has
+// Advance moves past p, and returns how many frames end in it. Unless started is nil, it is given the first eight bytes of each payload that has
 // so many.
-func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) {
+func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) (ended int) {
 	for len(p) > 0 {
 		if c.have == 0 && len(p) >= len(c.head) {
 			// Most frames pass whole.
@@ -34,7 +37,7 @@ func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) {
 				if started != nil {
 					started([startSize]byte(p[HeaderSize:]))
 				}
-				p = p[HeaderSize+size:]
+				p, ended = p[HeaderSize+size:], ended+1
 				continue
 			}
 		}
@@ -50,10 +53,11 @@ func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) {
 			started([startSize]byte(c.head[HeaderSize:]))
 		}
 		if c.have >= HeaderSize && c.left == 0 {
-			c.have = 0
+			c.have, ended = 0, ended+1
 		}
 		p = p[len(part):]
 	}
+	return ended
 }
 
 // Peek returns the first n bytes of the payload that p begins with, or all of a shorter one. It reports

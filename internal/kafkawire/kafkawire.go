@@ -39,7 +39,7 @@ func ReadResponse(frame []byte, correlationID int32, response kmsg.Response) err
 	r := reader{rest: frame}
 	got := r.int32()
 	if hasHeaderTags(response) {
-		kmsg.SkipTags(&r)
+		r.skipTags()
 	}
 	switch {
 	case !r.Ok():
@@ -81,7 +81,7 @@ func ReadRequest(frame []byte) (*Request, error) {
 func (r *Request) ReadBody(body kmsg.Request) error {
 	body.SetVersion(r.Version)
 	if body.IsFlexible() {
-		kmsg.SkipTags(&r.reader)
+		r.reader.skipTags()
 	}
 	if !r.reader.Ok() {
 		return errShortHeader

@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// reader is a [kmsg.TagReader]. Past the end it returns zeros, and is no longer Ok.
+// reader reads Kafka's primitive types. Past the end it returns zeros, and is no longer Ok.
 type reader struct {
 	rest  []byte
 	short bool
@@ -31,6 +31,14 @@ func (r *reader) Uvarint() uint32 {
 	}
 	r.rest = r.rest[n:]
 	return uint32(value)
+}
+
+// skipTags does what [kmsg.SkipTags] does. That would move r to the heap, at every request of a busy link.
+func (r *reader) skipTags() {
+	for tags := r.Uvarint(); tags > 0 && r.Ok(); tags-- {
+		r.Uvarint()
+		r.Span(int(r.Uvarint()))
+	}
 }
 
 func (r *reader) int16() int16 {

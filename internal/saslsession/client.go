@@ -40,7 +40,6 @@ type Client struct {
 	mechanism   authenticator.Mechanism
 	link        authenticator.Link
 	formatter   *kmsg.RequestFormatter
-	renewAfter  time.Duration
 	badSettings error
 
 	state         clientState
@@ -55,21 +54,16 @@ type Client struct {
 	login transport.Login
 
 	// granted is the lifetime in the latest reply, which counts only if that was the last.
-	granted time.Duration
-	// askedAt is no later than the request that awaits its reply went out.
-	askedAt            time.Time
-	renewalBegan       time.Time // zero outside a renewal
-	expiry             time.Time
-	nextRenewalAllowed time.Time
+	granted      time.Duration
+	renewalBegan time.Time // zero outside a renewal
 }
 
-// NewClient returns a session that logs in with mechanism. A positive renewAfter brings its renewals forward.
-func NewClient(mechanism authenticator.Mechanism, clientID string, renewAfter time.Duration, link authenticator.Link) *Client {
+// NewClient returns a session that logs in with mechanism.
+func NewClient(mechanism authenticator.Mechanism, clientID string, link authenticator.Link) *Client {
 	return &Client{
 		mechanism:     mechanism,
 		link:          link,
 		formatter:     kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(clientID, defaultClientID))),
-		renewAfter:    renewAfter,
 		badSettings:   checkSettings(mechanism, clientID),
 		correlationID: math.MaxInt32,
 	}
@@ -98,7 +92,6 @@ func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn 
 		turn, err = c.receive(ctx, frame, now)
 		return err
 	})
-	c.askedAt = now
 	return c.report(turn, err)
 }
 
@@ -174,11 +167,8 @@ func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Ti
 	if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, unreadable("SaslHandshake", err)
 	}
-	if c.renewing() {
-		c.nextRenewalAllowed = now.Add(renewalSpacing)
-		if response.ErrorCode == illegalState {
-			return c.tooSoon(now)
-		}
+	if c.renewing() && response.ErrorCode == illegalState {
+		return c.tooSoon(), nil
 	}
 	c.login.Offered = response.SupportedMechanisms
 	if response.ErrorCode != 0 {
@@ -216,9 +206,7 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 	}
 }
 
-// lifetimeOf keeps the time arithmetic from overflowing. A century is as good as no end.
 func lifetimeOf(millis int64) time.Duration {
-	const century = 100 * 365 * 24 * time.Hour
 	return time.Duration(min(max(millis, 0), century.Milliseconds())) * time.Millisecond
 }
 
@@ -261,12 +249,9 @@ func (c *Client) succeed(now time.Time) Turn {
 	if renewed {
 		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
-	c.state, c.exchange, c.hide, c.renewalBegan, c.expiry = loggedIn, nil, nil, time.Time{}, time.Time{}
-	if c.login.Lifetime = c.granted; c.granted == 0 {
-		return Turn{Done: true, renewed: renewed}
-	}
-	c.expiry = now.Add(c.login.Lifetime)
-	return Turn{Done: true, renewed: renewed, Expiry: c.expiry, RenewAt: c.renewalPoint(now)}
+	c.state, c.exchange, c.hide, c.renewalBegan = loggedIn, nil, nil, time.Time{}
+	c.login.Lifetime = c.granted
+	return Turn{Done: true, Renewed: renewed}
 }
 
 // Interrupted explains a close. With raw tokens that is how a server refuses credentials.

@@ -98,7 +98,7 @@ func FuzzClient(f *testing.F) {
 		if hasLastWord {
 			mechanism.lastWord = []byte("bye")
 		}
-		client := saslsession.NewClient(mechanism, "c", 0, authenticator.Link{})
+		client := saslsession.NewClient(mechanism, "c", authenticator.Link{})
 		turn, session, invited := client.Begin(), saslsession.Turn{}, false
 		for reply, rest, ok := cutFrame(stream); ok; reply, rest, ok = cutFrame(rest) {
 			asked := turn.Send
@@ -114,15 +114,19 @@ func FuzzClient(f *testing.F) {
 			if !turn.Done {
 				continue
 			}
-			if turn.Login.Renewals > session.Login.Renewals || !turn.Expiry.Equal(session.Expiry) || !session.Done {
+			if turn.Renewed || turn.Login.Lifetime != session.Login.Lifetime || !session.Done {
 				require.True(t, mechanism.proved, "a session began without the server's proof")
 			}
-			if turn.Expiry.IsZero() {
+			if turn.Login.Lifetime == 0 {
 				return
 			}
-			require.True(t, turn.Expiry.After(now) && turn.RenewAt.Before(turn.Expiry), "at %v: %+v", now, turn)
+			var schedule saslsession.Schedule
+			schedule.Begin(now, turn.Login.Lifetime, 0)
+			require.IsIncreasing(t, []time.Time{now, schedule.Due(), schedule.ReadBy, schedule.FinishBy, schedule.Expiry})
 			session, invited = turn, false
-			turn = client.Renew(t.Context(), renewalID, now)
+			exchange, err := client.FetchCredentials(t.Context(), schedule.Expiry)
+			require.NoError(t, err)
+			turn = client.Renew(exchange, renewalID, now)
 		}
 	})
 }

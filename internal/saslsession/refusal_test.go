@@ -35,7 +35,7 @@ func TestATokenThatTheServerQuotesIsNotShown(t *testing.T) {
 	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static("hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"}})
 	require.NoError(t, err)
 	for challenges := range 2 {
-		client := saslsession.NewClient(mechanism, "", 0, link)
+		client := saslsession.NewClient(mechanism, "", link)
 		server := saslsession.NewListener([]authenticator.ServerMechanism{quoting{challenges}}, nil).NewServer(link)
 		turn := client.Begin()
 		for turn.Err == nil && !turn.Done {

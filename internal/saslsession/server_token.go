@@ -83,7 +83,7 @@ func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
 		s.login.Lifetime = s.expiry.Sub(now)
 	}
 	last := s.resume()
-	last.renewed = renewed
+	last.Renewed = renewed
 	return last
 }
 

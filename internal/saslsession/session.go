@@ -63,27 +63,19 @@ type Turn struct {
 	Login transport.Login
 	// Principal is who a server's client has proved to be.
 	Principal string
-	// Expiry, unless zero, is when the session ends.
+	// Expiry, unless zero, is when a server's session ends. A client counts from when it sent its last token.
 	Expiry time.Time
-	// RenewAt, unless zero, is when a client's next request must wait for a renewal.
-	RenewAt time.Time
-	// renewed marks the last turn of a renewal that has succeeded.
-	renewed bool
-	// setback is why a client's renewal has failed, though its session goes on.
-	setback error
-	// postponed marks the end of a renewal that left the session as it was.
-	postponed bool
+	// Renewed marks the last turn of a renewal that has succeeded.
+	Renewed bool
 }
 
 // ReportRenewal tells how a renewal has ended: with t as its last turn, or with the driver's err. One that came too
 // soon, and left the session as it was, is neither a success nor a failure.
 func (t Turn) ReportRenewal(report func(took time.Duration, err error), took time.Duration, err error) {
 	switch {
-	case t.renewed:
+	case t.Renewed:
 		report(t.Login.LastRenewal, nil)
-	case t.setback != nil:
-		report(took, t.setback)
-	case err != nil && !t.postponed:
+	case err != nil:
 		report(took, err)
 	}
 }

@@ -24,7 +24,7 @@ const loginFrames = 6
 func playUpTo(t *testing.T, index int, password string) (receiver saslsession.Session, frame []byte) {
 	link := authenticator.Link{Encrypted: true}
 	mechanisms := []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}
-	var sender saslsession.Session = saslsession.NewClient(plain.New("alice", password), "c", 0, link)
+	var sender saslsession.Session = saslsession.NewClient(plain.New("alice", password), "c", link)
 	receiver = saslsession.NewListener(mechanisms, nil).NewServer(link)
 	turn := sender.Begin()
 	for range index {

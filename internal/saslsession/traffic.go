@@ -4,92 +4,101 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"time"
 
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/linkerr"
 )
 
-// MaxStaged bounds the replies that a renewal sets aside for an application that is not reading. It is above
-// the largest frame that Kafka's defaults allow.
-const MaxStaged = 128 << 20
+const (
+	// MaxStaged is how much input the client sets aside for an application that is not reading. It then stops reading.
+	MaxStaged = 256 << 10
+	// mostAdmitted bounds the work of Admit, which is repeated for whatever the layer below does not take.
+	mostAdmitted = 256 << 10
 
-const correlationIDSize = 4
+	correlationIDSize = 4
+)
 
-// Traffic is a client's view of the application's frames, which a renewal must neither split nor take for
-// its own. It does no I/O.
+// Traffic is a client's view of the application's frames. It knows which requests are unanswered, and keeps a
+// renewal from splitting a request or taking a reply for its own. It does no I/O.
 type Traffic struct {
-	out, in framing.Cursor
-	// unused has ids that no request has had since they were drawn, the older first. An id is replaced as
-	// soon as the application uses it, so no list of requests is needed: the older could be in flight only
-	// if the application hit both random ids within one round trip.
-	unused [2]int32
+	backlog backlog
+	in      framing.Cursor
 
-	ownID  int32
-	head   []byte // of a frame whose owner is not known yet
-	own    framing.Assembler
-	reply  []byte
-	staged buffer.Chain
+	renewing bool
+	ownID    int32
+	head     []byte // of a frame whose owner is not known yet
+	own      framing.Assembler
+	reply    []byte
+	staged   buffer.Chain
 }
 
 // NewTraffic returns the view of a link that has just logged in.
-func NewTraffic() *Traffic { return &Traffic{unused: [2]int32{rand.Int32(), rand.Int32()}} }
-
-// BetweenRequests reports whether a renewal can start.
-func (t *Traffic) BetweenRequests() bool { return t.out.Between() }
-
-// UpToBoundary returns as much of p as can be written without starting another request.
-func (t *Traffic) UpToBoundary(p []byte) []byte { return t.out.Within(p) }
-
-// Wrote notes bytes of the application's that have gone out.
-func (t *Traffic) Wrote(p []byte) {
-	t.out.Advance(p, func(start [8]byte) {
-		for id := int32(binary.BigEndian.Uint32(start[4:])); id == t.unused[0] || id == t.unused[1]; {
-			if id == t.unused[0] {
-				t.unused[0] = t.unused[1]
-			}
-			t.unused[1] = rand.Int32()
-		}
-	})
+func NewTraffic() *Traffic {
+	return &Traffic{backlog: backlog{unused: [2]int32{rand.Int32(), rand.Int32()}}}
 }
 
-// Passed notes input that went straight to the application, as it does outside a renewal.
-func (t *Traffic) Passed(p []byte) { t.in.Advance(p, nil) }
+// BetweenRequests reports whether the last request has been written whole.
+func (t *Traffic) BetweenRequests() bool { return t.backlog.out.Between() }
 
-// BeginRenewal returns the correlation id for its requests. Until EndRenewal, all input goes to Sift.
+// AwaitsReply reports whether a request that gets a reply has not had all of it.
+func (t *Traffic) AwaitsReply() bool { return t.backlog.awaited > 0 }
+
+// Settled reports whether the link can end without the loss of a reply, as far as can be known.
+func (t *Traffic) Settled() bool {
+	awaited := t.backlog.awaited
+	if !t.BetweenRequests() && t.backlog.lastAwaited {
+		awaited-- // The broker cannot answer half a request.
+	}
+	return awaited <= 0 && t.in.Between() && t.HasRoom()
+}
+
+// Fits reports whether the broker reads a request that is written now before limit.
+func (t *Traffic) Fits(now, limit time.Time) bool { return t.backlog.fits(now, limit) }
+
+// Admit returns p up to the first request that the broker might not read before limit.
+func (t *Traffic) Admit(p []byte, now, limit time.Time) []byte {
+	trial := t.backlog
+	return p[:trial.add(p[:min(len(p), mostAdmitted)], now, &limit)]
+}
+
+// Wrote notes bytes of the application's that have gone out.
+func (t *Traffic) Wrote(p []byte, now time.Time) { t.backlog.add(p, now, nil) }
+
+// Passed notes input that went straight to the application, as it does outside a renewal.
+func (t *Traffic) Passed(p []byte) { t.backlog.replied(t.in.Advance(p, nil)) }
+
+// BeginRenewal returns the correlation id for its requests. Until EndRenewal, all input goes to Demultiplex.
 func (t *Traffic) BeginRenewal() int32 {
-	t.ownID = t.unused[0]
+	t.renewing, t.ownID = true, t.backlog.unused[0]
 	return t.ownID
 }
 
 // EndRenewal lets input pass again, behind what is staged.
 func (t *Traffic) EndRenewal() error {
 	t.stage(t.head)
-	t.head = nil
+	t.renewing, t.head = false, nil
 	if t.reply != nil || t.own.Partial() {
 		return errUnaskedReply()
 	}
 	return nil
 }
 
-// Sift keeps the renewal's reply for TakeReply, and stages the application's for TakeStaged.
-func (t *Traffic) Sift(p []byte) error {
-	for len(p) > 0 {
-		n, err := t.siftSome(p)
+// Demultiplex keeps a renewal's reply for TakeReply, and stages the application's replies for TakeStaged.
+func (t *Traffic) Demultiplex(p []byte) error {
+	for t.renewing && len(p) > 0 {
+		n, err := t.demultiplexSome(p)
 		if err != nil {
 			return err
 		}
 		p = p[n:]
 	}
-	if t.staged.Len() > MaxStaged {
-		failure := linkerr.Errorf(linkerr.FrameTooLarge, "more than %d bytes of replies are unread, and a renewal waits behind them", MaxStaged)
-		failure.Hint, failure.Retriable = "read replies sooner, or ask for less at a time", true
-		return failure
-	}
+	t.stage(p)
 	return nil
 }
 
-func (t *Traffic) siftSome(p []byte) (taken int, err error) {
+func (t *Traffic) demultiplexSome(p []byte) (taken int, err error) {
 	switch {
 	case t.own.Partial():
 		return t.feedOwn(p)
@@ -125,6 +134,7 @@ func (t *Traffic) feedOwn(p []byte) (int, error) {
 		return taken, errUnaskedReply()
 	}
 	t.reply = bytes.Clone(frame.B)
+	t.backlog.overtaken()
 	return taken, nil
 }
 
@@ -133,7 +143,7 @@ func errUnaskedReply() error {
 }
 
 func (t *Traffic) stage(p []byte) {
-	t.in.Advance(p, nil)
+	t.Passed(p)
 	t.staged.Append(p)
 }
 
@@ -145,6 +155,9 @@ func (t *Traffic) TakeReply() (reply []byte, ok bool) {
 
 // HasReply reports whether TakeReply would return one.
 func (t *Traffic) HasReply() bool { return t.reply != nil }
+
+// HasRoom reports whether more input may be staged.
+func (t *Traffic) HasRoom() bool { return t.staged.Len() < MaxStaged }
 
 // HasStaged reports whether input is waiting for the application.
 func (t *Traffic) HasStaged() bool { return t.staged.Len() > 0 }

@@ -38,7 +38,7 @@ func FuzzTraffic(f *testing.F) {
 			}
 			for piece := range slices.Chunk(stream[part.start:part.end], int(step)+1) {
 				if err == nil {
-					err = traffic.Sift(piece)
+					err = traffic.Demultiplex(piece)
 					got.take(traffic)
 				}
 			}

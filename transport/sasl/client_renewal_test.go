@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,6 +47,8 @@ func TestWhenASessionComesDue(t *testing.T) {
 		{100 * s, 0, 75 * s, 85 * s},
 		{12 * s, 0, 7 * s, 7 * s},
 		{2 * s, 0, s, s},
+		{300 * s, 0, 145 * s, 175 * s},
+		{time.Hour, 0, 45 * time.Minute, 51 * time.Minute},
 		{100 * s, 3 * s, 3 * s, 3 * s},
 		{100 * s, time.Hour, 75 * s, 85 * s},
 	} {
@@ -89,17 +92,37 @@ func TestALinkIdlePastItsExpiryRenewsFirst(t *testing.T) {
 	assert.Equal(t, []any{1, time.Millisecond, time.Minute}, []any{login.Renewals, login.LastRenewal, login.Lifetime})
 }
 
-func TestRenewalsAreASecondApartAndNeverLoop(t *testing.T) {
+func TestRenewalsAreASecondApart(t *testing.T) {
 	leaktest.Check(t)
 	a := dueClient(t, alice)
-	id := a.requireHandshake(a.send(work(1)))
-	a.deliver(handshakeReply(id, 0))
-	a.wait(10 * time.Millisecond)
-	assert.Equal(t, work(1), a.deliver(tokenReply(id, "", 1)), "the session is due already, and a request still goes")
-	assert.Empty(t, a.send(work(2)))
-	assert.Equal(t, a.now.Add(990*time.Millisecond), a.status().Deadline)
-	assert.Empty(t, a.wait(990*time.Millisecond-1))
-	assert.Equal(t, work(2), a.grant(a.requireHandshake(a.wait(1)), lifetime))
+	assert.Equal(t, work(1), a.grant(a.requireHandshake(a.send(work(1))), time.Second))
+	a.wait(time.Second / 2)
+	assert.Equal(t, work(2), a.send(work(2)), "the session is due, cannot be renewed yet, and has time left")
+	a.wait(time.Second / 4)
+	assert.Empty(t, a.send(work(3)))
+	assert.Equal(t, a.now.Add(time.Second/4), a.status().Deadline)
+	assert.Empty(t, a.wait(time.Second/4-1))
+	assert.Equal(t, work(3), a.grant(a.requireHandshake(a.wait(1)), lifetime))
+}
+
+func TestACallerWhoStaysAwayInARenewalWritesNothingIntoTheSessionThatItMissed(t *testing.T) {
+	leaktest.Check(t)
+	missSession := func(a *app, handshake string) string {
+		id := a.requireHandshake(handshake)
+		a.deliver(handshakeReply(id, 0))
+		a.now = a.now.Add(lifetime)
+		return a.deliver(tokenReply(id, "", lifetime.Milliseconds()))
+	}
+	once := dueClient(t, alice)
+	assert.Empty(t, missSession(once, once.send(work(1))))
+	assert.Equal(t, work(1), once.grant(once.requireHandshake(once.wait(time.Second)), lifetime))
+
+	always := dueClient(t, alice)
+	always.unsent = work(1)
+	for range 3 {
+		assert.Empty(t, missSession(always, always.wait(time.Second)))
+	}
+	always.requireEnded(linkerr.SessionExpired, true)
 }
 
 func TestError34PutsARenewalOff(t *testing.T) {
@@ -109,8 +132,16 @@ func TestError34PutsARenewalOff(t *testing.T) {
 	a.wait(time.Second - 1)
 	assert.Equal(t, work(2), a.send(work(2)))
 	a.wait(1)
-	assert.Equal(t, work(3), a.grant(a.requireHandshake(a.send(work(3))), lifetime))
+	a.requireRenewalAround(work(3))
 	assert.Empty(t, a.received)
+}
+
+// requireRenewalAround is for a second attempt, which lets a request pass while the credentials are being fetched.
+func (a *app) requireRenewalAround(request string) {
+	a.t.Helper()
+	handshake, passed := strings.CutPrefix(a.send(request), request)
+	after := a.grant(a.requireHandshake(handshake), lifetime)
+	require.Equal(a.t, !passed, after == request)
 }
 
 func TestError34AtTheEndOfASessionHoldsRequestsAndThenGivesUp(t *testing.T) {
@@ -155,7 +186,85 @@ func TestCredentialsThatAreSlowToFail(t *testing.T) {
 	assert.Equal(t, work(1)+work(2), failingAfter(5*time.Second).deliver(), "the pause counts from the failure")
 	late := failingAfter(lifetime)
 	assert.Empty(t, late.deliver(), "no request goes into a session that has ended meanwhile")
+	assert.Empty(t, late.wait(time.Second)+late.wait(time.Second))
 	assert.ErrorIs(t, late.err, linkerr.CredentialsUnavailable)
+}
+
+// hangingClient's first so many calls for credentials last until they are cancelled.
+func hangingClient(t *testing.T, calls int) (a *app, hanging <-chan context.Context) {
+	contexts, left := make(chan context.Context, calls), atomic.Int32{}
+	left.Store(int32(calls))
+	return dueClient(t, aliceAfter(func(ctx context.Context) error {
+		if left.Add(-1) >= 0 {
+			contexts <- ctx
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	})), contexts
+}
+
+// sleep moves the clock to the layer's deadline, and visits it without waiting for a mechanism.
+func (a *app) sleep() time.Duration {
+	slept := a.status().Deadline.Sub(a.now)
+	a.now = a.now.Add(slept)
+	a.visitUntilAsleep()
+	return slept
+}
+
+func TestACallForCredentialsThatHangsIsCancelledAndMadeAgain(t *testing.T) {
+	leaktest.Check(t)
+	a, hanging := hangingClient(t, 1)
+	a.unsent = work(1)
+	a.visitUntilAsleep()
+	call := <-hanging
+	assert.Equal(t, time.Second, a.sleep())
+	assert.Empty(t, a.unsent, "the session has time left, so the request waits no longer")
+	assert.Equal(t, 9*time.Second, a.sleep())
+	<-call.Done()
+	a.wire.out, a.unsent = "", work(2)
+	assert.Equal(t, work(2), a.grant(a.requireHandshake(a.wait(time.Second)), lifetime))
+}
+
+func TestCredentialsThatAlwaysHangEndALinkWhoseSessionIsOver(t *testing.T) {
+	leaktest.Check(t)
+	a, _ := hangingClient(t, 3)
+	a.now, a.unsent = epoch.Add(lifetime), work(1)
+	for a.visitUntilAsleep(); a.err == nil; {
+		require.Positive(t, a.sleep())
+	}
+	a.requireEnded(linkerr.CredentialsUnavailable, true)
+	assert.Equal(t, epoch.Add(lifetime+32*time.Second), a.now, "three calls, a second apart")
+	assert.Empty(t, a.wire.out)
+}
+
+func TestAStepThatHangsEndsTheLink(t *testing.T) {
+	leaktest.Check(t)
+	a := dueClient(t, starting(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+		if link.SessionExpiry.IsZero() {
+			return alice.Start(ctx, link)
+		}
+		return authenticator.ExchangeFunc(func(ctx context.Context, _ []byte) ([]byte, bool, error) {
+			<-ctx.Done()
+			return nil, false, ctx.Err()
+		}), nil
+	}))
+	a.wire.in = handshakeReply(a.requireHandshake(a.send(work(1))), 0)
+	a.visitUntilAsleep()
+	assert.Equal(t, 10*time.Second, a.sleep())
+	a.requireEnded(linkerr.CredentialsUnavailable, true)
+}
+
+func TestMissingCredentialsEndNoLinkThatAwaitsAReply(t *testing.T) {
+	leaktest.Check(t)
+	a := loggedInClient(t, sasl.ClientConfig{Mechanism: sealedVault}, lifetime)
+	a.send(fetch(1, time.Hour) + work(2))
+	for range 10 {
+		assert.Empty(t, a.wait(lifetime))
+	}
+	a.deliver(answer(1))
+	a.wait(time.Second)
+	a.requireEnded(linkerr.CredentialsUnavailable, true)
+	assert.Equal(t, answer(1), a.received)
 }
 
 func TestARefusedRenewalIsRetriableAndLosesNoEarlierReply(t *testing.T) {
@@ -192,14 +301,19 @@ func TestARenewalHasTheServerProveItselfAgain(t *testing.T) {
 	a.requireEnded(linkerr.ServerUnverified, false)
 }
 
-func TestACloseAfterTheEndOfASessionIsItsExpiry(t *testing.T) {
+func TestACloseIsTheSessionsEndOnlyInPlaceOfALateReply(t *testing.T) {
 	leaktest.Check(t)
-	early, late := dueClient(t, alice), dueClient(t, alice)
-	early.wire.readErr, late.wire.readErr = io.EOF, io.EOF
-	early.deliver()
-	assert.Equal(t, io.EOF, early.err)
-	late.wait(lifetime / 10)
-	late.requireEnded(linkerr.SessionExpired, true)
+	closedAfter := func(elapsed time.Duration, requests string) *app {
+		a := loggedInClient(t, sasl.ClientConfig{Mechanism: alice}, lifetime)
+		a.send(requests)
+		a.wire.readErr = io.EOF
+		a.wait(elapsed)
+		return a
+	}
+	assert.Equal(t, io.EOF, closedAfter(lifetime/2, fetch(1, 0)).err)
+	assert.Equal(t, io.EOF, closedAfter(2*lifetime, "").err)
+	assert.Equal(t, io.EOF, closedAfter(2*lifetime, produce(1, 0)).err)
+	closedAfter(lifetime, fetch(1, 0)).requireEnded(linkerr.SessionExpired, true)
 }
 
 func TestEveryWaitOfARenewalSleepsAndNoticesAClose(t *testing.T) {
@@ -225,8 +339,13 @@ func TestEveryWaitOfARenewalSleepsAndNoticesAClose(t *testing.T) {
 		"the spacing": func() *app {
 			a := dueClient(t, alice)
 			a.grant(a.requireHandshake(a.send(work(1))), time.Second)
-			a.wait(time.Second / 2)
+			a.wait(time.Second * 3 / 4)
 			a.send(work(2))
+			return a
+		},
+		"an earlier reply": func() *app {
+			a := loggedInClient(t, sasl.ClientConfig{Mechanism: alice}, lifetime)
+			a.send(fetch(0, 0) + fetch(1, 0) + fetch(2, 0))
 			return a
 		},
 	} {
@@ -238,7 +357,7 @@ func TestEveryWaitOfARenewalSleepsAndNoticesAClose(t *testing.T) {
 			a.wire.readErr = io.EOF
 			a.visitUntilAsleep()
 			assert.ErrorIs(t, a.err, linkerr.Closed, name)
-			assert.Equal(t, answer(0), a.received, name)
+			assert.True(t, strings.HasPrefix(a.received, answer(0)), name)
 		}
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
-	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/sasl"
 )
 
@@ -50,7 +49,7 @@ func TestARenewalSplitsNoRequest(t *testing.T) {
 	for cut := 1; cut < len(work(1)); cut++ {
 		a := loggedInClient(t, sasl.ClientConfig{Mechanism: alice}, lifetime)
 		a.send(work(1)[:cut])
-		a.wait(lifetime)
+		a.wait(lifetime * 9 / 10)
 		handshake, finished := strings.CutPrefix(a.send(work(1)[cut:]+work(2)), work(1)[cut:])
 		require.True(t, finished)
 		assert.Equal(t, work(2), a.grant(a.requireHandshake(handshake), lifetime))
@@ -84,23 +83,20 @@ func TestASecondReplyToARenewalEndsTheLink(t *testing.T) {
 	assert.Empty(t, a.received)
 }
 
-func TestAMutedLinkStagesRepliesUpToTheLimit(t *testing.T) {
+func TestAMutedLinkSetsFewRepliesAsideAndRenewsOnceItIsRead(t *testing.T) {
 	leaktest.Check(t)
-	mebibyte := frame(i32(1), strings.Repeat("x", 1<<20-8))
-	// A server that is stuck in a write does not read, so the renewal's request may never get out.
-	for _, writeErr := range []error{nil, transport.ErrWouldBlock} {
-		a := dueClient(t, alice)
-		a.muted, a.wire.writeErr = true, writeErr
-		a.send(work(2))
-		for range saslsession.MaxStaged >> 20 {
-			a.deliver(mebibyte)
-		}
-		require.NoError(t, a.err)
-		a.wire.in = answer(1)
-		a.prepare()
-		a.requireEnded(linkerr.FrameTooLarge, true)
-		require.NoError(t, a.channel.Close(a.now))
-	}
+	large := frame(i32(1), strings.Repeat("x", 4<<20))
+	a := dueClient(t, alice)
+	a.muted = true
+	id := a.requireHandshake(a.send(work(2)))
+	assert.Empty(t, a.deliver(large, handshakeReply(id, 0)))
+	require.NoError(t, a.err)
+	assert.LessOrEqual(t, len(large)-len(a.wire.in), saslsession.MaxStaged+64<<10)
+
+	a.muted = false
+	assert.Equal(t, tokenRequest(id, plainToken), a.deliver())
+	assert.Equal(t, work(2), a.deliver(tokenReply(id, "", lifetime.Milliseconds())))
+	assert.Equal(t, large, a.received)
 }
 
 // The two ends meet on a network that cuts the stream anywhere, and the server echoes.
@@ -120,8 +116,8 @@ func TestALinkThatIsNeverQuietLastsTenLifetimes(t *testing.T) {
 			}
 			for step := 0; step < steps || len(client.received) < len(sent); step++ {
 				require.Less(t, step, 2*steps, "frames are missing")
-				if step < steps {
-					next := request(0, 0, int(random.Uint32()), strings.Repeat("x", random.IntN(20)))
+				if step < steps && len(client.unsent) < 100 {
+					next := request(3, 0, int(random.Uint32()), strings.Repeat("x", random.IntN(20)))
 					sent, client.unsent = sent+next, client.unsent+next
 				}
 				client.now = epoch.Add(time.Duration(step) * short / (steps / 10))

@@ -17,6 +17,8 @@ type frameSource interface {
 	next() ([]byte, error)
 	// holding reports whether next can get on without the socket.
 	holding() bool
+	// paused reports whether the source has stopped reading the socket for now.
+	paused() bool
 }
 
 // conversation drives one login or renewal without blocking: it sends a turn, takes a frame, and has a
@@ -32,6 +34,8 @@ type conversation struct {
 
 	turn     saslsession.Turn // its Send shrinks as it is written, and its NotBefore is cleared once past
 	thinking offload.Job[saslsession.Turn]
+	// thinkingSince is when thinking was last started, and sentAt when the last turn began to be sent.
+	thinkingSince, sentAt time.Time
 }
 
 // advance goes as far as it can, and reports whether the conversation is done.
@@ -49,7 +53,9 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		if !ok {
 			return false, nil
 		}
-		c.turn = turn
+		if c.turn = turn; len(turn.Send) > 0 {
+			c.sentAt = now
+		}
 	}
 	if now.Before(c.turn.NotBefore) {
 		return false, nil
@@ -69,14 +75,10 @@ func (c *conversation) step(now time.Time) (bool, error) {
 	if err != nil {
 		return false, c.explain(err)
 	}
-	session := c.session
-	c.think(func(ctx context.Context) saslsession.Turn { return session.Receive(ctx, frame, now) })
+	ctx, session := c.ctx, c.session
+	c.thinkingSince = now
+	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn { return session.Receive(ctx, frame, now) })
 	return false, nil
-}
-
-func (c *conversation) think(work func(context.Context) saslsession.Turn) {
-	ctx := c.ctx
-	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn { return work(ctx) })
 }
 
 func (c *conversation) end() {
@@ -131,7 +133,10 @@ func (c *conversation) status(want transport.Interest) transport.Status {
 	case len(c.turn.Send) > 0:
 		return c.lower.Status(want | transport.Write)
 	default:
-		status := c.lower.Status(want | transport.Read)
+		if !c.frames.paused() {
+			want |= transport.Read
+		}
+		status := c.lower.Status(want)
 		status.Input = status.Input || c.frames.holding()
 		return status
 	}

@@ -28,6 +28,8 @@ type wire struct {
 	// readErr follows the last byte of in.
 	readErr, writeErr error
 	cleartext, closed bool
+	// holdsOutput makes it report that what it has taken has not reached the socket.
+	holdsOutput bool
 }
 
 func (w *wire) Read(p []byte) (int, error) {
@@ -53,10 +55,13 @@ func (w *wire) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-func (*wire) Prepare(time.Time) (bool, error)                 { return true, nil }
-func (*wire) Status(want transport.Interest) transport.Status { return transport.Status{Socket: want} }
-func (*wire) Stage() linkerr.Stage                            { return linkerr.StageTCP }
-func (w *wire) Peer() transport.Peer                          { return transport.Peer{Addr: peerAddr, Encrypted: !w.cleartext} }
+func (*wire) Prepare(time.Time) (bool, error) { return true, nil }
+func (*wire) Stage() linkerr.Stage            { return linkerr.StageTCP }
+func (w *wire) Peer() transport.Peer          { return transport.Peer{Addr: peerAddr, Encrypted: !w.cleartext} }
+
+func (w *wire) Status(want transport.Interest) transport.Status {
+	return transport.Status{Socket: want, Output: w.holdsOutput}
+}
 
 func (w *wire) Close() error {
 	w.closed = true

@@ -35,6 +35,8 @@ func (r *reader) readAhead() error {
 
 func (r *reader) holding() bool { return r.ahead.Len() > 0 }
 
+func (*reader) paused() bool { return false }
+
 // next reads one frame and not a byte more, since what follows it may be the application's.
 func (r *reader) next() ([]byte, error) {
 	scratch := buffer.Get(buffer.ScratchSize)

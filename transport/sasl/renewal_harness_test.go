@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/transport"
@@ -134,5 +135,18 @@ func (a *app) grant(id int, granted time.Duration) string {
 	return a.deliver(tokenReply(id, "", granted.Milliseconds()))
 }
 
+func encode(id int, request kmsg.Request) string {
+	return string(kmsg.NewRequestFormatter(kmsg.FormatterClientID("c")).AppendRequest(nil, request, int32(id)))
+}
+
+func fetch(id int, maxWait time.Duration) string {
+	return encode(id, &kmsg.FetchRequest{Version: 12, MaxWaitMillis: int32(maxWait.Milliseconds())})
+}
+
+func produce(id int, acks int16) string {
+	return encode(id, &kmsg.ProduceRequest{Version: 9, Acks: acks})
+}
+
+// work is no request that a broker could read, so the client expects no reply to it.
 func work(id int) string   { return request(0, 3, id, "records") }
 func answer(id int) string { return frame(i32(id), "answer") }

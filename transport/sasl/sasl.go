@@ -15,8 +15,12 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// defaultFailureDelay is Kafka's.
-const defaultFailureDelay = 100 * time.Millisecond
+const (
+	// defaultFailureDelay is Kafka's.
+	defaultFailureDelay = 100 * time.Millisecond
+	// defaultMechanismTimeout is what a selector gives a whole first login.
+	defaultMechanismTimeout = 10 * time.Second
+)
 
 // ClientConfig is the settings of the client's end.
 type ClientConfig struct {
@@ -25,8 +29,10 @@ type ClientConfig struct {
 	// ClientID names the client in the requests of the login. The default is "klink".
 	ClientID string
 	// RenewAfter, if positive, renews a session that has an end no later than this after its login. By
-	// default that is after 75 to 85% of its lifetime, and at least 5 s or half of it ahead of the end.
+	// default that is after 75 to 85% of its lifetime, or earlier if that leaves too little time: see docs/renewal.md.
 	RenewAfter time.Duration
+	// MechanismTimeout, if positive, bounds each call of the mechanism in a renewal. The default is 10 s.
+	MechanismTimeout time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
@@ -51,6 +57,7 @@ type ServerConfig struct {
 
 // Client returns the client's end. Settings that cannot work fail each link with the cause config.
 func Client(config ClientConfig) transport.Wrapper {
+	config.MechanismTimeout = cmp.Or(max(config.MechanismTimeout, 0), defaultMechanismTimeout)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		return &client{layer: newLayer(lower, link), config: &config}
 	}

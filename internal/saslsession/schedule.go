@@ -1,0 +1,87 @@
+package saslsession
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// renewalSpacing is the least time between two renewals that Kafka takes.
+	renewalSpacing = time.Second
+	// maxAttempts is how many renewals in a row must have failed before a link whose session is over ends.
+	maxAttempts = 3
+	// century stands for "no end", and keeps the time arithmetic from overflowing.
+	century = 100 * 365 * 24 * time.Hour
+)
+
+// Schedule has the times of a client's session. In order:
+//
+//	sent       the last token of the login is written; the broker's count starts later, so ours is safe
+//	due        the next request waits for a renewal
+//	ReadBy     the broker must have read a request; the rest of the session allows for the network
+//	FinishBy   the last byte of a request must have been written
+//	Expiry     the session ends
+//
+// The zero Schedule is a session without an end.
+type Schedule struct {
+	ReadBy, FinishBy, Expiry time.Time
+
+	due time.Time
+	// earliest is a second after the last attempt to renew.
+	earliest time.Time
+	// failures counts the attempts since the last one that gave a usable session.
+	failures int
+}
+
+// Begin starts a session whose last token was sent at sent. A positive renewAfter brings its renewal forward.
+func (s *Schedule) Begin(sent time.Time, lifetime, renewAfter time.Duration) {
+	if lifetime == 0 {
+		*s = Schedule{}
+		return
+	}
+	networkTime := min(time.Second, lifetime/4)
+	s.Expiry = sent.Add(lifetime)
+	s.ReadBy, s.FinishBy = s.Expiry.Add(-networkTime), s.Expiry.Add(-networkTime/4)
+	if s.due = s.Expiry.Add(-timeLeftWhenDue(lifetime)); renewAfter > 0 && sent.Add(renewAfter).Before(s.due) {
+		s.due = sent.Add(renewAfter)
+	}
+}
+
+// timeLeftWhenDue is 15% of the lifetime, plus up to 10% at random so that links that logged in together do not renew
+// together. A session that can spare it keeps enough time to pipeline. For example, one of an hour comes due with 9 to
+// 15 minutes left, one of five minutes with 125 to 155 s, and one of 20 s with 5 s.
+func timeLeftWhenDue(lifetime time.Duration) time.Duration {
+	const least = 5 * time.Second
+	share, jitter := lifetime/100*15, time.Duration(rand.Float64()*float64(lifetime/10))
+	if lifetime >= 2*pipelineTime {
+		return max(share, pipelineTime+least) + jitter
+	}
+	return max(share+jitter, min(least, lifetime/2))
+}
+
+// Attempted notes the end of an attempt to renew, after Begin if it gave a new session. A session that is over
+// already counts as a failure.
+func (s *Schedule) Attempted(renewed bool, now time.Time) {
+	if s.earliest, s.failures = now.Add(renewalSpacing), s.failures+1; renewed && !s.over(now) {
+		s.failures = 0
+	}
+}
+
+func (s *Schedule) over(now time.Time) bool { return !s.ReadBy.IsZero() && !now.Before(s.ReadBy) }
+
+// Due returns when the next request must wait for a renewal.
+func (s *Schedule) Due() time.Time {
+	if s.due.After(s.earliest) {
+		return s.due
+	}
+	return s.earliest
+}
+
+// Earliest returns when a renewal may begin that is needed before it is due.
+func (s *Schedule) Earliest() time.Time { return s.earliest }
+
+// Failing reports whether the last attempt to renew has failed.
+func (s *Schedule) Failing() bool { return s.failures > 0 }
+
+// Exhausted reports whether the session is over, and enough attempts to renew it have failed.
+func (s *Schedule) Exhausted(now time.Time) bool { return s.failures >= maxAttempts && s.over(now) }
