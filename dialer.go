@@ -42,7 +42,7 @@ type Dialer struct {
 }
 
 // NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
-// uses Resolve, SetupTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
+// uses Resolve, SetupTimeout, CloseTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
 // are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
 	config = config.watchingCertificate()
@@ -66,9 +66,10 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 // DialContext returns a connection that has done TLS and SASL, or a [*linkerr.Error]. The context bounds
 // the set-up alone.
 //
-// Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them,
-// and meanwhile sets aside up to 128 MiB of replies if nobody is reading. A read that times out does no
-// harm; a write that does ends the link. It is a [Conn].
+// Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them. What
+// Write has accepted reaches the broker also after Close. A read that times out does no harm, and a write ends
+// the link only if it times out in the socket. The errors of a link that has ended match [net.ErrClosed], except
+// the [io.EOF] of an orderly close. The connection is a [Conn].
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
 	if d.builder == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
@@ -77,7 +78,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	ctx, cancel := context.WithTimeout(ctx, d.options.SetupTimeout)
 	defer cancel()
 	conn, failure := netconn.Dialer{
-		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder,
+		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder, CloseTimeout: d.options.CloseTimeout,
 		Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
 	}.Dial(ctx, network, addr, record)
 	if failure != nil {

@@ -123,7 +123,8 @@ func TestTheDialerNamesEachMistakeAsTheSelectorDoes(t *testing.T) {
 			err := dialer.ask(t, test.addr)
 			require.ErrorIs(t, err, test.want)
 			got, _ := errors.AsType[*linkerr.Error](err)
-			assert.Equal(t, []*linkerr.Error{got}, dialer.failures)
+			require.Len(t, dialer.failures, 1)
+			assert.EqualError(t, dialer.failures[0], got.Error())
 			want := selectorsFailure(t, config, test.addr)
 			got.Err, want.Err = nil, nil
 			assert.Equal(t, want, got)

@@ -112,6 +112,9 @@ func (e *Error) Unwrap() error {
 // Is reports whether target is e's [Cause].
 func (e *Error) Is(target error) bool { return e != nil && target == error(e.Cause) }
 
+// Temporary returns Retriable. Kafka clients call it to decide whether to try again.
+func (e *Error) Temporary() bool { return e != nil && e.Retriable }
+
 // IsRetriable reports whether err is the failure of a link that a retry can mend.
 func IsRetriable(err error) bool {
 	failure, _ := errors.AsType[*Error](err)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -24,10 +25,11 @@ import (
 // Conn is a link that has done its set-up. While no call is in progress, it has no goroutine and no buffer but for
 // unread input, or for one read that a renewal has left waiting.
 type Conn struct {
-	raw         net.Conn
-	record      *stats.Stream
-	recordEnded atomic.Bool
-	onceDropped runtime.Cleanup
+	raw          net.Conn
+	closeTimeout time.Duration
+	record       *stats.Stream
+	recordEnded  atomic.Bool
+	onceDropped  runtime.Cleanup
 	// woken is set while a goroutine is on its way to visit the channel.
 	woken atomic.Bool
 
@@ -44,9 +46,14 @@ type Conn struct {
 	timer   *time.Timer
 	timerAt time.Time
 	// renewals have ended, and wait for their hook to be called without the lock.
-	renewals          []renewal
-	inWrite           bool
-	closed, rawClosed bool
+	renewals []renewal
+	// held has bytes that Write has accepted, and that the channel has not taken yet.
+	held    buffer.Queue
+	inWrite bool
+	// closed is set when Close is called, and finished once the link lingers no longer.
+	closed, finished bool
+	// writeClosed is set once the sending side of raw is closed, and rawClosed once all of it is.
+	writeClosed, rawClosed bool
 }
 
 type renewal struct {
@@ -64,13 +71,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 		return n, err
 	case stats.IsRoutine(failure):
 		return n, io.EOF // Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
-	case isTimeout(failure):
-		// The end of the link must not match a timeout, or a reader would try again for ever.
-		final := *failure
-		final.Err = errors.New(failure.Err.Error())
-		return n, &final
 	default:
-		return n, err
+		return n, asClosed(failure)
 	}
 }
 
@@ -96,7 +98,7 @@ func (c *Conn) read(p []byte) (int, error) {
 			c.channel.Fail(err, now)
 			continue
 		case c.channel.Ready():
-			status = c.channel.Status(transport.Read)
+			status = c.status(transport.Read)
 		case c.readable():
 			// A link that has failed is read for as long as its layers take input, for the replies that came before.
 			c.channel.Fail(c.channel.Err(), now)
@@ -110,72 +112,10 @@ func (c *Conn) read(p []byte) (int, error) {
 	}
 }
 
-// Write returns once p has been written to the connection below. It waits for a renewal that is due between two
-// frames. A timeout ends the link, unless the deadline had passed before the call.
-func (c *Conn) Write(p []byte) (int, error) {
-	c.writing.Lock()
-	c.mu.Lock()
-	c.inWrite = true
-	n, err := c.write(p)
-	c.inWrite = false
-	c.writing.Unlock()
-	if failure := c.endCall(err); failure != nil && isTimeout(failure) {
-		return n, timeoutError{failure}
-	}
-	return n, err
-}
-
-// write counts the bytes of p that the channel has taken, and those that have been sent on the real connection.
-func (c *Conn) write(p []byte) (sent int, err error) {
-	for taken, first := 0, true; first || sent < len(p); first = false {
-		now := c.prepare()
-		switch {
-		case c.closed:
-			return sent, net.ErrClosed
-		case c.channel.Err() != nil:
-			return sent, c.channel.Err()
-		case c.out.err != nil:
-			taken = sent // Offer the lost bytes again, so that the layers meet the error and explain it.
-		case taken > sent && c.flushed():
-			sent = taken
-			continue
-		}
-		if hasPassed(c.out.deadline, now) {
-			if first {
-				return 0, os.ErrDeadlineExceeded
-			}
-			c.abortWrite(os.ErrDeadlineExceeded)
-			continue
-		}
-		n, err := c.channel.Write(p[taken:]) // An empty write would block.
-		c.record.Wrote(p[taken : taken+n])
-		var want transport.Interest
-		if taken += n; taken < len(p) {
-			want = transport.Write
-		}
-		switch status := c.channel.Status(want); {
-		case c.hasOutput():
-			if c.asCaller(&c.out, c.send, status) == nil && !status.Output {
-				sent = taken
-			}
-		case errors.Is(err, transport.ErrWouldBlock) && sent < len(p):
-			c.await(status, c.out.deadline)
-		}
-	}
-	return sent, nil
-}
-
-// timeoutError is a [net.Error] in its own right, since callers assert that type.
-type timeoutError struct{ error }
-
-func (timeoutError) Timeout() bool   { return true }
-func (timeoutError) Temporary() bool { return false }
-func (e timeoutError) Unwrap() error { return e.error }
-
 // endCall ends a Read or a Write that is about to return err, and releases mu. It returns the failure of the link,
 // if err is that.
 func (c *Conn) endCall(err error) *linkerr.Error {
-	c.serve(c.channel.Status(0))
+	c.serve(c.status(0))
 	c.changed.Broadcast()
 	c.unlockAndReport()
 	failure, _ := errors.AsType[*linkerr.Error](err)
@@ -204,27 +144,6 @@ func (c *Conn) endRecord(failure *linkerr.Error) {
 	}
 }
 
-// Close ends the link, and any Read, Write or renewal on it.
-func (c *Conn) Close() error {
-	c.mu.Lock()
-	if c.closed {
-		c.mu.Unlock()
-		return net.ErrClosed
-	}
-	err, failure := c.close(), c.channel.Err()
-	c.unlockAndReport()
-	c.endRecord(failure)
-	return err
-}
-
-func (c *Conn) close() error {
-	if c.closed = true; c.inWrite {
-		c.out.err = net.ErrClosed // The broker may not be reading, so close_notify could block.
-	}
-	c.in.queue.Reset()
-	return errors.Join(c.channel.Close(time.Now()), c.closeRaw())
-}
-
 // Peer returns what is known of the broker.
 func (c *Conn) Peer() transport.Peer {
 	c.mu.Lock()
@@ -246,7 +165,7 @@ func (c *Conn) SetDeadline(t time.Time) error {
 // SetReadDeadline bounds the caller's reads, and never a renewal's.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.in, t) }
 
-// SetWriteDeadline bounds writes, with any renewal that they wait for.
+// SetWriteDeadline bounds writes.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.out, t) }
 
 func (c *Conn) setDeadline(d *direction, t time.Time) error {
@@ -262,8 +181,3 @@ func (c *Conn) setDeadline(d *direction, t time.Time) error {
 }
 
 func hasPassed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
-
-func isTimeout(err error) bool {
-	failure, ok := errors.AsType[net.Error](err)
-	return ok && failure.Timeout()
-}

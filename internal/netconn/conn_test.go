@@ -67,11 +67,21 @@ func TestAPlainCloseIsEOFAndNoFailure(t *testing.T) {
 	})
 }
 
-func TestACloseAfterTheSessionsEndIsExplained(t *testing.T) {
+func TestAnIdleCloseAfterTheSessionsEndIsEOFToo(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		time.Sleep(lifetime)
 		go l.far.Close()
-		assert.ErrorIs(t, <-l.reading(make([]byte, 1)), linkerr.SessionExpired)
+		assert.Same(t, io.EOF, <-l.reading(make([]byte, 1)))
+		assert.Empty(t, l.failures)
+	})
+}
+
+func TestACloseInPlaceOfALateReplyIsExplained(t *testing.T) {
+	eachLink(t, func(t *testing.T, l *link) {
+		l.exchange(longPoll(1))
+		time.Sleep(lifetime)
+		go l.far.Close()
+		assertEnded(t, <-l.reading(make([]byte, 1)), linkerr.SessionExpired)
 	})
 }
 

@@ -24,6 +24,8 @@ type Dialer struct {
 	Resolve hostport.Resolver
 	Buffers socket.Buffers
 	Builder channel.Builder
+	// CloseTimeout bounds how long a link lingers after Close.
+	CloseTimeout time.Duration
 }
 
 // Dial returns a link that is ready, and tells record of all that happens to it. It returns when ctx ends, whatever
@@ -36,7 +38,7 @@ func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.St
 	if d.Resolve == nil {
 		first = channel.Connecting
 	}
-	c := &Conn{record: record, channel: channel.New(hostport.WithoutUserInfo(addr), first, time.Now())}
+	c := &Conn{record: record, closeTimeout: d.CloseTimeout, channel: channel.New(hostport.WithoutUserInfo(addr), first, time.Now())}
 	c.changed.L = &c.mu
 	c.mu.Lock()
 	defer c.mu.Unlock() // The hooks below may run under it, since they cannot reach c yet.
@@ -138,7 +140,7 @@ func (c *Conn) setUp(ctx context.Context, raw net.Conn, build channel.Builder) {
 		}
 	}
 	if c.channel.Err() != nil {
-		_ = c.close() // The caller needs the link's failure, not this error.
+		_ = c.closeNow() // The caller needs the link's failure, not this error.
 	}
 }
 
@@ -155,7 +157,7 @@ func unlessInterrupted(ctx context.Context, err error) error {
 	case ctx.Err() == nil:
 		return err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		failure = linkerr.Errorf(linkerr.Timeout, "not ready in time: %w", ctx.Err())
+		failure = linkerr.Errorf(linkerr.Timeout, "not ready in time: %w", &net.OpError{Op: "dial", Err: ctx.Err()})
 	default:
 		failure = linkerr.Errorf(linkerr.Closed, "the caller gave up: %w", ctx.Err())
 		failure.Hint = ""

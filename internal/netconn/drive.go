@@ -1,10 +1,7 @@
 package netconn
 
 import (
-	"errors"
 	"net"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/klink/klink/channel"
@@ -41,7 +38,7 @@ func (c *Conn) advance() {
 	if c.in.user == caller && c.channel.Status(transport.Read).Input {
 		c.in.overrideDeadline(longAgo)
 	}
-	c.serve(c.channel.Status(0))
+	c.serve(c.status(0))
 	c.changed.Broadcast()
 	c.unlockAndReport()
 }
@@ -50,6 +47,7 @@ func (c *Conn) advance() {
 func (c *Conn) prepare() time.Time {
 	now := time.Now()
 	c.channel.Prepare(now)
+	c.offerHeld()
 	// After a failed write the connection stays open, for the replies that arrived before the peer left.
 	if c.channel.Err() != nil && (c.out.err == nil || c.channel.State() == channel.Closed) {
 		_ = c.closeRaw() // The caller needs the link's failure, not this error.
@@ -124,13 +122,12 @@ func (c *Conn) receive() (timeout error) {
 	n, err := c.raw.Read(input.Space(buffer.ScratchSize))
 	input.Commit(n)
 	c.mu.Lock()
-	if c.closed {
+	if c.finished {
 		input.Reset()
 	}
 	c.in.queue = input
-	// ETIMEDOUT is no deadline: it is how TCP gives up on a peer that has gone silent.
 	switch {
-	case !isTimeout(err) || errors.Is(err, syscall.ETIMEDOUT):
+	case !isDeadline(err):
 		c.in.err = err
 	case n > 0 || c.in.override.Equal(longAgo):
 	case c.in.user == caller:
@@ -151,7 +148,7 @@ func (c *Conn) send() error {
 	c.mu.Lock()
 	switch {
 	case err == nil:
-	case isTimeout(err):
+	case isDeadline(err):
 		c.abortWrite(err)
 	default:
 		c.awaitLastInput()
@@ -170,7 +167,7 @@ func (c *Conn) awaitLastInput() {
 
 // flushed reports whether all that the channel has taken has been written to the real connection.
 func (c *Conn) flushed() bool {
-	return c.out.user == nobody && c.out.queue.Len() == 0 && !c.channel.Status(0).Output && c.channel.Ready()
+	return c.sentAll() && !c.channel.Status(0).Output && c.channel.Ready()
 }
 
 // abortWrite ends the link at a write's timeout, since part of a frame may have gone and cannot be taken back.
@@ -182,28 +179,4 @@ func (c *Conn) abortWrite(timeout error) {
 func (c *Conn) abort(reason error) {
 	c.out.err = net.ErrClosed
 	c.channel.Fail(reason, time.Now())
-}
-
-// closeRaw closes the real connection once. Before that it sends the layers' last message, such as a TLS alert or
-// close_notify, unless the connection is broken or busy. It releases mu meanwhile.
-func (c *Conn) closeRaw() error {
-	if c.rawClosed {
-		return nil
-	}
-	c.rawClosed = true
-	c.changed.Broadcast()
-	closeOnce := sync.OnceValue(c.raw.Close)
-	if c.hasOutput() && c.in.err == nil {
-		// A timer and not a deadline, since some connections have no deadlines.
-		defer time.AfterFunc(lastBytesTimeout, func() { _ = closeOnce() }).Stop()
-		c.out.user = background
-		c.out.overrideDeadline(time.Time{})
-		_ = c.send() // A last message that cannot be sent is no failure to close.
-		c.out.release()
-	}
-	c.out.queue.Reset()
-	if c.out.err = net.ErrClosed; c.timer != nil {
-		c.timer.Stop()
-	}
-	return closeOnce()
 }

@@ -2,7 +2,6 @@ package netconn_test
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
@@ -30,12 +28,6 @@ func (s *silenced) Read(p []byte) (int, error) {
 	return s.Conn.Read(p)
 }
 
-func assertFinal(t *testing.T, err error) {
-	t.Helper()
-	failure, ok := errors.AsType[net.Error](err)
-	assert.False(t, ok && failure.Timeout(), "a reader would try again after %v", err)
-}
-
 func TestALinkThatTCPGivesUpOnIsAFailure(t *testing.T) {
 	for _, encrypted := range []bool{false, true} {
 		near, far := net.Pipe()
@@ -44,8 +36,8 @@ func TestALinkThatTCPGivesUpOnIsAFailure(t *testing.T) {
 		wire.dead.Store(true)
 		_, err := l.Read(make([]byte, 1))
 		assert.ErrorAs(t, err, new(*linkerr.Error))
-		assert.ErrorContains(t, err, syscall.ETIMEDOUT.Error())
-		assertFinal(t, err)
+		assert.ErrorIs(t, err, syscall.ETIMEDOUT)
+		assertEnded(t, err, linkerr.From(err, "").Cause)
 		assert.Len(t, l.failures, 1)
 		far.Close()
 		l.Close()
@@ -56,9 +48,8 @@ func TestAMechanismsTimeoutDoesNotPassForAReadTimeout(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		l.startWith(func(context.Context) (authenticator.Exchange, error) { return nil, os.ErrDeadlineExceeded })
 		time.Sleep(lifetime)
-		require.ErrorIs(t, <-l.writing(request(1)), linkerr.CredentialsUnavailable)
+		assertEnded(t, <-l.writing(request(1)), linkerr.CredentialsUnavailable)
 		_, err := l.Read(make([]byte, 1))
-		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
-		assertFinal(t, err)
+		assertEnded(t, err, linkerr.CredentialsUnavailable)
 	})
 }

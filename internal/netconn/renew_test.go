@@ -2,7 +2,6 @@ package netconn_test
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -18,7 +17,6 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/internal/saslsession"
-	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -159,25 +157,23 @@ func TestAReadDeadlineOutlivesARenewalThatIgnoredIt(t *testing.T) {
 	})
 }
 
-func TestUnreadRepliesAreBoundedInARenewal(t *testing.T) {
-	leaktest.Check(t)
-	synctest.Test(t, func(t *testing.T) {
-		near, far := net.Pipe()
-		l := open(t, near, far, false, true)
-		defer l.Close()
+func TestACallerThatReadsOnlyAfterItsWriteGetsALargeReplyFromBeforeARenewal(t *testing.T) {
+	eachLink(t, func(t *testing.T, l *link) {
+		large := frame(make([]byte, 8*saslsession.MaxStaged))
 		written := l.beginRenewal()
-		l.take()
-		l.give(binary.BigEndian.AppendUint32(nil, 2*saslsession.MaxStaged))
-		taken, chunk := 0, make([]byte, 1<<20)
-		for ; taken < 2*saslsession.MaxStaged; taken += len(chunk) {
-			if _, err := l.far.Write(chunk); err != nil {
-				break
-			}
-		}
-		assert.InDelta(t, saslsession.MaxStaged, taken, float64(len(chunk)))
-		err := <-written
-		assert.ErrorIs(t, err, linkerr.FrameTooLarge)
-		assert.True(t, linkerr.IsRetriable(err))
+		handshake := l.answer().Send
+		l.give(large[:saslsession.MaxStaged])
+		given := inBackground(func() error { _, err := l.far.Write(large[saslsession.MaxStaged:]); return err })
+		require.NoError(t, <-written)
+		require.Empty(t, given, "little is set aside")
+
+		got := make([]byte, len(large))
+		require.NoError(t, <-l.reading(got))
+		assert.Equal(t, large, got)
+		require.NoError(t, <-given)
+		l.give(handshake)
+		l.converse()
+		assert.Equal(t, request(1), l.take())
 	})
 }
 
@@ -190,12 +186,11 @@ func TestARefusedRenewalIsRetriableAndKeepsEarlierReplies(t *testing.T) {
 		l.give(append(reply(9), l.answer().Send...))
 		l.give(l.answer().Send)
 		err := <-written
-		assert.ErrorIs(t, err, linkerr.BadCredentials)
-		assert.True(t, linkerr.IsRetriable(err))
+		assertEnded(t, err, linkerr.BadCredentials)
 		require.NoError(t, l.SetDeadline(time.Time{}))
 		got, err := io.ReadAll(l)
 		assert.Equal(t, reply(9), got)
-		assert.ErrorIs(t, err, linkerr.BadCredentials)
+		assertEnded(t, err, linkerr.BadCredentials)
 		assert.Len(t, l.failures, 1)
 	})
 }
@@ -216,8 +211,8 @@ func TestARenewalWithoutCredentialsLetsARequestGoOnlyWhileTheSessionLasts(t *tes
 		require.NoError(t, <-written)
 		assert.Equal(t, login, *l.Peer().SASL)
 
-		time.Sleep(time.Minute)
-		failOnceAfter(lifetime)
+		time.Sleep(lifetime)
+		failOnceAfter(time.Second)
 		l.endRenewal(l.writing(request(1)))
 	})
 }
@@ -227,7 +222,7 @@ func TestACloseInARenewalIsReportedSinceARequestIsLost(t *testing.T) {
 		written := l.beginRenewal()
 		l.take()
 		l.far.Close()
-		assert.ErrorIs(t, <-written, linkerr.Closed)
+		assertEnded(t, <-written, linkerr.Closed)
 		assert.EqualValues(t, 1, l.recorder.Stats().FailedRenewals)
 	})
 }
@@ -269,23 +264,6 @@ func eachStall(t *testing.T, test func(t *testing.T, l *link, written, read <-ch
 			})
 		}
 	}
-}
-
-func TestAWriteTimeoutEndsTheLink(t *testing.T) {
-	eachStall(t, func(t *testing.T, l *link, written, read <-chan error) {
-		require.NoError(t, l.SetWriteDeadline(time.Now().Add(time.Second)))
-		err := <-written
-		assert.ErrorIs(t, err, linkerr.Timeout)
-		assert.True(t, os.IsTimeout(err))
-		err = <-read
-		assert.ErrorIs(t, err, linkerr.Timeout)
-		assert.NotErrorIs(t, err, os.ErrDeadlineExceeded, "a reader would try again")
-		require.NoError(t, l.SetWriteDeadline(time.Time{}))
-		assert.ErrorIs(t, <-l.writing(request(2)), linkerr.Timeout)
-		_, err = l.far.Read(make([]byte, 1))
-		assert.ErrorIs(t, err, io.EOF)
-		assert.Len(t, l.failures, 1)
-	})
 }
 
 func TestCloseEndsWhateverWaitsAtOnce(t *testing.T) {

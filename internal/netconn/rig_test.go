@@ -4,14 +4,18 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
@@ -33,6 +37,8 @@ const (
 	lifetime = time.Hour
 	// due is past any renewal point, and before the end of the session.
 	due = lifetime * 9 / 10
+
+	closeTimeout = 10 * time.Second
 )
 
 var longAgo = time.Unix(1, 0)
@@ -100,7 +106,7 @@ func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 	}
 	dialer := netconn.Dialer{
 		Base:    func(context.Context, string, string) (net.Conn, error) { return near, nil },
-		Builder: channel.Stack(plaintext.New, layers...),
+		Builder: channel.Stack(plaintext.New, layers...), CloseTimeout: closeTimeout,
 	}
 	opened := inBackground(func() error {
 		conn, failure := dialer.Dial(context.Background(), "tcp", addr, l.recorder.OpenStream("1", addr, time.Now()))
@@ -168,6 +174,30 @@ func (l *link) converse() {
 	}
 }
 
+// exchange writes a request, which the broker takes.
+func (l *link) exchange(request []byte) {
+	l.t.Helper()
+	written := l.writing(request)
+	require.Equal(l.t, request, l.take())
+	require.NoError(l.t, <-written)
+}
+
+// assertEnded checks what Kafka clients ask of the error of a link that has ended for a retriable cause.
+func assertEnded(t *testing.T, err error, cause linkerr.Cause) {
+	t.Helper()
+	assert.ErrorIs(t, err, cause)
+	assert.ErrorIs(t, err, net.ErrClosed)
+	for _, callersOwn := range []error{os.ErrDeadlineExceeded, context.DeadlineExceeded} {
+		assert.NotErrorIs(t, err, callersOwn)
+	}
+	failure, ok := errors.AsType[net.Error](err)
+	require.True(t, ok)
+	assert.False(t, failure.Timeout(), "a reader would try again")
+	var temporary interface{ Temporary() bool }
+	require.ErrorAs(t, err, &temporary)
+	assert.True(t, temporary.Temporary())
+}
+
 // beginRenewal writes a request when the session is due.
 func (l *link) beginRenewal() <-chan error {
 	time.Sleep(due)
@@ -186,9 +216,24 @@ func frame(payload []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...)
 }
 
-// request is a Produce, as far as its header goes.
+func encode(id int32, request kmsg.Request) []byte {
+	return kmsg.NewRequestFormatter().AppendRequest(nil, request, id)
+}
+
+// longPoll may be answered after the end of any session.
+func longPoll(id int32) []byte {
+	return encode(id, &kmsg.FetchRequest{MaxWaitMillis: int32(lifetime.Milliseconds())})
+}
+
+// records has acks=0, and is about size bytes long.
+func records(size int) []byte {
+	topic := kmsg.ProduceRequestTopic{Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, size)}}}
+	return encode(2, &kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{topic}})
+}
+
+// request is a Produce as far as its header goes. No broker could read it, so no reply to it is awaited.
 func request(id uint32) []byte {
-	return frame(append(binary.BigEndian.AppendUint32(make([]byte, 4), id), "\x00\x00records"...))
+	return frame(append(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 3}, id), "\x00\x00records"...))
 }
 
 func reply(id uint32) []byte {

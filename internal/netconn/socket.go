@@ -80,6 +80,8 @@ func (s *memorySocket) writable() bool {
 	return s.out.err != nil || s.out.user == nobody && s.out.queue.Len() < bufferSize
 }
 
+func (s *memorySocket) sentAll() bool { return s.out.user == nobody && s.out.queue.Len() == 0 }
+
 // hasOutput reports whether there are bytes that nobody is writing to the real connection yet.
 func (s *memorySocket) hasOutput() bool {
 	return s.out.queue.Len() > 0 && s.out.err == nil && s.out.user == nobody

@@ -38,6 +38,11 @@ func (l *Stream) Read(p []byte) {
 	l.recorder.streamed.received.add(frames, len(p))
 }
 
+// Frames returns how many whole frames the link has sent and received.
+func (l *Stream) Frames() (sent, received uint64) {
+	return l.streamed.sent.frames.Load(), l.streamed.received.frames.Load()
+}
+
 // meter is the traffic of streams.
 type meter struct {
 	sent, received flow
