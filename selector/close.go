@@ -5,16 +5,14 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/linkerr"
-	"github.com/klink/klink/transport"
 )
 
 // CloseLink closes a link, or a listener, at once. The id is free again, and no Disconnected follows; the
-// next poll hands unfinished sends back as failed.
+// next poll hands unfinished sends back as failed. [Selector.CloseAfterFlush] finishes them first.
 //
-// If input is unread, the system resets the connection and may drop what was sent last. Where that
-// matters, use [Selector.CloseAfterFlush].
+// What was reported as Sent still reaches the peer. Where that needs it, the socket lingers through further polls
+// until the peer closes too, for at most [Options.CloseTimeout].
 func (s *Selector) CloseLink(id string) error {
 	if ln := s.listeners[id]; ln != nil {
 		return s.closeListener(ln)
@@ -23,7 +21,13 @@ func (s *Selector) CloseLink(id string) error {
 	if err != nil {
 		return err
 	}
-	return s.closeNow(l)
+	if !l.needsLinger() {
+		return s.closeNow(l)
+	}
+	s.beginClosing(l)
+	err = l.closeOurSide(time.Now())
+	s.handBackSends(l)
+	return err
 }
 
 // CloseAfterFlush closes a link once its sends have gone out, which takes further polls and at most
@@ -37,34 +41,16 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	if l.channel.State() != channel.Ready && l.frames.Sends() == 0 {
 		return s.closeNow(l)
 	}
+	s.beginClosing(l)
+	return nil
+}
+
+func (s *Selector) beginClosing(l *link) {
 	s.unlist(l)
 	s.closing[l] = struct{}{}
 	s.withdraw(l)
 	l.closing, l.closeBy = true, time.Now().Add(s.options.CloseTimeout)
 	s.schedule(&l.task)
-	return nil
-}
-
-// linger ends a flushed link gently: it says goodbye, and discards input until the peer closes too.
-// Closing a socket with unread input would reset it, and lose what the kernel has yet to send.
-func (s *Selector) linger(l *link, now time.Time) {
-	l.frames.DropUnfinished()
-	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.closeBy)
-	if healthy && l.channel.State() != channel.Closed {
-		healthy = errors.Join(l.channel.Close(now), l.socket.CloseWrite()) == nil
-	}
-	if !healthy || !discardInput(l) || s.watch(&l.task, l.socket.FD(), transport.Read) != nil {
-		_ = s.closeNow(l) // Nobody is left to tell.
-		return
-	}
-	s.scheduleBy(&l.task, l.closeBy)
-}
-
-func discardInput(l *link) (open bool) {
-	scratch := buffer.Get(buffer.ScratchSize)
-	defer scratch.Release()
-	_, err := l.socket.Read(scratch.B[:buffer.ScratchSize])
-	return err == nil || errors.Is(err, transport.ErrWouldBlock)
 }
 
 func (s *Selector) closeNow(l *link) error {

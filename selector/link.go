@@ -33,6 +33,8 @@ type link struct {
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
 	muted, closing           bool
+	// sent and received count frames.
+	sent, received uint64
 
 	frames  frames.Queues
 	channel channel.Channel

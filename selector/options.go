@@ -41,7 +41,7 @@ type Options struct {
 	// IdleTimeout ends a ready link that has moved no application byte for so long. The default is
 	// 9 minutes, and a negative value means never.
 	IdleTimeout time.Duration
-	// CloseTimeout bounds CloseAfterFlush. The default is 10 s.
+	// CloseTimeout bounds CloseAfterFlush, and how long a closed link waits for its peer to read. The default is 10 s.
 	CloseTimeout time.Duration
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
 	MaxFrameSize int

@@ -108,17 +108,21 @@ func (s *Selector) Wakeup() { s.mailbox.interrupt() }
 
 // Close closes every link and listener at once, even if some fail to. If sends were unfinished, one more
 // Poll hands them back; after that Poll returns [ErrClosed]. The last poll's results stay readable.
+//
+// What was reported as Sent still reaches its peer. If sockets must linger for that, Close waits up to a second for
+// their peers to close too, and leaves the rest of [Options.CloseTimeout] to a goroutine.
 func (s *Selector) Close() error {
 	if s.closed || s.poller == nil {
 		return nil
 	}
 	s.closed = true
 	var errs []error
+	last := lastSockets{poller: s.poller, giveUpAt: time.Now().Add(s.options.CloseTimeout)}
 	for _, l := range s.links {
-		errs = append(errs, s.closeNow(l))
+		errs = append(errs, s.closeForGood(l, &last))
 	}
 	for l := range s.closing {
-		errs = append(errs, s.closeNow(l))
+		errs = append(errs, s.closeForGood(l, &last))
 	}
 	for _, ln := range s.listeners {
 		errs = append(errs, s.closeListener(ln))
@@ -129,5 +133,5 @@ func (s *Selector) Close() error {
 	s.publish(time.Now())
 	s.canceler.forget()
 	s.mailbox.close()
-	return errors.Join(append(errs, s.poller.Close())...)
+	return errors.Join(append(errs, last.close())...)
 }

@@ -112,6 +112,7 @@ func (s *Selector) deliver(l *link, now time.Time) {
 		payload := slices.Clip(frame.B)
 		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
 		counted.Received(payload)
+		l.received++
 	}
 	s.gathering.Receives = receives
 }
@@ -124,7 +125,7 @@ func (s *Selector) handBackSends(l *link) {
 	if len(sent)+len(failed) == 0 {
 		return
 	}
-	l.sendingSince = time.Time{}
+	l.sendingSince, l.sent = time.Time{}, l.sent+uint64(len(sent))
 	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
 	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
 	counted := s.counts.of(l)
