@@ -29,6 +29,30 @@ func (c *Cluster) CreateTopic(ctx context.Context) (string, error) {
 	return name, c.AwaitHealthy(ctx, name)
 }
 
+// CreateUnreplicatedTopic is [Cluster.CreateTopic] with each partition on the node of its number alone, so that no
+// leader ever moves.
+func (c *Cluster) CreateUnreplicatedTopic(ctx context.Context) (string, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs(adminListener)...))
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	topic := kmsg.CreateTopicsRequestTopic{Topic: "klink-" + rand.Text(), NumPartitions: -1, ReplicationFactor: -1}
+	for _, n := range c.Nodes {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: n.ID, Replicas: []int32{n.ID}})
+	}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = []kmsg.CreateTopicsRequestTopic{topic}
+	response, err := request.RequestWith(ctx, client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	if err != nil {
+		return "", fmt.Errorf("create a topic: %w", err)
+	}
+	return topic.Topic, c.AwaitHealthy(ctx, topic.Topic)
+}
+
 // AwaitHealthy returns once every node says that all replicas of the topic are in sync, and that each
 // partition is back with its first leader.
 func (c *Cluster) AwaitHealthy(ctx context.Context, topic string) error {
@@ -67,7 +91,7 @@ func checkHealth(ctx context.Context, node kmsg.Requestor, topic string) error {
 	}
 	described := response.Topics[0]
 	for _, p := range described.Partitions {
-		if len(p.ISR) < ClusterSize || p.Leader != p.Replicas[0] {
+		if len(p.ISR) < len(p.Replicas) || p.Leader != p.Replicas[0] {
 			return fmt.Errorf("partition %d has the leader %d, and %v of %v in sync", p.Partition, p.Leader, p.ISR, p.Replicas)
 		}
 	}

@@ -31,7 +31,7 @@ type link struct {
 }
 
 func (s site) newClient(cfg klink.Config) *client {
-	cfg.SetupTimeout, cfg.MaxQueuedSends = patience, 16
+	cfg.SetupTimeout, cfg.MaxQueuedSends = patience, max(cfg.MaxQueuedSends, 16)
 	sel, err := klink.NewSelector(cfg)
 	require.NoError(s, err)
 	s.Cleanup(func() { require.NoError(s, sel.Close()) })

@@ -34,7 +34,7 @@ const (
 var kafka broker.Shared
 
 func TestMain(m *testing.M) {
-	kafka.Config.Listeners = []broker.Listener{newListener(probeListener)}
+	kafka.Config.Listeners = append(broker.StandardListeners(), newListener(probeListener))
 	for _, c := range scenarios {
 		kafka.Config.Listeners = append(kafka.Config.Listeners, newListener(c.listener))
 	}

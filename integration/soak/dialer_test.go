@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink"
-	"github.com/klink/klink/observe"
 )
 
 // maxBuffered bounds the records that wait for a leader.
@@ -26,13 +25,7 @@ type dialerClient struct {
 }
 
 func driveDialer(ctx context.Context, w *workload) error {
-	config := w.config
-	config.Trace.Closed = func(e observe.Event) {
-		if e.Err != nil {
-			w.linkFailed(e.Err)
-		}
-	}
-	dialer, err := klink.NewDialer(config)
+	dialer, err := klink.NewDialer(w.config)
 	if err != nil {
 		return err
 	}
@@ -48,9 +41,19 @@ func driveDialer(ctx context.Context, w *workload) error {
 		return err
 	}
 	defer c.franz.Close()
+	unacked, err := kgo.NewClient(
+		kgo.SeedBrokers(w.config.Brokers...), kgo.Dialer(dialer.DialContext), kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(maxBuffered),
+		kgo.MetadataMinAge(metadataPace), kgo.RetryBackoffFn(func(int) time.Duration { return pace }),
+	)
+	if err != nil {
+		return err
+	}
+	defer unacked.Close()
 
 	var running sync.WaitGroup
 	running.Go(func() { every(ctx, pace, c.produce) })
+	running.Go(func() { every(ctx, pace, func(ctx context.Context) { c.produceUnacked(ctx, unacked) }) })
 	running.Go(func() { every(ctx, pace, c.fetch) })
 	for node := range w.config.Brokers {
 		running.Go(func() { every(ctx, metadataPace, func(ctx context.Context) { c.askForLeaders(ctx, node) }) })
@@ -77,6 +80,13 @@ func (c *dialerClient) produce(ctx context.Context) {
 				c.check(fmt.Errorf("produce: %w", err))
 			}
 		})
+	}
+}
+
+// produceUnacked sends each broker a record with acks=0. The ledger finds out what became of it.
+func (c *dialerClient) produceUnacked(ctx context.Context, producer *kgo.Client) {
+	for node := range int32(partitions) {
+		producer.TryProduce(ctx, &kgo.Record{Topic: c.unackedTopic, Partition: node, Value: valueOf(c.issueUnacked(node))}, nil)
 	}
 }
 

@@ -43,7 +43,9 @@ func (s *soak) inject(f fault, node *broker.Node) {
 	ctx, cancel := context.WithTimeout(s.ctx, f.lasts+2*patience)
 	defer cancel()
 	for _, w := range s.workloads {
-		w.faulty.Store(node.ID)
+		w.setHealthy(node.ID, false)
+		_, err := w.unackedLedger.awaitFound(ctx)
+		s.must(err)
 	}
 	s.must(f.begin(node, ctx))
 	time.Sleep(f.lasts)
@@ -53,6 +55,7 @@ func (s *soak) inject(f fault, node *broker.Node) {
 	errs := make([]error, len(s.workloads))
 	var waiting sync.WaitGroup
 	for i, w := range s.workloads {
+		w.noteBack(node.ID)
 		waiting.Go(func() { errs[i] = w.timeComeback(ctx, node.ID, serving) })
 	}
 	waiting.Wait()
@@ -78,11 +81,13 @@ func (s *soak) settle() {
 	defer cancel()
 	for _, w := range s.workloads {
 		s.must(s.cluster.AwaitHealthy(ctx, w.topic))
+		s.must(s.cluster.AwaitHealthy(ctx, w.unackedTopic))
 	}
 	whole := time.Now()
 	for _, w := range s.workloads {
 		for _, node := range s.cluster.Nodes {
 			s.must(w.awaitWork(ctx, whole, routesTo(node.ID, requestKinds...)))
+			w.setHealthy(node.ID, true)
 		}
 	}
 }

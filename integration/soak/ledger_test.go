@@ -114,3 +114,18 @@ func countBits(set *big.Int) (count int) {
 	}
 	return count
 }
+
+// awaitFound returns once every record that is acknowledged by now has been found. It needs no offsets.
+func (l *ledger) awaitFound(ctx context.Context) (records int, err error) {
+	l.mu.Lock()
+	acknowledged := new(big.Int).Set(&l.acknowledged)
+	l.mu.Unlock()
+	return countBits(acknowledged), await(ctx, func() error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if lost := countBits(new(big.Int).AndNot(acknowledged, &l.found)); lost > 0 {
+			return fmt.Errorf("%d records are missing", lost)
+		}
+		return nil
+	})
+}

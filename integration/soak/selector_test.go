@@ -17,9 +17,11 @@ import (
 )
 
 const (
-	acksAll = -1
+	acksAll, acksNone = -1, 0
 	// maxInFlight is the depth of a link's pipeline, as in Kafka's own producer.
 	maxInFlight = 5
+	// maxQueued leaves room for records with acks=0 while a link holds requests back.
+	maxQueued = 1000
 )
 
 // selectorClient is a small producer and consumer on one selector.
@@ -45,7 +47,7 @@ type link struct {
 
 func driveSelector(ctx context.Context, w *workload) error {
 	config := w.config
-	config.MaxQueuedSends = maxInFlight
+	config.MaxQueuedSends = maxQueued + maxInFlight
 	sel, err := klink.NewSelector(config)
 	if err != nil {
 		return err
@@ -56,6 +58,7 @@ func driveSelector(ctx context.Context, w *workload) error {
 		case <-paced:
 			c.mendLinks()
 			c.produce()
+			c.produceUnacked()
 			c.fetch()
 		case <-metadataDue:
 			c.askForLeaders()
@@ -79,7 +82,6 @@ func (c *selectorClient) poll(timeout time.Duration) {
 	}
 	for _, d := range got.Disconnected {
 		delete(c.links, d.ID)
-		c.linkFailed(d.Err)
 	}
 }
 
@@ -157,6 +159,16 @@ func (c *selectorClient) produce() {
 				c.worked(r)
 			}
 		})
+	}
+}
+
+// produceUnacked sends each broker a record with acks=0, behind the requests that await a reply on its link.
+func (c *selectorClient) produceUnacked() {
+	for node := range int32(len(c.config.Brokers)) {
+		r := route{node, kmsg.Produce}
+		if info, open := c.sel.Info(r.String()); open && info.QueuedSends < maxQueued {
+			c.send(r, calls.Partition{Topic: c.unackedTopic, Index: node}.Produce(valueOf(c.issueUnacked(node)), acksNone, produceTimeout), nil)
+		}
 	}
 }
 

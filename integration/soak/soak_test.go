@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator/scram"
@@ -25,6 +26,8 @@ const (
 	sessionLifetime = 6 * time.Second
 	// overtime is more than the cluster's start, the last fault and the audit can take without failing.
 	overtime = 10 * patience
+	// auditListener is where the records with acks=0 are read back, without klink.
+	auditListener = "AUDIT"
 )
 
 var duration = flag.Duration("duration", 0, "how long to go on with new faults; the soak is skipped without it")
@@ -90,7 +93,7 @@ func startSoak(t *testing.T) *soak {
 	s := &soak{T: t}
 	s.ctx, s.abort = context.WithCancelCause(context.Background())
 	t.Cleanup(func() { s.abort(nil) })
-	var listeners []broker.Listener
+	listeners := []broker.Listener{{Name: auditListener, Protocol: broker.ProtocolPlaintext}}
 	for _, driver := range drivers {
 		listeners = append(listeners, broker.Listener{
 			Name: driver.listener, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
@@ -115,8 +118,10 @@ func startSoak(t *testing.T) *soak {
 func (s *soak) startWorkload(listener, topic string, drive func(context.Context, *workload) error) {
 	w := &workload{listener: listener, topic: topic, abort: s.abort, workedAt: map[route]time.Time{}, failures: map[string]int{}}
 	w.config = klink.Config{Brokers: s.cluster.Addrs(listener), TLS: s.cluster.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)}
+	w.config.Trace.Closed = w.linkClosed
 	s.workloads = append(s.workloads, w)
 	ctx, stop := context.WithCancel(s.ctx)
+	s.readUnacked(ctx, w)
 	ended := make(chan error, 1)
 	go func() {
 		err := drive(ctx, w)
@@ -126,6 +131,21 @@ func (s *soak) startWorkload(listener, topic string, drive func(context.Context,
 	s.Cleanup(func() {
 		stop()
 		assert.NoError(s, <-ended)
+	})
+}
+
+// readUnacked creates the topic for the records with acks=0, and reads it until ctx ends.
+func (s *soak) readUnacked(ctx context.Context, w *workload) {
+	var err error
+	w.unackedTopic, err = s.cluster.CreateUnreplicatedTopic(ctx)
+	s.must(err)
+	consumer, err := kgo.NewClient(
+		kgo.SeedBrokers(s.cluster.Addrs(auditListener)...), kgo.ConsumeTopics(w.unackedTopic), kgo.FetchMaxWait(fetchWait), kgo.MetadataMinAge(metadataPace),
+	)
+	s.must(err)
+	s.Cleanup(consumer.Close)
+	go every(ctx, pace, func(ctx context.Context) {
+		consumer.PollFetches(ctx).EachRecord(func(record *kgo.Record) { w.check(w.unackedLedger.find(record)) })
 	})
 }
 
@@ -141,8 +161,11 @@ func (s *soak) counts(w *workload) broker.Counts {
 func (s *soak) judge(w *workload) {
 	records, err := w.ledger.audit(s.ctx)
 	s.must(err)
+	unacked, err := w.unackedLedger.awaitFound(s.ctx)
+	s.must(err)
 	counts, name := s.counts(w).Since(w.countsAtStart), strings.ToLower(w.listener)
 	s.Logf("%s: %d records produced, %d acknowledged, %d of those found", name, records.issued, records.acknowledged, records.found)
+	s.Logf("%s: %d records with acks=0 to a healthy broker, all found", name, unacked)
 	s.Logf("%s: %d renewals, %d reconnects; failures of links and dials: %v", name, counts.Renewals, counts.Logins, w.failureCounts())
 	s.Logf("%s: a broker that was back answered within %.2f s, and carried records within %.2f s",
 		name, w.slowestAnswer.Seconds(), w.slowestTransfer.Seconds())

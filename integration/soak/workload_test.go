@@ -6,8 +6,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,6 +15,7 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
 // What both drivers' clients keep to.
@@ -53,6 +54,9 @@ type workload struct {
 	listener, topic string
 	config          klink.Config
 	ledger          ledger
+	// unackedTopic takes the records with acks=0. Its ledger counts one as acknowledged if its broker was healthy.
+	unackedTopic  string
+	unackedLedger ledger
 	// abort ends the soak.
 	abort context.CancelCauseFunc
 
@@ -60,12 +64,12 @@ type workload struct {
 	countsAtStart                  broker.Counts
 	slowestAnswer, slowestTransfer time.Duration
 
-	// faulty is the node of the latest fault.
-	faulty atomic.Int32
-
 	mu       sync.Mutex
 	workedAt map[route]time.Time
 	failures map[string]int
+	// healthy is false for a node from just before a fault until the cluster has settled. backAt is that fault's end.
+	healthy [broker.ClusterSize]bool
+	backAt  [broker.ClusterSize]time.Time
 }
 
 // check ends the soak unless err is nil.
@@ -96,18 +100,47 @@ func (w *workload) awaitWork(ctx context.Context, after time.Time, routes []rout
 	})
 }
 
-// linkFailed counts a failure. Every fault here passes, so a client that was told not to retry would be lost.
-func (w *workload) linkFailed(failure *linkerr.Error) {
-	if !failure.Retriable {
-		w.check(fmt.Errorf("a passing fault was called final: %w", failure))
+func (w *workload) setHealthy(node int32, healthy bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.healthy[node] = healthy
+}
+
+func (w *workload) noteBack(node int32) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.backAt[node] = time.Now()
+}
+
+// issueUnacked returns the number of a record with acks=0 for a node. If the node is healthy, the record must be stored.
+func (w *workload) issueUnacked(node int32) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	number := w.unackedLedger.issue()
+	if w.healthy[node] {
+		w.unackedLedger.acknowledge(number, node, -1)
 	}
-	kind := fmt.Sprintf("%s/%s", failure.Stage, failure.Cause)
-	if failure.Addr != w.config.Brokers[w.faulty.Load()] {
-		kind += "(bystander)"
+	return number
+}
+
+// linkClosed counts a failure, and ends the soak at one that no fault explains.
+func (w *workload) linkClosed(e observe.Event) {
+	if e.Err == nil {
+		return
+	}
+	// Every fault here passes, so a client that was told not to retry would be lost.
+	if !e.Err.Retriable {
+		w.check(fmt.Errorf("a passing fault was called final: %w", e.Err))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.failures[kind]++
+	node := slices.Index(w.config.Brokers, e.Addr)
+	// A link that is seldom used learns late that its broker was restarted.
+	stale := e.Err.Cause == linkerr.Closed && time.Since(w.backAt[node]) < e.Duration
+	if w.healthy[node] && !stale {
+		w.check(fmt.Errorf("a link to a healthy broker has ended: %w", e.Err))
+	}
+	w.failures[fmt.Sprintf("%s/%s", e.Err.Stage, e.Err.Cause)]++
 }
 
 func (w *workload) failureCounts() map[string]int {
