@@ -30,6 +30,16 @@ type Adviser interface {
 	Advice() string
 }
 
+// Rotating is a [Mechanism] whose credentials can change while the program runs. Once it has logged in, a
+// later refusal is retriable: the two ends may be in the middle of a rotation.
+type Rotating interface {
+	Mechanism
+	// Revision returns a number that changes when the credentials do, such as a seeded hash of them. It is
+	// called only after a refusal: before each new attempt, and twice a second while links wait to reconnect.
+	// It may block, and other calls may overlap it.
+	Revision(ctx context.Context) uint64
+}
+
 // Exchange is the client's half of one login.
 //
 // An error from Start or Step ends the link with the cause credentials-unavailable, unless it is a
@@ -40,6 +50,14 @@ type Exchange interface {
 	// last response to send or with nil. The link turns ready only after done. No call follows done or an
 	// error, and the calls of one exchange never overlap.
 	Step(ctx context.Context, challenge []byte) (response []byte, done bool, err error)
+}
+
+// Redactor is an [Exchange] that removes its secret from the reason that a server gives for a refusal. Without
+// one, klink finds a PLAIN password, a bearer token, a SCRAM proof, and a message that is quoted whole.
+type Redactor interface {
+	Exchange
+	// Redact returns what may be shown of text. If that is nothing, the error gives no reason.
+	Redact(text string) string
 }
 
 // ExchangeFunc makes an [Exchange] of a function.

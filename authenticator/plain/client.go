@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -23,12 +24,19 @@ const (
 // New returns the mechanism that logs in as user. If the user or the password is empty or holds a NUL,
 // each login fails with the cause config.
 func New(user, password string) authenticator.Mechanism {
-	return From(func(context.Context) (string, string, error) { return user, password, nil })
+	return client{func(context.Context) (string, string, error) { return user, password, nil }}
 }
 
 // From is like [New], but asks for the credentials at each login. Many links may ask at the same time.
+// The mechanism is an [authenticator.Rotating], so it also asks while links wait after a refusal.
 func From(credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
-	return client{credentials}
+	return rotatingClient{client{credentials}}
+}
+
+type rotatingClient struct{ client }
+
+func (c rotatingClient) Revision(ctx context.Context) uint64 {
+	return rotation.PasswordRevision(ctx, c.credentials)
 }
 
 type client struct {

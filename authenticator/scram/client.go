@@ -8,24 +8,32 @@ import (
 	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/redact"
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
 
 // SHA256 returns the mechanism that logs in as user with SCRAM-SHA-256. If the user or the password is
 // empty, or the user holds a NUL, each login fails with the cause config.
 func SHA256(user, password string) authenticator.Mechanism {
-	return From(HashSHA256, fixed(user, password))
+	return newClient(HashSHA256, byPassword, fixed(user, password))
 }
 
 // SHA512 is like [SHA256], for SCRAM-SHA-512.
 func SHA512(user, password string) authenticator.Mechanism {
-	return From(HashSHA512, fixed(user, password))
+	return newClient(HashSHA512, byPassword, fixed(user, password))
 }
 
 // From is like [SHA256] and [SHA512], but asks for the credentials at each login. Many links may ask at
-// the same time.
+// the same time. The mechanism is an [authenticator.Rotating], so it also asks while links wait after a refusal.
 func From(hash Hash, credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
-	return newClient(hash, byPassword, credentials)
+	return rotatingClient{newClient(hash, byPassword, credentials)}
+}
+
+type rotatingClient struct{ client }
+
+func (c rotatingClient) Revision(ctx context.Context) uint64 {
+	return rotation.PasswordRevision(ctx, c.credentials)
 }
 
 func fixed(user, password string) func(context.Context) (string, string, error) {
@@ -81,8 +89,16 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 	ring := c.keyring(newHash, user, password)
 	login := &clientLogin{extensions: c.kind.extensions, ring: ring, conversation: ring.library.NewConversation()}
 	login.next = login.open
-	return authenticator.ExchangeFunc(login.step), nil
+	return clientExchange{login.step, redact.Password(password)}, nil
 }
+
+type clientExchange struct {
+	authenticator.ExchangeFunc
+	filter redact.Filter
+}
+
+// Redact keeps the secret out of a server's text. SCRAM does not send it, but a broker knows the HMAC of its own token.
+func (e clientExchange) Redact(text string) string { return e.filter(text) }
 
 // clientLogin adds to the library's conversation the checks that it lacks, and a cause for each failure.
 // The library's errors about a message quote it, so they are never passed on.

@@ -21,13 +21,13 @@ var byDelegationToken = credentialKind{
 // owner. The HMAC is its standard base64 text, as kafka-delegation-tokens.sh prints it. A token works with
 // either hash, and its expiry ends the session.
 func DelegationToken(hash Hash, id, hmac string) authenticator.Mechanism {
-	return DelegationTokenFrom(hash, fixed(id, hmac))
+	return newClient(hash, byDelegationToken, fixed(id, hmac))
 }
 
 // DelegationTokenFrom is like [DelegationToken], but asks for the token at each login. Many links may ask at
-// the same time.
+// the same time. The mechanism is an [authenticator.Rotating], as that of [From] is.
 func DelegationTokenFrom(hash Hash, token func(ctx context.Context) (id, hmac string, err error)) authenticator.Mechanism {
-	return newClient(hash, byDelegationToken, token)
+	return rotatingClient{newClient(hash, byDelegationToken, token)}
 }
 
 // signExtensions redoes the library's final message, whose proof cannot cover an extension. It unmasks the

@@ -11,8 +11,15 @@ const MaxCached = maxCached
 
 var DeriveCredential = deriveCredential
 
+func clientOf(mechanism authenticator.Mechanism) client {
+	if rotating, ok := mechanism.(rotatingClient); ok {
+		return rotating.client
+	}
+	return mechanism.(client)
+}
+
 func WithClientNonce(mechanism authenticator.Mechanism, nonce string) authenticator.Mechanism {
-	c, _ := mechanism.(client)
+	c := clientOf(mechanism)
 	get, fixed := c.keyring, new(sync.Map)
 	c.keyring = func(newHash hashFunc, user, password string) *keyring {
 		ring := get(newHash, user, password)
@@ -33,7 +40,7 @@ func WithServerNonce(mechanism authenticator.ServerMechanism, nonce string) auth
 // OnDerive calls derived within each key derivation. It watches the hash rather than the cache, so that it
 // also sees a derivation that the SCRAM library makes on its own.
 func OnDerive(mechanism authenticator.Mechanism, derived func()) authenticator.Mechanism {
-	c, _ := mechanism.(client)
+	c := clientOf(mechanism)
 	get := c.keyring
 	c.keyring = func(newHash hashFunc, user, password string) *keyring {
 		return get(func() hash.Hash { return watchedHash{newHash(), derived} }, user, password)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/kafkawire"
+	"github.com/klink/klink/internal/redact"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -50,9 +51,9 @@ type Client struct {
 	authenticateVersion int16
 	exchange            authenticator.Exchange
 	rounds              int
-	// hide takes this login's bearer token, if it has one, out of a server's words.
-	hide  func(string) string
-	login transport.Login
+	// filters has one entry for each message of this login, to keep its secret out of a server's text.
+	filters []redact.Filter
+	login   transport.Login
 
 	// granted is the lifetime in the latest reply, which counts only if that was the last.
 	granted time.Duration
@@ -104,10 +105,7 @@ func (c *Client) Receive(ctx context.Context, frame []byte, now time.Time) Turn 
 
 func (c *Client) report(turn Turn, err error) Turn {
 	if err != nil {
-		failure := linkerr.From(err, linkerr.CredentialsUnavailable).At("", linkerr.StageSASL)
-		// A link is bound to its first principal, so a new one may log in where this one cannot renew.
-		failure.Retriable = failure.Retriable || c.renewing() && failure.Cause == linkerr.BadCredentials
-		turn.Err = failure
+		turn.Err = c.allowRetry(linkerr.From(err, linkerr.CredentialsUnavailable).At("", linkerr.StageSASL))
 	}
 	turn.Login = c.login
 	return turn
@@ -228,9 +226,7 @@ func (c *Client) step(ctx context.Context, challenge []byte, now time.Time) (Tur
 	}
 	response, done, err := c.exchange.Step(ctx, challenge)
 	opening := c.rounds == 1
-	if opening {
-		c.hide = bearerHider(response)
-	}
+	c.filters = append(c.filters, filterFor(response))
 	switch {
 	case err != nil:
 		return Turn{}, err
@@ -261,7 +257,8 @@ func (c *Client) succeed(now time.Time) Turn {
 	if renewed {
 		c.login.Renewals, c.login.LastRenewal = c.login.Renewals+1, now.Sub(c.renewalBegan)
 	}
-	c.state, c.exchange, c.hide, c.renewalBegan, c.expiry = loggedIn, nil, nil, time.Time{}, time.Time{}
+	c.tracker().Accepted(c.link.Addr)
+	c.state, c.exchange, c.filters, c.renewalBegan, c.expiry = loggedIn, nil, nil, time.Time{}, time.Time{}
 	if c.login.Lifetime = c.granted; c.granted == 0 {
 		return Turn{Done: true, renewed: renewed}
 	}

@@ -3,7 +3,6 @@ package saslsession
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -36,8 +35,11 @@ func (c *Client) handshakeRefusal(code int16) *linkerr.Error {
 
 func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.Error {
 	detail := fmt.Errorf("the server answered with error %d", response.ErrorCode)
-	if message := response.ErrorMessage; message != nil && *message != "" {
-		detail = fmt.Errorf("the server says: %s", c.hide(*message))
+	if response.ErrorMessage != nil {
+		// A text that is dropped looks like none, so that the error does not say that it had a secret.
+		if message := c.withoutSecrets(*response.ErrorMessage); message != "" {
+			detail = fmt.Errorf("the server says: %s", message)
+		}
 	}
 	switch response.ErrorCode {
 	case authenticationFailed:
@@ -57,20 +59,6 @@ func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.
 		// No verdict on the credentials: Kafka's own client tries again.
 		return linkerr.New(linkerr.Closed, detail)
 	}
-}
-
-// bearerField is how a token is sent (RFC 7628, section 3.1), also by a mechanism that is not ours. Its
-// padding is left out, since JSON may escape that.
-var bearerField = regexp.MustCompile(`\x01auth=(?i:bearer) +([^\x01=]+)`)
-
-// bearerHider is for a server that quotes the token which it refuses. A password is not treated so: the gap
-// in "Invalid username or password" would give one away.
-func bearerHider(opening []byte) func(string) string {
-	if field := bearerField.FindSubmatch(opening); field != nil {
-		bearer := string(field[1])
-		return func(text string) string { return strings.ReplaceAll(text, bearer, "<token>") }
-	}
-	return func(text string) string { return text }
 }
 
 func (c *Client) offered() string {

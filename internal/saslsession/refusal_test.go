@@ -32,7 +32,7 @@ func (q quoting) Start(context.Context, authenticator.Link) (authenticator.Serve
 
 func TestATokenThatTheServerQuotesIsNotShown(t *testing.T) {
 	link := authenticator.Link{Encrypted: true}
-	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static("hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"}})
+	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static("hunter2.hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"}})
 	require.NoError(t, err)
 	for challenges := range 2 {
 		client := saslsession.NewClient(mechanism, "", 0, link)
