@@ -51,6 +51,7 @@ type ServerConfig struct {
 
 // Client returns the client's end. Settings that cannot work fail each link with the cause config.
 func Client(config ClientConfig) transport.Wrapper {
+	config.Mechanism = saslsession.Track(config.Mechanism)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		return &client{layer: newLayer(lower, link), config: &config}
 	}
