@@ -89,6 +89,7 @@ func (s *Selector) closeSocket(l *link) error {
 func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.dialing != nil {
 		l.dialing.lookup.Cancel()
+		l.origin.endWatch()
 	}
 	if l.closing {
 		delete(s.closing, l)

@@ -57,7 +57,7 @@ func (s *Selector) open(id string, from *origin, startAt time.Time) *link {
 // connect takes a link through Resolving and Connecting.
 func (s *Selector) connect(l *link, now time.Time) {
 	d := l.dialing
-	if now.Before(d.startAt) {
+	if s.waitsToReconnect(l, now) {
 		return
 	}
 	if !d.startAt.IsZero() {
