@@ -2,12 +2,12 @@ package oauthbearer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -21,8 +21,11 @@ const (
 	leastLife = 100 * time.Millisecond
 	// leastGain is how much longer a renewal must make a session to be worth a login.
 	leastGain = time.Second
-	// patience is how long a fetch may delay a link that can do without it.
-	patience = time.Second
+	// optionalWait is how long a fetch may delay a link that can do without it.
+	optionalWait = time.Second
+	// retryWindow is how long a login repeats a fetch that fails. Kafka's client takes 10 s. That is also the
+	// default set-up timeout, which would then end the link before it could report the source's error.
+	retryWindow = 9 * time.Second
 	// lastChance is the end of a session in which a renewal that is put off may not get another turn.
 	lastChance = 3 * time.Second
 
@@ -42,20 +45,15 @@ type cache struct {
 	// staleAt is when little of the token's life is left; refetchAt is earlier once a server has refused it.
 	staleAt, refetchAt time.Time
 
-	flight    *flight
-	failure   error
+	// fetching is closed when the fetch in progress ends. It is nil if there is none.
+	fetching chan struct{}
+	// askedAt is when the latest fetch began. While fetches fail one after another, it is when the first began.
+	askedAt time.Time
+	// failure is the error of the last fetch that has ended.
+	failure error
+	// backoff is the last pause between fetches, and notBefore is its end.
 	backoff   time.Duration
 	notBefore time.Time
-}
-
-// flight is a fetch in progress.
-type flight struct {
-	began   time.Time
-	done    chan struct{}
-	cancel  context.CancelFunc
-	waiters int
-	// abandoned is set if it ended by being cancelled, which says nothing about the source.
-	abandoned bool
 }
 
 // get returns the token for a login, or for the renewal of a session that ends at sessionExpiry.
@@ -77,21 +75,32 @@ func (c *cache) get(ctx context.Context, sessionExpiry time.Time) (string, error
 	}
 }
 
-// refresh starts or joins a fetch if one is due, and waits as long as the link should. Its error is the context's.
+// refresh starts or joins a fetch if one is due, and repeats one that fails for a transient reason. It waits
+// as long as the link should. Its error is the context's.
 func (c *cache) refresh(ctx context.Context, sessionExpiry time.Time) error {
 	for now := time.Now(); c.wantsFetch(now, sessionExpiry); now = time.Now() {
-		if c.flight == nil {
-			if now.Before(c.notBefore) {
-				return nil
-			}
-			c.takeOff(now)
+		if c.fetching == nil && !now.Before(c.notBefore) {
+			c.startFetch(now)
 		}
-		joined := c.flight
-		if err := c.await(ctx, c.giveUp(now, sessionExpiry)); err != nil || !joined.abandoned {
+		limit := c.waitLimit(now, sessionExpiry)
+		if joined := c.fetching; joined != nil {
+			if err := c.wait(ctx, joined, limit); err != nil || c.fetching == joined {
+				return err
+			}
+		}
+		if !c.retrying() || !limit.IsZero() && limit.Before(c.notBefore) {
+			return nil
+		}
+		if err := c.wait(ctx, nil, c.notBefore); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// retrying reports whether the last fetch has failed, and links should wait for the next.
+func (c *cache) retrying() bool {
+	return isTransient(c.failure) && !c.notBefore.After(c.askedAt.Add(retryWindow))
 }
 
 func (c *cache) wantsFetch(now, sessionExpiry time.Time) bool {
@@ -102,62 +111,70 @@ func (c *cache) prolongs(sessionExpiry time.Time) bool {
 	return c.current.outlasts(sessionExpiry.Add(leastGain))
 }
 
-// serves turns down a renewal with a nearly dead token, which would only lead to ever shorter sessions; the
-// session then goes on and asks again. A renewal that is forced early, as by a probe, may gain nothing.
+// serves reports whether to send the current token.
+//
+// A healthy source may give the same token until shortly before it expires, as oauth2.ReuseTokenSource does. A
+// renewal then sends that token, although the session gets no longer. If the source is failing or fixed, the
+// renewal fails instead: the session goes on, and the failure is reported while there is time to fix it.
 func (c *cache) serves(now, sessionExpiry time.Time) bool {
-	return c.current.outlasts(now.Add(leastLife)) && (c.prolongs(sessionExpiry) || now.Before(c.staleAt))
+	healthy := !c.source.fixed && c.failure == nil && c.current.outlasts(now.Add(leastGain+leastLife))
+	return c.current.outlasts(now.Add(leastLife)) && (healthy || c.prolongs(sessionExpiry) || now.Before(c.staleAt))
 }
 
-// giveUp returns a channel that ends the wait for a fetch, or nil if the link cannot do without it.
-func (c *cache) giveUp(now, sessionExpiry time.Time) <-chan time.Time {
-	canGoOn := c.serves(now.Add(patience), sessionExpiry) || sessionExpiry.Sub(now) > lastChance
-	switch {
-	case !canGoOn:
-		return nil
-	case c.backoff > 0 && c.failure != nil:
-		return time.After(0) // The source is down, and is not expected to answer.
-	default:
-		return time.After(c.flight.began.Add(patience).Sub(now))
+// waitLimit returns when a link stops waiting for a new token, or zero if it cannot do without one.
+func (c *cache) waitLimit(now, sessionExpiry time.Time) time.Time {
+	hasToken := c.serves(now.Add(optionalWait), sessionExpiry) && c.prolongs(sessionExpiry)
+	if hasToken || sessionExpiry.Sub(now) > lastChance {
+		return c.askedAt.Add(optionalWait)
 	}
+	return time.Time{}
 }
 
-// await releases the lock while it waits. A fetch is cancelled once the last link that waits for it has closed.
-func (c *cache) await(ctx context.Context, giveUp <-chan time.Time) error {
-	f := c.flight
-	f.waiters++
+// wait releases the lock until done is closed, limit has come, or ctx has ended. A zero limit is none.
+func (c *cache) wait(ctx context.Context, done <-chan struct{}, limit time.Time) error {
+	var timeout <-chan time.Time
+	if !limit.IsZero() {
+		timeout = time.After(time.Until(limit))
+	}
 	c.mu.Unlock()
+	defer c.mu.Lock()
 	select {
-	case <-f.done:
-	case <-giveUp:
+	case <-done:
+	case <-timeout:
 	case <-ctx.Done():
-	}
-	c.mu.Lock()
-	if f.waiters--; f.waiters == 0 && ctx.Err() != nil {
-		f.cancel()
 	}
 	return ctx.Err()
 }
 
-func (c *cache) takeOff(now time.Time) {
-	ctx, cancel := context.WithCancel(context.Background())
-	f := &flight{began: now, done: make(chan struct{}), cancel: cancel}
-	c.flight = f
+// startFetch starts a fetch that no link can cancel, so a slow one still gives its token to the next link.
+// Each source limits its own time.
+func (c *cache) startFetch(now time.Time) {
+	switch {
+	case c.failure == nil:
+		c.askedAt = now
+	case now.Sub(c.notBefore) > maxBackoff: // The last failure is too old to say that the source is still down.
+		c.askedAt, c.backoff = now, 0
+	}
+	done := make(chan struct{})
+	c.fetching = done
 	go func() {
+		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		fetched, err := guarded(ctx, c.source.fetch)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if f.abandoned = ctx.Err() != nil && errors.Is(err, context.Canceled); !f.abandoned {
-			c.land(fetched, err, time.Now())
-		}
-		c.flight = nil
-		close(f.done)
+		c.finishFetch(fetched, err, time.Now())
+		c.fetching = nil
+		close(done)
 	}()
 }
 
-func (c *cache) land(fetched token, err error, now time.Time) {
+func (c *cache) finishFetch(fetched token, err error, now time.Time) {
 	if err == nil && !fetched.outlasts(now.Add(leastLife)) {
 		err = fmt.Errorf("the token expired at %s, by this machine's clock", fetched.expiry.UTC().Format(time.RFC3339))
+	}
+	if err != nil && c.failure == nil {
+		c.backoff = 0 // It may have grown while a healthy source gave the same token.
 	}
 	c.failure = err
 	progress := err == nil && (fetched.expiry.IsZero() || fetched.expiry.After(c.current.expiry))
@@ -184,7 +201,20 @@ func (c *cache) backOff(now time.Time) {
 	if left := c.current.expiry.Sub(now); left > 0 {
 		pause = min(pause, max(left/4, minBackoff))
 	}
+	if left := c.askedAt.Add(retryWindow).Sub(now); left > 0 && c.failure != nil {
+		pause = min(pause, left)
+	}
 	c.notBefore = now.Add(pause)
+}
+
+// revision reads a token file again. It asks no other source, which could issue a new token at each call.
+func (c *cache) revision(ctx context.Context) uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.source.local {
+		_ = c.refresh(ctx, time.Time{}) // If the context ends, the last token counts.
+	}
+	return rotation.Revision(c.current.bearer)
 }
 
 // refused has a token replaced early, as it may have been revoked. Not at once: the next may be refused too.

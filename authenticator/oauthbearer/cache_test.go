@@ -20,6 +20,7 @@ import (
 const (
 	issuedLife = 100 * time.Second
 	issueTime  = 10 * time.Millisecond
+	hangTime   = 10 * time.Second
 )
 
 var errDown = errors.New("the issuer is down")
@@ -34,14 +35,14 @@ type issuer struct {
 func (i *issuer) fetch(ctx context.Context) (token, error) {
 	number, takes := i.fetches.Add(1), issueTime
 	if i.hangs.Load() {
-		takes = defaultTimeout
+		takes = hangTime
 	}
 	select {
 	case <-ctx.Done():
 		return token{}, ctx.Err()
 	case <-time.After(takes):
 	}
-	if i.down.Load() || takes == defaultTimeout {
+	if i.down.Load() || takes == hangTime {
 		return token{}, errDown
 	}
 	return token{strconv.Itoa(int(number)), time.Now().Add(issuedLife)}, nil
@@ -87,7 +88,7 @@ func TestRenewalFetchesOnlyIfTheTokenEndsWithTheSession(t *testing.T) {
 	})
 }
 
-func TestNearlyDeadTokenRenewsNoSession(t *testing.T) {
+func TestNearlyDeadStaticTokenRenewsNoSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tokenEnd := time.Now().Add(issuedLife)
 		mechanism := mechanismOf(t, Static(jwtUntil(tokenEnd)))
@@ -131,29 +132,19 @@ func TestHangingSourceHoldsLinksBackOnlyOnce(t *testing.T) {
 		i.hangs.Store(true)
 		time.Sleep(76 * time.Second)
 		var held time.Duration
+		hangBegan := time.Now()
 		for range 15 {
 			began := time.Now()
 			assert.Equal(t, "1", loginToken(t, mechanism))
 			_, err := sent(t, mechanism, tokenEnd)
-			assert.ErrorIs(t, err, linkerr.CredentialsUnavailable, "the session goes on, and asks again")
+			if time.Since(hangBegan) > hangTime+issueTime {
+				assert.ErrorIs(t, err, linkerr.CredentialsUnavailable, "the session goes on, and asks again")
+			}
 			held += time.Since(began)
 			time.Sleep(time.Second)
 		}
-		assert.Equal(t, patience, held)
-		time.Sleep(defaultTimeout)
-	})
-}
-
-func TestFetchEndsWithItsLastLinkAndDoesNotFailTheNext(t *testing.T) {
-	withIssuer(t, func(t *testing.T, i *issuer, mechanism authenticator.Mechanism) {
-		i.hangs.Store(true)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		_, err := mechanism.Start(ctx, private)
-		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
-
-		i.hangs.Store(false)
-		assert.Equal(t, "2", loginToken(t, mechanism))
+		assert.Equal(t, optionalWait, held)
+		time.Sleep(hangTime)
 	})
 }
 

@@ -5,17 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/klink/klink/linkerr"
 )
 
 const (
-	// callTimeout is above the timeouts that sources usually have, so that their own errors are seen.
+	// callTimeout limits one fetch. It is above the timeouts that sources usually have, so that their own errors are seen.
 	callTimeout = 30 * time.Second
 	// maxCalls bounds the goroutines that a source which never returns can hold.
 	maxCalls = 16
 )
 
+// transientError is a failure of a fetch that may be over a moment later, unless it says that it is not retriable.
+type transientError struct{ error }
+
+func (e transientError) Unwrap() error { return e.error }
+
+func isTransient(err error) bool {
+	return errors.As(err, new(transientError)) && linkerr.From(err, linkerr.CredentialsUnavailable).Retriable
+}
+
 // abandonable makes a fetch of a call that may not heed its context, so that one which hangs does not stop all
-// later ones. It outlasts the links that asked: the next may use its token.
+// later ones.
 func abandonable(call func(context.Context) (token, error)) func(context.Context) (token, error) {
 	type answer struct {
 		token token

@@ -11,11 +11,12 @@
 package oauthbearer
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/redact"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -47,7 +48,7 @@ func New(config Config) (authenticator.Mechanism, error) {
 		return nil, linkerr.New(linkerr.Config, err)
 	}
 	tokens := &cache{source: source}
-	return client(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+	mechanism := client(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
 		if err := link.CheckPrivate(); err != nil {
 			return nil, err
 		}
@@ -56,8 +57,19 @@ func New(config Config) (authenticator.Mechanism, error) {
 			return nil, err
 		}
 		return logIn(bearer, extensions, tokens.refused), nil
-	}), nil
+	})
+	if source.fixed {
+		return mechanism, nil
+	}
+	return rotatingClient{mechanism, tokens.revision}, nil
 }
+
+type rotatingClient struct {
+	client
+	revision func(context.Context) uint64
+}
+
+func (c rotatingClient) Revision(ctx context.Context) uint64 { return c.revision(ctx) }
 
 // client is a function so that printing it shows no token.
 type client func(context.Context, authenticator.Link) (authenticator.Exchange, error)
@@ -84,8 +96,8 @@ func logIn(bearer string, extensions map[string]string, onRefusal func(bearer st
 			return nil, true, nil
 		}
 		onRefusal(bearer)
-		reason := withoutToken(string(challenge), bearer)
-		failure := linkerr.Errorf(linkerr.BadCredentials, "the server refused the token: %s", reason)
+		reason := redact.Token(bearer)(string(challenge))
+		failure := linkerr.Errorf(linkerr.BadCredentials, "the server refused the token: %s", cmp.Or(reason, "no reason can be shown"))
 		failure.Hint = refusalAdvice
 		refusal = failure
 		if reason != string(challenge) {
@@ -95,5 +107,3 @@ func logIn(bearer string, extensions map[string]string, onRefusal func(bearer st
 		return []byte(separator), false, nil
 	}
 }
-
-func withoutToken(text, bearer string) string { return strings.ReplaceAll(text, bearer, "<token>") }

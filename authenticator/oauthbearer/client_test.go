@@ -159,9 +159,11 @@ func TestFaultyTokenSourceFailsTheLoginAndShowsNoSecret(t *testing.T) {
 			return nil, &oauth2.RetrieveError{Response: &http.Response{StatusCode: http.StatusUnauthorized}, Body: []byte("hunter2")}
 		},
 	} {
-		err := loginError(t, mechanismOf(t, TokenSource(source)))
-		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
-		assert.ErrorContains(t, err, want)
-		assert.NotContains(t, err.Error(), "hunter2")
+		synctest.Test(t, func(t *testing.T) {
+			err := loginError(t, mechanismOf(t, TokenSource(source)))
+			assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
+			assert.ErrorContains(t, err, want)
+			assert.NotContains(t, err.Error(), "hunter2")
+		})
 	}
 }

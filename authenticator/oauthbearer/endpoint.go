@@ -3,6 +3,7 @@ package oauthbearer
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,8 +18,6 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-const defaultTimeout = 10 * time.Second
-
 // errorCodes are those of RFC 6749. No other text from an endpoint is shown, since it may repeat the request.
 var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant unauthorized_client
 	unsupported_grant_type invalid_scope access_denied server_error temporarily_unavailable`)
@@ -32,7 +31,7 @@ type Endpoint struct {
 	// Unescaped sends the client's id and secret as they are, as Kafka's clients do by default. RFC 6749 has
 	// them URL-encoded first.
 	Unescaped bool
-	// Timeout bounds one fetch. Zero means 10 s.
+	// Timeout bounds one request. Zero means 30 s.
 	Timeout time.Duration
 	// Transport makes the requests. Nil means one with the system's CAs and the environment's proxy, which
 	// keeps no connection open.
@@ -58,7 +57,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 	}
 	client := &http.Client{
 		Transport:     endpoint.Transport,
-		Timeout:       cmp.Or(endpoint.Timeout, defaultTimeout),
+		Timeout:       cmp.Or(endpoint.Timeout, callTimeout),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	if client.Transport == nil {
@@ -103,7 +102,11 @@ func unreachable(target *url.URL, err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	return fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
+	failure := fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return failure
+	}
+	return transientError{failure}
 }
 
 func readReply(response *http.Response, asked time.Time) (token, error) {
@@ -118,9 +121,11 @@ func readReply(response *http.Response, asked time.Time) (token, error) {
 	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
 	switch {
 	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated, reply.Error != "" && bearer == "":
-		return token{}, endpointRefusal(response.StatusCode, reply.Error)
-	case err != nil:
+		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error)}
+	case errors.Is(err, limited.TooLargeError(maxReadSize)):
 		return token{}, fmt.Errorf("the token endpoint's reply cannot be read: %w", err)
+	case err != nil:
+		return token{}, transientError{fmt.Errorf("the token endpoint's reply was cut off: %w", err)}
 	case !isJSON || bearer == "":
 		return token{}, errors.New("the token endpoint's reply is not JSON with an access_token")
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -76,11 +77,16 @@ func TestBadReplyIsExplainedWithoutItsText(t *testing.T) {
 		{200, `{"access_token":"hunter2\u0001a=b"}`, "a character", true},
 		{200, `{"access_token":"hunter2"}` + strings.Repeat(" ", maxReadSize), "larger than 1 MiB", true},
 	} {
-		err := loginError(t, mechanismOf(t, answering(t, c.status, c.body)))
-		assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
-		assert.ErrorContains(t, err, c.want)
-		assert.NotContains(t, err.Error(), "hunter2")
-		assert.Equal(t, c.retriable, linkerr.IsRetriable(err), c.want)
+		synctest.Test(t, func(t *testing.T) {
+			err := loginError(t, mechanismOf(t, inMemory(func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(c.status)
+				_, _ = io.WriteString(w, c.body)
+			})))
+			assert.ErrorIs(t, err, linkerr.CredentialsUnavailable)
+			assert.ErrorContains(t, err, c.want)
+			assert.NotContains(t, err.Error(), "hunter2")
+			assert.Equal(t, c.retriable, linkerr.IsRetriable(err), c.want)
+		})
 	}
 }
 
@@ -99,7 +105,8 @@ func TestSilentEndpointTimesOutWithoutShowingItsQuery(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	err := loginError(t, mechanismOf(t, ClientCredentials(Endpoint{URL: url + "?key=hunter2", Timeout: 20 * time.Millisecond}, "id", "secret")))
+	_, err := ClientCredentials(Endpoint{URL: url + "?key=hunter2", Timeout: 20 * time.Millisecond}, "id", "secret").fetch(t.Context())
+	assert.True(t, isTransient(err))
 	assert.ErrorContains(t, err, "no answer from the token endpoint at 127.0.0.1")
 	assert.NotContains(t, err.Error(), "hunter2")
 }

@@ -37,7 +37,7 @@ func Unsigned(claims map[string]any, lifetime time.Duration) Source {
 		return newToken(encode([]byte(`{"alg":"none"}`))+"."+encode(payload)+".", time.Time{})
 	}
 	_, err := mint(context.Background())
-	return Source{fetch: mint, local: true, err: err}
+	return Source{fetch: mint, local: true, fixed: true, err: err}
 }
 
 func numericDate(moment time.Time) float64 { return float64(moment.UnixMilli()) / 1000 }

@@ -103,3 +103,5 @@ func checkExtensions(extensions map[string]string) error {
 	}
 	return nil
 }
+
+func withoutToken(text, bearer string) string { return strings.ReplaceAll(text, bearer, "<token>") }

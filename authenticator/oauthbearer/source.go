@@ -21,6 +21,8 @@ type Source struct {
 	fetch func(context.Context) (token, error)
 	// local marks a source that is cheap enough to ask at every login.
 	local bool
+	// fixed marks a source that nothing can update while the program runs.
+	fixed bool
 	err   error
 }
 
@@ -49,7 +51,7 @@ func (t token) outlasts(moment time.Time) bool {
 // Static always gives the same token. If that is a JWT, logins fail after its exp.
 func Static(bearer string) Source {
 	only, err := newToken(bearer, time.Time{})
-	return Source{fetch: func(context.Context) (token, error) { return only, nil }, local: true, err: err}
+	return Source{fetch: func(context.Context) (token, error) { return only, nil }, local: true, fixed: true, err: err}
 }
 
 // File reads the token from a file at each login. While the file is missing or holds no token, the last
@@ -69,8 +71,9 @@ func File(path string) Source {
 
 // From asks fetch whenever a new token is due, once for all links. A zero expiry leaves it to a JWT's exp.
 //
-// The context ends when the last link that waits has closed, or after 30 s. A call that outlives it is left
-// running, and the next may overlap it. Its errors are shown to people, so they must not hold a secret.
+// The context ends after 30 s, whatever becomes of the links that wait. A call that outlives it is left running,
+// and the next may overlap it. After an error, a login asks again for up to 9 s, unless the error is a
+// [*linkerr.Error] that is not retriable. Errors are shown to people, so they must not hold a secret.
 func From(fetch func(ctx context.Context) (bearer string, expiry time.Time, err error)) Source {
 	if fetch == nil {
 		return Source{}
@@ -78,7 +81,7 @@ func From(fetch func(ctx context.Context) (bearer string, expiry time.Time, err 
 	return Source{fetch: abandonable(func(ctx context.Context) (token, error) {
 		bearer, expiry, err := fetch(ctx)
 		if err != nil {
-			return token{}, err
+			return token{}, transientError{err}
 		}
 		return newToken(bearer, expiry)
 	})}
