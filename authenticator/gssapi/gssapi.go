@@ -16,6 +16,7 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/gssapi/internal/kdc"
 	"github.com/klink/klink/authenticator/gssapi/internal/krb5conf"
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -52,7 +53,7 @@ func New(config Config) (authenticator.Mechanism, error) {
 		return nil, err
 	}
 	tickets := newWallet(service, read, realms)
-	return mechanism{service, func(ctx context.Context, host string) (authenticator.Exchange, error) {
+	return mechanism{service, read, func(ctx context.Context, host string) (authenticator.Exchange, error) {
 		ticket, err := tickets.ticketFor(ctx, host)
 		if err != nil {
 			return nil, linkerr.From(err, linkerr.CredentialsUnavailable)
@@ -63,6 +64,7 @@ func New(config Config) (authenticator.Mechanism, error) {
 
 type mechanism struct {
 	service string
+	read    source
 	// start keeps keys out of the reach of %+v.
 	start func(ctx context.Context, host string) (authenticator.Exchange, error)
 }
@@ -71,6 +73,12 @@ func (mechanism) Name() string { return "GSSAPI" }
 
 func (m mechanism) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
 	return m.start(ctx, link.Host)
+}
+
+// Revision changes with the content of the keytab or the ticket cache.
+func (m mechanism) Revision(context.Context) uint64 {
+	current, _ := m.read() // The digest is zero while the file cannot be read.
+	return rotation.Revision(string(current.digest[:]))
 }
 
 // Advice lists what is left once the KDC has issued a ticket, since the broker does not say.

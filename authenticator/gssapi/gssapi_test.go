@@ -89,7 +89,7 @@ func TestPrintingShowsNoKey(t *testing.T) {
 	require.NoError(t, err)
 	exchange, err := mechanism.Start(t.Context(), authenticator.Link{Host: "a"})
 	require.NoError(t, err)
-	assert.Regexp(t, `^\{service:kafka start:0x\w+\} 0x\w+$`, fmt.Sprintf("%+v %+v", mechanism, exchange))
+	assert.Regexp(t, `^\{service:kafka read:0x\w+ start:0x\w+\} 0x\w+$`, fmt.Sprintf("%+v %+v", mechanism, exchange))
 }
 
 // alias says that every name stands for "real".
