@@ -32,7 +32,6 @@ type origin struct {
 }
 
 func newOrigin(field, noun string, source Source) (origin, error) {
-	source.Content = bytes.Clone(source.Content)
 	o := origin{Source: source, field: field, noun: noun}
 	var err error
 	switch {

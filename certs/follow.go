@@ -18,8 +18,10 @@ const (
 
 // follower keeps the last good material of files that are loaded together.
 type follower struct {
-	origins []origin
-	load    func([]file) (Material, error)
+	newPlan func(Config) (plan, error)
+	// plan was made from config.
+	plan
+	config Config
 
 	good Material
 	// err is why the files cannot be used as they are now.
@@ -32,7 +34,10 @@ type follower struct {
 }
 
 // refresh reports whether good has changed.
-func (f *follower) refresh(now time.Time) bool {
+func (f *follower) refresh(config Config, now time.Time) bool {
+	if !config.equal(f.config) {
+		f.reconfigure(config.clone())
+	}
 	if len(f.origins) == 0 {
 		return false
 	}
@@ -63,6 +68,17 @@ func (f *follower) refresh(now time.Time) bool {
 		}
 	}
 	return false
+}
+
+// reconfigure keeps the last good material, and has the next refresh load the files again.
+func (f *follower) reconfigure(config Config) {
+	next, err := f.newPlan(config)
+	hadStore := f.good.Roots != nil || len(f.good.Identities) > 0
+	if err == nil && len(next.origins) == 0 && hadStore {
+		// Without its trust store, a link would trust the system's CAs.
+		err = &SourceError{Err: errors.New("a store that was set is no longer set")}
+	}
+	*f = follower{newPlan: f.newPlan, plan: next, config: config, good: f.good, err: err}
 }
 
 // readAll fills in the files, and returns a digest of them.

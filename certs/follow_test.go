@@ -184,3 +184,18 @@ func BenchmarkCurrentUnchanged(b *testing.B) {
 		}
 	}
 }
+
+func TestOpenFromKeepsATrustStoreThatIsNoLongerSet(t *testing.T) {
+	ca := tlstest.NewCA(t, "ca")
+	config := certs.Config{TrustStore: certs.Source{Content: ca.PEM()}}
+	stores, err := certs.OpenFrom(func() (certs.Config, error) { return config, nil })
+	require.NoError(t, err)
+	config = certs.Config{}
+	for range 2 {
+		material, err := stores.Current()
+		assert.ErrorContains(t, err, "no longer set")
+		assert.True(t, ca.Pool().Equal(material.Roots))
+	}
+	_, err = certs.OpenFrom(nil)
+	assert.Error(t, err)
+}

@@ -12,14 +12,20 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-func followKeys(config Config) (*follower, error) {
+// plan is the files that make one half of the material, and how to load them. It has no origins if that half is not set.
+type plan struct {
+	origins []origin
+	load    func([]file) (Material, error)
+}
+
+func planKeys(config Config) (plan, error) {
 	keys, err := newOrigin("KeyStore", "key store", config.KeyStore)
 	if err != nil {
-		return nil, err
+		return plan{}, err
 	}
 	chain, err := newOrigin("Chain", "certificate chain", config.Chain)
 	if err != nil {
-		return nil, err
+		return plan{}, err
 	}
 	var origins []origin
 	switch {
@@ -28,9 +34,9 @@ func followKeys(config Config) (*follower, error) {
 	case keys.isSet():
 		origins = []origin{keys}
 	case chain.isSet():
-		return nil, &SourceError{Field: keys.field, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
+		return plan{}, &SourceError{Field: keys.field, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
 	}
-	return &follower{origins: origins, load: func(files []file) (Material, error) {
+	return plan{origins: origins, load: func(files []file) (Material, error) {
 		return loadKeys(files[0], files[len(files)-1], config.KeyPassword)
 	}}, nil
 }
@@ -63,13 +69,13 @@ func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
 	return Material{Identities: identities, Warnings: append(keyFile.label(keys.Warnings), warnings...)}, nil
 }
 
-func followTrust(source Source) (*follower, error) {
-	trust, err := newOrigin("TrustStore", "trust store", source)
+func planTrust(config Config) (plan, error) {
+	trust, err := newOrigin("TrustStore", "trust store", config.TrustStore)
 	if err != nil || !trust.isSet() {
-		return &follower{}, err
+		return plan{}, err
 	}
 	trust.mayBeDirectory = true
-	return &follower{origins: []origin{trust}, load: func(files []file) (Material, error) { return loadTrust(trust, files) }}, nil
+	return plan{origins: []origin{trust}, load: func(files []file) (Material, error) { return loadTrust(trust, files) }}, nil
 }
 
 func loadTrust(trust origin, files []file) (Material, error) {

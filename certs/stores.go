@@ -8,9 +8,11 @@
 package certs
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +33,10 @@ type Source struct {
 }
 
 func (s Source) isSet() bool { return s.Path != "" || len(s.Content) > 0 }
+
+func (s Source) equal(other Source) bool {
+	return s.Path == other.Path && s.Password == other.Password && bytes.Equal(s.Content, other.Content)
+}
 
 // hasContentForPath spots a key that was pasted where its path belongs.
 func (s Source) hasContentForPath() bool { return strings.Contains(s.Path, "-----BEGIN") }
@@ -70,6 +76,18 @@ func (c Config) String() string {
 // GoString is [Config.String], so that %#v prints no secret either.
 func (c Config) GoString() string { return "certs.Config(" + c.String() + ")" }
 
+func (c Config) equal(other Config) bool {
+	return c.KeyStore.equal(other.KeyStore) && c.Chain.equal(other.Chain) && c.TrustStore.equal(other.TrustStore) &&
+		c.KeyPassword == other.KeyPassword
+}
+
+func (c Config) clone() Config {
+	for _, source := range []*Source{&c.KeyStore, &c.Chain, &c.TrustStore} {
+		source.Content = bytes.Clone(source.Content)
+	}
+	return c
+}
+
 // Material is keys and trust at one moment. It never changes.
 type Material struct {
 	// Identities is empty without a key store.
@@ -92,40 +110,59 @@ func (m Material) GoString() string { return "certs.Material(" + m.String() + ")
 // The zero value holds nothing.
 type Stores struct {
 	// current is a closure, which no printing can look into.
-	current func() (*Material, error)
+	current   func() (*Material, error)
+	canChange bool
 }
 
 // Open loads the stores. Its error is a [*SourceError].
 func Open(config Config) (*Stores, error) {
-	keys, err := followKeys(config)
-	if err != nil {
-		return nil, err
+	config = config.clone()
+	canChange := config.KeyStore.Path != "" || config.Chain.Path != "" || config.TrustStore.Path != ""
+	return open(func() (Config, error) { return config, nil }, canChange)
+}
+
+// OpenFrom is like [Open], for passwords, paths or content that change. Each [Stores.Current] calls config, and
+// the calls never overlap. As Current does, config returns its last good result together with any error.
+// A store that was set cannot be removed.
+func OpenFrom(config func() (Config, error)) (*Stores, error) {
+	if config == nil {
+		return nil, &SourceError{Err: errors.New("OpenFrom was given no function")}
 	}
-	trust, err := followTrust(config.TrustStore)
-	if err != nil {
-		return nil, err
-	}
+	return open(config, true)
+}
+
+func open(source func() (Config, error), canChange bool) (*Stores, error) {
 	var mu sync.Mutex
+	keys, trust := &follower{newPlan: planKeys}, &follower{newPlan: planTrust}
 	material := &Material{}
-	stores := &Stores{current: func() (*Material, error) {
+	stores := &Stores{canChange: canChange, current: func() (*Material, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		// Each goes its own way, so that a broken key store cannot keep a removed CA trusted.
+		config, err := source()
+		if err != nil {
+			err = &SourceError{Err: err}
+		}
+		// Each is loaded by itself, so that a broken key store cannot keep a removed CA trusted.
 		now := time.Now()
-		if newKeys, newTrust := keys.refresh(now), trust.refresh(now); newKeys || newTrust {
+		newKeys := keys.refresh(Config{KeyStore: config.KeyStore, Chain: config.Chain, KeyPassword: config.KeyPassword}, now)
+		newTrust := trust.refresh(Config{TrustStore: config.TrustStore}, now)
+		if newKeys || newTrust {
 			material = &Material{
 				Identities: keys.good.Identities,
 				Roots:      trust.good.Roots,
 				Warnings:   slices.Concat(keys.good.Warnings, trust.good.Warnings),
 			}
 		}
-		return material, cmp.Or(keys.err, trust.err)
+		return material, cmp.Or(keys.err, trust.err, err)
 	}}
 	if _, err := stores.Current(); err != nil {
 		return nil, err
 	}
 	return stores, nil
 }
+
+// CanChange reports whether the material comes from a file, or from the function given to [OpenFrom].
+func (s *Stores) CanChange() bool { return s != nil && s.canChange }
 
 // Current returns the material, loaded anew if a file has changed; until then it is the same pointer.
 // If the files cannot be used as they are now, it returns the last good material together with the reason,
@@ -142,6 +179,7 @@ var noMaterial = &Material{}
 // SourceError is why a store cannot be used.
 type SourceError struct {
 	// Field is the one of [Config] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
+	// It is empty if the function given to [OpenFrom] has failed.
 	Field string
 	Err   error
 }
