@@ -6,6 +6,7 @@ import (
 
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -17,11 +18,12 @@ type Client struct {
 	base     *tls.Config
 	names    certs.NameCheck
 	sessions generations[tls.ClientSessionCache]
+	tracker  *rotation.Tracker
 }
 
 // NewClient copies config. It and stores may be nil.
 func NewClient(config *tls.Config, stores *certs.Stores, names certs.NameCheck) *Client {
-	c := &Client{base: cloned(config), names: names}
+	c := &Client{base: cloned(config), names: names, tracker: trackerFor(stores)}
 	c.sessions.stores = stores
 	c.sessions.fresh = func() tls.ClientSessionCache { return tls.NewLRUClientSessionCache(cachedSessions) }
 	return c
@@ -33,6 +35,7 @@ func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 	if h.config.ServerName == "" {
 		h.config.ServerName = hostport.Host(addr)
 	}
+	h.track(c.tracker, addr, foreign)
 	material, sessions := c.sessions.current(h, foreign)
 	apply(material, h.config, &h.config.RootCAs)
 	h.config.ClientSessionCache = nil

@@ -56,7 +56,7 @@ var untypedFailures = []struct {
 
 // Explain classifies an error that crypto/tls gave in the handshake.
 func (h *Handshake) Explain(err error) *linkerr.Error {
-	return h.classify(err).At("", linkerr.StageTLS)
+	return h.allowRetry(h.classify(err).At("", linkerr.StageTLS))
 }
 
 // ExplainClose classifies the end of the connection in the handshake, given whether it was the only

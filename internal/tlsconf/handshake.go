@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/klink/klink/internal/offload"
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
@@ -18,6 +19,8 @@ type Handshake struct {
 	request  *certificateRequest   // nil unless the server asked this client for a certificate
 	chains   [][]*x509.Certificate // nil unless verified by hand
 	warnings []string
+	tracker  *rotation.Tracker // nil unless this is a client whose stores can change
+	addr     string
 }
 
 func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, text.Printable(warning)) }

@@ -85,7 +85,10 @@ func (l *layer) Read(p []byte) (int, error) {
 func (l *layer) decrypt(p []byte) int {
 	n, err := l.conn.Read(p)
 	l.mayHoldPlaintext = n == len(p)
-	l.hadData = l.hadData || n > 0
+	if n > 0 && !l.hadData {
+		l.hadData = true
+		l.setup.Succeeded(true)
+	}
 	switch {
 	case err != nil && !errors.Is(err, starvedError{}):
 		l.readErr = l.setup.ExplainRead(err, l.hadData)

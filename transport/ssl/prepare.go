@@ -61,6 +61,7 @@ func (l *layer) collect(now time.Time) {
 		return
 	}
 	l.endHandshake()
+	l.setup.Succeeded(false)
 	l.conn, l.pipe.ReadWriter = turn.conn, &l.wire
 }
 

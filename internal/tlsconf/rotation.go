@@ -1,0 +1,47 @@
+package tlsconf
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/klink/klink/certs"
+	"github.com/klink/klink/internal/rotation"
+	"github.com/klink/klink/linkerr"
+)
+
+// trackerFor returns nil for stores that cannot change.
+func trackerFor(stores *certs.Stores) *rotation.Tracker {
+	if !stores.CanChange() {
+		return nil
+	}
+	return rotation.NewTracker(func(context.Context) uint64 {
+		material, _ := stores.Current() // It is the same pointer until the stores change.
+		return rotation.Revision(fmt.Sprintf("%p", material))
+	})
+}
+
+// track has the outcome of a client's handshake recorded. It may read files.
+func (h *Handshake) track(tracker *rotation.Tracker, addr string, foreign Foreign) {
+	if tracker == nil {
+		return
+	}
+	h.tracker, h.addr = tracker, addr
+	// The handshake goes ahead during a pause: unlike a wrong password, it cannot lock an account.
+	foreign(func() { _ = tracker.Begin(context.Background(), addr) })
+}
+
+// Succeeded is called at the end of the handshake, and again with hadData at the first application byte.
+// Only that byte tells a TLS 1.3 client that its certificate was accepted.
+func (h *Handshake) Succeeded(hadData bool) {
+	if late := h.request != nil && h.request.answeredLate; hadData == late {
+		h.tracker.Accepted(h.addr)
+	}
+}
+
+// allowRetry returns failure as a retriable error if stores that have worked may be in the middle of a rotation.
+func (h *Handshake) allowRetry(failure *linkerr.Error) *linkerr.Error {
+	if failure.Cause == linkerr.UnknownCA || failure.Cause == linkerr.ClientCertRefused {
+		return h.tracker.Refused(h.addr, failure)
+	}
+	return failure
+}
