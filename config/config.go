@@ -21,6 +21,9 @@ import (
 
 // Load reads a settings file of at most 1 MiB, and opens the stores that it names. As in Kafka, a relative
 // path in it starts at the working directory.
+//
+// New links read the file again, and use the login and the stores that it has by then. While it cannot be
+// used, the last good ones stay in use. To read a file only once, pass it to [Read].
 func Load(path string, options ...Option) (klink.Config, error) {
 	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
@@ -29,7 +32,7 @@ func Load(path string, options ...Option) (klink.Config, error) {
 	return fromText(path, data, collect(options))
 }
 
-// Read is [Load] for the content of a file.
+// Read is [Load] for the content of a file. The files that it names are still read again.
 func Read(r io.Reader, options ...Option) (klink.Config, error) {
 	if r == nil {
 		return klink.Config{}, place{}.errorf("Read was given no reader")
@@ -45,7 +48,7 @@ func Read(r io.Reader, options ...Option) (klink.Config, error) {
 func FromMap(values map[string]string, options ...Option) (klink.Config, error) {
 	chosen := collect(options)
 	given := mapEntries(values, false)
-	return newLoader(chosen.dialectOf(given), given, chosen).load()
+	return newSource("", nil, chosen.dialectOf(given), given, chosen).firstLoader().load()
 }
 
 func fromText(file string, data []byte, chosen options) (klink.Config, error) {
@@ -53,7 +56,7 @@ func fromText(file string, data []byte, chosen options) (klink.Config, error) {
 	if err != nil {
 		return klink.Config{}, err
 	}
-	l := newLoader(dialect, given, chosen)
+	l := newSource(file, data, dialect, given, chosen).firstLoader()
 	if len(given) == 0 && file != "" {
 		l.warnAt(place{file: file}, "has no settings")
 	}

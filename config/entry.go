@@ -57,9 +57,10 @@ type entry struct {
 	value string
 	// original is the value with its references still in it.
 	original string
-	// origins are where the replaced references led, each a file or "" for the environment.
-	origins  []string
-	override bool
+	// files are those that the replaced references led to, and unresolved counts the references left as written.
+	files      []string
+	unresolved int
+	override   bool
 	// ambiguous is set where the other dialect reads another value.
 	ambiguous bool
 	// used is set once the value has been read, and its references replaced.

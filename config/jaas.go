@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/internal/properties"
 	"github.com/klink/klink/internal/properties/jaas"
 )
@@ -28,14 +27,15 @@ func (m *loginModule) option(name string) string {
 
 // loginModule parses at the first call, so that settings without SASL never need a JAAS file.
 func (l *loader) loginModule() *loginModule {
+	l.asked.login = true
 	if l.login != nil {
 		return l.login
 	}
 	l.login = &loginModule{place: l.placeOf(jaasKey), used: map[string]bool{}}
 	if text := l.get(jaasKey); text != "" {
 		l.parseInlineModule(text)
-	} else if l.jaasFile != "" {
-		l.parseModuleFile()
+	} else if path := l.source.chosen.jaasFile; path != "" {
+		l.parseModuleFile(path)
 	}
 	return l.login
 }
@@ -55,8 +55,12 @@ func (l *loader) parseInlineModule(text string) {
 	l.fail(failure)
 }
 
-func (l *loader) parseModuleFile() {
-	data, err := limited.ReadFile(l.jaasFile, properties.MaxSize)
+func (l *loader) parseModuleFile(path string) {
+	if err := l.checkLocalSecret(jaasKey, "a value or else the JAAS file"); err != nil {
+		l.fail(err)
+		return
+	}
+	data, err := l.readFile(path, properties.MaxSize)
 	if err != nil {
 		l.fail(place{}.errorf("the JAAS file: %w", err))
 		return
@@ -64,11 +68,11 @@ func (l *loader) parseModuleFile() {
 	module, err := jaas.ParseFile(string(data), jaasSection)
 	if err != nil {
 		reason, line := syntaxFault(err)
-		l.fail(place{file: l.jaasFile, line: line}.errorf("%s", reason))
+		l.fail(place{file: path, line: line}.errorf("%s", reason))
 		return
 	}
 	l.login.Module = module
-	l.login.place = place{file: l.jaasFile, line: l.login.Line, key: jaasSection}
+	l.login.place = place{file: path, line: l.login.Line, key: jaasSection}
 }
 
 func syntaxFault(err error) (reason string, line int) {

@@ -17,24 +17,30 @@ const maxWarnings = 50
 // loader is one load in progress. It keeps the first failure and carries on, so that reading a setting
 // needs no error check.
 type loader struct {
-	dialect    Dialect
-	jaasFile   string
-	mechanisms map[string]builder
-	providers  *provider.Set
+	source    *source
+	dialect   Dialect
+	readFile  provider.ReadFile
+	providers *provider.Set
 
 	// entries has the setting that counts for each key, and ordered has the same in the order written.
 	entries map[string]*entry
 	ordered []*entry
 	login   *loginModule
+	// asked collects the settings that are read, for [record].
+	asked inputs
 
 	warnings []string
 	err      error
 }
 
-func newLoader(dialect Dialect, given []*entry, chosen options) *loader {
-	l := &loader{dialect: dialect, jaasFile: chosen.jaasFile, mechanisms: chosen.mechanisms, entries: map[string]*entry{}}
-	all := slices.Concat(given, mapEntries(chosen.overrides, true))
-	for _, e := range all {
+// newLoader copies the entries, since a load changes them.
+func newLoader(from *source, given []*entry, readFile provider.ReadFile) *loader {
+	l := &loader{source: from, dialect: from.chosen.dialect, readFile: readFile, entries: map[string]*entry{}}
+	l.asked.keys = map[string]bool{}
+	all := slices.Concat(given, mapEntries(from.chosen.overrides, true))
+	for i := range all {
+		e := new(*all[i])
+		all[i] = e
 		earlier := l.entries[e.key]
 		if earlier != nil && earlier.line > 0 && !e.override && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
 			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
@@ -42,8 +48,16 @@ func newLoader(dialect Dialect, given []*entry, chosen options) *loader {
 		l.entries[e.key], e.original = e, e.value
 	}
 	l.ordered = slices.DeleteFunc(all, func(e *entry) bool { return l.entries[e.key] != e })
-	l.providers = provider.NewSet(l.written, chosen.noProviders)
+	l.providers = provider.NewSet(l.providerSetting, readFile, from.chosen.noProviders)
 	return l
+}
+
+// providerSetting is not recorded: what counts for a reload is the value that a provider gives.
+func (l *loader) providerSetting(key string) string {
+	if e := l.entries[key]; e != nil {
+		return trim(e.original)
+	}
+	return ""
 }
 
 func (l *loader) load() (klink.Config, error) {
@@ -56,7 +70,7 @@ func (l *loader) load() (klink.Config, error) {
 		l.setTLS(&config)
 	}
 	if protocol == "SASL_PLAINTEXT" || protocol == "SASL_SSL" {
-		config.SASL = l.mechanism()
+		config.SASL = l.followMechanism()
 		config.AllowCleartext = protocol == "SASL_PLAINTEXT"
 	}
 	if l.err != nil {

@@ -39,8 +39,9 @@ func WithJAASFile(path string) Option {
 	return func(o *options) { o.jaasFile = path }
 }
 
-// WithoutProviders keeps config providers from reading files and the environment: a value that needs one is
-// an error. The stores that the settings name are still read.
+// WithoutProviders is for settings that someone else wrote. They can then log in only with the secrets that
+// they hold themselves. It is an error if they need a config provider, the file of a key, a key store or a
+// token, a JAAS file, or Kerberos. Trust stores are still read, since nothing of them is sent.
 func WithoutProviders() Option {
 	return func(o *options) { o.noProviders = true }
 }
@@ -48,6 +49,9 @@ func WithoutProviders() Option {
 // WithMechanism has build make the mechanism where sasl.mechanism is name, in any letter case. It may
 // replace PLAIN or SCRAM. An error from build is shown to people, so it must not hold a secret; one made by
 // [Settings.Errorf] points at the setting to correct.
+//
+// If a setting that build has read comes from a file and changes, the next login calls build again, on another
+// goroutine. The calls for one load never overlap.
 func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, error)) Option {
 	return func(o *options) {
 		o.mechanisms[mechanismKey(name)] = func(l *loader) (authenticator.Mechanism, error) {
@@ -64,8 +68,8 @@ func collect(given []Option) options {
 		overrides: map[string]string{},
 		mechanisms: map[string]builder{
 			"PLAIN":                  (*loader).plain,
-			string(scram.HashSHA256): scramBuilder(scram.HashSHA256),
-			string(scram.HashSHA512): scramBuilder(scram.HashSHA512),
+			string(scram.HashSHA256): scramBuilder(scram.HashSHA256, scram.SHA256),
+			string(scram.HashSHA512): scramBuilder(scram.HashSHA512, scram.SHA512),
 		},
 	}
 	for _, apply := range given {

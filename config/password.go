@@ -1,7 +1,6 @@
 package config
 
 import (
-	"context"
 	"regexp"
 	"strings"
 
@@ -13,23 +12,21 @@ import (
 // quoted is how a value looks when it was copied from a shell or a JAAS line.
 var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
-// credentials are asked for at each login.
-type credentials = func(context.Context) (user, password string, err error)
+type passwordMechanism func(user, password string) authenticator.Mechanism
 
 func (l *loader) plain() (authenticator.Mechanism, error) {
 	if l.usesDelegationToken() {
 		return nil, l.errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
 	}
-	return l.withPassword(plain.From)
+	return l.withPassword(plain.New)
 }
 
-func scramBuilder(hash scram.Hash) builder {
+func scramBuilder(hash scram.Hash, byPassword passwordMechanism) builder {
 	return func(l *loader) (authenticator.Mechanism, error) {
-		from := scram.From
 		if l.usesDelegationToken() {
-			from = scram.DelegationTokenFrom
+			return l.withPassword(func(id, hmac string) authenticator.Mechanism { return scram.DelegationToken(hash, id, hmac) })
 		}
-		return l.withPassword(func(current credentials) authenticator.Mechanism { return from(hash, current) })
+		return l.withPassword(byPassword)
 	}
 }
 
@@ -41,19 +38,13 @@ func (l *loader) usesDelegationToken() bool {
 	return value == "true"
 }
 
-// withPassword builds a mechanism on the settings' user and password. Where a provider takes either from a
-// file, each login reads that again.
-func (l *loader) withPassword(from func(credentials) authenticator.Mechanism) (authenticator.Mechanism, error) {
+// withPassword builds a mechanism on the settings' user and password.
+func (l *loader) withPassword(build passwordMechanism) (authenticator.Mechanism, error) {
 	user, password, err := l.userAndPassword()
 	if err != nil {
 		return nil, err
 	}
-	origins := l.loginOrigins()
-	if !worthFollowing(origins) {
-		return from(func(context.Context) (string, string, error) { return user, password, nil }), nil
-	}
-	f := &follower{reload: l.loginReloader(), references: len(origins), user: user, password: password}
-	return advised{from(f.current), f.advice}, nil
+	return build(user, password), nil
 }
 
 func (l *loader) userAndPassword() (user, password string, err error) {

@@ -55,3 +55,11 @@ func (l *loader) refuse(settings []unsupported) {
 		}
 	}
 }
+
+// checkLocalSecret returns an error if the settings may not use the secrets of this machine.
+func (l *loader) checkLocalSecret(key, what string) error {
+	if !l.source.chosen.noProviders {
+		return nil
+	}
+	return l.errorf(key, "needs %s, and this program lets settings use no secret of this machine", what)
+}

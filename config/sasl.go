@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 const defaultMechanism = "GSSAPI"
 
+var mechanismKeys = []string{"sasl.mechanism", "sasl.mechanisms"}
+
 // optionFor names the options that bring Kafka's other mechanisms, which a program links only if it asks.
 var optionFor = map[string]string{
 	"OAUTHBEARER": "oauth.Option() from klink/config/oauth",
@@ -21,9 +24,9 @@ var optionFor = map[string]string{
 func mechanismKey(name string) string { return strings.ToUpper(name) }
 
 func (l *loader) mechanism() authenticator.Mechanism {
-	key := l.pick("sasl.mechanism", "sasl.mechanisms")
+	key := l.pick(mechanismKeys...)
 	name := mechanismKey(l.get(key))
-	build := l.mechanisms[cmp.Or(name, defaultMechanism)]
+	build := l.source.chosen.mechanisms[cmp.Or(name, defaultMechanism)]
 	if build == nil {
 		l.refuseMechanism(key, name)
 	}
@@ -44,8 +47,7 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	}
 	for _, e := range l.ambiguousInUse() {
 		if !slices.Contains(usedBefore, e) {
-			ambiguity := l.dialect.ambiguity(e.place)
-			return advised{mechanism, func() string { return ambiguity }}
+			return withAdvice(mechanism, l.dialect.ambiguity(e.place))
 		}
 	}
 	return mechanism
@@ -63,7 +65,7 @@ func (l *loader) builderFailure(key, name string, err error) error {
 }
 
 func (l *loader) refuseMechanism(key, name string) {
-	known := strings.Join(slices.Sorted(maps.Keys(l.mechanisms)), ", ")
+	known := strings.Join(slices.Sorted(maps.Keys(l.source.chosen.mechanisms)), ", ")
 	switch {
 	case name == "":
 		l.failf(key, "is not set, and %s is only Java's default: set it to one of %s, or for Kerberos pass %s",
@@ -79,16 +81,33 @@ func (l *loader) ambiguousInUse() []*entry {
 	return slices.DeleteFunc(slices.Clone(l.ordered), func(e *entry) bool { return !e.used || !e.ambiguous })
 }
 
-// advised adds to the hint of a refused login.
-type advised struct {
-	authenticator.Mechanism
-	advice func() string
+// withAdvice adds to the hint of a refused login. A mechanism that is [authenticator.Rotating] stays so.
+func withAdvice(mechanism authenticator.Mechanism, advice string) authenticator.Mechanism {
+	if rotating, ok := mechanism.(authenticator.Rotating); ok {
+		return advisedRotating{advised{mechanism, advice}, rotating.Revision}
+	}
+	return advised{mechanism, advice}
 }
 
-func (a advised) Advice() string {
-	parts := []string{"", a.advice()}
-	if inner, ok := a.Mechanism.(authenticator.Adviser); ok {
-		parts[0] = inner.Advice()
+type advised struct {
+	authenticator.Mechanism
+	advice string
+}
+
+func (a advised) Advice() string { return joinAdvice(a.Mechanism, a.advice) }
+
+type advisedRotating struct {
+	advised
+	revision func(context.Context) uint64
+}
+
+func (a advisedRotating) Revision(ctx context.Context) uint64 { return a.revision(ctx) }
+
+// joinAdvice returns the mechanism's own advice, and then more.
+func joinAdvice(mechanism authenticator.Mechanism, more string) string {
+	parts := []string{"", more}
+	if adviser, ok := mechanism.(authenticator.Adviser); ok {
+		parts[0] = adviser.Advice()
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

@@ -18,7 +18,7 @@ type Settings struct {
 
 func (s Settings) read() *loader {
 	if s.loader == nil {
-		return newLoader(Java, nil, options{})
+		return newSource("", nil, Java, nil, options{}).firstLoader()
 	}
 	return s.loader
 }
@@ -56,6 +56,13 @@ func (s Settings) JAASOption(name string) string { return s.read().loginModule()
 // JAASOptionNames returns the names of the login module's options, sorted. It counts none as used.
 func (s Settings) JAASOptionNames() []string {
 	return slices.Sorted(maps.Keys(s.read().loginModule().Options))
+}
+
+// CheckLocalSecret returns an error if the program has passed [WithoutProviders]. A builder calls it before it
+// uses a secret of this machine, such as a file or a cloud identity. The error is placed at key, and what
+// names the secret, as in "a token file".
+func (s Settings) CheckLocalSecret(key, what string) error {
+	return s.read().checkLocalSecret(key, what)
 }
 
 // Warnf adds a warning that starts with the file, the line and the key. The key need not be set. For a JAAS

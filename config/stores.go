@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"regexp"
@@ -21,24 +22,26 @@ const (
 // mayHoldSecret matches a path that has swallowed another setting, or that is really a key, in PEM or base64.
 var mayHoldSecret = regexp.MustCompile(`(?i)-----BEGIN|=|(password|passphrase|secret)[\s:]|[a-z0-9+/]{64}`)
 
-var trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location"}
+var (
+	trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location"}
+	keyKeys   = []string{"ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location"}
+	chainKeys = []string{"ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location"}
+)
 
 // setStores opens the stores, and copies what they hold now into the TLS settings.
 func (l *loader) setStores(config *klink.Config) {
-	trustKey := l.pick(trustKeys...)
-	keyKey := l.pick("ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location")
-	settings := certs.Config{TrustStore: l.trustStore(trustKey)}
-	chainKey := l.setIdentity(&settings, keyKey)
-	if l.err != nil || !isSet(settings.TrustStore) && !isSet(settings.KeyStore) {
+	// Each is followed by itself, so that a broken key cannot keep a removed CA trusted.
+	trust, identity := follow(l, (*loader).trustStore), follow(l, (*loader).identity)
+	if l.err != nil || !isSet(trust.part) && !isSet(identity.part.KeyStore) {
 		return
 	}
-	stores, err := certs.Open(settings)
+	stores, err := openStores(trust, identity)
 	var material *certs.Material
 	if err == nil {
 		material, err = stores.Current()
 	}
 	if err != nil {
-		l.failStore(err, trustKey, keyKey, chainKey)
+		l.failStore(err)
 		return
 	}
 	config.Stores, config.TLS.RootCAs, config.TLS.Certificates = stores, material.Roots, material.Identities
@@ -47,8 +50,23 @@ func (l *loader) setStores(config *klink.Config) {
 	}
 }
 
-func (l *loader) trustStore(key string) certs.Source {
-	source := l.source(key)
+func openStores(trust *follower[certs.Source], identity *follower[certs.Config]) (*certs.Stores, error) {
+	current := func() (certs.Config, error) {
+		settings, _, identityErr := identity.current()
+		trustStore, _, trustErr := trust.current()
+		settings.TrustStore = trustStore
+		return settings, cmp.Or(identityErr, trustErr)
+	}
+	if trust.canChange || identity.canChange {
+		return certs.OpenFrom(current)
+	}
+	settings, _ := current() // Nothing is read again, so nothing can fail.
+	return certs.Open(settings)
+}
+
+func (l *loader) trustStore() certs.Source {
+	key := l.pick(trustKeys...)
+	source := l.store(key)
 	switch {
 	case key == "ssl.ca.location" && source.Path == "probe":
 		return certs.Source{}
@@ -69,29 +87,38 @@ func (l *loader) trustStore(key string) certs.Source {
 	return certs.Source{}
 }
 
-// setIdentity returns the key that names the certificates.
-func (l *loader) setIdentity(settings *certs.Config, key string) (chainKey string) {
-	settings.KeyStore = l.source(key)
+// identity returns the settings of the client's key and certificates.
+func (l *loader) identity() (settings certs.Config) {
+	key := l.pick(keyKeys...)
+	settings.KeyStore = l.identityStore(key)
 	hasKey := isSet(settings.KeyStore)
 	if hasKey {
 		settings.KeyPassword = l.get(keyPassword)
 	}
 	if hasKey && key == keyStoreKey {
 		settings.KeyStore.Password = l.get(keyStorePassword)
-		return key
+		return settings
 	}
-	chainKey = l.pick("ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location")
-	settings.Chain = l.source(chainKey)
+	chainKey := l.pick(chainKeys...)
+	settings.Chain = l.identityStore(chainKey)
 	switch {
 	case !hasKey && isSet(settings.Chain):
 		l.failf(chainKey, "is set without its private key: add ssl.keystore.key, ssl.key.location or ssl.key.pem")
 	case !hasKey && l.written(keyStorePassword) != "":
 		l.failf(keyStorePassword, "is set without %s", keyStoreKey)
 	}
-	return chainKey
+	return settings
 }
 
-func (l *loader) source(key string) certs.Source {
+func (l *loader) identityStore(key string) certs.Source {
+	store := l.store(key)
+	if store.Path != "" {
+		l.fail(l.checkLocalSecret(key, "the file of a key or its certificate"))
+	}
+	return store
+}
+
+func (l *loader) store(key string) certs.Source {
 	value := l.get(key)
 	switch {
 	case value == "":
@@ -113,15 +140,15 @@ func exists(path string) bool {
 func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }
 
 // failStore blames the setting that the fault belongs to.
-func (l *loader) failStore(err error, trustKey, keyKey, chainKey string) {
-	key, passwords := keyKey, []string{keyStorePassword, keyPassword}
+func (l *loader) failStore(err error) {
+	key, passwords := l.pick(keyKeys...), []string{keyStorePassword, keyPassword}
 	if fault, ok := errors.AsType[*certs.SourceError](err); ok {
 		err = fault
 		switch fault.Field {
 		case "TrustStore":
-			key, passwords = trustKey, []string{trustPassword}
+			key, passwords = l.pick(trustKeys...), []string{trustPassword}
 		case "Chain":
-			key, passwords = chainKey, nil
+			key, passwords = l.pick(chainKeys...), nil
 		case "KeyPassword":
 			key = keyPassword
 		}

@@ -10,6 +10,9 @@ import (
 
 // written returns a value as it was written, without counting it as used.
 func (l *loader) written(key string) string {
+	if !l.asked.keys[key] {
+		l.asked.keys[key] = false
+	}
 	if e := l.entries[key]; e != nil {
 		return trim(e.value)
 	}
@@ -18,6 +21,7 @@ func (l *loader) written(key string) string {
 
 // lookup asks providers at the first read, so that a producer's key never needs one.
 func (l *loader) lookup(key string) (string, bool) {
+	l.asked.keys[key] = true
 	e := l.entries[key]
 	if e == nil {
 		return "", false
@@ -31,7 +35,7 @@ func (l *loader) lookup(key string) (string, bool) {
 		for _, reason := range expansion.Unresolved {
 			l.warnf(key, "a reference is left as written: %s", reason)
 		}
-		e.value, e.origins = expansion.Value, expansion.Origins
+		e.value, e.files, e.unresolved = expansion.Value, expansion.Files, len(expansion.Unresolved)
 		// Java trims even a password; librdkafka takes one from a map as it is.
 		isSecret := strings.HasSuffix(key, "password") || strings.HasSuffix(key, "secret")
 		if l.dialect == Java || !isSecret {

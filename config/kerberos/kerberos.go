@@ -92,6 +92,9 @@ func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, 
 
 // open places a failure at the setting that names the credentials, and keeps its hint.
 func open(s config.Settings, key string, login gssapi.Config) (authenticator.Mechanism, error) {
+	if err := s.CheckLocalSecret(key, "a keytab or a ticket cache"); err != nil {
+		return nil, err
+	}
 	mechanism, err := gssapi.New(login)
 	if err == nil {
 		return mechanism, nil

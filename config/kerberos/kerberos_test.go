@@ -87,3 +87,34 @@ func TestFaultsPointAtTheirSetting(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestWithoutProvidersUsesNoKeytabAndNoTicketCache(t *testing.T) {
+	newLoader(t)
+	keytab := filepath.ToSlash(filepath.Join(filepath.Dir(os.Getenv("KRB5CCNAME")), "keytab"))
+	for _, settings := range []string{
+		jaas + `useKeyTab=true keyTab="` + keytab + `" principal="bob@B.TEST";`,
+		jaas + `useKeyTab=true keyTab="` + keytab + `.missing" useTicketCache=true;`,
+		jaas + `useTicketCache=true ticketCache="` + keytab + `.cache";`,
+		keytabKey + "=" + keytab + "\n" + principalKey + "=bob@B.TEST",
+		"sasl.mechanism=GSSAPI",
+		serviceKey + "=kafka",
+	} {
+		_, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+settings), Option(), config.WithoutProviders())
+		assert.ErrorContains(t, err, "needs a keytab or a ticket cache", settings)
+	}
+}
+
+func TestANewKeytabIsANewRevision(t *testing.T) {
+	cfg, err := newLoader(t)(keytabKey + "={dir}/keytab\n" + principalKey + "=bob@B.TEST")
+	require.NoError(t, err)
+	revision := cfg.SASL.(authenticator.Rotating).Revision
+	before := revision(t.Context())
+	assert.Equal(t, before, revision(t.Context()))
+
+	keys := keytab.New()
+	require.NoError(t, keys.AddEntry("bob", "B.TEST", "newer", time.Now(), 2, etypeID.AES128_CTS_HMAC_SHA1_96))
+	content, err := keys.Marshal()
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(os.Getenv("KRB5CCNAME")), "keytab"), content, 0o600))
+	assert.NotEqual(t, before, revision(t.Context()))
+}

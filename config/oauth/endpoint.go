@@ -14,8 +14,8 @@ import (
 	"github.com/klink/klink/config"
 )
 
-// halfTimeout stands in for the connect timeout or the read timeout. Their sum bounds a fetch.
-const halfTimeout = 5 * time.Second
+// halfTimeout stands in for the connect timeout or the read timeout. Their sum bounds a request.
+const halfTimeout = 15 * time.Second
 
 func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
 	switch scheme, _, _ := strings.Cut(strings.ToLower(address), ":"); scheme {
@@ -45,6 +45,9 @@ func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
 }
 
 func fileAt(s config.Settings, address string) (oauthbearer.Source, error) {
+	if err := s.CheckLocalSecret(urlKey, "a token file"); err != nil {
+		return oauthbearer.Source{}, err
+	}
 	parsed, err := url.Parse(address)
 	switch {
 	case err != nil || strings.ContainsAny(address, "#?"):
@@ -79,6 +82,11 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 	}
 	if len(options) > 0 {
 		return nil, s.Errorf(jaasKey, "has an ssl. option that klink cannot apply to the token endpoint: it takes only those of the key store and the trust store")
+	}
+	if settings.KeyStore.Path != "" {
+		if err := s.CheckLocalSecret(jaasKey, "a key store for the token endpoint"); err != nil {
+			return nil, err
+		}
 	}
 	key := s.Pick("https.ca.location", "https.ca.pem")
 	switch value := s.Get(key); {

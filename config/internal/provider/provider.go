@@ -31,17 +31,21 @@ type unresolved string
 
 func (u unresolved) Error() string { return string(u) }
 
+// ReadFile reads a file of at most limit bytes.
+type ReadFile func(path string, limit int) ([]byte, error)
+
 // Set is the providers that some settings declare.
 type Set struct {
 	setting    func(key string) string
+	readFile   ReadFile
 	declared   map[string]bool
 	off        bool
 	references int
 }
 
 // NewSet returns the providers that setting declares. If they are off, to use one is an error.
-func NewSet(setting func(key string) string, off bool) *Set {
-	s := &Set{setting: setting, declared: map[string]bool{}, off: off}
+func NewSet(setting func(key string) string, readFile ReadFile, off bool) *Set {
+	s := &Set{setting: setting, readFile: readFile, declared: map[string]bool{}, off: off}
 	for name := range strings.SplitSeq(setting(listKey), ",") {
 		if name = strings.TrimSpace(name); name != "" {
 			s.declared[name] = true
@@ -53,9 +57,9 @@ func NewSet(setting func(key string) string, off bool) *Set {
 // Expansion is a value with its references replaced.
 type Expansion struct {
 	Value string
-	// Origins has an item for each reference that was replaced: its file, or "" for the environment.
-	Origins []string
-	// Unresolved says why each of the others was left as written.
+	// Files are those that the replaced references led to.
+	Files []string
+	// Unresolved has the reason for each reference that was left as written.
 	Unresolved []string
 }
 
@@ -66,14 +70,16 @@ func (s *Set) Expand(value string) (Expansion, error) {
 	copied := 0
 	for _, at := range reference.FindAllStringIndex(value, -1) {
 		parts := reference.FindStringSubmatch(value[at[0]:at[1]])
-		text, origin, err := s.resolve(parts[1], parts[2], parts[3])
+		text, file, err := s.resolve(parts[1], parts[2], parts[3])
 		if reason, ok := errors.AsType[unresolved](err); ok {
 			expansion.Unresolved = append(expansion.Unresolved, string(reason))
 			continue
 		} else if err != nil {
 			return Expansion{}, err
 		}
-		expansion.Origins = append(expansion.Origins, origin)
+		if file != "" {
+			expansion.Files = append(expansion.Files, file)
+		}
 		result.WriteString(value[copied:at[0]] + text)
 		copied = at[1]
 		if result.Len()+len(value)-copied > properties.MaxSize {
@@ -84,7 +90,7 @@ func (s *Set) Expand(value string) (Expansion, error) {
 	return expansion, nil
 }
 
-func (s *Set) resolve(name, path, key string) (text, origin string, err error) {
+func (s *Set) resolve(name, path, key string) (text, file string, err error) {
 	if !s.declared[name] {
 		return "", "", unresolved(listKey + " does not list its provider")
 	}
@@ -97,10 +103,10 @@ func (s *Set) resolve(name, path, key string) (text, origin string, err error) {
 	prefix := listKey + "." + name
 	switch s.setting(prefix + ".class") {
 	case kafkaPackage + "FileConfigProvider":
-		text, err = fromFile(path, key, s.setting(prefix+".param.allowed.paths"))
+		text, err = s.fromFile(path, key, s.setting(prefix+".param.allowed.paths"))
 		return text, path, err
 	case kafkaPackage + "DirectoryConfigProvider":
-		text, err = fromDirectory(path, key, s.setting(prefix+".param.allowed.paths"))
+		text, err = s.fromDirectory(path, key, s.setting(prefix+".param.allowed.paths"))
 		return text, filepath.Join(path, key), err
 	case kafkaPackage + "EnvVarConfigProvider":
 		text, err = fromEnvironment(path, key, s.setting(prefix+".param.allowlist.pattern"))

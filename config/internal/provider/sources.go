@@ -10,16 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/internal/properties"
 )
 
-func fromFile(path, key, allowedPaths string) (string, error) {
+func (s *Set) fromFile(path, key, allowedPaths string) (string, error) {
 	path, err := allowed(path, allowedPaths)
 	if err != nil {
 		return "", err
 	}
-	data, err := limited.ReadFile(path, properties.MaxSize)
+	data, err := s.readFile(path, properties.MaxSize)
 	if err != nil {
 		return "", err
 	}
@@ -35,7 +34,7 @@ func fromFile(path, key, allowedPaths string) (string, error) {
 	return "", unresolved(fmt.Sprintf("%s has no key %s", path, key))
 }
 
-func fromDirectory(dir, name, allowedPaths string) (string, error) {
+func (s *Set) fromDirectory(dir, name, allowedPaths string) (string, error) {
 	if _, err := allowed(dir, allowedPaths); err != nil {
 		return "", err
 	}
@@ -47,7 +46,7 @@ func fromDirectory(dir, name, allowedPaths string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := limited.ReadFile(path, properties.MaxSize)
+	data, err := s.readFile(path, properties.MaxSize)
 	return string(data), err
 }
 

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/properties"
+)
+
+// source is where settings come from. It makes a new loader each time they are read again.
+type source struct {
+	// name is the file as the caller named it, and path is its absolute path. The path is empty for settings
+	// that cannot be read again: those from a map, a reader or a pipe.
+	name, path string
+	// chosen has the dialect of the first load, so that a half-written file is not read in the other one.
+	chosen options
+
+	mu sync.Mutex
+	// data is the content that given was parsed from.
+	data  []byte
+	given []*entry
+}
+
+func newSource(name string, data []byte, dialect Dialect, given []*entry, chosen options) *source {
+	chosen.dialect = dialect
+	s := &source{name: name, chosen: chosen, data: data, given: given}
+	if isRegular(name) {
+		s.path, _ = filepath.Abs(name) // Without a working directory, the file is not read again.
+	}
+	return s
+}
+
+// isRegular is false for a pipe, whose second read finds nothing or waits for ever.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// firstLoader may read pipes, unlike those of a reload.
+func (s *source) firstLoader() *loader { return newLoader(s, s.given, limited.ReadFile) }
+
+// reload reads the file again, and parses it only if its content has changed.
+func (s *source) reload() (*loader, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.path != "" {
+		data, err := limited.ReadRegular(s.path, properties.MaxSize)
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(data, s.data) {
+			_, given, err := parse(s.name, data, s.chosen)
+			if err != nil {
+				return nil, err
+			}
+			s.data, s.given = data, given
+		}
+	}
+	return newLoader(s, s.given, limited.ReadRegular), nil
+}
