@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +15,10 @@ import (
 	"github.com/klink/klink/authenticator/oauthbearer"
 )
 
-func TestConformance(t *testing.T) {
+// A source that fails is asked again for some seconds, which pass at once on synctest's clock.
+func TestConformance(t *testing.T) { synctest.Test(t, checkConformance) }
+
+func checkConformance(t *testing.T) {
 	const bearer = "mF_9.B5f-4.1JqM"
 	require.NoError(t, authenticatortest.TestMechanism(authenticatortest.Config{
 		Client: func(source authenticatortest.Source) authenticator.Mechanism {

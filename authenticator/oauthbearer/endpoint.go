@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/redact"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -66,7 +67,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 	return Source{fetch: func(ctx context.Context) (token, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(form.Encode()))
 		if err != nil {
-			return token{}, unreachable(target, err)
+			return token{}, unreachable(target, err, redact.Password(secret))
 		}
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		request.Header.Set("Accept", "application/json")
@@ -74,7 +75,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 		asked := time.Now()
 		response, err := client.Do(request)
 		if err != nil {
-			return token{}, unreachable(target, err)
+			return token{}, unreachable(target, err, redact.Password(secret))
 		}
 		defer response.Body.Close()
 		return readReply(response, asked)
@@ -98,9 +99,12 @@ func checkURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func unreachable(target *url.URL, err error) error {
+func unreachable(target *url.URL, err error, withoutSecret redact.Filter) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
+	}
+	if withoutSecret(err.Error()) == "" { // net/http quotes a reply that it cannot parse.
+		err = errors.New("the request failed")
 	}
 	failure := fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {

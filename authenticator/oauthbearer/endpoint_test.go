@@ -111,6 +111,21 @@ func TestSilentEndpointTimesOutWithoutShowingItsQuery(t *testing.T) {
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
+func TestAReplyThatIsNotHTTPDoesNotShowTheSecret(t *testing.T) {
+	leaktest.Check(t)
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, secret, _ := r.BasicAuth()
+		_, _ = io.Copy(io.Discard, r.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); assert.NoError(t, err) {
+			_, _ = io.WriteString(conn, "refused:"+secret+"\r\n")
+			conn.Close()
+		}
+	})
+	_, err := ClientCredentials(Endpoint{URL: url}, "id", "hunter2").fetch(t.Context())
+	require.Error(t, err)
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
 // New fetches nothing, so none of these is contacted.
 func TestEndpointNeedsHTTPSOutsideLoopback(t *testing.T) {
 	for url, allowed := range map[string]bool{

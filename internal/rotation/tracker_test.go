@@ -33,18 +33,18 @@ func newSource() *source {
 	return s
 }
 
-// refuse makes one attempt that fails, and reports whether it reached the peer.
-func (s *source) refuse(t *testing.T, addr string) (failure *linkerr.Error, sent bool) {
-	if held := s.Begin(t.Context(), addr); held != nil {
-		return s.Refused(addr, held), false
+// refuse makes one attempt at the peer "a" that fails, and reports whether it reached the peer.
+func (s *source) refuse(t *testing.T) (failure *linkerr.Error, sent bool) {
+	if held := s.Begin(t.Context(), "a"); held != nil {
+		return s.Refused("a", held), false
 	}
-	return s.Refused(addr, linkerr.New(linkerr.BadCredentials, nil)), true
+	return s.Refused("a", linkerr.New(linkerr.BadCredentials, nil)), true
 }
 
 func (s *source) pause(t *testing.T) *rotation.Pause {
 	s.Accepted("a")
-	s.refuse(t, "a")
-	failure, _ := s.refuse(t, "a")
+	_, _ = s.refuse(t)
+	failure, _ := s.refuse(t)
 	pause, ok := errors.AsType[*rotation.Pause](failure)
 	require.True(t, ok)
 	return pause
@@ -53,12 +53,12 @@ func (s *source) pause(t *testing.T) *rotation.Pause {
 func TestARefusalIsFinalUntilTheSourceHasWorked(t *testing.T) {
 	s := newSource()
 	for range 3 {
-		failure, sent := s.refuse(t, "a")
+		failure, sent := s.refuse(t)
 		assert.True(t, sent)
 		assert.False(t, failure.Retriable)
 	}
 	s.Accepted("b")
-	failure, _ := s.refuse(t, "a")
+	failure, _ := s.refuse(t)
 	assert.True(t, failure.Retriable)
 	assert.Zero(t, s.asked.Load())
 }
@@ -69,7 +69,7 @@ func TestRefusedCredentialsAreSentEverMoreRarely(t *testing.T) {
 		s.Accepted("a")
 		var sentAt []float64
 		for began := time.Now(); time.Since(began) < 100*time.Second; time.Sleep(250 * time.Millisecond) {
-			failure, sent := s.refuse(t, "a")
+			failure, sent := s.refuse(t)
 			require.True(t, failure.Retriable)
 			require.ErrorIs(t, failure, linkerr.BadCredentials)
 			if sent {
