@@ -5,7 +5,6 @@ package renewal
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -13,36 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
-	"github.com/klink/klink/config"
 	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/linkerr"
 )
-
-// followed is the recipe in docs/renewal.md.
-type followed struct {
-	authenticator.Mechanism
-	path string
-}
-
-func (f followed) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
-	cfg, err := config.Load(f.path)
-	if err != nil {
-		return nil, err
-	}
-	if cfg.SASL == nil {
-		return nil, errors.New("the settings have no login")
-	}
-	return cfg.SASL.Start(ctx, link)
-}
-
-func (s site) following() *client {
-	cfg := s.load()
-	cfg.SASL = followed{cfg.SASL, s.path("client.properties")}
-	return s.newClient(cfg)
-}
 
 func (s site) setPassword(password string) {
 	user := broker.User{Name: s.listener, Password: password, Mechanisms: []broker.Mechanism{broker.SCRAMSHA512}}
@@ -52,7 +26,9 @@ func (s site) setPassword(password string) {
 
 // requireRotation ends with a client that has the old password, to show that the broker no longer takes it.
 func (c *client) requireRotation(acks int16) {
-	stale, records := c.newClient(c.load()), c.newSequence(acks)
+	cfg := c.load()
+	cfg.SASL = scram.SHA512(c.listener, "first")
+	stale, records := c.newClient(cfg), c.newSequence(acks)
 	records.streamThrough(2)
 	c.setPassword("second")
 	records.streamThrough(10)
@@ -71,7 +47,7 @@ func passwordRotatesInAFileOfItsOwn(s site) {
 
 func passwordRotatesInTheSettings(s site) {
 	s.setPassword("first")
-	s.following().requireRotation(acksAll)
+	s.newClient(s.load()).requireRotation(acksAll)
 }
 
 // installToken writes one of Kafka's unsigned tokens.
@@ -97,7 +73,7 @@ sasl.oauthbearer.token.endpoint.url=file:` + s.path("token"))
 }
 
 func changedPrincipalIsRetriable(s site) {
-	c := s.following()
+	c := s.newClient(s.load())
 	require.NoError(s, c.ask("old"))
 	s.setPassword("another user's")
 	c.outlive()
