@@ -49,7 +49,11 @@ func Token(token string) Filter {
 }
 
 // Message blanks a whole SASL message of an unknown form. Fragments stay, since they may be a user or a host.
+// A short message is treated as a password.
 func Message(message string) Filter {
+	if len(message) < minTokenLength {
+		return Password(message)
+	}
 	return func(text string) string { return blank(text, message, "<message>") }
 }
 

@@ -7,6 +7,9 @@ import (
 	"github.com/klink/klink/internal/redact"
 )
 
+// bearerAcknowledgement answers the refusal of a token (RFC 7628, section 3.2.3). It has no secret.
+const bearerAcknowledgement = "\x01"
+
 // These find the secret in a message, also in one from a mechanism that is not ours.
 var (
 	// bearerField is from RFC 7628, section 3.1. The padding is left out, since JSON may escape it.
@@ -19,6 +22,9 @@ var (
 
 // filterFor returns the filter that keeps the secret of a message out of the server's text.
 func filterFor(message []byte) redact.Filter {
+	if string(message) == bearerAcknowledgement {
+		return func(text string) string { return text }
+	}
 	if field := passwordField.FindSubmatch(message); field != nil {
 		return redact.Password(string(field[1]))
 	}

@@ -3,6 +3,7 @@ package saslsession_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/oauthbearer"
+	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/linkerr"
@@ -31,18 +33,72 @@ func (q quoting) Start(context.Context, authenticator.Link) (authenticator.Serve
 }
 
 func TestATokenThatTheServerQuotesIsNotShown(t *testing.T) {
-	link := authenticator.Link{Encrypted: true}
 	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static("hunter2.hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"}})
 	require.NoError(t, err)
 	for challenges := range 2 {
-		client := saslsession.NewClient(mechanism, "", 0, link)
-		server := saslsession.NewListener([]authenticator.ServerMechanism{quoting{challenges}}, nil).NewServer(link)
-		turn := client.Begin()
-		for turn.Err == nil && !turn.Done {
-			reply := server.Receive(t.Context(), turn.Send[framing.HeaderSize:], time.Time{})
-			turn = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Time{})
-		}
-		require.ErrorIs(t, turn.Err, linkerr.BadCredentials)
-		assert.ErrorContains(t, turn.Err, `cannot take n,,\x01auth=Bearer <token>\x01pool=p1`)
+		assert.ErrorContains(t, refusal(t, mechanism, quoting{challenges}), `cannot take n,,\x01auth=Bearer <token>\x01pool=p1`)
 	}
+}
+
+// refusal runs a login that fails.
+func refusal(t *testing.T, mechanism authenticator.Mechanism, server authenticator.ServerMechanism) error {
+	turn := converse(t, mechanism, server)
+	require.ErrorIs(t, turn.Err, linkerr.BadCredentials)
+	return turn.Err
+}
+
+func converse(t *testing.T, mechanism authenticator.Mechanism, half authenticator.ServerMechanism) saslsession.Turn {
+	link := authenticator.Link{Encrypted: true}
+	client := saslsession.NewClient(mechanism, "", 0, link)
+	server := saslsession.NewListener([]authenticator.ServerMechanism{half}, nil).NewServer(link)
+	turn := client.Begin()
+	for turn.Err == nil && !turn.Done {
+		reply := server.Receive(t.Context(), turn.Send[framing.HeaderSize:], time.Time{})
+		turn = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Time{})
+	}
+	return turn
+}
+
+// sending is a mechanism of one message. It takes its name from the server that quotes it.
+type sending struct{ message string }
+
+func (sending) Name() string { return quoting{}.Name() }
+
+func (s sending) Start(context.Context, authenticator.Link) (authenticator.Exchange, error) {
+	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) { return []byte(s.message), true, nil }), nil
+}
+
+func TestASecretIsFoundInTheMessageOfAnyMechanism(t *testing.T) {
+	for message, want := range map[string]string{
+		"\x00alice\x00hunter2":                        "error 58",
+		"n,,\x01auth=Bearer hunter2\x01\x01":          "error 58",
+		"c=biws,r=nonce,p=hunter2hunter2hunter2hunt=": "cannot take c=biws,r=nonce,p=<token>",
+		"api-key hunter2hunter2":                      "cannot take <message>",
+		"key hunter2":                                 "error 58",
+	} {
+		err := refusal(t, sending{message}, quoting{})
+		assert.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestARefusedPasswordIsNotSentDuringThePause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs, heard := "old", "old", 0
+		mechanism := saslsession.Track(plain.From(func(context.Context) (string, string, error) { return "alice", ours, nil }))
+		server := plain.Server(func(_ context.Context, _, password string) (bool, error) {
+			heard++
+			return password == theirs, nil
+		})
+		require.NoError(t, converse(t, mechanism, server).Err)
+
+		theirs, heard = "new", 0
+		for range 120 {
+			require.True(t, linkerr.IsRetriable(refusal(t, mechanism, server)))
+			time.Sleep(100 * time.Millisecond)
+		}
+		assert.Equal(t, 6, heard, "in 12 s")
+		ours = "new"
+		assert.NoError(t, converse(t, mechanism, server).Err)
+	})
 }
