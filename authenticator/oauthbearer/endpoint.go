@@ -3,6 +3,7 @@ package oauthbearer
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,10 +15,9 @@ import (
 	"time"
 
 	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/text/redact"
 	"github.com/klink/klink/linkerr"
 )
-
-const defaultTimeout = 10 * time.Second
 
 // errorCodes are those of RFC 6749. No other text from an endpoint is shown, since it may repeat the request.
 var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant unauthorized_client
@@ -32,7 +32,7 @@ type Endpoint struct {
 	// Unescaped sends the client's id and secret as they are, as Kafka's clients do by default. RFC 6749 has
 	// them URL-encoded first.
 	Unescaped bool
-	// Timeout bounds one fetch. Zero means 10 s.
+	// Timeout bounds one request. Zero means 30 s.
 	Timeout time.Duration
 	// Transport makes the requests. Nil means one with the system's CAs and the environment's proxy, which
 	// keeps no connection open.
@@ -58,7 +58,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 	}
 	client := &http.Client{
 		Transport:     endpoint.Transport,
-		Timeout:       cmp.Or(endpoint.Timeout, defaultTimeout),
+		Timeout:       cmp.Or(endpoint.Timeout, callTimeout),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	if client.Transport == nil {
@@ -67,7 +67,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 	return Source{fetch: func(ctx context.Context) (token, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(form.Encode()))
 		if err != nil {
-			return token{}, unreachable(target, err)
+			return token{}, unreachable(target, err, redact.Password(secret))
 		}
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		request.Header.Set("Accept", "application/json")
@@ -75,7 +75,7 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 		asked := time.Now()
 		response, err := client.Do(request)
 		if err != nil {
-			return token{}, unreachable(target, err)
+			return token{}, unreachable(target, err, redact.Password(secret))
 		}
 		defer response.Body.Close()
 		return readReply(response, asked)
@@ -99,11 +99,18 @@ func checkURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func unreachable(target *url.URL, err error) error {
+func unreachable(target *url.URL, err error, withoutSecret redact.Filter) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	return fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
+	if withoutSecret(err.Error()) == "" { // net/http quotes a reply that it cannot parse.
+		err = errors.New("the request failed")
+	}
+	failure := fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return failure
+	}
+	return transientError{failure}
 }
 
 func readReply(response *http.Response, asked time.Time) (token, error) {
@@ -118,9 +125,11 @@ func readReply(response *http.Response, asked time.Time) (token, error) {
 	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
 	switch {
 	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated, reply.Error != "" && bearer == "":
-		return token{}, endpointRefusal(response.StatusCode, reply.Error)
-	case err != nil:
+		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error)}
+	case errors.Is(err, limited.TooLargeError(maxReadSize)):
 		return token{}, fmt.Errorf("the token endpoint's reply cannot be read: %w", err)
+	case err != nil:
+		return token{}, transientError{fmt.Errorf("the token endpoint's reply was cut off: %w", err)}
 	case !isJSON || bearer == "":
 		return token{}, errors.New("the token endpoint's reply is not JSON with an access_token")
 	}
