@@ -25,7 +25,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	n, err := unix.Read(c.fd, p)
 	switch {
 	case err != nil:
-		return 0, ioError("read", err)
+		return 0, c.explain(ioError("read", err))
 	case n == 0:
 		return 0, io.EOF
 	}
@@ -35,9 +35,16 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) Write(p []byte) (int, error) {
 	n, err := unix.Write(c.fd, p)
 	if err != nil {
-		return 0, ioError("write", err)
+		return 0, c.explain(ioError("write", err))
 	}
 	return n, nil
+}
+
+func (c *conn) explain(err error) error {
+	if gaveUp(err) {
+		return explainDeadPeer(uintptr(c.fd), err)
+	}
+	return err
 }
 
 // ioError takes an interrupted call for one that would block: the poller shows the socket again.

@@ -41,6 +41,7 @@ type Buffers struct {
 // Winsock has numbers of its own, which match none of syscall's portable names. No Unix uses them.
 const (
 	wsaEMFILE       syscall.Errno = 10024
+	wsaENETRESET    syscall.Errno = 10052
 	wsaECONNABORTED syscall.Errno = 10053
 	wsaECONNRESET   syscall.Errno = 10054
 	wsaETIMEDOUT    syscall.Errno = 10060

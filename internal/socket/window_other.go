@@ -1,0 +1,6 @@
+//go:build !linux
+
+package socket
+
+// windowClosed cannot tell on this system.
+func windowClosed(uintptr) bool { return false }
