@@ -42,8 +42,8 @@ type Dialer struct {
 }
 
 // NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
-// uses Resolve, SetupTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links and retries
-// are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
+// uses Resolve, SetupTimeout, DeadPeerTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames, idle links
+// and retries are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
 	config = config.watchingCertificate()
 	builder, err := config.Builder()
@@ -77,7 +77,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	ctx, cancel := context.WithTimeout(ctx, d.options.SetupTimeout)
 	defer cancel()
 	conn, failure := netconn.Dialer{
-		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder,
+		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder, DeadPeerTimeout: d.options.DeadPeerTimeout,
 		Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
 	}.Dial(ctx, network, addr, record)
 	if failure != nil {

@@ -139,6 +139,7 @@ func (s *Selector) turnAway(ln *listener, reason error) error {
 }
 
 func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
+	socket.SetDeadPeerTimeout(conn, s.options.DeadPeerTimeout)
 	_, remote := conn.Addrs()
 	l := s.addLink(id, remote.String(), channel.Preparing, &s.acceptedBudget, now)
 	s.admission.enter(l, conn)

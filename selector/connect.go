@@ -111,6 +111,7 @@ func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error
 
 func (s *Selector) connected(l *link, now time.Time) {
 	l.dialing = nil
+	socket.SetDeadPeerTimeout(l.socket, s.options.DeadPeerTimeout)
 	if !l.closing {
 		l.connectedIn = s.polls
 		s.gathering.Connected = append(s.gathering.Connected, Event{ID: l.id})

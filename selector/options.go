@@ -41,6 +41,11 @@ type Options struct {
 	// IdleTimeout ends a ready link that has moved no application byte for so long. The default is
 	// 9 minutes, and a negative value means never.
 	IdleTimeout time.Duration
+	// DeadPeerTimeout ends a link whose peer leaves data or keep-alive probes unacknowledged for so long, or
+	// keeps its receive window closed. Sending on an idle link starts the time anew, so a vanished host is
+	// noticed within twice this. The default is 80 s, and the range is 2 s to 12 hours. A negative value
+	// leaves TCP's timers as they are.
+	DeadPeerTimeout time.Duration
 	// CloseTimeout bounds CloseAfterFlush. The default is 10 s.
 	CloseTimeout time.Duration
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
@@ -82,7 +87,9 @@ type Options struct {
 // CheckOptions returns o with its defaults filled in, or an error that names a field that is out of range.
 func CheckOptions(o Options) (Options, error) {
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
+	o.DeadPeerTimeout = cmp.Or(o.DeadPeerTimeout, socket.DefaultDeadPeerTimeout)
 	err := cmp.Or(
+		socket.CheckDeadPeerTimeout(o.DeadPeerTimeout),
 		fillIn("SetupTimeout", &o.SetupTimeout, defaultSetupTimeout),
 		fillIn("CloseTimeout", &o.CloseTimeout, defaultCloseTimeout),
 		fillIn("MaxFrameSize", &o.MaxFrameSize, defaultMaxFrameSize),

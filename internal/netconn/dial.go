@@ -24,6 +24,8 @@ type Dialer struct {
 	Resolve hostport.Resolver
 	Buffers socket.Buffers
 	Builder channel.Builder
+	// DeadPeerTimeout, like Buffers, applies only if Base returns a [*net.TCPConn].
+	DeadPeerTimeout time.Duration
 }
 
 // Dial returns a link that is ready, and tells record of all that happens to it. It returns when ctx ends, whatever
@@ -116,6 +118,9 @@ func (d Dialer) open(ctx context.Context, giveUpAt time.Time, network, addr stri
 	if err != nil {
 		raw.Close()
 		return nil, linkerr.Errorf(linkerr.Config, "size the socket's buffers: %w", err)
+	}
+	if ok {
+		raw = socket.WithDeadPeerTimeout(tcp, d.DeadPeerTimeout)
 	}
 	return raw, nil
 }
