@@ -11,7 +11,7 @@ import (
 )
 
 // Stats is a snapshot of all the links of a selector or a dialer, and the caller's to keep. Counts and times are
-// totals since the start, unless they say "now".
+// totals since the start, unless they say "now". It can be written as JSON and read back, as can [LinkStats].
 type Stats struct {
 	Traffic
 	// Links is how many are open now, and ReadyLinks how many of those have done their set-up.
