@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/text"
@@ -17,6 +18,7 @@ type Handshake struct {
 	server   bool
 	request  *certificateRequest   // nil unless the server asked this client for a certificate
 	chains   [][]*x509.Certificate // nil unless verified by hand
+	clock    func() time.Time      // a server's tls.Config.Time, which may be nil
 	warnings []string
 }
 

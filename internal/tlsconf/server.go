@@ -35,7 +35,7 @@ func NewServer(config *tls.Config, stores *certs.Stores) *Server {
 
 // Begin sets up a handshake with one client. It may read files.
 func (s *Server) Begin(foreign Foreign) *Handshake {
-	h := &Handshake{config: forLink(s.base, foreign), server: true}
+	h := &Handshake{config: forLink(s.base, foreign), server: true, clock: s.base.Time}
 	material, keys := s.tickets.current(h, foreign)
 	apply(material, h.config, &h.config.ClientCAs)
 	choose := h.config.GetConfigForClient
@@ -47,6 +47,7 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 		}
 		if chosen != nil {
 			apply(material, chosen, &chosen.ClientCAs) // It is this link's own copy.
+			h.clock = chosen.Time
 		}
 		return chosen, checkTrust(cmp.Or(chosen, h.config))
 	}

@@ -40,8 +40,9 @@ type turn struct {
 	output []byte
 
 	// The rest is set in the last turn.
-	conn *tls.Conn
-	err  error
+	conn         *tls.Conn
+	clientExpiry *tlsconf.ClientExpiry
+	err          error
 }
 
 func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, link transport.Link, raw *pipe) *handshake {
@@ -91,7 +92,10 @@ func (h *handshake) run() {
 
 func (h *handshake) shake(conn *tls.Conn) (err error) {
 	defer offload.Recover("the TLS handshake", &err)
-	return conn.HandshakeContext(h.slot.ctx)
+	if err = conn.HandshakeContext(h.slot.ctx); err == nil {
+		h.current.clientExpiry = h.setup.ClientExpiry(conn)
+	}
+	return err
 }
 
 func (h *handshake) beginTurn() bool {

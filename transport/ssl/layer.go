@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
@@ -23,6 +24,8 @@ type layer struct {
 	conn      *tls.Conn
 	handshake *handshake
 	failure   *failure
+	// clientExpiry is set along with conn, on a server whose client has a certificate.
+	clientExpiry *tlsconf.ClientExpiry
 
 	// readErr is reported only after the bytes that came before it.
 	readErr error
@@ -146,10 +149,22 @@ func (l *layer) Status(want transport.Interest) transport.Status {
 	if want&transport.Read != 0 && l.established() {
 		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() || l.readErr != nil || l.wire.readErr != nil
 	}
-	if l.failure != nil && (status.Deadline.IsZero() || l.failure.reportBy.Before(status.Deadline)) {
-		status.Deadline = l.failure.reportBy
+	if due := l.deadline(); !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
+		status.Deadline = due
 	}
 	return status
+}
+
+// deadline returns when Prepare must be called to report a failure, or zero for never.
+func (l *layer) deadline() time.Time {
+	switch {
+	case l.failure != nil:
+		return l.failure.reportBy
+	case l.clientExpiry != nil:
+		return l.clientExpiry.At
+	default:
+		return time.Time{}
+	}
 }
 
 func (*layer) Stage() linkerr.Stage { return linkerr.StageTLS }

@@ -24,7 +24,8 @@ type failure struct {
 func (l *layer) Prepare(now time.Time) (bool, error) {
 	if l.established() {
 		l.wire.flush()
-		return true, l.writeFailure()
+		// Read goes on after either error, so the frames that have arrived are not lost.
+		return true, cmp.Or(l.writeFailure(), l.clientExpiry.Check(now))
 	}
 	if l.failure == nil {
 		l.collect(now)
@@ -37,7 +38,7 @@ func (l *layer) Prepare(now time.Time) (bool, error) {
 	if l.failure != nil && (!l.flushing() || !now.Before(l.failure.reportBy)) {
 		return false, l.failure.err
 	}
-	return l.established(), nil
+	return l.established(), l.clientExpiry.Check(now)
 }
 
 // collect takes what the handshake's goroutine has made.
@@ -61,7 +62,7 @@ func (l *layer) collect(now time.Time) {
 		return
 	}
 	l.endHandshake()
-	l.conn, l.pipe.ReadWriter = turn.conn, &l.wire
+	l.conn, l.clientExpiry, l.pipe.ReadWriter = turn.conn, turn.clientExpiry, &l.wire
 }
 
 // supply gives the handshake its next records, once they are whole. A server has no goroutine before that.

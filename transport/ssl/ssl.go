@@ -40,7 +40,8 @@ func Client(config Config) transport.Wrapper {
 	}
 }
 
-// Server returns the server's end. Its links share their ticket keys, and take turns at handshakes.
+// Server returns the server's end. Its links share their ticket keys, and take turns at handshakes. A link ends
+// with the cause cert-expired when a certificate in its client's chain expires.
 func Server(config Config) transport.Wrapper {
 	shared, turns := tlsconf.NewServer(config.TLS, config.Stores), newGate()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {

@@ -1,0 +1,61 @@
+package tlsconf
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/klink/klink/linkerr"
+)
+
+// ClientExpiry is when a server's link must end, because its client's certificate stops being valid.
+type ClientExpiry struct {
+	// At is on the system's clock, also where tls.Config.Time gives the handshake another.
+	At          time.Time
+	certificate *x509.Certificate
+}
+
+// ClientExpiry is for a handshake that has succeeded, resumed or not. It returns nil on a client, and for a client
+// without a certificate. It calls tls.Config.Time, so it must not run on the goroutine that polls.
+func (h *Handshake) ClientExpiry(conn *tls.Conn) *ClientExpiry {
+	if !h.server {
+		return nil
+	}
+	state := conn.ConnectionState()
+	if len(state.PeerCertificates) == 0 {
+		return nil
+	}
+	certificate, now, skew := state.PeerCertificates[0], time.Now(), time.Duration(0)
+	if h.clock != nil {
+		skew = h.clock().Sub(now)
+	}
+	if len(state.VerifiedChains) > 0 {
+		certificate = limitingCertificate(state.VerifiedChains)
+	} else if certificate.NotAfter.Before(now.Add(skew)) {
+		return nil // The settings take a certificate that is out of date, so its dates mean nothing to them.
+	}
+	return &ClientExpiry{At: certificate.NotAfter.Add(-skew), certificate: certificate}
+}
+
+// limitingCertificate returns the one whose end leaves no valid chain. A chain ends with its first certificate to
+// expire. A cross-signed CA gives several chains, of which one is enough.
+func limitingCertificate(chains [][]*x509.Certificate) *x509.Certificate {
+	byEnd := func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }
+	firsts := make([]*x509.Certificate, len(chains))
+	for i, chain := range chains {
+		firsts[i] = slices.MinFunc(chain, byEnd)
+	}
+	return slices.MaxFunc(firsts, byEnd)
+}
+
+// Check returns an error from At on. A nil ClientExpiry never does.
+func (e *ClientExpiry) Check(now time.Time) error {
+	if e == nil || now.Before(e.At) {
+		return nil
+	}
+	failure := linkerr.Errorf(linkerr.CertExpired, "the certificate %.200q in the client's chain expired at %s",
+		distinguishedName(e.certificate.RawSubject), e.certificate.NotAfter.Format(time.RFC3339))
+	failure.Hint = "the client must connect again, with a chain that is in date"
+	return failure
+}
