@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -50,21 +51,20 @@ func (l *principalLayer) Prepare(time.Time) (bool, error) {
 }
 
 func (m principalMapper) run(ctx context.Context, peer transport.Peer) mapping {
-	principal, err := m.guarded(ctx, peer)
+	var principal string
+	err := backend.Call("MapPrincipal", func() (err error) {
+		principal, err = m(ctx, peer)
+		return err
+	})
 	if err == nil {
 		return mapping{principal: principal}
 	}
-	if errors.As(err, new(*linkerr.Error)) {
-		return mapping{err: err}
+	failure := backend.Explain(err, linkerr.BadCredentials)
+	if failure.Cause == linkerr.BadCredentials && !errors.As(err, new(*linkerr.Error)) {
+		failure.Err = fmt.Errorf("the principal %.200q was refused: %w", peer.Principal, err)
+		failure.Hint = "check the client's identity against the rules of MapPrincipal"
 	}
-	failure := linkerr.New(linkerr.BadCredentials, fmt.Errorf("the principal %.200q was refused: %w", peer.Principal, err))
-	failure.Hint = "check the client's identity against the rules of MapPrincipal"
 	return mapping{err: failure}
-}
-
-func (m principalMapper) guarded(ctx context.Context, peer transport.Peer) (principal string, err error) {
-	defer offload.Recover("MapPrincipal", &err)
-	return m(ctx, peer)
 }
 
 // Peer never shows the principal of the layers below, which could be taken for a mapped one.

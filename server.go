@@ -3,6 +3,7 @@ package klink
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 type ServerConfig struct {
 	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config]. For ClientAuth, Kafka's
 	// "required" is RequireAndVerifyClientCert and its "requested" is VerifyClientCertIfGiven; both need
-	// ClientCAs, or trust in Stores.
+	// ClientCAs, or trust in Stores. A link ends when a certificate in its client's chain expires.
 	TLS *tls.Config
 	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files. Trust
 	// counts only where TLS.ClientAuth verifies certificates.
@@ -37,14 +38,15 @@ type ServerConfig struct {
 	// FailureDelay is how long a refused login is held back, to slow guessing. The default is 100 ms, and
 	// a negative value means none.
 	FailureDelay time.Duration
-	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
+	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms. It
+	// needs SASL.
 	SessionLifetime time.Duration
 	// MapPrincipal, unless nil, replaces each link's principal. It runs once, after the handshake and the
 	// login and before Ready, and its answer outlasts renewals. An anonymous client comes with an empty
 	// principal, and an empty answer makes one.
 	//
 	// Each call has its own goroutine, and a context that ends with the link. An error or a panic ends that
-	// link with the cause bad-credentials, unless the error is a *linkerr.Error with a cause of its own.
+	// link, with the cause that it would have in an [authenticator.ServerExchange]. The client sees a bare close.
 	MapPrincipal func(ctx context.Context, peer transport.Peer) (string, error)
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
 	Layers []transport.Wrapper
@@ -71,7 +73,7 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 	if c.SASL != nil {
 		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
 			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay,
-			SessionLifetime: c.SessionLifetime, AllowCleartext: c.AllowCleartext,
+			SessionLifetime: c.SessionLifetime, RenewalTimeout: c.SetupTimeout, AllowCleartext: c.AllowCleartext,
 		}))
 	}
 	if c.MapPrincipal != nil {
@@ -87,6 +89,9 @@ func (c ServerConfig) check() error {
 	}
 	if err == nil && c.SASL != nil {
 		err = saslsession.CheckOffer(c.SASL)
+	}
+	if err == nil && c.SASL == nil && c.SessionLifetime > 0 {
+		err = errors.New("SessionLifetime needs SASL, since a client can renew nothing else: set SASL, or leave it at zero")
 	}
 	return err
 }

@@ -72,7 +72,7 @@ func TestAFailedMappingEndsItsLinkAlone(t *testing.T) {
 	}{
 		"an error":  {func() error { return errors.New("no rule") }, linkerr.BadCredentials, `"alice" was refused: no rule`},
 		"own cause": {func() error { return linkerr.Errorf(linkerr.CredentialsUnavailable, "down") }, linkerr.CredentialsUnavailable, "down"},
-		"a panic":   {func() error { panic("hunter2") }, linkerr.BadCredentials, "MapPrincipal panicked with a string"},
+		"a panic":   {func() error { panic("hunter2") }, linkerr.CredentialsUnavailable, "MapPrincipal panicked with a string"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			leaktest.Check(t)

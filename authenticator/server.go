@@ -15,9 +15,15 @@ type ServerMechanism interface {
 
 // ServerExchange is the server's half of one login.
 //
-// An error from Start or Step refuses the login. The link ends with the cause bad-credentials, unless the
-// error is a *linkerr.Error with a cause of its own. The client is told only that its credentials are
-// invalid, unless the error is a [*Refusal].
+// An error from Start or Step refuses the login, with the cause bad-credentials or that of a *linkerr.Error. The
+// client is told only that its credentials are invalid, unless the error is a [*Refusal].
+//
+// These mean instead that the credentials could not be checked, and the client is told to try again:
+//   - a *linkerr.Error that is retriable, such as one with the cause credentials-unavailable;
+//   - an error that wraps a timeout, a cancellation, a *net.OpError or the *url.Error of a request;
+//   - a panic.
+//
+// A client can tell the two outcomes apart, so the choice must not depend on whether its user exists.
 type ServerExchange interface {
 	// Step turns the client's message into a challenge. A non-nil identity ends the login in success,
 	// and the challenge is then the server's last word, which may be empty. No call follows an identity

@@ -105,9 +105,6 @@ func (o Options) check() error {
 			return badOptions("Mechanisms has %q, not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER: any other goes in OwnMechanisms", mechanism)
 		}
 	}
-	if o.SessionLifetime > 0 && !o.protocol().hasSASL() {
-		return badOptions("SessionLifetime needs SASL, and Protocol is %s", o.Protocol)
-	}
 	listed := map[int16]bool{}
 	for _, api := range slices.Concat(ownVersions, o.APIVersions) {
 		if listed[api.Key] {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/linkerr"
 )
@@ -37,7 +38,7 @@ func (r *rig) begin(ctx context.Context, c *client) *login {
 	l := &login{rig: r, ctx: ctx}
 	var err error
 	r.Call("the server's half", "Start", func() { l.check, err = r.server.Start(ctx, r.link) })
-	if l.endsWith(err, linkerr.BadCredentials) {
+	if l.endsOnServer(err) {
 		return l
 	}
 	r.Call("the client's half", "Start", func() { l.exchange, err = c.Start(ctx, r.link) })
@@ -61,6 +62,14 @@ func (l *login) endsWith(err error, fallback linkerr.Cause) bool {
 	if err != nil {
 		l.Call("an error", "Error", func() { l.requireNoSecret("an error", err) })
 		l.over, l.err = true, linkerr.From(err, fallback)
+	}
+	return l.over
+}
+
+// endsOnServer gives an error of the server's half the cause that a link would give it.
+func (l *login) endsOnServer(err error) bool {
+	if l.endsWith(err, linkerr.BadCredentials) && err != nil {
+		l.err = backend.Explain(err, linkerr.BadCredentials)
 	}
 	return l.over
 }
@@ -112,7 +121,7 @@ func (l *login) stepServer() {
 	var challenge []byte
 	var err error
 	l.Call("the server's exchange", "Step", func() { challenge, l.identity, err = l.check.Step(l.ctx, bytes.Clone(l.pending)) })
-	if l.endsWith(err, linkerr.BadCredentials) {
+	if l.endsOnServer(err) {
 		l.identity = nil
 		return
 	}

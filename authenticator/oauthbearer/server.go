@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -35,8 +36,8 @@ func (r *Refusal) Error() string {
 // verify checks a token and its extensions, and says whose it is. The identity's expiry ends the session, so
 // set it to the token's. Many links may call it at the same time.
 //
-// Its error refuses the token. The client is told "invalid_token", or else what a [*Refusal] holds. To say
-// that the token could not be checked, return a [*linkerr.Error] with the cause credentials-unavailable.
+// Its error refuses the token. The client is told "invalid_token", or else what a [*Refusal] holds. If the
+// token could not be checked, the client is told to try again: see [authenticator.ServerExchange] for those errors.
 func Server(verify func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)) authenticator.ServerMechanism {
 	return server{verify}
 }
@@ -74,7 +75,7 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		case err == nil:
 			return nil, &identity, nil
 		}
-		failure := linkerr.From(err, linkerr.BadCredentials)
+		failure := backend.Explain(err, linkerr.BadCredentials)
 		if failure.Err != nil {
 			if text := withoutToken(failure.Err.Error(), login.bearer); text != failure.Err.Error() {
 				failure.Err = errors.New(text)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -14,11 +15,14 @@ import (
 //
 // verify reports whether the password is the user's, and should take as long for an unknown user as for a
 // wrong password; [Users] makes one. Many links may call it at the same time. Its error means that it could
-// not tell: the cause is credentials-unavailable, and the client does not see the text. To choose the cause
-// or the text, return a [*linkerr.Error] or an [*authenticator.Refusal].
+// not tell: the cause is credentials-unavailable, and the client is told to try again, without the text. For an
+// unknown user, return false and no error. To choose the cause or the text, return a [*linkerr.Error] or an
+// [*authenticator.Refusal].
 func Server(verify func(ctx context.Context, user, password string) (bool, error)) authenticator.ServerMechanism {
 	return server{verify}
 }
+
+const invalidPassword = "invalid user name or password"
 
 type server struct {
 	verify func(ctx context.Context, user, password string) (bool, error)
@@ -46,7 +50,7 @@ func (s server) logIn(ctx context.Context, message []byte) ([]byte, *authenticat
 		return nil, nil, verifierFailure(err)
 	}
 	if !valid {
-		return nil, nil, refuse("invalid user name or password")
+		return nil, nil, refuse(invalidPassword)
 	}
 	return nil, &authenticator.Identity{Principal: user}, nil
 }
@@ -68,13 +72,16 @@ func parse(message string) (user, password string, err error) {
 	return user, password, nil
 }
 
-// verifierFailure keeps err for the server's log, and tells the client no more than that the check failed.
+// verifierFailure keeps err for the server's log, and words a refusal as that of a wrong password.
 func verifierFailure(err error) error {
 	if _, worded := errors.AsType[*authenticator.Refusal](err); worded {
 		return err
 	}
-	failure := linkerr.From(err, linkerr.CredentialsUnavailable)
-	refusal := refuse("the credentials could not be checked")
+	failure := backend.Explain(err, linkerr.CredentialsUnavailable)
+	if backend.IsOutage(failure) {
+		return failure
+	}
+	refusal := refuse(invalidPassword)
 	if failure.Err != nil {
 		refusal = fmt.Errorf("%w: %w", refusal, failure.Err)
 	}

@@ -73,7 +73,7 @@ func TestVerifierErrors(t *testing.T) {
 		err := failWith(t, down)
 		require.ErrorIs(t, err, down)
 		require.ErrorIs(t, err, linkerr.CredentialsUnavailable)
-		assert.Equal(t, "Authentication failed: the credentials could not be checked", toldToClient(t, err))
+		assert.NotErrorAs(t, err, new(*authenticator.Refusal))
 	})
 	t.Run("its own cause", func(t *testing.T) {
 		require.ErrorIs(t, failWith(t, linkerr.New(linkerr.Timeout, nil)), linkerr.Timeout)

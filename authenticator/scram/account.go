@@ -3,8 +3,10 @@ package scram
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -23,7 +25,11 @@ func (s server) findAccount(ctx context.Context, user string, keySize int) (acco
 
 	credential, known, err := s.lookup(ctx, user)
 	if err != nil {
-		return account{}, linkerr.From(err, linkerr.CredentialsUnavailable)
+		failure := backend.Explain(err, linkerr.CredentialsUnavailable)
+		if backend.IsOutage(failure) {
+			return account{}, failure
+		}
+		known, decoy.refusal = false, failure
 	}
 	if !known {
 		if len(credential.Salt) > 0 {
@@ -43,7 +49,14 @@ func (s server) findAccount(ctx context.Context, user string, keySize int) (acco
 func accountOf(credential Credential, keySize int) (account, error) {
 	found := account{salt: credential.Salt, iterations: credential.Iterations}
 	if credential.Keys != nil {
-		found.storedKey, found.serverKey = credential.Keys()
+		// Only a user who exists has keys, so a panic here must not reach the client as an outage.
+		err := backend.Call("Keys", func() error {
+			found.storedKey, found.serverKey = credential.Keys()
+			return nil
+		})
+		if err != nil {
+			return account{}, errors.Unwrap(err)
+		}
 	}
 	if len(found.storedKey) != keySize || len(found.serverKey) != keySize {
 		return account{}, fmt.Errorf("its keys have %d and %d bytes, not %d", len(found.storedKey), len(found.serverKey), keySize)

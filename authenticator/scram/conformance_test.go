@@ -12,15 +12,17 @@ import (
 )
 
 func TestConformance(t *testing.T) {
+	const user, secret = "alice", "Y29ycmVjdCBob3JzZQ=="
+	secrets := map[string]string{user: secret}
 	for name, c := range map[string]struct {
-		hash scram.Hash
-		from func(scram.Hash, func(context.Context) (string, string, error)) authenticator.Mechanism
+		hash   scram.Hash
+		from   func(scram.Hash, func(context.Context) (string, string, error)) authenticator.Mechanism
+		server authenticator.ServerMechanism
 	}{
-		"password":         {scram.HashSHA512, scram.From},
-		"delegation token": {scram.HashSHA256, scram.DelegationTokenFrom},
+		"password":         {scram.HashSHA512, scram.From, scram.Server(scram.HashSHA512, scram.Users(scram.HashSHA512, secrets))},
+		"delegation token": {scram.HashSHA256, scram.DelegationTokenFrom, newTokenServer(scram.HashSHA256, secrets)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const user, secret = "alice", "Y29ycmVjdCBob3JzZQ=="
 			require.NoError(t, authenticatortest.TestMechanism(authenticatortest.Config{
 				Client: func(source authenticatortest.Source) authenticator.Mechanism {
 					return c.from(c.hash, func(ctx context.Context) (string, string, error) {
@@ -28,7 +30,7 @@ func TestConformance(t *testing.T) {
 						return user, secret, err
 					})
 				},
-				Server:    scram.Server(c.hash, scram.Users(c.hash, map[string]string{user: secret})),
+				Server:    c.server,
 				Secret:    secret,
 				Principal: user,
 			}))

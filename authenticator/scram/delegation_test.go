@@ -37,7 +37,7 @@ func TestTokenLoginSignsItsExtension(t *testing.T) {
 func TestTokenIsAskedForAtEachLoginAndDerivedOnce(t *testing.T) {
 	for _, hash := range bothHashes {
 		tokens := map[string]string{"old": tokenHMAC, "new": "bmV3"}
-		server := scram.Server(hash, scram.Users(hash, tokens))
+		server := newTokenServer(hash, tokens)
 		current, derivations := "", 0
 		source := func(context.Context) (string, string, error) { return current, tokens[current], nil }
 		client := scram.OnDerive(scram.DelegationTokenFrom(hash, source), func() { derivations++ })

@@ -46,6 +46,17 @@ func parseClientFirst(message string) (clientFirst, error) {
 	return first, nil
 }
 
+// byToken reports whether the message has the extension with which Kafka marks a delegation token. Kafka reads its
+// value without regard to case. A comma in a name is escaped, so a name cannot pass for an extension.
+func (m clientFirst) byToken() bool {
+	for attribute := range strings.SplitSeq(m.signed, ",") {
+		if value, ok := strings.CutPrefix(attribute, "tokenauth="); ok && strings.EqualFold(value, "true") {
+			return true
+		}
+	}
+	return false
+}
+
 type serverFirst struct {
 	nonce      string
 	salt       []byte

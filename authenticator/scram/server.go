@@ -9,11 +9,13 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Server returns the server's half of SCRAM. The principal of a login is its user name.
+// Server returns the server's half of SCRAM. The principal of a login is its user name. A login by
+// delegation token is refused.
 //
 // lookup returns a user's credential for this hash, and whether the user exists; [Users] makes one. Many
 // links may call it at the same time. Its error means that it could not tell: the cause is
-// credentials-unavailable, and the client does not see the text.
+// credentials-unavailable, and the client is told to try again, without the text. For an unknown user, return
+// false and no error. An [*authenticator.Refusal] or a bad-credentials error refuses the login at its last step.
 //
 // An unknown user gets a decoy challenge, and fails where a wrong password would. The decoy has 4,096
 // iterations and a salt of 32 bytes that stays the same for that name while this mechanism lives. If real
@@ -77,6 +79,9 @@ func (l *serverLogin) challenge(ctx context.Context, response string) ([]byte, *
 	}
 	if opening.actAs != "" && opening.actAs != opening.user {
 		return nil, nil, &authenticator.Refusal{Message: "Authentication failed: the authorization id differs from the user name"}
+	}
+	if opening.byToken() {
+		return nil, nil, &authenticator.Refusal{Message: "Authentication failed: this server takes no delegation tokens"}
 	}
 	if l.account, err = l.server.findAccount(ctx, opening.user, l.newHash().Size()); err != nil {
 		return nil, nil, err

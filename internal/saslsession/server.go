@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/internal/kafkawire"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -57,7 +58,7 @@ func (s *Server) Begin() Turn { return Turn{Login: s.login, Err: s.listener.badS
 func (s *Server) Receive(ctx context.Context, frame []byte, now time.Time) Turn {
 	turn := s.receive(ctx, frame, now)
 	if turn.Err != nil {
-		turn.Err = linkerr.From(turn.Err, linkerr.BadCredentials).At("", linkerr.StageSASL)
+		turn.Err = backend.Explain(turn.Err, linkerr.BadCredentials).At("", linkerr.StageSASL)
 	}
 	turn.Login = s.login
 	return turn
@@ -169,7 +170,7 @@ func (s *Server) receiveHandshake(ctx context.Context, req *kafkawire.Request, n
 		return s.delayed(s.refuseMechanism(req, body.Mechanism, failure), now)
 	}
 	s.login.Mechanism = body.Mechanism
-	s.startErr = guarded(func() (err error) {
+	s.startErr = backend.Call("the mechanism", func() (err error) {
 		s.exchange, err = mechanism.Start(ctx, s.link)
 		return err
 	})

@@ -9,8 +9,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/backend"
 	"github.com/klink/klink/internal/kafkawire"
+	"github.com/klink/klink/linkerr"
 )
+
+// networkException answers a token that could not be checked. Kafka's clients stop for good at errors 58, 33 and 34,
+// and their tables mark this code as retriable.
+const networkException = 13
 
 func (s *Server) receiveToken(ctx context.Context, req *kafkawire.Request, now time.Time) Turn {
 	var body kmsg.SASLAuthenticateRequest
@@ -21,7 +27,7 @@ func (s *Server) receiveToken(ctx context.Context, req *kafkawire.Request, now t
 	response := &kmsg.SASLAuthenticateResponse{SASLAuthBytes: challenge, ErrorMessage: new("")}
 	switch {
 	case turn.Err != nil:
-		response.ErrorCode, response.ErrorMessage = authenticationFailed, new(s.publicMessage(turn.Err))
+		response.ErrorCode, *response.ErrorMessage = s.publicError(turn.Err)
 	case turn.Done:
 		response.SessionLifetimeMillis = s.login.Lifetime.Milliseconds()
 	}
@@ -97,18 +103,22 @@ func (s *Server) runMechanism(ctx context.Context, token []byte) (challenge []by
 	if s.startErr != nil {
 		return nil, nil, s.startErr
 	}
-	err = guarded(func() (err error) {
+	err = backend.Call("the mechanism", func() (err error) {
 		challenge, identity, err = s.exchange.Step(ctx, token)
 		return err
 	})
 	return challenge, identity, err
 }
 
-// publicMessage withholds a mechanism's own words, which could reveal whether a user exists.
-func (s *Server) publicMessage(err error) string {
+// publicError withholds a mechanism's own words, which could reveal whether a user exists.
+func (s *Server) publicError(err error) (code int16, message string) {
+	code, message = authenticationFailed, "Authentication failed: invalid credentials with SASL mechanism "+s.login.Mechanism
+	if backend.IsOutage(backend.Explain(err, linkerr.BadCredentials)) {
+		code, message = networkException, "The credentials could not be checked: try again"
+	}
 	const longest = 4096 // The field has a 16-bit length.
 	if refusal, ok := errors.AsType[*authenticator.Refusal](err); ok {
-		return fmt.Sprintf("%.*s", longest, refusal.Message)
+		message = fmt.Sprintf("%.*s", longest, refusal.Message)
 	}
-	return "Authentication failed: invalid credentials with SASL mechanism " + s.login.Mechanism
+	return code, message
 }

@@ -45,6 +45,9 @@ type ServerConfig struct {
 	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
 	// A credential's expiry ends a session too. A client must renew it before its next request.
 	SessionLifetime time.Duration
+	// RenewalTimeout bounds each call of a mechanism in a renewal, and then ends the link. The default is 10 s.
+	// The first login is bounded by the code that drives the channel, as in a selector's SetupTimeout.
+	RenewalTimeout time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
@@ -60,7 +63,8 @@ func Client(config ClientConfig) transport.Wrapper {
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
 	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
+	timeout := cmp.Or(max(config.RenewalTimeout, 0), defaultRenewalTimeout)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &server{layer: newLayer(lower, link), listener: listener, allowCleartext: config.AllowCleartext}
+		return &server{layer: newLayer(lower, link), listener: listener, renewalTimeout: timeout, allowCleartext: config.AllowCleartext}
 	}
 }

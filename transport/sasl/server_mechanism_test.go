@@ -83,6 +83,7 @@ func TestServerSendsNothingAfterAClientsLastRawWord(t *testing.T) {
 func TestServerTellsAClientNoMoreThanARefusalSays(t *testing.T) {
 	leaktest.Check(t)
 	const generic = "Authentication failed: invalid credentials with SASL mechanism TEST"
+	const outage = "The credentials could not be checked: try again"
 	failing := func(err error) serving {
 		return judging(func(context.Context, []byte) ([]byte, *authenticator.Identity, error) {
 			return []byte("not to be sent"), &authenticator.Identity{Principal: "root"}, err
@@ -99,7 +100,7 @@ func TestServerTellsAClientNoMoreThanARefusalSays(t *testing.T) {
 	}{
 		"an error":          {failing(errors.New("no user bob")), linkerr.BadCredentials, "no user bob", generic},
 		"an error in Start": {notStarting(errors.New("no store")), linkerr.BadCredentials, "no store", generic},
-		"its own cause":     {failing(linkerr.Errorf(linkerr.CredentialsUnavailable, "no store")), linkerr.CredentialsUnavailable, "no store", generic},
+		"its own cause":     {failing(linkerr.Errorf(linkerr.CredentialsUnavailable, "no store")), linkerr.CredentialsUnavailable, "no store", outage},
 		"a refusal":         {failing(fmt.Errorf("user bob: %w", refusal)), linkerr.BadCredentials, "user bob", refusal.Message},
 		"refusal in Start":  {notStarting(refusal), linkerr.BadCredentials, refusal.Message, refusal.Message},
 		"a long refusal":    {failing(&authenticator.Refusal{Message: long}), linkerr.BadCredentials, "xxx", long[:4096]},
@@ -109,14 +110,18 @@ func TestServerTellsAClientNoMoreThanARefusalSays(t *testing.T) {
 		"under a millisecond left": {
 			granting(authenticator.Identity{Principal: "bob", Expiry: epoch.Add(time.Millisecond - 1)}), linkerr.BadCredentials, "expired", generic,
 		},
-		"a panic in Start": {func(context.Context) (authenticator.ServerExchange, error) { panic(password) }, linkerr.BadCredentials, "panicked", generic},
+		"a panic in Start": {func(context.Context) (authenticator.ServerExchange, error) { panic(password) }, linkerr.CredentialsUnavailable, "panicked", outage},
 		"a panic in Step": {
-			judging(func(context.Context, []byte) ([]byte, *authenticator.Identity, error) { panic(password) }), linkerr.BadCredentials, "panicked", generic,
+			judging(func(context.Context, []byte) ([]byte, *authenticator.Identity, error) { panic(password) }), linkerr.CredentialsUnavailable, "panicked", outage,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := serverAtToken(t, 1, test.mechanism)
-			assert.Equal(t, errorReply(2, 58, test.told), e.feed(tokenRequest(2, "token")))
+			code := 58
+			if test.told == outage {
+				code = 13
+			}
+			assert.Equal(t, errorReply(2, code, test.told), e.feed(tokenRequest(2, "token")))
 			assert.ErrorContains(t, e.requireFailed(test.cause), test.logged)
 			assert.Empty(t, e.channel.Peer().Principal)
 		})
