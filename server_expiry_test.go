@@ -103,6 +103,19 @@ func TestALinkEndsWhenAnyCertificateOfItsClientExpires(t *testing.T) {
 	})
 }
 
+func TestAnUnverifiedCertificateEndsItsLinkOnlyIfItWasInDate(t *testing.T) {
+	var left atomic.Int64
+	client, server := expiringSoon(t, tls.VersionTLS13, "leaf", &left)
+	server.ClientAuth = tls.RequireAnyClientCert
+	rig := newEchoRig(t, klink.Config{TLS: client}, klink.ServerConfig{TLS: server})
+	left.Store(int64(-time.Minute))
+	rig.succeeds()
+	left.Store(int64(20 * time.Millisecond))
+	rig.connect("silent")
+	end, _ := rig.awaitEnd("server/2")
+	assert.ErrorIs(t, end.Err, linkerr.CertExpired)
+}
+
 func TestAnExpiredCertificateLosesNoEarlierFrame(t *testing.T) {
 	var left atomic.Int64
 	left.Store(int64(time.Second))
