@@ -118,7 +118,7 @@ func TestAnUnverifiedCertificateEndsItsLinkOnlyIfItWasInDate(t *testing.T) {
 
 func TestAnExpiredCertificateLosesNoEarlierFrame(t *testing.T) {
 	var left atomic.Int64
-	left.Store(int64(time.Second))
+	left.Store(int64(2 * time.Second))
 	client, server := expiringSoon(t, tls.VersionTLS13, "leaf", &left)
 	rig := newEchoRig(t,
 		klink.Config{TLS: client, SASL: plainClient, Options: selector.Options{MaxQueuedSends: 100}},
