@@ -26,6 +26,8 @@ type Dialer struct {
 	Builder channel.Builder
 	// CloseTimeout bounds how long a link lingers after Close.
 	CloseTimeout time.Duration
+	// DeadPeerTimeout, like Buffers, applies only if Base returns a [*net.TCPConn].
+	DeadPeerTimeout time.Duration
 }
 
 // Dial returns a link that is ready, and tells record of all that happens to it. It returns when ctx ends, whatever
@@ -119,6 +121,9 @@ func (d Dialer) open(ctx context.Context, giveUpAt time.Time, network, addr stri
 	if err != nil {
 		raw.Close()
 		return nil, linkerr.Errorf(linkerr.Config, "size the socket's buffers: %w", err)
+	}
+	if ok {
+		raw = socket.WithDeadPeerTimeout(tcp, d.DeadPeerTimeout)
 	}
 	return raw, nil
 }
