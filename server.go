@@ -73,7 +73,7 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 	if c.SASL != nil {
 		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
 			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay,
-			SessionLifetime: c.SessionLifetime, RenewalTimeout: c.SetupTimeout, AllowCleartext: c.AllowCleartext,
+			SessionLifetime: c.SessionLifetime, MechanismTimeout: c.SetupTimeout, AllowCleartext: c.AllowCleartext,
 		}))
 	}
 	if c.MapPrincipal != nil {

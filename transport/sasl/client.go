@@ -192,10 +192,7 @@ func (c *client) Status(want transport.Interest) transport.Status {
 	status := c.lowerStatus(want)
 	status.Input = status.Input || want&transport.Read != 0 && c.traffic.HasStaged()
 	status.Output = status.Output || c.ending != nil
-	if due := c.nextStep(); !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
-		status.Deadline = due
-	}
-	return status
+	return withDeadline(status, c.nextStep())
 }
 
 func (c *client) lowerStatus(want transport.Interest) transport.Status {

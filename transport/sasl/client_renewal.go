@@ -88,21 +88,16 @@ func (c *client) renew() error {
 
 func (c *client) takeCredentials(a *attempt) {
 	got, ok := a.fetching.Take()
-	if !ok && c.now.Before(a.began.Add(c.config.MechanismTimeout)) {
+	if !ok && c.now.Before(a.began.Add(c.mechanismTimeout)) {
 		return
 	}
 	if !ok {
-		got.err = c.mechanismTimedOut()
+		got.err = mechanismTimedOut(c.mechanismTimeout)
 	}
 	if a.exchange = got.exchange; got.err != nil {
 		c.renewed(c.now.Sub(a.began), got.err)
 		c.concludeAttempt(false, got.err)
 	}
-}
-
-func (c *client) mechanismTimedOut() error {
-	failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "%s has not answered after %v", c.login.Mechanism, c.config.MechanismTimeout)
-	return failure.At("", linkerr.StageSASL)
 }
 
 // mayConverse reports whether an attempt has its credentials, and its first request would split none of the application's.
@@ -121,9 +116,6 @@ func (c *client) converseToRenew(a *attempt) error {
 	case c.inputErr != nil && (!a.answered || !talk.thinking.Running()):
 		// No reply can come. If one is being examined, the close waits for that: a refusal says more.
 		err = talk.explain(c.inputErr)
-	case talk.thinking.Running() && !c.now.Before(talk.thinkingSince.Add(c.config.MechanismTimeout)):
-		// The broker takes no other request in the middle of a login, so only a new link can try again.
-		err = c.mechanismTimedOut()
 	}
 	last.ReportRenewal(c.renewed, c.now.Sub(a.began), err)
 	return err
@@ -163,13 +155,11 @@ func (c *client) nextStep() time.Time {
 		return cmp.Or(c.nextAttempt(), c.now)
 	case a == nil:
 	case a.fetching.Running() && c.held && c.renewalGoesFirst():
-		return a.began.Add(min(credentialsWait, c.config.MechanismTimeout))
+		return a.began.Add(min(credentialsWait, c.mechanismTimeout))
 	case a.fetching.Running():
-		return a.began.Add(c.config.MechanismTimeout)
+		return a.began.Add(c.mechanismTimeout)
 	case c.talk == nil && c.mayConverse():
 		return c.now
-	case c.talk != nil && c.talk.thinking.Running():
-		return c.talk.thinkingSince.Add(c.config.MechanismTimeout)
 	}
 	return time.Time{}
 }

@@ -34,8 +34,11 @@ type conversation struct {
 
 	turn     saslsession.Turn // its Send shrinks as it is written, and its NotBefore is cleared once past
 	thinking offload.Job[saslsession.Turn]
-	// thinkingSince is when thinking was last started, and sentAt when the last turn began to be sent.
-	thinkingSince, sentAt time.Time
+	// timeout, unless zero, bounds the work on each turn, which must then end by thinkingDue.
+	timeout     time.Duration
+	thinkingDue time.Time
+	// sentAt is when the last turn that has a frame began to be sent.
+	sentAt time.Time
 }
 
 // advance goes as far as it can, and reports whether the conversation is done.
@@ -50,6 +53,10 @@ func (c *conversation) advance(now time.Time) (bool, error) {
 func (c *conversation) step(now time.Time) (bool, error) {
 	if c.thinking.Running() {
 		turn, ok := c.thinking.Take()
+		if !ok && c.timeout > 0 && !now.Before(c.thinkingDue) {
+			// The peer takes nothing else in the middle of a login, so only a new link can try again.
+			return false, mechanismTimedOut(c.timeout)
+		}
 		if !ok {
 			return false, nil
 		}
@@ -76,9 +83,15 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		return false, c.explain(err)
 	}
 	ctx, session := c.ctx, c.session
-	c.thinkingSince = now
+	if c.timeout > 0 {
+		c.thinkingDue = now.Add(c.timeout)
+	}
 	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn { return session.Receive(ctx, frame, now) })
 	return false, nil
+}
+
+func mechanismTimedOut(timeout time.Duration) error {
+	return linkerr.Errorf(linkerr.CredentialsUnavailable, "the mechanism took over %v in a renewal", timeout).At("", linkerr.StageSASL)
 }
 
 func (c *conversation) end() {
@@ -123,13 +136,9 @@ func (c *conversation) explain(err error) error {
 func (c *conversation) status(want transport.Interest) transport.Status {
 	switch {
 	case c.thinking.Running():
-		return c.lower.Status(want)
+		return withDeadline(c.lower.Status(want), c.thinkingDue)
 	case !c.turn.NotBefore.IsZero():
-		status := c.lower.Status(want)
-		if status.Deadline.IsZero() || c.turn.NotBefore.Before(status.Deadline) {
-			status.Deadline = c.turn.NotBefore
-		}
-		return status
+		return withDeadline(c.lower.Status(want), c.turn.NotBefore)
 	case len(c.turn.Send) > 0:
 		return c.lower.Status(want | transport.Write)
 	default:
@@ -140,4 +149,12 @@ func (c *conversation) status(want transport.Interest) transport.Status {
 		status.Input = status.Input || c.frames.holding()
 		return status
 	}
+}
+
+// withDeadline returns status with a deadline no later than due, unless that is zero.
+func withDeadline(status transport.Status, due time.Time) transport.Status {
+	if !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
+		status.Deadline = due
+	}
+	return status
 }

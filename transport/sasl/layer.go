@@ -1,6 +1,7 @@
 package sasl
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,6 +24,8 @@ type layer struct {
 	wake    func()
 	renewed func(time.Duration, error)
 	input   reader
+	// mechanismTimeout bounds each call of a mechanism in a renewal. The driver bounds the first login.
+	mechanismTimeout time.Duration
 	// talkBegan is when the last login or renewal was opened.
 	talkBegan time.Time
 
@@ -31,8 +34,11 @@ type layer struct {
 	expiry    time.Time
 }
 
-func newLayer(lower transport.Layer, link transport.Link) layer {
-	return layer{Layer: lower, wake: link.Wake, renewed: link.Renewed, input: reader{lower: lower}}
+func newLayer(lower transport.Layer, link transport.Link, mechanismTimeout time.Duration) layer {
+	return layer{
+		Layer: lower, wake: link.Wake, renewed: link.Renewed, input: reader{lower: lower},
+		mechanismTimeout: cmp.Or(max(mechanismTimeout, 0), defaultMechanismTimeout),
+	}
 }
 
 // describe must wait until the layer below is ready, since only then does it know whether it is encrypted.
@@ -43,7 +49,9 @@ func (l *layer) describe(allowCleartext bool) authenticator.Link {
 
 func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Turn) {
 	l.talk = &conversation{lower: l.Layer, frames: frames, session: session, wake: l.wake, turn: opening}
-	l.talkBegan = l.now
+	if l.talkBegan = l.now; l.loggedIn {
+		l.talk.timeout = l.mechanismTimeout
+	}
 	l.talk.ctx, l.talk.cancel = context.WithCancel(context.Background())
 }
 

@@ -51,19 +51,18 @@ type ServerConfig struct {
 	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
 	// A credential's expiry ends a session too. A client must renew it before its next request.
 	SessionLifetime time.Duration
-	// RenewalTimeout bounds each call of a mechanism in a renewal, and then ends the link. The default is 10 s.
+	// MechanismTimeout, if positive, bounds each call of a mechanism in a renewal. The default is 10 s.
 	// The first login is bounded by the code that drives the channel, as in a selector's SetupTimeout.
-	RenewalTimeout time.Duration
+	MechanismTimeout time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
 
 // Client returns the client's end. Settings that cannot work fail each link with the cause config.
 func Client(config ClientConfig) transport.Wrapper {
-	config.MechanismTimeout = cmp.Or(max(config.MechanismTimeout, 0), defaultMechanismTimeout)
 	config.Mechanism = saslsession.Track(config.Mechanism)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &client{layer: newLayer(lower, link), config: &config}
+		return &client{layer: newLayer(lower, link, config.MechanismTimeout), config: &config}
 	}
 }
 
@@ -71,8 +70,7 @@ func Client(config ClientConfig) transport.Wrapper {
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
 	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
-	timeout := cmp.Or(max(config.RenewalTimeout, 0), defaultRenewalTimeout)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &server{layer: newLayer(lower, link), listener: listener, renewalTimeout: timeout, allowCleartext: config.AllowCleartext}
+		return &server{layer: newLayer(lower, link, config.MechanismTimeout), listener: listener, allowCleartext: config.AllowCleartext}
 	}
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// defaultRenewalTimeout is what a selector gives a first login.
-const defaultRenewalTimeout = 10 * time.Second
-
 // server takes a login and, where the session has an end, looks at the start of each request: a renewal is
 // its own to answer, and anything else must come in time.
 type server struct {
@@ -19,10 +16,6 @@ type server struct {
 	listener       *saslsession.Listener
 	allowCleartext bool
 	session        *saslsession.Server
-
-	renewalTimeout time.Duration
-	// mechanismDue is when the mechanism must have returned. It is zero unless one is running in a renewal.
-	mechanismDue time.Time
 
 	watching bool
 	in, out  framing.Cursor
@@ -44,26 +37,10 @@ func (s *server) Prepare(now time.Time) (bool, error) {
 	renewing := s.loggedIn
 	last, err := s.converse(now)
 	if renewing {
-		if err == nil {
-			err = s.timeMechanism(now)
-		}
 		last.ReportRenewal(s.renewed, now.Sub(s.talkBegan), err)
 	}
 	s.watching = s.watching || !last.Expiry.IsZero()
 	return s.loggedIn, err
-}
-
-// timeMechanism fails a renewal whose mechanism does not return. The client holds its requests back meanwhile.
-func (s *server) timeMechanism(now time.Time) error {
-	switch {
-	case s.talk == nil || !s.talk.thinking.Running():
-		s.mechanismDue = time.Time{}
-	case s.mechanismDue.IsZero():
-		s.mechanismDue = now.Add(s.renewalTimeout)
-	case !now.Before(s.mechanismDue):
-		return linkerr.Errorf(linkerr.CredentialsUnavailable, "the mechanism took over %v in a renewal", s.renewalTimeout).At("", linkerr.StageSASL)
-	}
-	return nil
 }
 
 func (s *server) Read(p []byte) (int, error) {
@@ -137,11 +114,7 @@ func (s *server) Write(p []byte) (int, error) {
 
 func (s *server) Status(want transport.Interest) transport.Status {
 	if s.talk != nil {
-		status := s.talk.status(0)
-		if !s.mechanismDue.IsZero() && (status.Deadline.IsZero() || s.mechanismDue.Before(status.Deadline)) {
-			status.Deadline = s.mechanismDue
-		}
-		return status
+		return s.talk.status(0)
 	}
 	if !s.watching {
 		return s.Layer.Status(want)
