@@ -76,6 +76,9 @@ func (c *Channel) Attach(build Builder, socket transport.Socket, link transport.
 	if link.Renewed == nil {
 		link.Renewed = func(time.Duration, error) {}
 	}
+	if link.Queued == nil {
+		link.Queued = func() func() { return func() {} }
+	}
 	link.Addr, c.wake, c.now = c.addr, link.Wake, now
 	defer c.catchPanic(nil)
 	c.layers = append(c.usualLayers[:0], build(socket, link)...)

@@ -74,6 +74,9 @@ type Status struct {
 	Input bool
 	// Output reports that bytes which Write took have not reached the kernel.
 	Output bool
+	// Held is the memory that the layer and those below keep for bytes on their way. A selector bounds the sum
+	// over its links.
+	Held int
 	// Deadline, unless zero, is when the layer must be visited again.
 	Deadline time.Time
 }
@@ -96,6 +99,9 @@ type Link struct {
 	// Renewed is for a layer to report the end of a renewal, for the counts and the hooks.
 	// Call it from a method of the layer, with a nil error for a success.
 	Renewed func(took time.Duration, err error)
+	// Queued is for a layer to report that its set-up waits behind other links for a resource of this process.
+	// The time until done is called does not count against the set-up's timeout. Any goroutine may call both.
+	Queued func() (done func())
 }
 
 // Wrapper puts a new layer on top of lower. It runs once for each link, and may not block.
