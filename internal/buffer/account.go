@@ -27,7 +27,13 @@ type Account struct {
 // Cost returns what an account is charged for a buffer of size bytes.
 func Cost(size int) int { return Capacity(size) + bookkeeping }
 
-func (b *Buffer) cost() int { return cap(b.B) + bookkeeping }
+// Cost returns what an account is charged for b. A nil Buffer costs nothing.
+func (b *Buffer) Cost() int {
+	if b == nil {
+		return 0
+	}
+	return cap(b.B) + bookkeeping
+}
 
 // Get is the package's [Get], charged to a. A nil account charges nobody.
 func (a *Account) Get(size int) *Buffer {
@@ -38,13 +44,13 @@ func (a *Account) Get(size int) *Buffer {
 	if class := classOf(size); class <= spareClass && len(a.spare[class]) > 0 {
 		spare := a.spare[class]
 		b, spare[len(spare)-1], a.spare[class] = spare[len(spare)-1], nil, spare[:len(spare)-1]
-		a.spareCost -= b.cost()
+		a.spareCost -= b.Cost()
 		b.lend()
 	} else {
 		b = Get(size)
 	}
 	b.account = a
-	a.charged += int64(b.cost())
+	a.charged += int64(b.Cost())
 	return b
 }
 
@@ -63,10 +69,10 @@ func (b *Buffer) Recycle() {
 		return
 	}
 	b.account = nil
-	a.charged -= int64(b.cost())
-	if class := classOf(cap(b.B)); class <= spareClass && a.spareCost+b.cost() <= spareBytes {
+	a.charged -= int64(b.Cost())
+	if class := classOf(cap(b.B)); class <= spareClass && a.spareCost+b.Cost() <= spareBytes {
 		a.spare[class] = append(a.spare[class], b)
-		a.spareCost += b.cost()
+		a.spareCost += b.Cost()
 		return
 	}
 	b.pool()
@@ -78,7 +84,7 @@ func (b *Buffer) settle() {
 		return
 	}
 	b.account = nil
-	a.released.Add(int64(b.cost()))
+	a.released.Add(int64(b.Cost()))
 	if a.Freed != nil {
 		a.Freed()
 	}

@@ -10,6 +10,14 @@ type Queue struct {
 // Len returns the number of bytes queued.
 func (q *Queue) Len() int { return len(q.Bytes()) }
 
+// Held returns the memory that the queue holds.
+func (q *Queue) Held() int {
+	if q.buf == nil {
+		return 0
+	}
+	return cap(q.buf.B)
+}
+
 // Bytes returns the content, which is valid until the queue next changes.
 func (q *Queue) Bytes() []byte {
 	if q.buf == nil {
