@@ -44,7 +44,7 @@ type turn struct {
 	err  error
 }
 
-func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, link transport.Link, raw *pipe) *handshake {
+func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns *gate, link transport.Link, raw *pipe) *handshake {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &handshake{
 		inputs: make(chan []byte, 1),
@@ -53,7 +53,7 @@ func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate, li
 		cancel: cancel,
 		begin:  begin,
 		pipe:   raw,
-		slot:   slot{gate: turns, ctx: ctx},
+		slot:   slot{gate: turns, ctx: ctx, queued: link.Queued},
 	}
 }
 

@@ -31,13 +31,16 @@ type layer struct {
 	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
 	mayHoldPlaintext bool
 	hadData, server  bool
+	// handshakeSize is the input of the handshake, and withoutData the input since the last record that had data.
+	handshakeSize, withoutData int
+	known                      *knownPeers // nil on a server
 
 	pipe        pipe               // the handshake's goroutine has it until its last turn
 	setup       *tlsconf.Handshake // nil until the first turn of the handshake
 	failedState *tls.ConnectionState
 }
 
-func newLayer(lower transport.Layer, link transport.Link, begin func(tlsconf.Foreign) *tlsconf.Handshake, turns gate) *layer {
+func newLayer(lower transport.Layer, link transport.Link, begin func(tlsconf.Foreign) *tlsconf.Handshake, turns *gate) *layer {
 	l := &layer{wire: wire{lower: lower}}
 	l.handshake = newHandshake(begin, turns, link, &l.pipe)
 	l.pipe = pipe{ReadWriter: l.handshake, local: link.Local, remote: link.Remote}
@@ -83,7 +86,11 @@ func (l *layer) Read(p []byte) (int, error) {
 }
 
 func (l *layer) decrypt(p []byte) int {
+	before := l.wire.in.Len()
 	n, err := l.conn.Read(p)
+	if l.withoutData += before - l.wire.in.Len(); n > 0 {
+		l.withoutData = 0
+	}
 	l.mayHoldPlaintext = n == len(p)
 	l.hadData = l.hadData || n > 0
 	switch {
@@ -142,6 +149,7 @@ func (l *layer) Status(want transport.Interest) transport.Status {
 		want |= transport.Write
 	}
 	status := l.wire.lower.Status(want)
+	status.Held += l.held()
 	status.Output = status.Output || l.wire.out.Len() > 0
 	if want&transport.Read != 0 && l.established() {
 		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() || l.readErr != nil || l.wire.readErr != nil

@@ -48,6 +48,7 @@ func (l *layer) collect(now time.Time) {
 	}
 	l.setup = turn.setup
 	l.wire.in.Consume(turn.taken)
+	l.handshakeSize += turn.taken
 	l.wire.out.Append(turn.output)
 	if turn.conn == nil {
 		return
@@ -60,6 +61,7 @@ func (l *layer) collect(now time.Time) {
 		}
 		return
 	}
+	l.known.add(l.handshake.link.Addr)
 	l.endHandshake()
 	l.conn, l.pipe.ReadWriter = turn.conn, &l.wire
 }
@@ -77,7 +79,7 @@ func (l *layer) supply(now time.Time) {
 	case opening || l.wire.hasRecord():
 		l.handshake.give(l.wire.in.Bytes())
 	case broken != nil:
-		l.fail(tlsconf.ExplainClose(broken, !l.server && l.wire.received == 0), now)
+		l.fail(tlsconf.ExplainClose(broken, !l.server && l.wire.received == 0 && !l.known.has(l.handshake.link.Addr)), now)
 	}
 }
 

@@ -34,9 +34,12 @@ type Config struct {
 // Client returns the client's end. Its links share their sessions, and take turns at handshakes.
 func Client(config Config) transport.Wrapper {
 	shared, turns := tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck), newGate()
+	known := new(knownPeers)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake { return shared.Begin(link.Addr, foreign) }
-		return newLayer(lower, link, begin, turns)
+		l := newLayer(lower, link, begin, turns)
+		l.known = known
+		return l
 	}
 }
 
