@@ -113,6 +113,12 @@ func (s *server) Write(p []byte) (int, error) {
 }
 
 func (s *server) Status(want transport.Interest) transport.Status {
+	status := s.waitsFor(want)
+	status.Held += s.input.ahead.Held() + s.input.assembler.Held()
+	return status
+}
+
+func (s *server) waitsFor(want transport.Interest) transport.Status {
 	if s.talk != nil {
 		return s.talk.status(0)
 	}
