@@ -2,6 +2,7 @@ package klink
 
 import (
 	"context"
+	"errors"
 	"net"
 	"strconv"
 	"sync/atomic"
@@ -10,8 +11,10 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/netconn"
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
@@ -39,6 +42,7 @@ type Dialer struct {
 	options  *selector.Options
 	recorder *stats.Recorder
 	dials    *atomic.Uint64
+	limiter  *setups.Limiter
 }
 
 // NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
@@ -55,7 +59,8 @@ func NewDialer(config Config) (*Dialer, error) {
 		return nil, err
 	}
 	recorder := stats.New(options.Trace, options.Logger, options.CertificateExpiry)
-	return &Dialer{builder: builder, options: &options, recorder: recorder, dials: new(atomic.Uint64)}, nil
+	limiter := setups.NewLimiter(setups.DefaultLimits, options.SetupTimeout)
+	return &Dialer{builder: builder, options: &options, recorder: recorder, dials: new(atomic.Uint64), limiter: limiter}, nil
 }
 
 // Dial is [Dialer.DialContext] without a context.
@@ -64,7 +69,8 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 }
 
 // DialContext returns a connection that has done TLS and SASL, or a [*linkerr.Error]. The context bounds
-// the set-up alone.
+// the set-up alone. If many dials are in progress, it first waits in a queue. That wait counts against
+// the context, and not against SetupTimeout.
 //
 // Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them,
 // and meanwhile sets aside up to 128 MiB of replies if nobody is reading. A read that times out does no
@@ -74,16 +80,40 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 		return nil, badConfig("this Dialer is not from NewDialer")
 	}
 	record := d.recorder.OpenStream(strconv.FormatUint(d.dials.Add(1), 10), hostport.WithoutUserInfo(addr), time.Now())
-	ctx, cancel := context.WithTimeout(ctx, d.options.SetupTimeout)
-	defer cancel()
-	conn, failure := netconn.Dialer{
-		Base: d.Base, Resolve: d.options.Resolve, Builder: d.builder,
-		Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
-	}.Dial(ctx, network, addr, record)
-	if failure != nil {
+	var (
+		conn    *netconn.Conn
+		clock   setups.Clock
+		dialled bool
+	)
+	failure := d.limiter.Run(ctx, addr, &clock, func(ctx context.Context) (failure *linkerr.Error) {
+		dialled = true
+		conn, failure = netconn.Dialer{
+			Base: d.Base, Resolve: d.options.Resolve, Builder: withClock(d.builder, &clock),
+			Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
+		}.Dial(ctx, network, addr, record)
+		return failure
+	})
+	switch {
+	case failure == nil:
+		return conn, nil
+	case dialled:
 		return nil, failure
 	}
-	return conn, nil
+	failure = failure.At(hostport.WithoutUserInfo(addr), linkerr.StageTCP)
+	if errors.Is(failure, context.Canceled) {
+		record.Closed(nil, time.Now())
+	} else {
+		record.Closed(failure, time.Now())
+	}
+	return nil, failure
+}
+
+// withClock lets the layers of one link stop the clock of its set-up.
+func withClock(build channel.Builder, clock *setups.Clock) channel.Builder {
+	return func(socket transport.Socket, link transport.Link) []transport.Layer {
+		link.Queued = clock.Stop
+		return build(socket, link)
+	}
 }
 
 // Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
