@@ -4,23 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"syscall"
 	"time"
 
-	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/transport"
 )
 
 const (
-	// acceptsPerVisit keeps a storm of new links from stalling the established ones.
+	// acceptsPerVisit keeps many new links from stalling the established ones.
 	acceptsPerVisit = 64
-	// acceptPause is the rest after a failed accept. Out of descriptors or places, a listener stays readable.
+	// acceptPause is the pause after a failed accept. Out of descriptors or at a limit, a listener stays readable.
 	acceptPause = 100 * time.Millisecond
 )
 
-var errFull = errors.New("the selector has as many links as MaxAcceptedLinks or MaxPendingLinks allows")
+var errFull = errors.New("the selector has as many links as MaxAcceptedLinks allows")
 
 type listener struct {
 	task
@@ -96,57 +94,60 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 	ln.paused = err != nil
 }
 
+// acceptWaiting also takes connections for which no pending slot is free, since only then is their address known.
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
+	a := &s.admission
 	for range acceptsPerVisit {
-		displaced, ok := s.vacancy(now)
-		if !ok {
-			return s.turnAway(ln, errFull)
+		full := a.links+a.sources.waiting >= s.options.MaxAcceptedLinks
+		if full && !a.canMakeRoom(now) {
+			return s.pauseAccepting(ln, errFull)
 		}
 		conn, err := ln.socket.Accept(ln.settings.buffers)
-		if errors.Is(err, syscall.EMFILE) {
-			// Where descriptors end before places do, slow peers must give way all the same.
-			slow := s.admission.slowest(now)
-			if slow == nil || ln.ready == 0 {
-				return s.turnAway(ln, err)
+		switch {
+		case errors.Is(err, syscall.EMFILE):
+			// Linux reports this even if nobody waits.
+			if ln.ready == 0 || !a.canMakeRoom(now) {
+				return s.pauseAccepting(ln, err)
 			}
-			s.displace(slow, now)
-			continue
-		}
-		if err != nil {
+			s.makeRoom(now)
+		case err != nil:
 			return err
+		default:
+			if full {
+				s.makeRoom(now)
+			}
+			if a.sources.waiting == 0 && s.hasPendingSlot() {
+				s.addFromListener(ln, conn, now)
+			} else {
+				a.sources.addNewcomer(conn, ln)
+			}
 		}
-		if displaced != nil {
-			s.displace(displaced, now)
-		}
-		id := ln.id
-		for s.taken(id) {
-			ln.accepted++
-			id = ln.id + "/" + strconv.FormatUint(ln.accepted, 10)
-		}
-		s.addAccepted(id, conn, ln.settings.builder, now)
-		s.gathering.Connected = append(s.gathering.Connected, Event{ID: id})
 	}
 	return nil
 }
 
-// turnAway has a listener rest until a link ends or the pause is over, if anybody is known to be waiting.
-func (s *Selector) turnAway(ln *listener, reason error) error {
+// pauseAccepting returns reason if a connection is known to wait. The listener then pauses until a link ends or turns
+// ready, and for acceptPause at most.
+func (s *Selector) pauseAccepting(ln *listener, reason error) error {
 	if ln.ready == 0 && !ln.paused {
 		return nil
 	}
-	s.admission.turnedAway = true
+	s.admission.listenersPaused = true
 	return reason
 }
 
-func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Builder, now time.Time) {
-	_, remote := conn.Addrs()
-	l := s.addLink(id, remote.String(), channel.Preparing, &s.acceptedBudget, now)
-	s.admission.enter(l, conn)
-	s.attach(l, builder, now)
+func (s *Selector) resumeListeners() {
+	if s.admission.listenersPaused {
+		s.admission.listenersPaused = false
+		for _, ln := range s.listeners {
+			s.schedule(&ln.task)
+		}
+	}
 }
 
 func (s *Selector) closeListener(ln *listener) error {
 	delete(s.listeners, ln.id)
+	s.admission.sources.closeNewcomers(ln)
 	s.retire(&ln.task)
 	s.unwatch(&ln.task, ln.socket.FD())
 	return ln.socket.Close()

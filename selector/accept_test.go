@@ -108,7 +108,7 @@ func TestAStormOfClientsIsAcceptedInShares(t *testing.T) {
 	})
 }
 
-func TestAListenerThatCannotBeWatchedRestsAndRecovers(t *testing.T) {
+func TestAListenerThatCannotBeWatchedPausesAndRecovers(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})

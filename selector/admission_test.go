@@ -70,7 +70,7 @@ func TestRegisteredLinksCountButAreNeverRefused(t *testing.T) {
 	})
 }
 
-func TestOnlyALinkThatWaitsForItsPeerGivesWayToANewcomer(test *testing.T) {
+func TestOnlyALinkThatWaitsForItsPeerIsEvictedForANewcomer(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r, e := t.rig(selector.Options{MaxPendingLinks: 2, SetupTimeout: time.Hour}), saslOnly.ends(t)
@@ -142,7 +142,7 @@ func TestASilentPeerGivesUpTheLastDescriptorToANewcomer(test *testing.T) {
 	r.requireFailure("in/1", linkerr.StageSASL, linkerr.Timeout)
 }
 
-func TestAByteNowAndThenKeepsNoPlace(test *testing.T) {
+func TestAByteNowAndThenKeepsNoSlot(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r := t.rig(selector.Options{MaxPendingLinks: 1, SetupTimeout: time.Hour})
@@ -161,7 +161,7 @@ func TestAByteNowAndThenKeepsNoPlace(test *testing.T) {
 func TestThePeersThatSentMostBeforeALoginAreDropped(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
-		// So few places allow 2 MiB, which is four of these.
+		// So few slots allow 2 MiB, which is four of these.
 		const heavy, kept = 8, 4
 		r := t.rig(selector.Options{MaxPendingLinks: 16, SetupTimeout: time.Hour})
 		listener, addr := r.listen(saslOnly.ends(t).serverBuilder())

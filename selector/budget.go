@@ -9,19 +9,25 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// budget is a memory budget with the links that wait for it, first come, first served.
+// budget is a memory budget with the links that wait for it.
 type budget struct {
 	frames *frames.Budget
-	// Small frames wait in a queue of their own, so that a large one cannot hold them up.
-	forMemory, forRoom list.List
+	// Each size of frame has a queue of its own, so that a larger frame cannot hold up a smaller one.
+	small, medium, large list.List
+	// smallestNext says that the overdraft for large frames goes to the smallest next, and not to the oldest.
+	smallestNext bool
+	// forwarded is the sum of the pauses' counts.
+	forwarded int
 	// awaited tells a goroutine that releases a frame to wake the loop.
 	awaited atomic.Bool
 }
 
-// starvation is a link's place in a queue.
-type starvation struct {
-	queue *list.List
-	place *list.Element
+// pause is a link's record while it waits for memory.
+type pause struct {
+	queue   *list.List
+	element *list.Element
+	// forwarded is the size of the received frames among the link's sends, as of its last visit.
+	forwarded int
 }
 
 func (b *budget) open(limit int, wake func()) {
@@ -34,34 +40,50 @@ func (b *budget) open(limit int, wake func()) {
 
 // enqueue pauses a link that has input, and that the budget stops.
 func (b *budget) enqueue(l *link, need frames.Need) {
-	queue := &b.forMemory
-	if need == frames.NeedsRoom {
-		queue = &b.forRoom
+	queue := &b.small
+	switch {
+	case need == frames.NeedsRoom && l.frames.FrameSize() <= frames.MediumFrame:
+		queue = &b.medium
+	case need == frames.NeedsRoom:
+		queue = &b.large
 	}
-	l.starving = &starvation{queue, queue.PushBack(l)}
+	l.paused = &pause{queue: queue, element: queue.PushBack(l)}
 	b.awaited.Store(true)
 }
 
-func (b *budget) waiting() int { return b.forMemory.Len() + b.forRoom.Len() }
+func (b *budget) waiting() int { return b.small.Len() + b.medium.Len() + b.large.Len() }
 
-// dequeue starts the link's idle time anew, since the wait was not its peer's fault.
+// dequeue starts the link's idle time and the clock of its send anew, since the wait was not its peer's fault.
 func (b *budget) dequeue(l *link, now time.Time) {
-	if l.starving != nil {
-		l.starving.queue.Remove(l.starving.place)
-		l.starving, l.resumedAt = nil, now
+	if l.paused != nil {
+		l.paused.queue.Remove(l.paused.element)
+		b.forwarded -= l.paused.forwarded
+		l.paused, l.resumedAt = nil, now
+		l.sending.stop()
 		b.awaited.Store(b.waiting() > 0)
 	}
 }
 
 // withdraw is for a link whose frames are no longer wanted: it must hold up no other.
 func (s *Selector) withdraw(l *link) {
-	if l.starving != nil {
+	if l.paused != nil {
 		l.budget.dequeue(l, time.Now())
 		s.schedule(&l.task) // It has no timer.
 	}
 	if !l.frames.Overdrawn() {
-		l.receivingSince = time.Time{}
+		l.receiving.stop()
 	}
+}
+
+func (s *Selector) noteForwarded(l *link) {
+	forwarded := l.frames.Forwarded()
+	l.budget.forwarded += forwarded - l.paused.forwarded
+	l.paused.forwarded = forwarded
+}
+
+// forwardsFillBudget reports whether the frames that paused links have yet to forward can be why they are paused.
+func (s *Selector) forwardsFillBudget() bool {
+	return s.acceptedBudget.forwarded+s.dialledBudget.forwarded >= s.acceptedBudget.frames.Reserve()
 }
 
 func first(queue *list.List) *link {
@@ -75,34 +97,62 @@ func (s *Selector) memoryAwaited() bool {
 	return s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()
 }
 
-func (s *Selector) feedAll(now time.Time) {
-	s.feed(&s.acceptedBudget, now)
-	s.feed(&s.dialledBudget, now)
+func (s *Selector) resumeAll(now time.Time) {
+	s.resumeWaiting(&s.acceptedBudget, now)
+	s.resumeWaiting(&s.dialledBudget, now)
 }
 
-// feed resumes waiting links for as long as the budget lasts. It runs before the poller is asked, so that
-// no newcomer takes the memory first.
-func (s *Selector) feed(b *budget, now time.Time) {
-	// The overdraft is given out before small frames spend the budget, and used after: both queues move.
-	large := first(&b.forRoom)
-	overdrawn := large != nil && large.frames.Overdraw()
-	for range b.forMemory.Len() {
-		l := first(&b.forMemory)
+// resumeWaiting resumes links for as long as the budget lasts. It runs before the poller is asked, so that
+// no other link takes the memory first.
+func (s *Selector) resumeWaiting(b *budget, now time.Time) {
+	// The overdrafts are given out before small frames spend the budget, and used after. So every queue moves.
+	medium, large := b.overdraw(&b.medium), b.overdraw(&b.large)
+	for range b.small.Len() {
+		l := first(&b.small)
 		if l.frames.Need() == frames.NeedsMemory {
 			break
 		}
 		s.resume(l, now)
 	}
-	if overdrawn {
-		s.resume(large, now)
+	s.resumeGrowing(b, &b.medium, medium, now)
+	s.resumeGrowing(b, &b.large, large, now)
+}
+
+// resumeGrowing resumes the links in a queue of frames that need room to grow. It starts with overdrawn, unless nil.
+func (s *Selector) resumeGrowing(b *budget, queue *list.List, overdrawn *link, now time.Time) {
+	if overdrawn != nil {
+		s.resume(overdrawn, now)
 	}
-	for range b.forRoom.Len() {
-		l := first(&b.forRoom)
-		if l.frames.Need() != frames.NeedsNothing && !l.frames.Overdraw() {
-			break
+	for range queue.Len() {
+		l := first(queue)
+		if l.frames.Need() != frames.NeedsNothing {
+			if l = b.overdraw(queue); l == nil {
+				return
+			}
 		}
 		s.resume(l, now)
 	}
+}
+
+// overdraw gives the overdraft to a link in the queue and returns it, or returns nil.
+//
+// Among large frames it alternates between the oldest and the smallest. Each peer that stalls keeps the overdraft for
+// a FrameTimeout, so in order of arrival a frame of 3 MiB would wait for every stalled frame of 100 MiB.
+func (b *budget) overdraw(queue *list.List) *link {
+	chosen := first(queue)
+	if chosen == nil || !chosen.frames.MayOverdraw() {
+		return nil
+	}
+	if queue == &b.large {
+		for e := queue.Front(); e != nil && b.smallestNext; e = e.Next() {
+			if l := e.Value.(*link); l.frames.FrameSize() < chosen.frames.FrameSize() {
+				chosen = l
+			}
+		}
+		b.smallestNext = !b.smallestNext
+	}
+	chosen.frames.Overdraw()
+	return chosen
 }
 
 func (s *Selector) resume(l *link, now time.Time) {

@@ -39,9 +39,9 @@ func (r *rig) untilInside(done func() bool) {
 	r.spy.beforeBlocking = nil
 }
 
-func (r *rig) awaitStarving(id string) {
+func (r *rig) awaitPaused(id string) {
 	r.t.Helper()
-	r.untilInside(func() bool { return r.Starving(id) })
+	r.untilInside(func() bool { return r.Paused(id) })
 }
 
 // hoard retains every frame from now on, until the test takes it from the list or ends.
@@ -82,7 +82,7 @@ func (r *rig) overdraw(t env, id string) (peer net.Conn, rest string) {
 	return peer, stream[sent:]
 }
 
-func TestStarvedLinksTakeTurns(t *testing.T) {
+func TestPausedLinksResumeInOrder(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r, ids := t.rig(selector.Options{MemoryBudget: 1}), []string{"a", "b", "c", "d"}
@@ -93,7 +93,7 @@ func TestStarvedLinksTakeTurns(t *testing.T) {
 				payload = noise(70_000)
 			}
 			pour(t, r.rawPeer(id), framed(slices.Repeat([]string{payload}, 6)...))
-			r.awaitStarving(id)
+			r.awaitPaused(id)
 		}
 		held := r.hoard()
 		release()
@@ -152,7 +152,7 @@ func TestAReleaseOnAnotherGoroutineWakesTheLoop(t *testing.T) {
 		r := t.rig(selector.Options{MemoryBudget: 1})
 		release := r.spend(t)
 		write(t, r.rawPeer("a"), framed("waits"))
-		r.awaitStarving("a")
+		r.awaitPaused("a")
 		r.untilAsleep()
 		require.Empty(t, r.story("a").received)
 
@@ -174,7 +174,7 @@ func TestAForwardedFrameCountsUntilItIsSent(t *testing.T) {
 	})
 }
 
-func TestAPeerThatDoesNotReadGivesWayToLinksThatWait(t *testing.T) {
+func TestAPeerThatDoesNotReadIsEvictedForLinksThatWait(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r, _ := forwardToASlowReader(t, brief)
@@ -190,11 +190,11 @@ func TestSmallFramesFlowWhileUnreadLargeOnesFillTheBudget(t *testing.T) {
 		small := slices.Repeat([]string{noise(64 << 10), "heartbeat"}, 3)
 		pour(t, r.rawPeer("bystander"), framed(small...))
 		requireSame(t, small, r.awaitFrames("bystander", len(small)))
-		assert.True(t, r.Starving("source"))
+		assert.True(t, r.Paused("source"))
 	})
 }
 
-// forwardToASlowReader leaves the link "source" starving behind a frame that "sink" has yet to take.
+// forwardToASlowReader leaves the link "source" paused behind a frame that "sink" has yet to take.
 func forwardToASlowReader(t env, frameTimeout time.Duration) (*rig, net.Conn) {
 	options := smallBuffers
 	options.MemoryBudget, options.FrameTimeout = 1000, frameTimeout
@@ -208,11 +208,11 @@ func forwardToASlowReader(t env, frameTimeout time.Duration) (*rig, net.Conn) {
 	}
 	pour(t, source, framed(overflowing, overflowing))
 	r.awaitFrames("source", 1)
-	r.untilInside(func() bool { return r.Starving("source") || len(r.ended) > 0 })
+	r.untilInside(func() bool { return r.Paused("source") || len(r.ended) > 0 })
 	return r, sink
 }
 
-func TestAStarvedLinkSleepsAndIsNotIdle(t *testing.T) {
+func TestAPausedLinkSleepsAndIsNotIdle(t *testing.T) {
 	leaktest.Check(t)
 	const idleTimeout = 10 * brief
 	onPollers(t, func(t env) {
@@ -222,7 +222,7 @@ func TestAStarvedLinkSleepsAndIsNotIdle(t *testing.T) {
 		for _, id := range []string{"open", "closed", "reset", "muted"} {
 			peers[id] = r.rawPeer(id)
 			write(t, peers[id], framed(id))
-			r.awaitStarving(id)
+			r.awaitPaused(id)
 		}
 		require.NoError(t, peers["closed"].Close())
 		reset(t, peers["reset"])
@@ -243,21 +243,21 @@ func TestAStarvedLinkSleepsAndIsNotIdle(t *testing.T) {
 	})
 }
 
-func TestAStarvedLinkSleepsOnTheInputThatTLSHolds(t *testing.T) {
+func TestAPausedLinkSleepsOnTheInputThatTLSHolds(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{MemoryBudget: 1, MaxQueuedSends: 2})
 		client, server := r.pair(saslOnTLS.ends(t))
 		r.hoard()
 		r.send(client, "kept", "waits")
-		r.awaitStarving(server)
+		r.awaitPaused(server)
 		require.NoError(t, r.CloseLink(client))
 		r.untilAsleep()
 		r.requireAsleep()
 	})
 }
 
-func TestAPeerThatStopsInsideAFrameGivesWayToLinksThatWait(t *testing.T) {
+func TestAPeerThatStopsInsideAFrameIsEvictedForLinksThatWait(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{MemoryBudget: 100_000, FrameTimeout: brief})

@@ -19,8 +19,6 @@ type dialing struct {
 	// startAt, unless zero, is the end of a backoff.
 	startAt time.Time
 	lookup  offload.Job[resolution]
-	// See pacing.
-	inLine, hasTurn bool
 
 	socket.Fallback
 	trying netip.AddrPort
@@ -33,7 +31,8 @@ func (d *dialing) status() transport.Status {
 }
 
 // Connect opens a link to a host:port under an id of the caller's choice. It does not block: the name is
-// looked up anew and each of its addresses is tried in turn.
+// looked up anew and each of its addresses is tried in order. If many links are in their set-up, this one waits in a
+// queue before it dials. That wait does not count against [Options.SetupTimeout].
 //
 // Unless Connect returns an error, the link ends in exactly one Disconnected, or is closed by the caller.
 func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
@@ -76,7 +75,7 @@ func (s *Selector) connect(l *link, now time.Time) {
 		d.Untried = found.addrs
 	}
 	l.channel.Resolved(now)
-	for l.channel.State() == channel.Connecting && s.pacing.mayDial(l) {
+	for l.channel.State() == channel.Connecting && s.mayDial(l, now) {
 		connected, err := s.tryAddress(l, now)
 		if err == nil {
 			if connected {

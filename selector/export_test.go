@@ -3,6 +3,7 @@ package selector
 import (
 	"net/netip"
 
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/internal/socket"
 )
 
@@ -14,8 +15,19 @@ func (s *Selector) SetDial(dial func(netip.AddrPort, socket.Buffers) (socket.Con
 	s.dial = dial
 }
 
-// Starving reports whether the link waits for its memory budget.
-func (s *Selector) Starving(id string) bool { return s.links[id] != nil && s.links[id].starving != nil }
+// Paused reports whether the link waits for memory.
+func (s *Selector) Paused(id string) bool { return s.links[id] != nil && s.links[id].paused != nil }
+
+// SetSetupLimits replaces the limits on set-ups in progress. Call it before the first Connect.
+func (s *Selector) SetSetupLimits(limits setups.Limits) {
+	s.dials.links = setups.NewQueue[*link](limits, s.options.SetupTimeout)
+}
+
+// SetSmallStepsAt sets how much the layers may hold before links move in small steps.
+func (s *Selector) SetSmallStepsAt(held int) { s.layerMemory.smallStepsAt = held }
+
+// HeldByLayers returns what the layers of ready links hold.
+func (s *Selector) HeldByLayers() int { return s.layerMemory.held }
 
 // Overdrawn reports whether the link has its budget's overdraft.
 func (s *Selector) Overdrawn(id string) bool {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
@@ -16,16 +17,21 @@ type link struct {
 	task
 	id      string
 	socket  socket.Conn // nil until a connect starts, and after the close
+	meter   meter       // over socket, once that is connected
+	setup   *setup      // nil once ready
 	dialing *dialing    // nil unless resolving or connecting
 	pending *pending    // nil unless accepted and not ready
 	record  *stats.Link
 
-	budget   *budget
-	starving *starvation // nil unless the link waits for its budget
+	budget *budget
+	paused *pause // nil unless the link waits for memory
 	// resumedAt is when it turned ready, or last stopped waiting. Its idle time starts no earlier.
 	resumedAt time.Time
-	// The clocks of the half-read frame and of the oldest send. Each is zero unless it runs.
-	receivingSince, sendingSince time.Time
+	// The clocks of the half-read frame and of the oldest send.
+	receiving, sending stallClock
+	// heldByLayers is the link's part of layerMemory. buffersInLayers is set if the link has TLS or SASL.
+	heldByLayers    int
+	buffersInLayers bool
 
 	// readyBy ends the set-up, and closeBy the flush of a link that the caller has closed. Each is zero
 	// outside its time.
@@ -65,7 +71,7 @@ func (l *link) info() Info {
 
 func (s *Selector) addLink(id, addr string, first channel.State, budget *budget, now time.Time) *link {
 	limits := frames.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
-	l := &link{id: id, budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
+	l := &link{id: id, setup: new(setup), budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
 	l.owner = l
 	l.channel = *channel.New(addr, first, now)
 	l.frames = frames.New(&l.channel, limits)
@@ -78,7 +84,24 @@ func (s *Selector) addLink(id, addr string, first channel.State, budget *budget,
 // attach builds the stack on a socket that is connected.
 func (s *Selector) attach(l *link, builder channel.Builder, now time.Time) {
 	local, remote := l.socket.Addrs()
-	l.channel.Attach(builder, l.socket, transport.Link{Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed}, now)
+	l.meter.Conn = l.socket
+	l.channel.Attach(builder, &l.meter, transport.Link{
+		Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed, Queued: l.setup.clock.Stop,
+	}, now)
+}
+
+// leave gives up what a link that has ended holds of the selector's limits.
+func (s *Selector) leave(l *link) {
+	outcome := setups.Abandoned
+	if l.channel.Err() != nil {
+		outcome = setups.Failed
+	}
+	s.endSetup(l, outcome, time.Now())
+	s.layerMemory.note(l, 0)
+	if l.origin == nil {
+		s.admission.links--
+		s.resumeListeners()
+	}
 }
 
 func (s *Selector) waker(l *link) func() {

@@ -19,7 +19,7 @@ const (
 )
 
 // Poll moves the links that can move, and returns as soon as it has a result, timeout has passed, or
-// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links take turns
+// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links are served
 // over several polls.
 //
 // The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
@@ -63,7 +63,7 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 		s.yield(now)
 		worked, wait, enough := time.Since(now), time.Duration(0), usualEvents
 		if s.gathering.empty() {
-			wait = max(s.patience(timeout-now.Sub(start), now), worked) - worked
+			wait = max(s.waitTimeout(timeout-now.Sub(start), now), worked) - worked
 		}
 		if s.behind {
 			s.behind, enough = false, catchUpEvents
@@ -106,12 +106,14 @@ func (s *Selector) yield(now time.Time) {
 // run visits the links that are due. Memory may have been freed before that, or by it.
 func (s *Selector) run(now time.Time) {
 	if s.memoryAwaited() {
-		s.feedAll(now)
+		s.resumeAll(now)
 	}
 	s.runQueue(now)
-	s.pacing.grantNext(&s.scheduler)
+	s.dials.started = 0
+	s.startDials(nil, now)
+	s.admit(now)
 	if s.memoryAwaited() {
-		s.feedAll(now)
+		s.resumeAll(now)
 	}
 }
 
@@ -145,7 +147,7 @@ func (s *Selector) watch(t *task, fd int, want transport.Interest) error {
 }
 
 // unwatch must come before the close: a child process between fork and exec keeps a closed socket alive,
-// and with it its place in the poller.
+// and with it its entry in the poller.
 func (s *Selector) unwatch(t *task, fd int) {
 	if t.watched != 0 {
 		_ = s.poller.Change(fd, t.watched, 0) // It fails only for a descriptor that is not watched.

@@ -14,7 +14,7 @@ type task struct {
 
 	due        time.Time // its key in the heap
 	postponed  time.Time // what due should be, if that is later
-	timerIndex int       // its place in the heap plus one, or 0
+	timerIndex int       // its index in the heap plus one, or 0
 
 	watched   transport.Interest // as the poller has it
 	wanted    transport.Interest // as of the last visit
@@ -59,7 +59,7 @@ func (s *Selector) runQueue(now time.Time) {
 }
 
 // scheduleBy has t visited no later than due, unless that is zero. A timer that is put back keeps its
-// place until it comes up, so that traffic on a link costs no work on the heap.
+// position until it comes up, so that traffic on a link costs no work on the heap.
 func (s *scheduler) scheduleBy(t *task, due time.Time) {
 	t.postponed = due
 	switch {
@@ -87,8 +87,8 @@ func (s *scheduler) scheduleDue(now time.Time) {
 	}
 }
 
-// patience returns how long the loop may wait, up to most.
-func (s *scheduler) patience(most time.Duration, now time.Time) time.Duration {
+// waitTimeout returns how long the loop may wait, up to most.
+func (s *scheduler) waitTimeout(most time.Duration, now time.Time) time.Duration {
 	switch {
 	case len(s.queue) > 0:
 		return 0

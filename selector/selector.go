@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/selector/internal/frames"
@@ -45,8 +46,9 @@ type Selector struct {
 	byFD      []*task
 
 	acceptedBudget, dialledBudget budget
+	layerMemory                   layerMemory
 	admission                     admission
-	pacing                        pacing
+	dials                         dialQueue
 
 	recorder *stats.Recorder
 	counts   counts
@@ -98,6 +100,9 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		justEnded: map[string]Info{},
 		mailbox:   mailbox{poller: p},
 	}
+	s.dials.owner, s.dials.links = &s.dials, setups.NewQueue[*link](setups.DefaultLimits, options.SetupTimeout)
+	s.admission.owner, s.admission.sources = &s.admission, newSources()
+	s.layerMemory = newLayerMemory(options.MemoryBudget)
 	s.acceptedBudget.open(options.MemoryBudget, s.mailbox.nudge)
 	s.dialledBudget.open(options.MemoryBudget, s.mailbox.nudge)
 	return s, nil

@@ -81,7 +81,7 @@ func TestAWaitForMemoryShows(test *testing.T) {
 	release := r.spend(t)
 	assert.Zero(t, r.Stats().Loop.PausedTime)
 	write(t, r.rawPeer("a"), framed("waits"))
-	r.awaitStarving("a")
+	r.awaitPaused("a")
 	r.poll(brief)
 	loop := r.Stats().Loop
 	assert.Equal(t, 1, loop.PausedLinks)

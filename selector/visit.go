@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector/internal/frames"
 )
 
-// framesPerPoll is one link's share of a poll, so that a flood of small frames starves no other.
+// framesPerPoll is one link's share of a poll, so that a flood of small frames holds up no other.
 const framesPerPoll = 1024
 
 // visit takes a link as far as it can go without blocking. In order, it:
@@ -31,6 +32,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 		if preparing {
 			s.turnReady(l, now)
 		}
+		s.layerMemory.setStepSize(l)
 		l.frames.Write(now)
 		if c.State() == channel.Ready && c.Err() != nil {
 			l.frames.ReadRest(now)
@@ -45,10 +47,6 @@ func (s *Selector) visit(l *link, now time.Time) {
 		l.record.ReportStages(&l.channel)
 	}
 	s.handBackSends(l)
-	if tooSlow := s.timeFrames(l, now); tooSlow != nil {
-		c.Fail(tooSlow, now)
-		s.handBackSends(l)
-	}
 	if l.closing && l.frames.Sends() == 0 {
 		s.linger(l, now)
 		return
@@ -61,9 +59,11 @@ func (s *Selector) turnReady(l *link, now time.Time) {
 	if l.origin != nil {
 		l.origin.readyAt = now
 	}
-	s.endPending(l)
+	s.endSetup(l, setups.Ready, now)
+	peer := l.channel.Peer()
+	l.buffersInLayers = peer.Encrypted || peer.SASL != nil
 	l.record.ReportStages(&l.channel)
-	l.record.Ready(l.channel.Peer(), now)
+	l.record.Ready(peer, now)
 	if !l.closing {
 		s.gathering.Ready = append(s.gathering.Ready, Event{ID: l.id})
 	}
@@ -71,9 +71,9 @@ func (s *Selector) turnReady(l *link, now time.Time) {
 
 // wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
 // A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
-// A frame that has the overdraft is read to its end, since other large ones wait for that.
+// A frame that has the overdraft is read to its end, since other frames wait for that.
 func (l *link) wantsFrames() bool {
-	return l.starving == nil && (l.closing || !l.muted && l.frames.Staged() == 0 || l.frames.Overdrawn())
+	return l.paused == nil && (l.closing || !l.muted && l.frames.Staged() == 0 || l.frames.Overdrawn())
 }
 
 func (s *Selector) frameShare(l *link) int {
@@ -90,7 +90,8 @@ func (s *Selector) read(l *link, now time.Time) {
 	switch status := l.frames.Status(true); {
 	case l.closing:
 		l.frames.Discard()
-	case status.Input || status.Socket&l.ready != 0:
+	// The poller hands its events over in batches, so a peer that seems stalled may have sent more.
+	case status.Input || status.Socket&l.ready != 0 || l.receiving.expired(s.options.FrameTimeout, now):
 		if need := l.frames.Need(); need != frames.NeedsNothing {
 			l.budget.enqueue(l, need)
 		} else {
@@ -106,7 +107,8 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	if l.muted || l.deliveredIn == s.polls || l.frames.Staged() == 0 {
 		return
 	}
-	l.deliveredIn, l.receivingSince = s.polls, time.Time{}
+	l.deliveredIn = s.polls
+	l.receiving.stop()
 	receives, counted := s.gathering.Receives, s.counts.of(l)
 	for frame := range l.frames.Receive(s.frameShare(l), now) {
 		payload := slices.Clip(frame.B)
@@ -124,7 +126,7 @@ func (s *Selector) handBackSends(l *link) {
 	if len(sent)+len(failed) == 0 {
 		return
 	}
-	l.sendingSince = time.Time{}
+	l.sending.stop()
 	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
 	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
 	counted := s.counts.of(l)
@@ -148,6 +150,11 @@ func (s *Selector) settle(l *link, now time.Time) {
 	if l.dialing != nil {
 		status = l.dialing.status()
 	}
+	if stalled := s.checkStalls(l, status.Socket, now); stalled != nil {
+		c.Fail(stalled, now)
+		s.schedule(&l.task)
+		return
+	}
 	if l.socket != nil && c.State() != channel.Closed {
 		if err := s.watch(&l.task, l.socket.FD(), status.Socket); err != nil {
 			c.Fail(err, now)
@@ -158,6 +165,7 @@ func (s *Selector) settle(l *link, now time.Time) {
 	if c.State() == channel.Closed {
 		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
 		l.budget.dequeue(l, now)
+		s.layerMemory.note(l, 0)
 		l.frames.DropUnfinished()
 		s.handBackSends(l) // The link may have failed in Status.
 		if l.frames.Staged() == 0 {
@@ -170,10 +178,14 @@ func (s *Selector) settle(l *link, now time.Time) {
 	}
 	if l.pending != nil {
 		s.admission.noteVisit(l, now)
-		s.shed(now)
+		s.evictLargeLogins(now)
+	}
+	if status.Held != l.heldByLayers && c.Ready() {
+		s.layerMemory.note(l, status.Held)
+		s.evictLargestHolders(now)
 	}
 	due := earliest(s.deadline(l), status.Deadline)
-	if since := earliest(l.receivingSince, l.sendingSince); !since.IsZero() {
+	if since := earliest(l.receiving.since, l.sending.since); !since.IsZero() {
 		due = earliest(due, since.Add(s.options.FrameTimeout))
 	}
 	s.scheduleBy(&l.task, due)

@@ -18,13 +18,20 @@ const (
 	smallestRoom = 512
 )
 
+// Accounts are charged for frames by their length: Small up to [Assembler.AtOnce], Medium up to MediumSize, and Large
+// above that.
+type Accounts struct {
+	Small, Medium, Large *buffer.Account
+	MediumSize           int
+}
+
 // Assembler builds frames from bytes that arrive in any pieces. The zero Assembler is at the start of a
 // stream.
 type Assembler struct {
 	// AtOnce is the size up to which a frame gets all its memory with its first byte.
 	AtOnce int
-	// Small, unless nil, is charged for those frames, and Large for the others.
-	Small, Large *buffer.Account
+	// Accounts, unless nil, says who is charged for the frames.
+	Accounts *Accounts
 
 	body     *buffer.Buffer // nil until it is needed
 	size     int            // 0 until the header is whole
@@ -39,7 +46,7 @@ func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, 
 	if a.have == 0 && len(p) >= HeaderSize {
 		// Most frames are small and arrive whole.
 		if size := int(int32(binary.BigEndian.Uint32(p))); size >= 0 && size <= min(limit, a.AtOnce, len(p)-HeaderSize) {
-			frame = a.Small.Get(size)
+			frame = a.account(size).Get(size)
 			frame.B, a.lastSize = append(frame.B, p[HeaderSize:HeaderSize+size]...), size
 			return frame, HeaderSize + size, nil
 		}
@@ -134,13 +141,23 @@ func (a *Assembler) Reset() {
 }
 
 func (a *Assembler) grow(received int) {
-	switch room := a.roomFor(received); {
-	case a.body != nil:
+	if room := a.roomFor(received); a.body == nil {
+		a.body = a.account(a.size).Get(room)
+	} else {
 		a.body = a.body.Grow(room)
-	case a.size <= a.AtOnce:
-		a.body = a.Small.Get(room)
+	}
+}
+
+func (a *Assembler) account(size int) *buffer.Account {
+	switch {
+	case a.Accounts == nil:
+		return nil
+	case size <= a.AtOnce:
+		return a.Accounts.Small
+	case size <= a.Accounts.MediumSize:
+		return a.Accounts.Medium
 	default:
-		a.body = a.Large.Get(room)
+		return a.Accounts.Large
 	}
 }
 

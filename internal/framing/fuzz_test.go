@@ -46,7 +46,7 @@ func FuzzFrames(f *testing.F) {
 // assemble fails if memory runs ahead of the bytes that have come, or is not given back.
 func assemble(t *testing.T, pieces [][]byte, direct bool) (frames [][]byte, err error) {
 	account := new(buffer.Account)
-	a, received := framing.Assembler{AtOnce: 512, Small: account, Large: account}, 0
+	a, received := framing.Assembler{AtOnce: 512, Accounts: &framing.Accounts{Small: account, Large: account}}, 0
 	defer func() {
 		a.Reset()
 		require.Zero(t, account.Used())

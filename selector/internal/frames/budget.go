@@ -5,8 +5,12 @@ import (
 	"github.com/klink/klink/internal/framing"
 )
 
-// smallFrame is the largest frame that gets all its memory at once, and so never waits while it holds some.
-const smallFrame = buffer.ScratchSize
+const (
+	// smallFrame is the largest frame that gets all its memory at once, and so never waits while it holds some.
+	smallFrame = buffer.ScratchSize
+	// MediumFrame is the largest frame that does not count as large. Kafka's default limit on a batch is half that.
+	MediumFrame = 2 << 20
+)
 
 // readAheadCost is the most that the whole frames in one full read can cost: that is if all are empty.
 var readAheadCost = buffer.ScratchSize / framing.HeaderSize * buffer.Cost(0)
@@ -14,23 +18,44 @@ var readAheadCost = buffer.ScratchSize / framing.HeaderSize * buffer.Cost(0)
 // Budget bounds the memory of the frames that its links receive, from their first byte to their last
 // release. One goroutine owns it and its links.
 //
-// An eighth is reserved for small frames, so that they flow whatever the large ones hold. A large frame grows as
-// it arrives, and half-read large frames may fill only half of the budget. They could still fill that half and
-// deadlock. To prevent that, one link at a time has the overdraft: its frame counts only once it is whole.
-// The limit can thus be passed by one large frame and one small one.
+// A frame is small, medium or large by the length in its header. An eighth of the limit is reserved for small frames
+// and an eighth for medium ones, so that each kind flows whatever larger frames hold.
+//
+// Medium and large frames grow as they arrive. Half-read ones may fill three quarters of the limit, and the large among
+// them one half. They could still fill that much and deadlock. To prevent that, one link at a time has the overdraft of
+// each kind: its frame counts only once it is whole. The limit can thus be passed by one frame of each kind.
 type Budget struct {
 	limit, reserve int
-	small, large   buffer.Account
-	unfinished     int // the memory of large frames that are half read
-	overdrawn      *Queues
+	small          buffer.Account
+	medium, large  growing
+	accounts       framing.Accounts
 	// scratch serves one link's read or write at a time.
 	scratch []byte
 }
 
+// growing is the memory of one kind of frame that grows as it arrives.
+type growing struct {
+	account    buffer.Account
+	unfinished int // the memory of those that are half read
+	overdrawn  *Queues
+}
+
+func (g *growing) overdraft() int {
+	if g.overdrawn == nil {
+		return 0
+	}
+	return g.overdrawn.in.unfinished
+}
+
+// counted and halfRead leave out the frame that has the overdraft.
+func (g *growing) counted() int  { return g.account.Used() - g.overdraft() }
+func (g *growing) halfRead() int { return g.unfinished - g.overdraft() }
+
 // NewBudget returns a budget of limit bytes. Any goroutine that releases a frame then calls freed.
 func NewBudget(limit int, freed func()) *Budget {
 	b := &Budget{limit: limit, reserve: limit / 8}
-	b.small.Freed, b.large.Freed = freed, freed
+	b.small.Freed, b.medium.account.Freed, b.large.account.Freed = freed, freed, freed
+	b.accounts = framing.Accounts{Small: &b.small, Medium: &b.medium.account, Large: &b.large.account, MediumSize: MediumFrame}
 	return b
 }
 
@@ -42,25 +67,41 @@ func (b *Budget) borrowScratch() []byte {
 }
 
 // Used returns the bytes that frames hold now.
-func (b *Budget) Used() int { return b.small.Used() + b.large.Used() }
+func (b *Budget) Used() int { return b.small.Used() + b.medium.account.Used() + b.large.account.Used() }
 
-// committed is what a further large frame cannot have.
-func (b *Budget) committed() int { return max(b.small.Used(), b.reserve) + b.large.Used() }
+// Reserve returns the size of each reserve. While whole frames hold less than that, some half-read frame can go on.
+func (b *Budget) Reserve() int { return b.reserve }
 
-func (b *Budget) overdraft() int {
-	if b.overdrawn == nil {
-		return 0
+// kindOf returns nil for a small frame.
+func (b *Budget) kindOf(size int) *growing {
+	switch {
+	case size <= smallFrame:
+		return nil
+	case size <= MediumFrame:
+		return &b.medium
+	default:
+		return &b.large
 	}
-	return b.overdrawn.in.unfinished
 }
 
-// left is what remains of the limit.
-func (b *Budget) left() int { return b.limit - (b.Used() - b.overdraft()) }
+func (b *Budget) leftForSmall() int {
+	return b.limit - b.small.Used() - min(b.medium.counted()+b.large.counted(), b.limit-b.reserve)
+}
 
-func (b *Budget) leftForSmall() int { return max(b.left(), b.reserve-b.small.Used()) }
+// leftFor returns what frames of a kind may still take: in all, and while they are half read.
+func (b *Budget) leftFor(kind *growing) (inAll, halfRead int) {
+	inAll = b.limit - max(b.small.Used(), b.reserve)
+	halfRead = b.limit/4*3 - b.medium.halfRead() - b.large.halfRead()
+	if kind == &b.medium {
+		return inAll - b.medium.counted() - min(b.large.counted(), b.limit-2*b.reserve), halfRead
+	}
+	return inAll - max(b.medium.counted(), b.reserve) - b.large.counted(), min(halfRead, b.limit/2-b.large.halfRead())
+}
 
-func (b *Budget) leftForLarge() int {
-	return min(b.limit-b.committed(), b.limit/2-b.unfinished) + b.overdraft()
+// roomFor returns the largest buffer that a half-read frame of a kind may take.
+func (b *Budget) roomFor(kind *growing) int {
+	inAll, halfRead := b.leftFor(kind)
+	return min(inAll, halfRead)
 }
 
 // Need is what a link must have from its budget before it reads on.
@@ -71,7 +112,7 @@ const (
 	NeedsNothing Need = iota
 	// NeedsMemory means that the budget is spent.
 	NeedsMemory
-	// NeedsRoom means that a large frame cannot grow, unless by [Queues.Overdraw].
+	// NeedsRoom means that a medium or large frame cannot grow, unless by [Queues.Overdraw].
 	NeedsRoom
 )
 
@@ -79,9 +120,9 @@ const (
 func (q *Queues) Need() Need {
 	b, frame := q.limits.Budget, &q.in.assembler
 	switch {
-	case b.overdrawn == q || frame.HasRoom():
+	case q.Overdrawn() || frame.HasRoom():
 		return NeedsNothing
-	case frame.Size() > smallFrame && buffer.Cost(frame.NextRoom()) > b.leftForLarge():
+	case q.in.kind != nil && buffer.Cost(frame.NextRoom()) > b.roomFor(q.in.kind):
 		return NeedsRoom
 	case b.leftForSmall() <= 0:
 		return NeedsMemory
@@ -90,37 +131,55 @@ func (q *Queues) Need() Need {
 	}
 }
 
-// Overdraw lets a link in the middle of a large frame read on, whatever that costs. Its owner must then
-// read it for as long as it is [Queues.Overdrawn]. It reports false if the budget is spent, or if another
-// link has the overdraft and holds more than would fit without.
-func (q *Queues) Overdraw() bool {
-	b := q.limits.Budget
-	if q.in.assembler.Size() <= smallFrame || b.unfinished > b.limit/2 || b.committed() >= b.limit {
+// FrameSize returns the length of the frame that is being read, or 0 until its header is whole.
+func (q *Queues) FrameSize() int { return q.in.assembler.Size() }
+
+// MayOverdraw reports whether the link is inside a medium or large frame, and can have the overdraft of that kind. It
+// cannot if the budget is spent, or if another link has the overdraft and holds more than would fit without.
+func (q *Queues) MayOverdraw() bool {
+	kind := q.in.kind
+	if kind == nil {
 		return false
 	}
-	b.overdrawn = q
-	return true
+	inAll, halfRead := q.limits.Budget.leftFor(kind)
+	return kind.overdraft() < inAll && kind.overdraft() <= halfRead
 }
 
-// Overdrawn reports whether the link has its budget's overdraft.
-func (q *Queues) Overdrawn() bool { return q.limits.Budget.overdrawn == q }
+// Overdraw lets the link read its frame to the end whatever that costs, if [Queues.MayOverdraw], and reports whether
+// it did. The link's owner must then read it for as long as it is [Queues.Overdrawn].
+func (q *Queues) Overdraw() bool {
+	may := q.MayOverdraw()
+	if may {
+		q.in.kind.overdrawn = q
+	}
+	return may
+}
 
-// mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold.
+// Overdrawn reports whether the link has an overdraft.
+func (q *Queues) Overdrawn() bool { return q.in.kind != nil && q.in.kind.overdrawn == q }
+
+// mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold. Large frames have the
+// least room, so what fits there fits anywhere.
 func (q *Queues) mayReadAhead() bool {
 	b := q.limits.Budget
 	room := buffer.Cost(q.in.assembler.RoomAfter(buffer.ScratchSize))
-	return b.overdrawn != q && room <= b.leftForLarge() && room+readAheadCost <= b.left()
+	inAll, halfRead := b.leftFor(&b.large)
+	return !q.Overdrawn() && room <= halfRead && room+readAheadCost <= inAll
 }
 
 // noteUnfinished tells the budget what the link's half-read frame holds now.
 func (q *Queues) noteUnfinished() {
-	b, frame, held := q.limits.Budget, &q.in.assembler, 0
-	switch {
-	case frame.Size() <= smallFrame && b.overdrawn == q:
-		b.overdrawn = nil
-	case frame.Size() > smallFrame && frame.Held() > 0:
-		held = buffer.Cost(frame.Held())
+	frame := &q.in.assembler
+	kind := q.limits.Budget.kindOf(frame.Size())
+	if last := q.in.kind; last != nil {
+		last.unfinished -= q.in.unfinished
+		if last != kind && last.overdrawn == q {
+			last.overdrawn = nil
+		}
 	}
-	b.unfinished += held - q.in.unfinished
-	q.in.unfinished = held
+	q.in.kind, q.in.unfinished = kind, 0
+	if kind != nil && frame.Held() > 0 {
+		q.in.unfinished = buffer.Cost(frame.Held())
+		kind.unfinished += q.in.unfinished
+	}
 }

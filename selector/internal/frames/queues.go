@@ -27,6 +27,9 @@ type Limits struct {
 //
 // After the link has failed, frames that arrived whole can still be taken, and unfinished sends are handed back.
 type Queues struct {
+	// SmallWrites makes Write offer little at a time, so that a layer holds little when the socket is full.
+	SmallWrites bool
+
 	channel    *channel.Channel
 	lastActive time.Time
 	limits     Limits
@@ -36,7 +39,7 @@ type Queues struct {
 
 // New returns empty queues. They must not be copied after their first use.
 func New(c *channel.Channel, limits Limits) Queues {
-	assembler := framing.Assembler{AtOnce: smallFrame, Small: &limits.Budget.small, Large: &limits.Budget.large}
+	assembler := framing.Assembler{AtOnce: smallFrame, Accounts: &limits.Budget.accounts}
 	return Queues{channel: c, limits: limits, in: inbox{assembler: assembler}}
 }
 

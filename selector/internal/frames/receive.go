@@ -22,8 +22,9 @@ const (
 type inbox struct {
 	assembler  framing.Assembler
 	staged     fifo[*buffer.Buffer]
-	unfinished int // as the budget has it
-	lastRead   int // bytes read since the link failed
+	kind       *growing // of the frame that is being read; nil unless it is medium or large
+	unfinished int      // its memory, as the budget has it
+	lastRead   int      // bytes read since the link failed
 	// Discard sets these.
 	discarding, ended bool
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/klink/klink/internal/framing"
 )
 
+// smallWrite is the most that one write offers under [Queues.SmallWrites]. As a TLS record it fits a buffer of 16 KiB.
+const smallWrite = 15 << 10
+
 // ErrBusy refuses a send because the link holds as many as it may. The link is unharmed.
 var ErrBusy = errors.New("klink: the link's send queue is full")
 
@@ -24,10 +27,11 @@ type Send struct {
 
 // outbox holds sends from the oldest to the newest: those in the kernel, those in the stack, the rest.
 type outbox struct {
-	sends   fifo[Send]
-	flushed int // sends that have reached the kernel
-	written int // sends that the stack has taken, the flushed ones included
-	offset  int // bytes that it has taken of the next, counting its length
+	sends     fifo[Send]
+	flushed   int // sends that have reached the kernel
+	written   int // sends that the stack has taken, the flushed ones included
+	offset    int // bytes that it has taken of the next, counting its length
+	forwarded int // the memory of the received frames among the sends
 }
 
 func (o *outbox) unwritten() bool { return o.written < o.sends.len() }
@@ -41,11 +45,15 @@ func (q *Queues) Send(send Send) error {
 		return ErrBusy
 	}
 	q.out.sends.push(send)
+	q.out.forwarded += send.Frame.Cost()
 	return nil
 }
 
 // Sends returns how many sends the link holds.
 func (q *Queues) Sends() int { return q.out.sends.len() }
+
+// Forwarded returns what the received frames among the link's sends cost their budget.
+func (q *Queues) Forwarded() int { return q.out.forwarded }
 
 // Finished returns the oldest sends: those that have reached the kernel, and after them those that never will.
 // The link holds them until [Queues.Forget].
@@ -60,6 +68,9 @@ func (q *Queues) Finished() (sent, failed []Send) {
 
 // Forget drops the n oldest sends, which must be finished.
 func (q *Queues) Forget(n int) {
+	for i := 0; i < n && q.out.forwarded > 0; i++ {
+		q.out.forwarded -= q.out.sends.items()[i].Frame.Cost()
+	}
 	q.out.sends.drop(n)
 	q.out.flushed, q.out.written = max(q.out.flushed-n, 0), max(q.out.written-n, 0)
 }
@@ -92,15 +103,22 @@ func (q *Queues) Write(now time.Time) {
 func (q *Queues) writeOnce() (int, error) {
 	pending, offset := q.out.sends.items()[q.out.written:], q.out.offset
 	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= buffer.ScratchSize {
-		return q.channel.Write(pending[0].Payload[start:])
+		return q.channel.Write(q.limitWrite(pending[0].Payload[start:]))
 	}
-	joined := q.limits.Budget.borrowScratch()
+	joined := q.limitWrite(q.limits.Budget.borrowScratch())
 	filled := 0
 	for i := 0; i < len(pending) && filled < len(joined); i++ {
 		filled += copyFrame(joined[filled:], pending[i].Payload, offset)
 		offset = 0
 	}
 	return q.channel.Write(joined[:filled])
+}
+
+func (q *Queues) limitWrite(p []byte) []byte {
+	if q.SmallWrites {
+		return p[:min(len(p), smallWrite)]
+	}
+	return p
 }
 
 // copyFrame copies as much as fits of payload's frame, from offset on.

@@ -1,0 +1,68 @@
+package selector
+
+import (
+	"time"
+
+	"github.com/klink/klink/internal/setups"
+)
+
+// dialsPerRun keeps many new links from stalling the established ones: a connect's system calls take
+// about a tenth of a millisecond.
+const dialsPerRun = 16
+
+// setup is a link's record until it is ready.
+type setup struct {
+	clock setups.Clock
+	// extension is the clock's, as of the last look. It is added to the link's readyBy.
+	extension time.Duration
+	// entry is nil until a dialled link has its addresses. The link may dial once started is set.
+	entry   *setups.Entry[*link]
+	started bool
+}
+
+// dialQueue holds the links that wait to dial. Its task is a timer, which only ends the poller's wait.
+type dialQueue struct {
+	task
+	links   *setups.Queue[*link]
+	started int // in this run
+}
+
+func (*dialQueue) visitBy(*Selector, time.Time) {}
+
+// mayDial reports whether the link may dial. The first call puts it in the queue.
+func (s *Selector) mayDial(l *link, now time.Time) bool {
+	if l.setup.entry == nil {
+		l.setup.entry = s.dials.links.Add(l, l.origin.addr, &l.setup.clock, now)
+		s.startDials(l, now)
+	}
+	return l.setup.started
+}
+
+// startDials starts as many links as the limits allow. It schedules each, except the one that is being visited.
+func (s *Selector) startDials(visiting *link, now time.Time) {
+	for ; s.dials.started < dialsPerRun; s.dials.started++ {
+		next := s.dials.links.Next(now)
+		if next == nil {
+			s.scheduleBy(&s.dials.task, s.dials.links.RetryAt())
+			return
+		}
+		l := next.Link
+		l.setup.started, l.setup.extension = true, l.setup.clock.Extension(now)
+		if l != visiting {
+			s.schedule(&l.task)
+		}
+	}
+}
+
+// endSetup is called when a link turns ready, and when it ends.
+func (s *Selector) endSetup(l *link, outcome setups.Outcome, now time.Time) {
+	if l.setup != nil && l.setup.entry != nil {
+		for _, behind := range s.dials.links.Remove(l.setup.entry, outcome, now) {
+			behind.channel.Fail(setups.Unanswered(), now)
+			s.schedule(&behind.task)
+		}
+		l.setup.entry = nil // A layer may keep the clock, and with it the whole record.
+	}
+	l.setup = nil
+	s.endPending(l, outcome == setups.Ready, now)
+}

@@ -1,0 +1,63 @@
+package selector
+
+import (
+	"time"
+
+	"github.com/klink/klink/channel"
+	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
+)
+
+// leastProgress is what a peer must move within FrameTimeout, unless it finishes its frame. It is one TLS record.
+const leastProgress = 16 << 10
+
+// stallClock times one direction of a link while a frame waits for the peer.
+type stallClock struct {
+	since time.Time // zero unless the clock runs
+	moved int64     // the meter's count at that time
+}
+
+// run reports each time that the clock has run for a whole timeout without leastProgress.
+func (c *stallClock) run(running bool, moved int64, timeout time.Duration, now time.Time) (stalled bool) {
+	switch {
+	case !running:
+		c.stop()
+	case c.since.IsZero() || moved-c.moved >= leastProgress:
+		*c = stallClock{now, moved}
+	case c.expired(timeout, now):
+		*c, stalled = stallClock{now, moved}, true
+	}
+	return stalled
+}
+
+func (c *stallClock) stop() { c.since = time.Time{} }
+
+func (c *stallClock) expired(timeout time.Duration, now time.Time) bool {
+	return !c.since.IsZero() && now.Sub(c.since) >= timeout
+}
+
+// checkStalls times the frame that the peer is sending and the one that it should be reading, since either can hold
+// memory. It returns an error if the peer has stalled while links wait for memory.
+//
+// A clock runs only if the link waits for its socket. If a layer of ours holds a frame back, the peer is not at fault.
+func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time) error {
+	receiving := socket&transport.Read != 0 && l.frames.MidFrame() && l.wantsFrames()
+	sending := socket&transport.Write != 0 && l.frames.Sends() > 0 && l.channel.State() == channel.Ready
+	timeout := s.options.FrameTimeout
+	stalledIn := l.receiving.run(receiving, l.meter.received, timeout, now)
+	stalledOut := l.sending.run(sending, l.meter.sent, timeout, now)
+	if l.paused != nil {
+		// The peer may be blocked in a write, because we do not read. That excuses it, unless the pause can never
+		// end: the frames that wait to be forwarded over paused links may be what fills the budget.
+		s.noteForwarded(l)
+		stalledOut = stalledOut && l.paused.forwarded > 0 && s.forwardsFillBudget()
+	}
+	switch {
+	case stalledIn && l.budget.awaited.Load():
+		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to send a frame, while links waited for memory", timeout)
+	case stalledOut && s.memoryAwaited():
+		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to read a frame, while links waited for memory", timeout)
+	default:
+		return nil
+	}
+}
