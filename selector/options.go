@@ -36,7 +36,8 @@ type Options struct {
 	// addresses; TLS still checks the name as given. It runs on a goroutine of its own, at every connect.
 	// Nil means [SystemResolve].
 	Resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
-	// SetupTimeout bounds everything from Connect to Ready. The default is 10 s.
+	// SetupTimeout bounds everything from Connect to Ready, except the time that a link waits behind other links to
+	// dial or to compute its handshake. The default is 10 s.
 	SetupTimeout time.Duration
 	// IdleTimeout ends a ready link that has moved no application byte for so long. The default is
 	// 9 minutes, and a negative value means never.
@@ -46,15 +47,17 @@ type Options struct {
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
 	MaxFrameSize int
 	// MemoryBudget bounds the memory of received frames, from their first byte until the next Poll or their
-	// release. When it is spent, links pause and then resume in turn; it may be passed by one frame, so that
-	// half-read frames cannot wait for each other. Accepted links and dialled ones each have so much, so that
-	// a gateway's requests cannot crowd out their replies. The default is 256 MiB.
+	// release. When it is spent, links pause and then resume in order; it may be passed by one frame of up to 2 MiB and
+	// one larger, so that half-read frames cannot deadlock. Accepted links and dialled ones each have so much, so
+	// that a gateway's requests cannot crowd out their replies. What TLS and SASL hold is bounded by four times as
+	// much. The default is 256 MiB.
 	MemoryBudget int
-	// FrameTimeout is how long a peer may take to send one frame, or to read one, while links wait for
-	// memory. The default is 30 s.
+	// FrameTimeout is how long a peer may move less than 16 KiB of a frame that it is sending or reading, while
+	// links wait for memory. The default is 30 s.
 	FrameTimeout time.Duration
 	// MaxAcceptedLinks is how many accepted links there may be, and MaxPendingLinks how many of them may not
-	// be ready yet. At either limit listeners wait, or drop a pending link whose peer is slow.
+	// be ready yet. Further connections wait, and the address that has the fewest pending links goes first.
+	// A pending link whose peer is slow may be evicted for them.
 	// Registered links count, but are never refused. The defaults are 16,384 and 1,024.
 	MaxAcceptedLinks, MaxPendingLinks int
 	// MaxQueuedSends is how many sends a link holds. The default is 1. Queued frames share TLS records

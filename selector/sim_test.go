@@ -25,7 +25,11 @@ var (
 )
 
 func newSimulator(t *testing.T) *sim.Simulator {
-	return sim.New(t, sim.Seam{New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn})
+	return sim.New(t, sim.Seam{
+		New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn,
+		SetSetupLimits: (*selector.Selector).SetSetupLimits, SetSmallStepsAt: (*selector.Selector).SetSmallStepsAt,
+		HeldByLayers: (*selector.Selector).HeldByLayers,
+	})
 }
 
 func requireContractsKept(t *testing.T, outcome sim.Outcome, which string) {
@@ -67,6 +71,7 @@ func TestSimulation(t *testing.T) {
 	for _, event := range []string{
 		"ready over PLAINTEXT", "ready over SSL", "ready over SASL_PLAINTEXT", "ready over SASL_SSL", "complete deliveries",
 		"renewals", "resumptions", "retained payloads", "failed sends", "closed", "timeout", "idle", "bad-credentials",
+		"queued dials",
 	} {
 		assert.Positive(t, simulator.Seen[event], "the seeds never came to %q", event)
 	}
@@ -83,6 +88,17 @@ func TestSimulationRepeatsItsTrace(t *testing.T) {
 	for i, first := range slices.Backward(outcomes) {
 		seed := *firstSeed + uint64(i)
 		require.Equal(t, first.Trace, runSeed(t, backwards, seed).Trace, "seed %d", seed)
+	}
+}
+
+func TestEveryLinkOfABurstGetsReady(t *testing.T) {
+	requireContractsKept(t, newSimulator(t).Burst(sim.Stacks[len(sim.Stacks)-1]), "the burst")
+}
+
+func TestPeersThatStallInsideLargeFramesDelayNoOther(t *testing.T) {
+	simulator := newSimulator(t)
+	for _, stack := range []sim.Stack{sim.Stacks[0], sim.Stacks[len(sim.Stacks)-1]} {
+		requireContractsKept(t, simulator.Stall(stack), stack.String())
 	}
 }
 

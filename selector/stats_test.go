@@ -97,7 +97,7 @@ func TestAWaitForMemoryShows(test *testing.T) {
 	assert.Zero(t, loop.PausedLinks+loop.FrameMemory)
 }
 
-func TestAListenersRestsAreCountedAndLoggedOnce(t *testing.T) {
+func TestAListenersPausesAreCountedAndLoggedOnce(t *testing.T) {
 	leaktest.Check(t)
 	var log strings.Builder
 	r := onOnePoller(t).rig(selector.Options{MaxAcceptedLinks: 1, Logger: slog.New(slog.NewTextHandler(&log, nil))})

@@ -152,7 +152,7 @@ func (s *Selector) settle(l *link, now time.Time) {
 	}
 	if stalled := s.checkStalls(l, status.Socket, now); stalled != nil {
 		c.Fail(stalled, now)
-		s.schedule(&l.task)
+		s.visit(l, now)
 		return
 	}
 	if l.socket != nil && c.State() != channel.Closed {

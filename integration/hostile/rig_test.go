@@ -20,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/selector"
 )
@@ -34,8 +36,8 @@ import (
 const (
 	kib = 1 << 10
 	mib = 1 << 20
-	// patience ends a test that hangs.
-	patience = 3 * time.Minute
+	// testTimeout ends a test that hangs.
+	testTimeout = 3 * time.Minute
 )
 
 var (
@@ -70,7 +72,11 @@ type server struct {
 	pid    int
 	addr   string
 	tls    *tls.Config
+	login  authenticator.Mechanism
 	dialer *klink.Dialer
+	// Each line written to input makes the server report its paused links on output.
+	input  io.Writer
+	output *json.Decoder
 }
 
 func start(t *testing.T, args ...string) *server {
@@ -85,16 +91,33 @@ func start(t *testing.T, args ...string) *server {
 	t.Cleanup(func() { assert.NoError(t, errors.Join(input.Close(), cmd.Wait())) })
 
 	var greeting struct{ Addr, CA, Password string }
-	require.NoError(t, json.NewDecoder(output).Decode(&greeting))
-	s := &server{t: t, pid: cmd.Process.Pid, addr: greeting.Addr}
+	s := &server{t: t, pid: cmd.Process.Pid, input: input, output: json.NewDecoder(output)}
+	require.NoError(t, s.output.Decode(&greeting))
+	s.addr, s.login = greeting.Addr, plain.New("alice", greeting.Password)
 	s.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1", CurvePreferences: []tls.CurveID{tls.CurveP256}}
 	require.True(t, s.tls.RootCAs.AppendCertsFromPEM([]byte(greeting.CA)))
 	s.dialer, err = klink.NewDialer(klink.Config{
-		TLS: s.tls, SASL: plain.New("alice", greeting.Password),
-		Options: selector.Options{SetupTimeout: patience, ReceiveBuffer: 64 * kib},
+		TLS: s.tls, SASL: s.login,
+		Options: selector.Options{SetupTimeout: testTimeout, ReceiveBuffer: 64 * kib},
 	})
 	require.NoError(t, err)
 	return s
+}
+
+func (s *server) awaitPausedLinks(least int) {
+	require.Eventually(s.t, func() bool {
+		var paused int
+		_, err := io.WriteString(s.input, "\n")
+		return err == nil && s.output.Decode(&paused) == nil && paused >= least
+	}, testTimeout, 10*time.Millisecond)
+}
+
+func needDescriptors(t *testing.T, count int) {
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if limit.Cur < uint64(count) && os.Getenv("CI") != "true" {
+		t.Skipf("%d descriptors are too few", limit.Cur)
+	}
 }
 
 // field returns the nth word after a marker in one of the server's files under /proc.
@@ -122,12 +145,14 @@ func (s *server) own(conn net.Conn, err error) (net.Conn, error) {
 		return nil, err
 	}
 	s.t.Cleanup(func() { conn.Close() })
-	return conn, conn.SetDeadline(time.Now().Add(patience))
+	return conn, conn.SetDeadline(time.Now().Add(testTimeout))
 }
 
-func (s *server) connect() (net.Conn, error) { return s.own(net.DialTimeout("tcp", s.addr, patience)) }
+func (s *server) connect() (net.Conn, error) {
+	return s.own(net.DialTimeout("tcp", s.addr, testTimeout))
+}
 
-// logIn tries again, as a client does: on a busy machine it can be slow enough to lose its place.
+// logIn tries again, as a client does: on a busy machine it can be slow enough to be evicted.
 func (s *server) logIn() (conn net.Conn, err error) {
 	for range 3 {
 		if conn, err = s.own(s.dialer.Dial("tcp", s.addr)); err == nil {

@@ -2,16 +2,17 @@
 
 // Command server is what the hostile peers run against: a SASL_SSL echo server on loopback, which mutes a link
 // until its reply is out. It prints its address, its CA and a password, and ends when its input does.
+// For each line of input it prints how many links wait for memory.
 package main
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"flag"
-	"io"
 	"log"
 	"net"
 	"os"
@@ -23,6 +24,7 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/integration/hostile/slowkey"
 	"github.com/klink/klink/selector"
 )
 
@@ -31,14 +33,18 @@ func main() {
 	flag.IntVar(&options.MemoryBudget, "budget", 0, "MemoryBudget")
 	flag.DurationVar(&options.FrameTimeout, "frame-timeout", 0, "FrameTimeout")
 	descriptors := flag.Uint64("descriptors", 0, "RLIMIT_NOFILE")
+	handshake := flag.Duration("handshake", 0, "the processor time of a signature")
+	clientCertificates := flag.Bool("client-certificates", false, "ask for a client certificate, and accept any")
 	flag.Parse()
 
 	if *descriptors > 0 {
 		check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: *descriptors, Max: *descriptors}))
 	}
-	sel := listen(options)
+	sel := listen(options, *handshake, *clientCertificates)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			check(json.NewEncoder(os.Stdout).Encode(sel.Stats().Loop.PausedLinks))
+		}
 		os.Exit(0)
 	}()
 	for {
@@ -54,14 +60,18 @@ func main() {
 	}
 }
 
-func listen(options selector.Options) *selector.Selector {
+func listen(options selector.Options, handshake time.Duration, clientCertificates bool) *selector.Selector {
 	ca, err := certs.NewAuthority("hostile")
 	check(err)
 	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
 	check(err)
+	config := &tls.Config{Certificates: []tls.Certificate{slowkey.Wrap(identity, handshake)}}
+	if clientCertificates {
+		config.ClientAuth = tls.RequireAnyClientCert
+	}
 	password := rand.Text()
 	sel, err := klink.NewServerSelector(klink.ServerConfig{
-		TLS:     &tls.Config{Certificates: []tls.Certificate{identity}},
+		TLS:     config,
 		SASL:    []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))},
 		Options: options,
 	})

@@ -23,7 +23,7 @@ func budgeted(budget *frames.Budget, layer *script, sizes ...int) *link {
 		layer.input = append(binary.BigEndian.AppendUint32(layer.input, uint32(size)), make([]byte, size)...)
 	}
 	limits := limits
-	limits.Budget = budget
+	limits.Budget, limits.FrameSize = budget, 4<<20
 	return attachedWith(layer, limits)
 }
 
@@ -123,4 +123,37 @@ func TestAnOverdraftPassesOnUnlessItIsInUse(t *testing.T) {
 	assert.False(t, idle.Overdraw())
 	greedy.Discard()
 	assert.True(t, idle.Overdraw())
+}
+
+func TestFramesOfEveryKindArriveWithinTheBudgetAndOneFrameOfEach(t *testing.T) {
+	leaktest.Check(t)
+	const links, large = 5, 3 << 20
+	sizes := []int{smallFrame, 300_000, frames.MediumFrame, large}
+	for seed, limit := range []int{1, 1 << 20, 6 << 20, 12 << 20} {
+		random, budget := rand.New(rand.NewPCG(uint64(seed), 0)), frames.NewBudget(limit, nil)
+		var channels []*link
+		for range links {
+			random.Shuffle(len(sizes), func(i, j int) { sizes[i], sizes[j] = sizes[j], sizes[i] })
+			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(2) * 200_000 }}, sizes...))
+		}
+		var held []*buffer.Buffer
+		most := limit + buffer.Cost(large) + buffer.Cost(frames.MediumFrame) + buffer.Cost(smallFrame)
+		for received, steps := 0, 0; received < links*len(sizes) || len(held) > 0; steps++ {
+			c := channels[random.IntN(links)]
+			if c.Need() == frames.NeedsRoom {
+				c.Overdraw()
+			}
+			c.Read(1, start)
+			require.Less(t, steps, 50_000, "deadlocked at the limit %d", limit)
+			require.LessOrEqual(t, budget.Used(), most)
+			for frame := range c.Receive(1, start) {
+				held, received = append(held, frame), received+1
+			}
+			if len(held) > 0 && random.IntN(40) == 0 {
+				held[0].Release()
+				held = held[1:]
+			}
+		}
+		require.Zero(t, budget.Used())
+	}
 }

@@ -8,6 +8,20 @@ import (
 	"github.com/klink/klink/selector"
 )
 
+func (l *link) onDialling() {
+	if l.dialled {
+		return
+	}
+	l.dialled, l.dialledAt = true, l.net.Now()
+	for _, other := range l.links {
+		settingUp := other.client.conn != nil && !other.client.prepared && !other.client.stackClosed
+		must(!l.oneSetUp || other.stack != l.stack || !settingUp, "%s dials during the set-up of %s", l.client, other.client)
+	}
+	if l.oneSetUp && !l.slowWork && l.dialledAt > l.client.beganAt {
+		l.Seen["queued dials"]++
+	}
+}
+
 func (e *end) onConnected() {
 	must(e.open() && !e.connected, "%s is Connected out of turn", e)
 	e.connected = true
@@ -83,14 +97,29 @@ func (e *end) hasExcuse() bool {
 		if e.ready {
 			return l.tinyBudget && options.FrameTimeout < patient
 		}
-		displaced := e == l.server && options.MaxPendingLinks > 0
-		return displaced || now-e.beganAt >= options.SetupTimeout
+		return e.maySetUpTimeOut()
 	case linkerr.BadCredentials, linkerr.UnknownCA, linkerr.CertInvalid:
 		return l.doomed
 	case linkerr.Refused: // It is the first address's failure.
 		return provoked && l.number%2 == 1
 	default:
 		return false
+	}
+}
+
+// maySetUpTimeOut reports whether a link that is not ready has had its time.
+func (e *end) maySetUpTimeOut() bool {
+	l, options, now := e.link, e.app.options, e.link.net.Now()
+	switch {
+	case e == l.server:
+		evicted := options.MaxPendingLinks > 0
+		return evicted || now-e.beganAt >= options.SetupTimeout
+	case l.oneSetUp && !l.dialled: // The link ahead of it may have had no answer.
+		return now-e.beganAt >= options.SetupTimeout/2
+	case l.slowWork: // The lookup counts too.
+		return now-e.beganAt >= options.SetupTimeout
+	default: // The wait in the queue does not.
+		return now-l.dialledAt >= options.SetupTimeout
 	}
 }
 

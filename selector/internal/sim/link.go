@@ -31,6 +31,9 @@ type link struct {
 	severed bool
 	conn    *simnet.Conn // the client's
 	onDial  func(*simnet.Conn)
+	// dialled says that the link has left the client's queue, and dialledAt when.
+	dialled   bool
+	dialledAt time.Duration
 }
 
 // end is what one application has done with a link, and been told of it.
@@ -120,7 +123,9 @@ func (r *run) resolve(context.Context, string) ([]netip.AddrPort, error) {
 
 func (r *run) dial(addr netip.AddrPort, _ socket.Buffers) (socket.Conn, bool, error) {
 	conn, connected := r.client.host.Dial(addr)
-	if l := r.linkAt(addr); addr.Port() != refusingPort {
+	l := r.linkAt(addr)
+	l.onDialling()
+	if addr.Port() != refusingPort {
 		if l.conn = conn; l.onDial != nil {
 			l.onDial(conn)
 		}

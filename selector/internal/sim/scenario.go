@@ -25,6 +25,12 @@ type scenario struct {
 	tinyBudget bool
 	// hasty has timeouts that run out during the storm.
 	hasty bool
+	// oneSetUp lets the client have one set-up in progress for each address, so that links wait in its queue.
+	oneSetUp bool
+	// smallSteps has both selectors act as if their layers held too much memory.
+	smallSteps bool
+	// loginTime is how long the server takes to check a PLAIN password. It checks one at a time.
+	loginTime time.Duration
 }
 
 // longSession outlasts the calm. Up to this length, the time of a renewal has no jitter, which no seed could fix.
@@ -41,7 +47,7 @@ func randomScenario(random *rand.Rand) scenario {
 	s := scenario{
 		tls12: oneIn(4), mutualTLS: oneIn(12), scram: oneIn(3),
 		stalls: oneIn(3), resets: oneIn(4), mutes: oneIn(3), closes: oneIn(3), refusals: oneIn(8),
-		slowWork: oneIn(4), tinyBudget: oneIn(4), hasty: oneIn(5),
+		slowWork: oneIn(4), tinyBudget: oneIn(4), hasty: oneIn(5), oneSetUp: oneIn(3), smallSteps: oneIn(5),
 	}
 	// Frames grow with the pieces, which keeps every run short.
 	piece := pick(random, 64, 512, 512, 4<<10, 4<<10, 4<<10, 32<<10, 128<<10)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/setups"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/selector"
@@ -35,6 +36,10 @@ type Seam struct {
 	New     func(channel.Builder, selector.Options, func() (poller.Poller, error)) (*selector.Selector, error)
 	SetDial func(*selector.Selector, func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error))
 	Listen  func(*selector.Selector, string, socket.Listener, ...selector.LinkOption) error
+
+	SetSetupLimits  func(*selector.Selector, setups.Limits)
+	SetSmallStepsAt func(*selector.Selector, int)
+	HeldByLayers    func(*selector.Selector) int
 }
 
 // Simulator makes runs, one at a time.
@@ -110,6 +115,13 @@ func (r *run) start() {
 	r.clientOptions.Resolve = r.resolve
 	r.client, r.server = r.newApp("client", r.clientOptions), r.newApp("server", r.serverOptions)
 	r.seam.SetDial(r.client.selector, r.dial)
+	if r.oneSetUp {
+		r.seam.SetSetupLimits(r.client.selector, setups.Limits{PerAddress: 1, Overall: 1})
+	}
+	if r.smallSteps {
+		r.seam.SetSmallStepsAt(r.client.selector, -1)
+		r.seam.SetSmallStepsAt(r.server.selector, -1)
+	}
 }
 
 // stop closes both selectors, whatever their links are doing.
@@ -121,6 +133,7 @@ func (r *run) stop() {
 	for _, a := range []*app{r.client, r.server} {
 		must(!a.host.Running(), "the %s's Poll hangs", a.name)
 		must(a.host.Open() == 0, "the %s has left %d sockets open", a.name, a.host.Open())
+		must(r.seam.HeldByLayers(a.selector) == 0, "the %s counts memory of layers that are closed", a.name)
 	}
 }
 

@@ -119,7 +119,16 @@ func (r *run) serverLayers(stack Stack) (layers []transport.Wrapper) {
 		layers = append(layers, ssl.Server(ssl.Config{TLS: r.tlsConfig()}))
 	}
 	if stack.sasl {
-		verify := func(_ context.Context, _, given string) (bool, error) { r.work(); return given == password, nil }
+		busy := make(chan struct{}, 1)
+		verify := func(_ context.Context, _, given string) (bool, error) {
+			r.work()
+			if r.loginTime > 0 {
+				busy <- struct{}{}
+				time.Sleep(r.loginTime)
+				<-busy
+			}
+			return given == password, nil
+		}
 		layers = append(layers, sasl.Server(sasl.ServerConfig{
 			Mechanisms:      []authenticator.ServerMechanism{plain.Server(verify), r.secrets.scramServer},
 			SessionLifetime: r.sessionLifetime, AllowCleartext: true,

@@ -1,0 +1,30 @@
+//go:build linux
+
+package hostile_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// In the usual run FrameTimeout outlasts the test, so no eviction can be what lets the good frames through.
+func TestPeersThatStallInsideLargeFrames(t *testing.T) {
+	t.Parallel()
+	size := sized(8*mib, 100*mib)
+	stream := claim(size, size-1)
+	for _, peers := range sized([]int{12}, []int{12, 200}) {
+		t.Run(fmt.Sprint(peers), func(t *testing.T) {
+			s := start(t, sized([]string{"-budget=20000000", "-frame-timeout=1h"}, nil)...)
+			s.withstand(sized(96, 1024)*mib, func() {
+				for range peers {
+					conn, err := s.logIn()
+					require.NoError(t, err)
+					go conn.Write(stream) //nolint:errcheck // It ends with the cleanup, if not before.
+				}
+				s.awaitPausedLinks(peers - 4)
+			})
+		})
+	}
+}

@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"time"
+
+	"github.com/klink/klink/selector/internal/sim/simnet"
+)
+
+// Stall has twelve clients stall inside large frames that the server's budget cannot hold, while one more sends such a
+// frame slowly. A frame of 1 MiB must pass within 2 s. A stalled client must be evicted, and the slow one must not.
+func (s *Simulator) Stall(stack Stack) Outcome {
+	const mib, frameTimeout = 1 << 20, 10 * time.Second
+	short := func(*rand.Rand) scenario {
+		server := patientOptions()
+		server.MemoryBudget, server.FrameTimeout = 32*mib, frameTimeout
+		return scenario{
+			conditions: simnet.Conditions{Window: 256 << 10}, tinyBudget: true,
+			clientOptions: patientOptions(), serverOptions: server,
+		}
+	}
+	large := bytes.Repeat(payloads, 6*mib/len(payloads))
+	return s.simulate(0, short, func(r *run) {
+		// start has a new link send payload, and stall for so long after every 32 KiB from 3 MiB on.
+		start := func(payload []byte, stall time.Duration) *link {
+			l := r.addLink(stack, false)
+			l.onDial = func(client *simnet.Conn) { stallOften(client.Peer(), 3*mib, 32<<10, stall) }
+			r.client.order(func() {
+				l.connect()
+				l.client.sent(payload, r.client.selector.Send(l.client.id, payload))
+			})
+			return l
+		}
+		slow := start(large, frameTimeout/2)
+		r.net.RunUntil(time.Second)
+		for range 12 {
+			start(large, allExpired)
+		}
+		r.net.After(time.Second, func() { r.server.order(func() {}) }) // The counts change when a poll ends.
+		r.net.RunUntil(2 * time.Second)
+		must(r.server.selector.Stats().Loop.PausedLinks > 0, "no link waits for memory")
+
+		prompt := start(large[:mib], 0)
+		r.net.RunUntil(4 * time.Second)
+		must(prompt.server.received == 1, "%s waits for the stalled peers", prompt.server)
+
+		timeouts := r.Seen["timeout"]
+		r.net.RunUntil(4 * frameTimeout)
+		must(r.Seen["timeout"] > timeouts, "no stalled peer was evicted")
+		must(slow.server.open(), "%s was evicted while its peer moved: %v", slow.server, slow.server.failure)
+	})
+}
+
+// stallOften holds back the input of receiver at offset, and again after every step.
+func stallOften(receiver *simnet.Conn, offset, step int, stall time.Duration) {
+	receiver.OnArrival(offset, func() {
+		receiver.Stall(stall)
+		stallOften(receiver, offset+step, step, stall)
+	})
+}
