@@ -19,8 +19,8 @@ type admission struct {
 	silent list.List
 	// silentBytes is what their peers have sent.
 	silentBytes int
-	// readyAt is when a pending link last turned ready.
-	readyAt time.Time
+	// readyAt has the last times at which a pending link turned ready, the earliest first.
+	readyAt [leastReady]time.Time
 	// listenersPaused says that a listener has paused accepting at a limit.
 	listenersPaused bool
 }
@@ -111,7 +111,9 @@ func (s *Selector) endPending(l *link, ready bool, now time.Time) {
 		return
 	}
 	if ready {
-		s.admission.readyAt = now
+		times := s.admission.readyAt[:]
+		copy(times, times[1:])
+		times[leastReady-1] = now
 	}
 	s.admission.unlist(l.pending)
 	s.admission.sources.removePending(l.pending)

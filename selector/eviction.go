@@ -11,8 +11,9 @@ const (
 	// longestWait, as when its peer sends a byte now and then.
 	longestSilence = time.Second
 	longestWait    = 2 * time.Second
-	// stallTime is how long no pending link must have turned ready before admission counts as stalled.
-	stallTime = 250 * time.Millisecond
+	// Admission is stalled if fewer than leastReady pending links have turned ready in the last stallTime.
+	leastReady = 8
+	stallTime  = time.Second
 	// loginBytes is what the peers that we wait for may have sent, on average over MaxPendingLinks. A
 	// handshake and a login take a few KiB, but each peer can make us hold most of a MiB.
 	loginBytes = 16 << 10
@@ -20,9 +21,9 @@ const (
 	fewestLoginShares = 128
 )
 
-// stalled reports whether pending links have stopped turning ready. While they do turn ready, slots come free without
+// stalled reports whether pending links have all but stopped turning ready. While they do turn ready, slots come free without
 // evictions. A slow peer is then most likely a busy one, and evicting it would waste the work done at both ends.
-func (a *admission) stalled(now time.Time) bool { return now.Sub(a.readyAt) >= stallTime }
+func (a *admission) stalled(now time.Time) bool { return now.Sub(a.readyAt[0]) >= stallTime }
 
 // evictable returns the pending link to evict for a newcomer whose source has so many pending links, or nil.
 // A link is never evicted for a source that has more pending links than its own.

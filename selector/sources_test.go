@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"strconv"
 	"testing"
 	"time"
 
@@ -93,4 +94,25 @@ func TestClosingAListenerClosesTheConnectionsThatWaitForASlot(test *testing.T) {
 
 	_, err := waiting.Read(make([]byte, 1))
 	assert.ErrorIs(t, err, io.EOF)
+}
+
+func TestASlowPeerIsNotEvictedWhileLinksFromItsAddressTurnReady(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r, e := t.rig(selector.Options{MaxPendingLinks: 2, SetupTimeout: time.Hour}), saslOnly.ends(t)
+	listener, addr := r.listen(e.serverBuilder())
+	dial(test, addr)
+	r.awaitConnected(listener + "/1")
+	for i, began := 0, time.Now(); time.Since(began) < time.Second+10*brief; i++ {
+		pair := []string{"a" + strconv.Itoa(i), "b" + strconv.Itoa(i)} // The second must wait for a slot.
+		for _, id := range pair {
+			require.NoError(t, r.Connect(id, addr, selector.WithBuilder(e.clientBuilder())))
+		}
+		for _, id := range pair {
+			r.awaitReady(id)
+			require.NoError(t, r.CloseLink(id))
+		}
+		r.pollFor(brief)
+	}
+	assert.Nil(t, r.story(listener+"/1").end)
 }

@@ -28,3 +28,23 @@ func TestPeersThatStallInsideLargeFrames(t *testing.T) {
 		})
 	}
 }
+
+// The SASL layer holds these frames, so they are outside the budget for frames.
+func TestPeersThatStallInsideARenewal(t *testing.T) {
+	t.Parallel()
+	peers := sized(20, 8000)
+	needDescriptors(t, peers+100)
+	const saslHandshakeKey = "\x00\x11"
+	renewal := claim(512*kib, 300*kib)
+	copy(renewal[4:], saslHandshakeKey)
+	s := start(t, "-session=1h")
+	s.withstand(sized(64, 2560)*mib, func() {
+		s.crowd(peers, func() error {
+			conn, err := s.logIn()
+			if err == nil {
+				_, err = conn.Write(renewal)
+			}
+			return unlessDropped(err)
+		})
+	})
+}

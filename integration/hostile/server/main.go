@@ -28,19 +28,27 @@ import (
 	"github.com/klink/klink/selector"
 )
 
+// security is the flags that shape a link's set-up.
+type security struct {
+	handshake, session time.Duration
+	clientCertificates bool
+}
+
 func main() {
 	options := selector.Options{OneFramePerPoll: true}
 	flag.IntVar(&options.MemoryBudget, "budget", 0, "MemoryBudget")
 	flag.DurationVar(&options.FrameTimeout, "frame-timeout", 0, "FrameTimeout")
 	descriptors := flag.Uint64("descriptors", 0, "RLIMIT_NOFILE")
-	handshake := flag.Duration("handshake", 0, "the processor time of a signature")
-	clientCertificates := flag.Bool("client-certificates", false, "ask for a client certificate, and accept any")
+	var security security
+	flag.DurationVar(&security.session, "session", 0, "SessionLifetime")
+	flag.DurationVar(&security.handshake, "handshake", 0, "the processor time of a signature")
+	flag.BoolVar(&security.clientCertificates, "client-certificates", false, "ask for a client certificate, and accept any")
 	flag.Parse()
 
 	if *descriptors > 0 {
 		check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: *descriptors, Max: *descriptors}))
 	}
-	sel := listen(options, *handshake, *clientCertificates)
+	sel := listen(options, security)
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			check(json.NewEncoder(os.Stdout).Encode(sel.Stats().Loop.PausedLinks))
@@ -60,20 +68,20 @@ func main() {
 	}
 }
 
-func listen(options selector.Options, handshake time.Duration, clientCertificates bool) *selector.Selector {
+func listen(options selector.Options, security security) *selector.Selector {
 	ca, err := certs.NewAuthority("hostile")
 	check(err)
 	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
 	check(err)
-	config := &tls.Config{Certificates: []tls.Certificate{slowkey.Wrap(identity, handshake)}}
-	if clientCertificates {
+	config := &tls.Config{Certificates: []tls.Certificate{slowkey.Wrap(identity, security.handshake)}}
+	if security.clientCertificates {
 		config.ClientAuth = tls.RequireAnyClientCert
 	}
 	password := rand.Text()
 	sel, err := klink.NewServerSelector(klink.ServerConfig{
 		TLS:     config,
 		SASL:    []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))},
-		Options: options,
+		Options: options, SessionLifetime: security.session,
 	})
 	check(err)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
