@@ -2,7 +2,7 @@ package ssl
 
 const (
 	// usualHandshake is above the input of an ordinary handshake, whose memory every link has.
-	usualHandshake = 16 << 10
+	usualHandshake = 8 << 10
 	// keptFactor bounds what crypto/tls keeps for each byte of handshake messages: a buffer that has doubled, and
 	// the parsed certificates.
 	keptFactor = 4
