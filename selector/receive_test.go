@@ -172,7 +172,7 @@ func endless(pattern string) selector.LinkOption {
 	}))
 }
 
-func TestAFloodOnOneLinkStarvesNoOther(t *testing.T) {
+func TestAFloodOnOneLinkHoldsUpNoOther(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		for size, most := range map[int]int{4: 1024, 8<<10 - 4: 128, 128<<10 - 4: 8} {

@@ -36,13 +36,19 @@ func (c *stallClock) expired(timeout time.Duration, now time.Time) bool {
 	return !c.since.IsZero() && now.Sub(c.since) >= timeout
 }
 
+// sendWaitsForPeer reports whether it is up to the peer that a link's sends go out, given what the link waits for.
+//
+// If the link does not wait to write, a layer holds the sends back. A client's layer does that by its own choice.
+// A server's layer does it for as long as the peer takes over a renewal, and then waits for input of its own.
+func (l *link) sendWaitsForPeer(socket transport.Interest) bool {
+	return socket&transport.Write != 0 || l.origin == nil && l.channel.Status(0).Socket&transport.Read != 0
+}
+
 // checkStalls times the frame that the peer is sending and the one that it should be reading, since either can hold
 // memory. It returns an error if the peer has stalled while links wait for memory.
-//
-// A clock runs only if the link waits for its socket. If a layer of ours holds a frame back, the peer is not at fault.
 func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time) error {
 	receiving := socket&transport.Read != 0 && l.frames.MidFrame() && l.wantsFrames()
-	sending := socket&transport.Write != 0 && l.frames.Sends() > 0 && l.channel.State() == channel.Ready
+	sending := l.frames.Sends() > 0 && l.channel.State() == channel.Ready && l.sendWaitsForPeer(socket)
 	timeout := s.options.FrameTimeout
 	stalledIn := l.receiving.run(receiving, l.meter.received, timeout, now)
 	stalledOut := l.sending.run(sending, l.meter.sent, timeout, now)

@@ -72,6 +72,23 @@ func TestASendThatALayerHoldsBackDoesNotCountAgainstThePeer(t *testing.T) {
 	})
 }
 
+func TestAClientThatStopsInARenewalCannotHoldAReplyForEver(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(shortOfMemory())
+		r.spend(t)
+		write(t, r.rawPeer("paused"), framed("waits"))
+		r.awaitPaused("paused")
+		renewing := over(hooked(func(h *hooks) {
+			h.write = func([]byte) (int, error) { return 0, transport.ErrWouldBlock }
+			h.status = func(transport.Interest) transport.Status { return h.Layer.Status(transport.Read) }
+		}))
+		require.NoError(t, r.Register("client", dial(t.T, listenLoopback(t.T).Addr().String()), renewing))
+		r.send("client", "reply")
+		r.requireFailure("client", linkerr.StageData, linkerr.Timeout)
+	})
+}
+
 func TestASmallerLargeFrameDoesNotWaitForEveryStalledPeer(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {

@@ -3,6 +3,7 @@ package setups
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -19,7 +20,7 @@ type timedContext struct {
 	timer *time.Timer
 }
 
-var errTimedOut = errors.New("the set-up has timed out")
+var errTimedOut = fmt.Errorf("the set-up has timed out: %w", context.DeadlineExceeded)
 
 func withTimeout(parent context.Context, timeout time.Duration, clock *Clock) *timedContext {
 	now := time.Now()
