@@ -306,3 +306,18 @@ func TestAcceptedLinksHaveABudgetOfTheirOwn(t *testing.T) {
 		assert.Equal(t, []string{"request"}, r.awaitFrames(listener+"/1", 1))
 	})
 }
+
+func TestAMutedLinkThatFailedWhilePausedSaysThatItDroppedFrames(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t env) {
+		r := t.rig(selector.Options{MemoryBudget: 1, IdleTimeout: 10 * brief})
+		r.spend(t)
+		broken := over(hooked(func(h *hooks) { h.write = func([]byte) (int, error) { return 0, io.ErrClosedPipe } }))
+		write(t, r.rawPeer("a", broken), framed("unread"))
+		r.awaitPaused("a")
+		r.send("a", "fails")
+		r.await("a", func(s *story) bool { return len(s.failed) == 1 })
+		require.NoError(t, r.Mute("a"))
+		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "unread frames were dropped")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -51,12 +52,16 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 	if s.deliver(l, now); !s.overdue(l, now) {
 		return
 	}
-	if l.frames.Staged() > 0 {
+	switch {
+	case l.frames.Staged() > 0:
 		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
-		if earlier := c.Err(); earlier != nil {
-			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
-		}
 		l.frames.DropStaged()
+	case c.State() == channel.Ready && c.Err() != nil:
+		// The link has failed, and the budget has had no room for the input that came before that.
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so any unread frames were dropped", s.options.IdleTimeout)
+	}
+	if earlier := c.Err(); l.dropped != nil && earlier != nil {
+		l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
 	}
 	c.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
 }
