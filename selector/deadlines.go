@@ -11,8 +11,11 @@ import (
 
 // deadline returns when the link's time is up, or zero for never.
 func (s *Selector) deadline(l *link) time.Time {
-	if fixed := earliest(l.readyBy, l.closeBy); !fixed.IsZero() || s.options.IdleTimeout < 0 || l.starving != nil {
-		return fixed
+	if l.setup != nil {
+		return earliest(l.readyBy.Add(l.setup.extension), l.closeBy)
+	}
+	if !l.closeBy.IsZero() || s.options.IdleTimeout < 0 || l.paused != nil {
+		return l.closeBy
 	}
 	since := l.frames.LastActive()
 	if l.resumedAt.After(since) {
@@ -22,6 +25,9 @@ func (s *Selector) deadline(l *link) time.Time {
 }
 
 func (s *Selector) overdue(l *link, now time.Time) bool {
+	if l.setup != nil {
+		l.setup.extension = l.setup.clock.Extension(now)
+	}
 	deadline := s.deadline(l)
 	return !deadline.IsZero() && !now.Before(deadline)
 }
@@ -46,41 +52,16 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 	if s.deliver(l, now); !s.overdue(l, now) {
 		return
 	}
-	if l.frames.Staged() > 0 || c.Err() != nil && c.State() == channel.Ready { // The latter has input that is unread.
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so frames were dropped", s.options.IdleTimeout)
-		if earlier := c.Err(); earlier != nil {
-			l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
-		}
+	switch {
+	case l.frames.Staged() > 0:
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
 		l.frames.DropStaged()
+	case c.State() == channel.Ready && c.Err() != nil:
+		// The link has failed, and the budget has had no room for the input that came before that.
+		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so any unread frames were dropped", s.options.IdleTimeout)
+	}
+	if earlier := c.Err(); l.dropped != nil && earlier != nil {
+		l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)
 	}
 	c.Fail(linkerr.Errorf(linkerr.Idle, "no traffic for %v", s.options.IdleTimeout), now)
-}
-
-// timeFrames runs a clock on the frame that the peer is sending, and one on the frame that it should be
-// taking, since either can hold memory. It returns an error for a link that is too slow for those that wait.
-func (s *Selector) timeFrames(l *link, now time.Time) error {
-	c, limit := &l.channel, s.options.FrameTimeout
-	slowIn := lapse(&l.receivingSince, l.frames.MidFrame() && l.wantsFrames(), limit, now)
-	slowOut := lapse(&l.sendingSince, l.frames.Sends() > 0 && c.State() == channel.Ready, limit, now)
-	switch {
-	case slowIn && l.budget.awaited.Load():
-		return linkerr.Errorf(linkerr.Timeout, "the peer took over %v to send a frame, while links waited for memory", limit)
-	case slowOut && s.memoryAwaited():
-		return linkerr.Errorf(linkerr.Timeout, "the peer took over %v to read a frame, while links waited for memory", limit)
-	default:
-		return nil
-	}
-}
-
-// lapse runs a clock, and reports each time that it has run for a whole period.
-func lapse(since *time.Time, running bool, period time.Duration, now time.Time) (lapsed bool) {
-	switch {
-	case !running:
-		*since = time.Time{}
-	case since.IsZero():
-		*since = now
-	case now.Sub(*since) >= period:
-		*since, lapsed = now, true
-	}
-	return lapsed
 }

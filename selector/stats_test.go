@@ -81,7 +81,7 @@ func TestAWaitForMemoryShows(test *testing.T) {
 	release := r.spend(t)
 	assert.Zero(t, r.Stats().Loop.PausedTime)
 	write(t, r.rawPeer("a"), framed("waits"))
-	r.awaitStarving("a")
+	r.awaitPaused("a")
 	r.poll(brief)
 	loop := r.Stats().Loop
 	assert.Equal(t, 1, loop.PausedLinks)
@@ -97,7 +97,7 @@ func TestAWaitForMemoryShows(test *testing.T) {
 	assert.Zero(t, loop.PausedLinks+loop.FrameMemory)
 }
 
-func TestAListenersRestsAreCountedAndLoggedOnce(t *testing.T) {
+func TestAListenersPausesAreCountedAndLoggedOnce(t *testing.T) {
 	leaktest.Check(t)
 	var log strings.Builder
 	r := onOnePoller(t).rig(selector.Options{MaxAcceptedLinks: 1, Logger: slog.New(slog.NewTextHandler(&log, nil))})

@@ -2,16 +2,17 @@
 
 // Command server is what the hostile peers run against: a SASL_SSL echo server on loopback, which mutes a link
 // until its reply is out. It prints its address, its CA and a password, and ends when its input does.
+// For each line of input it prints how many links wait for memory.
 package main
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"flag"
-	"io"
 	"log"
 	"net"
 	"os"
@@ -23,22 +24,35 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
+	"github.com/klink/klink/integration/hostile/slowkey"
 	"github.com/klink/klink/selector"
 )
+
+// security is the flags that shape a link's set-up.
+type security struct {
+	handshake, session time.Duration
+	clientCertificates bool
+}
 
 func main() {
 	options := selector.Options{OneFramePerPoll: true}
 	flag.IntVar(&options.MemoryBudget, "budget", 0, "MemoryBudget")
 	flag.DurationVar(&options.FrameTimeout, "frame-timeout", 0, "FrameTimeout")
 	descriptors := flag.Uint64("descriptors", 0, "RLIMIT_NOFILE")
+	var security security
+	flag.DurationVar(&security.session, "session", 0, "SessionLifetime")
+	flag.DurationVar(&security.handshake, "handshake", 0, "the processor time of a signature")
+	flag.BoolVar(&security.clientCertificates, "client-certificates", false, "ask for a client certificate, and accept any")
 	flag.Parse()
 
 	if *descriptors > 0 {
 		check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: *descriptors, Max: *descriptors}))
 	}
-	sel := listen(options)
+	sel := listen(options, security)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			check(json.NewEncoder(os.Stdout).Encode(sel.Stats().Loop.PausedLinks))
+		}
 		os.Exit(0)
 	}()
 	for {
@@ -54,16 +68,20 @@ func main() {
 	}
 }
 
-func listen(options selector.Options) *selector.Selector {
+func listen(options selector.Options, security security) *selector.Selector {
 	ca, err := certs.NewAuthority("hostile")
 	check(err)
 	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})
 	check(err)
+	config := &tls.Config{Certificates: []tls.Certificate{slowkey.Wrap(identity, security.handshake)}}
+	if security.clientCertificates {
+		config.ClientAuth = tls.RequireAnyClientCert
+	}
 	password := rand.Text()
 	sel, err := klink.NewServerSelector(klink.ServerConfig{
-		TLS:     &tls.Config{Certificates: []tls.Certificate{identity}},
+		TLS:     config,
 		SASL:    []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))},
-		Options: options,
+		Options: options, SessionLifetime: security.session,
 	})
 	check(err)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
