@@ -3,7 +3,9 @@ package klink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -105,6 +107,8 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	if errors.Is(failure, context.Canceled) {
 		record.Closed(nil, time.Now())
 	} else {
+		// franz-go forgets a coordinator only after an error of this type.
+		failure.Err = fmt.Errorf("%w (%w)", failure.Err, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded})
 		record.Closed(failure, time.Now())
 	}
 	return nil, failure

@@ -38,7 +38,7 @@ type protocolCheck struct {
 func (p *protocolCheck) sent(data []byte, now time.Time) {
 	for len(data) > 0 && !p.loginRuledOut && p.requestedAt.IsZero() {
 		part := p.out.Within(data)
-		p.out.Advance(part, nil)
+		p.out.Advance(part)
 		data = data[len(part):]
 		copied := copy(p.start[p.startLength:], part)
 		p.startLength += uint8(copied)
@@ -70,7 +70,7 @@ func (p *protocolCheck) received(data []byte) error {
 			p.loginRuledOut = p.repliesDue < 0
 		}
 		part := p.in.Within(rest)
-		p.in.Advance(part, nil)
+		p.in.Advance(part)
 		rest = rest[len(part):]
 	}
 	return p.first.Check(data)

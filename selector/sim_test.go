@@ -91,6 +91,13 @@ func TestSimulationRepeatsItsTrace(t *testing.T) {
 	}
 }
 
+func TestSimulationOfABrokerTakesNoRequestAfterItsSession(t *testing.T) {
+	simulator := newSimulator(t)
+	for i := range *seedCount / 5 {
+		requireContractsKept(t, simulator.Broker(*firstSeed+i), fmt.Sprint("seed ", *firstSeed+i))
+	}
+}
+
 func TestEveryLinkOfABurstGetsReady(t *testing.T) {
 	requireContractsKept(t, newSimulator(t).Burst(sim.Stacks[len(sim.Stacks)-1]), "the burst")
 }

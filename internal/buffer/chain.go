@@ -13,6 +13,9 @@ type Chain struct {
 // Len returns the number of bytes held.
 func (c *Chain) Len() int { return c.size }
 
+// Held returns the memory that the chain holds.
+func (c *Chain) Held() int { return len(c.links) * linkSize }
+
 // Append adds a copy of p.
 func (c *Chain) Append(p []byte) {
 	c.size += len(p)

@@ -2,13 +2,10 @@ package framing
 
 import "encoding/binary"
 
-// startSize is the part of a payload that identifies it: a request's key, version and correlation id.
-const startSize = 8
-
 // Cursor follows the frame boundaries of a stream that passes by, and keeps none of it.
 // The zero Cursor is between frames.
 type Cursor struct {
-	head [HeaderSize + startSize]byte
+	head [HeaderSize]byte
 	have int   // of head
 	left int64 // of the payload, once the length is whole
 }
@@ -17,42 +14,26 @@ type Cursor struct {
 func (c *Cursor) Between() bool { return c.have == 0 }
 
 // InPayload reports whether the next byte belongs to a payload, and not to a length.
-func (c *Cursor) InPayload() bool { return c.have >= HeaderSize }
+func (c *Cursor) InPayload() bool { return c.have == HeaderSize }
 
 // Within returns as much of p as is sure to belong to the current frame, or to the next if none has begun.
 func (c *Cursor) Within(p []byte) []byte {
-	if c.have < HeaderSize {
+	if !c.InPayload() {
 		return p[:min(len(p), HeaderSize-c.have)]
 	}
 	return p[:min(int64(len(p)), c.left)]
 }
 
-// Advance moves past p, and returns how many frames end in it. Unless started is nil, it is given the first eight bytes of each payload that has
-// so many.
-func (c *Cursor) Advance(p []byte, started func(start [startSize]byte)) (ended int) {
+// Advance moves past p, and returns how many frames end in it.
+func (c *Cursor) Advance(p []byte) (ended int) {
 	for len(p) > 0 {
-		if c.have == 0 && len(p) >= len(c.head) {
-			// Most frames pass whole.
-			if size := int64(binary.BigEndian.Uint32(p)); size >= startSize && size <= int64(len(p)-HeaderSize) {
-				if started != nil {
-					started([startSize]byte(p[HeaderSize:]))
-				}
-				p, ended = p[HeaderSize+size:], ended+1
-				continue
-			}
-		}
-		part, inPayload := c.Within(p), c.have >= HeaderSize
-		kept := copy(c.head[c.have:], part)
-		c.have += kept
-		if inPayload {
+		part := c.Within(p)
+		if c.InPayload() {
 			c.left -= int64(len(part))
-		} else if c.have == HeaderSize {
+		} else if c.have += copy(c.head[c.have:], part); c.InPayload() {
 			c.left = int64(binary.BigEndian.Uint32(c.head[:]))
 		}
-		if started != nil && kept > 0 && c.have == len(c.head) {
-			started([startSize]byte(c.head[HeaderSize:]))
-		}
-		if c.have >= HeaderSize && c.left == 0 {
+		if c.InPayload() && c.left == 0 {
 			c.have, ended = 0, ended+1
 		}
 		p = p[len(part):]

@@ -74,18 +74,12 @@ func assemble(t *testing.T, pieces [][]byte, direct bool) (frames [][]byte, err 
 }
 
 func checkCursor(t *testing.T, pieces, whole [][]byte, rest []byte) {
-	var want, got [][8]byte
-	unfinished := rest[min(len(rest), 4):]
-	for _, payload := range append(whole, unfinished) {
-		if len(payload) >= 8 {
-			want = append(want, [8]byte(payload))
-		}
-	}
 	var c framing.Cursor
+	unfinished, ended := rest[min(len(rest), 4):], 0
 	for _, piece := range pieces {
-		c.Advance(piece, func(start [8]byte) { got = append(got, start) })
+		ended += c.Advance(piece)
 	}
-	require.Equal(t, want, got)
+	require.Equal(t, len(whole), ended)
 	require.Equal(t, len(rest) == 0, c.Between())
 
 	start, ok := framing.Peek(rest, 8)

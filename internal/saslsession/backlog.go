@@ -81,7 +81,7 @@ func (b *backlog) add(p []byte, now time.Time, limit *time.Time) (n int) {
 		}
 		part := b.out.Within(rest)
 		inPayload := b.out.InPayload()
-		b.out.Advance(part, nil)
+		b.out.Advance(part)
 		if n += len(part); inPayload && !b.classified {
 			b.collect(part, now)
 		}

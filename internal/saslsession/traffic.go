@@ -67,7 +67,7 @@ func (t *Traffic) Admit(p []byte, now, limit time.Time) []byte {
 func (t *Traffic) Wrote(p []byte, now time.Time) { t.backlog.add(p, now, nil) }
 
 // Passed notes input that went straight to the application, as it does outside a renewal.
-func (t *Traffic) Passed(p []byte) { t.backlog.replied(t.in.Advance(p, nil)) }
+func (t *Traffic) Passed(p []byte) { t.backlog.replied(t.in.Advance(p)) }
 
 // BeginRenewal returns the correlation id for its requests. Until EndRenewal, all input goes to Demultiplex.
 func (t *Traffic) BeginRenewal() int32 {
@@ -164,6 +164,9 @@ func (t *Traffic) HasStaged() bool { return t.staged.Len() > 0 }
 
 // TakeStaged moves staged input into p, and returns how many bytes.
 func (t *Traffic) TakeStaged(p []byte) int { return t.staged.Take(p) }
+
+// Held returns the memory of the input that is kept.
+func (t *Traffic) Held() int { return t.staged.Held() + t.own.Held() }
 
 // Release drops what is held.
 func (t *Traffic) Release() {

@@ -75,7 +75,7 @@ type splitter struct {
 func (s *splitter) pass(p []byte) (ended, largest uint64) {
 	for len(p) > 0 {
 		part := s.cursor.Within(p)
-		s.cursor.Advance(part, nil)
+		s.cursor.Advance(part)
 		s.size, p = s.size+uint64(len(part)), p[len(part):]
 		if s.cursor.Between() {
 			ended, largest, s.size = ended+1, max(largest, s.size), 0

@@ -192,6 +192,7 @@ func (c *client) Status(want transport.Interest) transport.Status {
 	status := c.lowerStatus(want)
 	status.Input = status.Input || want&transport.Read != 0 && c.traffic.HasStaged()
 	status.Output = status.Output || c.ending != nil
+	status.Held += c.traffic.Held()
 	return withDeadline(status, c.nextStep())
 }
 

@@ -92,6 +92,7 @@ func TestAMutedLinkSetsFewRepliesAsideAndRenewsOnceItIsRead(t *testing.T) {
 	assert.Empty(t, a.deliver(large, handshakeReply(id, 0)))
 	require.NoError(t, a.err)
 	assert.LessOrEqual(t, len(large)-len(a.wire.in), saslsession.MaxStaged+64<<10)
+	assert.GreaterOrEqual(t, a.status().Held, len(large)-len(a.wire.in), "a selector counts that memory")
 
 	a.muted = false
 	assert.Equal(t, tokenRequest(id, plainToken), a.deliver())

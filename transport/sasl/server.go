@@ -90,7 +90,7 @@ func (s *server) takeRequests(p []byte) int {
 	n := 0
 	for n < len(p) && s.canGoOn() && !s.atRenewal() && (!expired || !s.in.Between()) {
 		part := p[n : n+copy(p[n:], s.in.Within(s.input.ahead.Bytes()))]
-		s.in.Advance(part, nil)
+		s.in.Advance(part)
 		s.input.ahead.Consume(len(part))
 		n += len(part)
 	}
@@ -106,7 +106,7 @@ func (s *server) Write(p []byte) (int, error) {
 	}
 	n, err := s.Layer.Write(p)
 	if s.watching {
-		s.out.Advance(p[:n], nil)
+		s.out.Advance(p[:n])
 		s.replyHeld = n < len(p)
 	}
 	return n, err

@@ -22,6 +22,8 @@ type app struct {
 	selector  *selector.Selector
 	ends      []*end
 	listeners int
+	// handle, unless nil, gets each payload in place of the usual random uses.
+	handle func(payload []byte)
 
 	orders   []func()
 	woken    bool // Wakeup has been called, and no Poll is known to have used it up
@@ -126,7 +128,10 @@ func (a *app) find(id string) *end {
 func (a *app) use(received selector.Receive) {
 	e := a.find(received.ID)
 	original := e.peer.sends[e.used].payload
-	e.used++
+	if e.used++; a.handle != nil {
+		a.handle(received.Payload)
+		return
+	}
 	if a == a.server && e.open() && a.oneIn(4) {
 		e.sent(original, a.selector.Forward(e.id, received))
 	}
