@@ -89,7 +89,7 @@ type Loop struct {
 	// PausedLinks is how many wait for that budget now, and PausedTime how long some link did.
 	PausedLinks int
 	PausedTime  time.Duration
-	// AcceptPauses counts the rests that listeners took, for want of descriptors or at a limit on links.
+	// AcceptPauses counts the times that listeners paused accepting, for want of descriptors or at MaxAcceptedLinks.
 	AcceptPauses uint64
 }
 

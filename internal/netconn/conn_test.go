@@ -78,7 +78,7 @@ func TestAnIdleCloseAfterTheSessionsEndIsEOFToo(t *testing.T) {
 
 func TestACloseInPlaceOfALateReplyIsExplained(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		time.Sleep(lifetime)
 		go l.far.Close()
 		assertEnded(t, <-l.reading(make([]byte, 1)), linkerr.SessionExpired)

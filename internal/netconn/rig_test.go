@@ -221,8 +221,8 @@ func encode(id int32, request kmsg.Request) []byte {
 }
 
 // longPoll may be answered after the end of any session.
-func longPoll(id int32) []byte {
-	return encode(id, &kmsg.FetchRequest{MaxWaitMillis: int32(lifetime.Milliseconds())})
+func longPoll() []byte {
+	return encode(1, &kmsg.FetchRequest{MaxWaitMillis: int32(lifetime.Milliseconds())})
 }
 
 // records has acks=0, and is about size bytes long.

@@ -37,7 +37,7 @@ func TestAWriteThatTimesOutInTheSocketEndsTheLink(t *testing.T) {
 
 func TestRequestsBehindARenewalAndALongPollUseUpNoDeadline(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		time.Sleep(due)
 		for size := range 5 {
 			require.NoError(t, l.SetWriteDeadline(time.Now().Add(time.Second)))
@@ -58,7 +58,7 @@ func TestRequestsBehindARenewalAndALongPollUseUpNoDeadline(t *testing.T) {
 
 func TestAHeldRequestThatFitsNoBufferTimesOutWithoutHarm(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		require.NoError(t, <-l.writing(records(3<<20)))
 		require.NoError(t, l.SetWriteDeadline(time.Now().Add(time.Minute)))
 		n, err := l.Write(records(2 << 20))
@@ -77,7 +77,7 @@ func TestAHeldRequestThatFitsNoBufferTimesOutWithoutHarm(t *testing.T) {
 func TestAFailedRenewalWaitsForTheReplyThatIsOnItsWay(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		l.startWith(func(context.Context) (authenticator.Exchange, error) { return nil, errors.New("the vault is down") })
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		time.Sleep(lifetime)
 		require.NoError(t, <-l.writing(records(1)))
 		time.Sleep(time.Minute)
@@ -92,7 +92,7 @@ func TestAFailedRenewalWaitsForTheReplyThatIsOnItsWay(t *testing.T) {
 
 func TestCloseSendsWhatWriteHasAccepted(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		time.Sleep(due)
 		require.NoError(t, <-l.writing(records(1)))
 		read := l.reading(make([]byte, 1))
@@ -113,7 +113,7 @@ func TestCloseSendsWhatWriteHasAccepted(t *testing.T) {
 
 func TestCloseReportsWhatItCouldNotSendInTime(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		require.NoError(t, <-l.writing(records(1)))
 		began := time.Now()
 		assert.ErrorIs(t, l.Close(), linkerr.Timeout)
@@ -127,7 +127,7 @@ func TestAReplyThatComesAfterCloseResetsNoConnection(t *testing.T) {
 	for _, encrypted := range []bool{false, true} {
 		near, far := socketPair(t)
 		l := open(t, near, far, encrypted, false)
-		l.exchange(longPoll(1))
+		l.exchange(longPoll())
 		require.NoError(t, <-l.writing(records(1)))
 		require.NoError(t, l.Close())
 		for range 100 {

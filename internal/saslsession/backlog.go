@@ -91,17 +91,13 @@ func (b *backlog) add(p []byte, now time.Time, limit *time.Time) (n int) {
 
 // collect takes the next part of a frame that has not been classified. Usually the first part is enough.
 func (b *backlog) collect(part []byte, now time.Time) {
-	start := part[:min(len(part), longestStart)]
-	if b.start != nil {
-		start = append(b.start, start...) //nolint:gocritic // It is stored below.
+	part = part[:min(len(part), longestStart)]
+	if b.classified = b.start == nil && b.classify(part, false, now); !b.classified {
+		b.start = append(b.start, part...)
+		b.classified = b.classify(b.start, b.out.Between() || len(b.start) >= longestStart, now)
 	}
-	switch b.classified = b.classify(start, b.out.Between() || len(start) >= longestStart, now); {
-	case b.classified:
+	if b.classified {
 		b.start = nil
-	case b.start == nil:
-		b.start = append([]byte{}, start...)
-	default:
-		b.start = start
 	}
 }
 
