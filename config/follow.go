@@ -152,7 +152,7 @@ func (f *follower[T]) update() error {
 	}
 	part, read := record(l, f.build)
 	now := read.snapshot(l)
-	if err := cmp.Or(l.err, f.last.checkWhole(l, now)); err != nil {
+	if err := cmp.Or(l.err, f.last.checkWhole(l, now), f.source.checkCluster(l)); err != nil {
 		return err
 	}
 	f.part, f.inputs, f.last = part, read, now

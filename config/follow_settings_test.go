@@ -104,6 +104,15 @@ func TestANewProtocolOrMechanismKeepsTheLastGoodLogin(t *testing.T) {
 	}
 }
 
+func TestTheSecretOfAnotherClusterIsNotSent(t *testing.T) {
+	const text = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=alice\nsasl.password="
+	for brokers, want := range map[string]string{"b:1,c:1": secret, "production:1": "old", "": "old"} {
+		cfg, rewrite := loadFile(t, text+"old\nbootstrap.servers=a:1,b:1")
+		rewrite(text + secret + "\nbootstrap.servers=" + brokers)
+		assert.Equal(t, "alice "+want, sent(t, cfg))
+	}
+}
+
 func TestPEMTextFromAProviderIsFollowed(t *testing.T) {
 	dir, first, second := t.TempDir(), tlstest.NewCA(t, "first"), tlstest.NewCA(t, "second")
 	writeIn(t, dir, "key", identityFrom(t, first.Authority))

@@ -24,8 +24,10 @@ const (
 	librdkafkaMaxBackoff   = 10 * time.Second
 )
 
+var brokersKeys = []string{"bootstrap.servers", "metadata.broker.list"}
+
 func (l *loader) brokers() []string {
-	key := l.pick("bootstrap.servers", "metadata.broker.list")
+	key := l.pick(brokersKeys...)
 	var brokers []string
 	seen := map[string]bool{}
 	for i, addr := range list(l.separated(l.get(key))) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/klink/klink/internal/limited"
@@ -17,6 +18,8 @@ type source struct {
 	name, path string
 	// chosen has the dialect of the first load, so that a half-written file is not read in the other one.
 	chosen options
+	// brokers are the bootstrap addresses of the first load, which stay in use.
+	brokers []string
 
 	mu sync.Mutex
 	// data is the content that given was parsed from.
@@ -60,4 +63,13 @@ func (s *source) reload() (*loader, error) {
 		}
 	}
 	return newLoader(s, s.given, limited.ReadRegular), nil
+}
+
+// checkCluster returns an error if the settings of l may be for another cluster, whose secrets the brokers in use must not get.
+func (s *source) checkCluster(l *loader) error {
+	inUse := func(addr string) bool { return slices.Contains(s.brokers, addr) }
+	if len(s.brokers) == 0 || slices.ContainsFunc(l.brokers(), inUse) {
+		return nil
+	}
+	return l.errorf(l.pick(brokersKeys...), "names none of the brokers in use, so these settings need a new load")
 }

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -58,7 +59,7 @@ func (s *Selector) closeNow(l *link) error {
 	l.frames.DropUnfinished()
 	l.frames.DropStaged()
 	s.handBackSends(l)
-	s.forget(l, l.channel.Err())
+	s.forget(l, cmp.Or(l.channel.Err(), l.dropped))
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/transport"
 )
@@ -27,7 +28,7 @@ func (l *link) needsLinger() bool {
 		return true
 	}
 	// A server's input is requests, which do not show that its replies were read.
-	return l.origin == nil && discardInput(l.socket) == nil
+	return l.origin == nil && (socket.Unsent(l.socket) > 0 || discardInput(l.socket) == nil)
 }
 
 // closeOurSide closes the layers, which may send close_notify, and then the sending side of the socket.
@@ -45,10 +46,22 @@ func (s *Selector) linger(l *link, now time.Time) {
 	l.frames.DropUnfinished()
 	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.closeBy) && l.closeOurSide(now) == nil
 	if !healthy || hasEnded(discardInput(l.socket)) || s.watch(&l.task, l.socket.FD(), transport.Read) != nil {
+		l.noteUnsent()
 		_ = s.closeNow(l) // Nobody is left to tell.
 		return
 	}
 	s.scheduleBy(&l.task, l.closeBy)
+}
+
+// noteUnsent makes it a failure, for the counts and the hooks, if a link stops lingering while the kernel has its bytes.
+func (l *link) noteUnsent() {
+	if l.socket == nil || l.channel.Err() != nil {
+		return
+	}
+	if size := socket.Unsent(l.socket); size > 0 {
+		reason := linkerr.Errorf(linkerr.Timeout, "the peer did not read them after the close")
+		l.dropped = socket.NotDelivered(size, reason).At(l.channel.Peer().Addr, linkerr.StageData)
+	}
 }
 
 func discardInput(conn socket.Conn) error {

@@ -46,7 +46,7 @@ type link struct {
 	channel channel.Channel
 
 	origin *origin // nil if accepted
-	// dropped says that frames were never taken, which outranks whatever else ended the link.
+	// dropped says that frames were never taken or never sent, which outranks whatever else ended the link.
 	dropped *linkerr.Error
 }
 

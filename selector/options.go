@@ -18,7 +18,7 @@ import (
 const (
 	defaultSetupTimeout = 10 * time.Second
 	defaultIdleTimeout  = 9 * time.Minute
-	defaultCloseTimeout = 10 * time.Second
+	defaultCloseTimeout = 30 * time.Second // request.timeout.ms, within which a long poll ends
 	defaultFrameTimeout = 30 * time.Second
 	defaultMaxFrameSize = 100 << 20
 	defaultMemoryBudget = 256 << 20
@@ -47,7 +47,7 @@ type Options struct {
 	// noticed within twice this. The default is 80 s, and the range is 2 s to 12 hours. A negative value
 	// leaves TCP's timers as they are.
 	DeadPeerTimeout time.Duration
-	// CloseTimeout bounds CloseAfterFlush, and how long a closed link waits for its peer to read. The default is 10 s.
+	// CloseTimeout bounds CloseAfterFlush, and how long a closed link waits for its peer to read. The default is 30 s.
 	CloseTimeout time.Duration
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
 	MaxFrameSize int

@@ -1,8 +1,8 @@
 package netconn
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -18,8 +18,8 @@ import (
 //
 // Input that arrives at a closed socket makes the system reset the connection, and the broker then drops the requests
 // that it has not read. So while there may be such requests, the link lingers: it discards input until the broker
-// closes too. Close waits a second for that, and leaves the rest of closeTimeout to a goroutine. It waits for all of
-// closeTimeout if Write's buffer has bytes, and returns an error if they could not be sent.
+// closes too, for at most closeTimeout. Close waits a second for that, and for as long as bytes are unsent. It leaves
+// the rest to a goroutine. Bytes that are never sent are a failure of the link, which Close returns if it has waited.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	if c.closed {
@@ -28,40 +28,66 @@ func (c *Conn) Close() error {
 	}
 	c.closed = true
 	c.changed.Broadcast()
-	var err error
-	if giveUpAt := time.Now().Add(c.closeTimeout); c.lingerAWhile(giveUpAt) {
-		err = c.closeNow()
-	} else {
-		go func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.linger(giveUpAt)
-			_ = c.closeNow() // Nobody is left to tell.
-		}()
+	giveUpAt := time.Now().Add(c.closeTimeout)
+	if !c.beginLinger() || c.lingerInClose(giveUpAt) {
+		return c.finish()
 	}
-	failure := c.channel.Err()
+	delivered := c.unsent() == 0
 	c.unlockAndReport()
-	c.endRecord(failure)
-	return err
+	if delivered {
+		c.endRecord(nil)
+	}
+	go func() {
+		c.mu.Lock()
+		c.linger(giveUpAt)
+		_ = c.finish() // The counts and the hooks have the failure.
+	}()
+	return nil
 }
 
-// lingerAWhile reports whether the connection below can be closed now.
-func (c *Conn) lingerAWhile(giveUpAt time.Time) bool {
-	stuck := c.out.user == caller || c.out.err != nil
-	if !c.channel.Ready() || stuck || c.held.Len() == 0 && !c.mayBeUnread() {
-		if c.inWrite {
-			c.out.err = net.ErrClosed // The broker may not be reading, so close_notify could block.
+// beginLinger interrupts the calls in progress, and reports whether the link must linger.
+func (c *Conn) beginLinger() bool {
+	if c.out.user == caller {
+		c.cutOutput()
+		_ = c.channel.Close(time.Now()) // The layers can write nothing more.
+	}
+	c.lingers = c.writeClosed || c.channel.Ready() && c.out.err == nil && (c.held.Len() > 0 || c.mayBeUnread())
+	if c.lingers {
+		c.interruptRead()
+	} else if c.inWrite {
+		c.out.err = net.ErrClosed // The broker may not be reading, so close_notify could block.
+	}
+	return c.lingers
+}
+
+// cutOutput ends the output in the middle of a Write. If earlier requests may be unread, the input stays open, so that
+// the link can linger.
+func (c *Conn) cutOutput() {
+	if c.out.err, c.callerGaveUp = net.ErrClosed, true; c.mayBeUnread() {
+		c.closeWrite()
+	}
+}
+
+// lingerInClose reports whether the link is done with lingering. A caller that has given up on the broker waits for no
+// unsent bytes, since it needs to go on to another broker.
+func (c *Conn) lingerInClose(giveUpAt time.Time) bool {
+	for {
+		limit := time.Now().Add(min(lastBytesTimeout, time.Until(giveUpAt)))
+		if c.linger(limit) || !time.Now().Before(giveUpAt) {
+			return true
 		}
-		return true
+		if c.callerGaveUp || c.unsent() == 0 {
+			return false
+		}
 	}
-	if c.in.user == caller {
-		c.in.overrideDeadline(longAgo)
+}
+
+// unsent returns how many of the bytes that Write has accepted are known not to have left this machine.
+func (c *Conn) unsent() int {
+	if !c.lingers || c.rawClosed {
+		return c.held.Len()
 	}
-	if soon := time.Now().Add(lastBytesTimeout); c.held.Len() == 0 && soon.Before(giveUpAt) {
-		return c.linger(soon)
-	}
-	c.linger(giveUpAt)
-	return true
+	return c.held.Len() + socket.UnsentOf(c.raw)
 }
 
 func (c *Conn) mayBeUnread() bool {
@@ -72,11 +98,11 @@ func (c *Conn) mayBeUnread() bool {
 // linger sends what is left, closes our side, and discards input until the broker closes its side. It reports whether
 // that is done, or cannot be, by limit. Another call goes on from where it stopped.
 func (c *Conn) linger(limit time.Time) bool {
-	for now := c.prepare(); !c.rawClosed && c.out.err == nil; now = c.prepare() {
+	for now := c.prepare(); !c.rawClosed && (c.out.err == nil || c.writeClosed); now = c.prepare() {
 		status := transport.Status{Socket: transport.Read}
 		switch {
 		case c.channel.State() == channel.Closed:
-			if c.in.queue.Reset(); c.in.err != nil || c.sentAll() && !c.closeWrite() {
+			if c.in.queue.Reset(); c.in.err != nil || !c.writeClosed && c.sentAll() && !c.closeWrite() {
 				return true
 			}
 		case c.held.Len() == 0 && c.flushed():
@@ -89,7 +115,7 @@ func (c *Conn) linger(limit time.Time) bool {
 		if !now.Before(limit) {
 			return false
 		}
-		if c.channel.Err() == nil {
+		if c.channel.Err() == nil || c.writeClosed {
 			c.await(status, limit)
 		}
 	}
@@ -112,17 +138,28 @@ func (c *Conn) closeWrite() bool {
 	return c.writeClosed || c.channel.Peer().TLS != nil
 }
 
+// finish ends Close, and releases mu.
+func (c *Conn) finish() error {
+	failure, size := c.channel.Err(), c.unsent()
+	if size > 0 {
+		reason := linkerr.Errorf(linkerr.Timeout, "the broker had not taken them %v after the close", c.closeTimeout)
+		failure = socket.NotDelivered(size, cmp.Or(failure, reason)).At(c.channel.Peer().Addr, linkerr.StageData)
+		c.out.err = net.ErrClosed
+	}
+	err := c.closeNow()
+	c.unlockAndReport()
+	if c.endRecord(failure); size > 0 {
+		return failure
+	}
+	return err
+}
+
 // closeNow closes the layers and the connection below.
 func (c *Conn) closeNow() error {
-	var unsent error
-	if size := c.held.Len(); size > 0 {
-		c.abort(linkerr.Errorf(linkerr.Timeout, "requests were still held back %v after the close", c.closeTimeout))
-		unsent = fmt.Errorf("klink: %d bytes that Write accepted were not sent: %w", size, c.channel.Err())
-	}
 	c.held.Reset()
 	c.in.queue.Reset()
 	c.finished = true
-	return errors.Join(unsent, c.channel.Close(time.Now()), c.closeRaw())
+	return errors.Join(c.channel.Close(time.Now()), c.closeRaw())
 }
 
 // closeRaw closes the real connection once. Before that it sends the layers' last message, such as a TLS alert or

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -50,8 +51,10 @@ type Conn struct {
 	// held has bytes that Write has accepted, and that the channel has not taken yet.
 	held    buffer.Queue
 	inWrite bool
-	// closed is set when Close is called, and finished once the link lingers no longer.
-	closed, finished bool
+	// callerGaveUp is set if the last Read has timed out, or a Write was cut short.
+	callerGaveUp bool
+	// closed is set when Close is called, lingers if the link then lingers, and finished once that is over.
+	closed, lingers, finished bool
 	// writeClosed is set once the sending side of raw is closed, and rawClosed once all of it is.
 	writeClosed, rawClosed bool
 }
@@ -66,6 +69,9 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	n, err := c.read(p)
 	c.record.Read(p[:n])
+	if !c.closed && c.channel.Ready() {
+		c.callerGaveUp = err != nil
+	}
 	switch failure := c.endCall(err); {
 	case failure == nil:
 		return n, err
@@ -117,8 +123,12 @@ func (c *Conn) read(p []byte) (int, error) {
 func (c *Conn) endCall(err error) *linkerr.Error {
 	c.serve(c.status(0))
 	c.changed.Broadcast()
+	unsent := c.held.Len()
 	c.unlockAndReport()
 	failure, _ := errors.AsType[*linkerr.Error](err)
+	if failure != nil && unsent > 0 {
+		failure = socket.NotDelivered(unsent, failure)
+	}
 	if failure != nil {
 		c.endRecord(failure)
 	}

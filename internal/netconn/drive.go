@@ -35,12 +35,19 @@ func (c *Conn) visit() {
 func (c *Conn) advance() {
 	c.prepare()
 	// A background read is left to finish, even if it is not needed any more: a deadline closes some tunnels.
-	if c.in.user == caller && c.channel.Status(transport.Read).Input {
-		c.in.overrideDeadline(longAgo)
+	if c.channel.Status(transport.Read).Input {
+		c.interruptRead()
 	}
 	c.serve(c.status(0))
 	c.changed.Broadcast()
 	c.unlockAndReport()
+}
+
+// interruptRead ends a caller's read of the real connection.
+func (c *Conn) interruptRead() {
+	if c.in.user == caller {
+		c.in.overrideDeadline(longAgo)
+	}
 }
 
 // prepare starts each visit of the channel, and returns its time. It may release mu for a while.
@@ -49,7 +56,8 @@ func (c *Conn) prepare() time.Time {
 	c.channel.Prepare(now)
 	c.offerHeld()
 	// After a failed write the connection stays open, for the replies that arrived before the peer left.
-	if c.channel.Err() != nil && (c.out.err == nil || c.channel.State() == channel.Closed) {
+	// After cutOutput it may stay open until Close.
+	if c.channel.Err() != nil && !c.writeClosed && (c.out.err == nil || c.channel.State() == channel.Closed) {
 		_ = c.closeRaw() // The caller needs the link's failure, not this error.
 	}
 	return now
@@ -148,6 +156,8 @@ func (c *Conn) send() error {
 	c.mu.Lock()
 	switch {
 	case err == nil:
+	case c.closed:
+		c.out.err = err
 	case isDeadline(err):
 		c.abortWrite(err)
 	default:
@@ -172,6 +182,8 @@ func (c *Conn) flushed() bool {
 
 // abortWrite ends the link at a write's timeout, since part of a frame may have gone and cannot be taken back.
 func (c *Conn) abortWrite(timeout error) {
+	c.cutOutput()
+	c.interruptRead()
 	c.abort(linkerr.Errorf(linkerr.Timeout, "a write has timed out: %w", timeout))
 }
 

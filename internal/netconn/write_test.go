@@ -86,7 +86,9 @@ func TestAFailedRenewalWaitsForTheReplyThatIsOnItsWay(t *testing.T) {
 		got, err := io.ReadAll(l)
 		assert.Equal(t, reply(1), got)
 		assertEnded(t, err, linkerr.CredentialsUnavailable)
-		assert.ErrorContains(t, l.Close(), "were not sent")
+		assert.ErrorContains(t, err, "have not been sent")
+		assert.ErrorContains(t, <-l.failures, "have not been sent")
+		assert.ErrorContains(t, l.Close(), "have not been sent")
 	})
 }
 
@@ -120,6 +122,46 @@ func TestCloseReportsWhatItCouldNotSendInTime(t *testing.T) {
 		assert.Equal(t, closeTimeout, time.Since(began))
 		assert.Len(t, l.failures, 1)
 	})
+}
+
+func TestCloseDoesNotKeepACallerThatHasGivenUpOnTheBroker(t *testing.T) {
+	eachLink(t, func(t *testing.T, l *link) {
+		l.exchange(longPoll())
+		require.NoError(t, <-l.writing(records(1)))
+		require.NoError(t, l.SetReadDeadline(longAgo))
+		require.ErrorIs(t, <-l.reading(make([]byte, 1)), os.ErrDeadlineExceeded)
+		began := time.Now()
+		assert.NoError(t, l.Close())
+		assert.Equal(t, time.Second, time.Since(began))
+		assert.ErrorContains(t, <-l.failures, "have not been sent")
+	})
+}
+
+// The broker's one unread message stands for a session ticket.
+func TestRecordsBeforeAWriteThatIsCutShortStillArrive(t *testing.T) {
+	for name, cut := range map[string]func(*link){
+		"by Close":      func(l *link) { assert.NoError(t, l.Close()) },
+		"by a deadline": func(l *link) { assert.NoError(t, l.SetWriteDeadline(longAgo)) },
+	} {
+		near, far := socketPair(t)
+		l := open(t, near, far, true, false)
+		l.give(reply(0))
+		const count = 8
+		for range count {
+			require.NoError(t, <-l.writing(records(16<<10)), name)
+		}
+		written := l.writing(records(64 << 20))
+		require.Eventually(t, func() bool { return l.recorder.Stats().BytesSent > 256<<10 }, time.Minute, time.Millisecond)
+		cut(l)
+		require.Error(t, <-written, name)
+		l.Close()
+		for range count {
+			assert.True(t, slices.Equal(records(16<<10), l.take()), name)
+		}
+		_, err := io.Copy(io.Discard, far)
+		assert.NoError(t, err, "%s: a reset", name)
+		far.Close()
+	}
 }
 
 // The broker here stands for one that answers a long poll after the close, and only then reads the records.

@@ -13,8 +13,9 @@ const (
 	// pipelineTime is what we allow a broker for the requests ahead of a new one, besides the waits that fetches ask
 	// for. The slowest of them is a Produce that waits for a lost follower, which by default takes up to 45 s.
 	pipelineTime = 2 * time.Minute
-	// unansweredTime is what we allow a broker for one Produce with acks=0. Socket buffers hold tens of thousands.
-	unansweredTime = time.Millisecond
+	// Socket buffers hold tens of thousands of requests that get no reply. We allow a broker firstPace for each, until
+	// its pace has been measured, and never less than quickestPace.
+	firstPace, quickestPace = 50 * time.Millisecond, time.Millisecond
 	// longestStart is above a request header and a transactional id, each of which may have 32 KiB.
 	longestStart = 128 << 10
 )
@@ -31,12 +32,15 @@ type backlog struct {
 	// lastAwaited says that the latest frame is counted in awaited.
 	lastAwaited bool
 
-	// awaited counts the requests without a reply so far. The next three fields are cleared when it returns to zero.
+	// awaited counts the requests whose reply is still to come. When it returns to zero, the backlog is cleared.
 	awaited      int
 	fetchWaits   time.Duration
 	answeredLate bool
-	// drainedAt is when the broker should have read the requests that get no reply.
-	drainedAt time.Time
+	// unconfirmed counts the requests that get no reply, from the one at firstAt on. The broker should have read them
+	// by drainedAt, if it takes pace for each.
+	unconfirmed        int
+	firstAt, drainedAt time.Time
+	pace               time.Duration
 	// uncounted is set once the peer has shown that it does not answer as Kafka does. Nothing is counted after that.
 	uncounted bool
 
@@ -113,12 +117,11 @@ func (b *backlog) classify(start []byte, last bool, now time.Time) bool {
 	switch b.lastAwaited = false; {
 	case b.uncounted || kind == kafkawire.NotARequest:
 	case kind == kafkawire.Unanswered:
-		if b.drainedAt.Before(now) {
-			b.drainedAt = now
+		if b.unconfirmed++; b.unconfirmed == 1 {
+			b.firstAt, b.drainedAt = now, now
 		}
-		if b.drainedAt.Sub(now) < pipelineTime { // The socket's buffers bound the backlog.
-			b.drainedAt = b.drainedAt.Add(unansweredTime)
-		}
+		// The socket's buffers bound the backlog.
+		b.drainedAt = now.Add(min(max(b.drainedAt.Sub(now), 0)+b.pace, pipelineTime))
 	default:
 		b.awaited, b.lastAwaited, b.fetchWaits = b.awaited+1, true, min(b.fetchWaits+wait, century)
 		b.answeredLate = b.answeredLate || kind == kafkawire.AnsweredLate
@@ -144,11 +147,15 @@ func (b *backlog) replied(replies int) {
 }
 
 // overtaken notes a reply to a renewal. Kafka sends that only after it has finished every earlier request.
-func (b *backlog) overtaken() {
+// The pace that this shows is doubled, to allow for a broker that slows down.
+func (b *backlog) overtaken(now time.Time) {
+	if b.unconfirmed > 0 {
+		b.pace = max(2*now.Sub(b.firstAt)/time.Duration(b.unconfirmed), quickestPace)
+	}
 	b.uncounted = b.uncounted || b.awaited > 0
 	b.clear()
 }
 
 func (b *backlog) clear() {
-	b.awaited, b.fetchWaits, b.answeredLate, b.drainedAt = 0, 0, false, time.Time{}
+	b.awaited, b.fetchWaits, b.answeredLate, b.unconfirmed, b.drainedAt = 0, 0, false, 0, time.Time{}
 }

@@ -36,7 +36,7 @@ type Traffic struct {
 
 // NewTraffic returns the view of a link that has just logged in.
 func NewTraffic() *Traffic {
-	return &Traffic{backlog: backlog{unused: [2]int32{rand.Int32(), rand.Int32()}}}
+	return &Traffic{backlog: backlog{pace: firstPace, unused: [2]int32{rand.Int32(), rand.Int32()}}}
 }
 
 // BetweenRequests reports whether the last request has been written whole.
@@ -44,6 +44,9 @@ func (t *Traffic) BetweenRequests() bool { return t.backlog.out.Between() }
 
 // AwaitsReply reports whether a request that gets a reply has not had all of it.
 func (t *Traffic) AwaitsReply() bool { return t.backlog.awaited > 0 }
+
+// HasUnconfirmed reports whether requests that get no reply have been written since the last reply of any kind.
+func (t *Traffic) HasUnconfirmed() bool { return t.backlog.unconfirmed > 0 }
 
 // Settled reports whether the link can end without the loss of a reply, as far as can be known.
 func (t *Traffic) Settled() bool {
@@ -134,7 +137,6 @@ func (t *Traffic) feedOwn(p []byte) (int, error) {
 		return taken, errUnaskedReply()
 	}
 	t.reply = bytes.Clone(frame.B)
-	t.backlog.overtaken()
 	return taken, nil
 }
 
@@ -148,8 +150,10 @@ func (t *Traffic) stage(p []byte) {
 }
 
 // TakeReply returns the renewal's reply, if it has arrived.
-func (t *Traffic) TakeReply() (reply []byte, ok bool) {
-	reply, t.reply = t.reply, nil
+func (t *Traffic) TakeReply(now time.Time) (reply []byte, ok bool) {
+	if reply, t.reply = t.reply, nil; reply != nil {
+		t.backlog.overtaken(now)
+	}
 	return reply, reply != nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -63,7 +64,7 @@ func (s *shares) take(traffic *saslsession.Traffic) {
 	for p := make([]byte, 16); traffic.HasStaged(); {
 		s.application = append(s.application, p[:traffic.TakeStaged(p)]...)
 	}
-	if reply, ok := traffic.TakeReply(); ok {
+	if reply, ok := traffic.TakeReply(time.Time{}); ok {
 		s.renewal = append(s.renewal, reply)
 	}
 }

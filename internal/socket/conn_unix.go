@@ -95,3 +95,5 @@ func (c *conn) CloseWrite() error {
 }
 
 func (c *conn) Close() error { return os.NewSyscallError("close", unix.Close(c.fd)) }
+
+func (c *conn) unsent() int { return unsent(uintptr(c.fd)) }

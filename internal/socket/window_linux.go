@@ -8,3 +8,8 @@ func windowClosed(fd uintptr) bool {
 	info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
 	return err == nil && info.Snd_wnd == 0 && info.Rwnd_limited > 0
 }
+
+func unsent(fd uintptr) int {
+	n, _ := unix.IoctlGetInt(int(fd), unix.SIOCOUTQNSD) // A socket that cannot tell counts as empty.
+	return n
+}

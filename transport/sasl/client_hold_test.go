@@ -75,12 +75,41 @@ func TestALongSessionHoldsARequestOnlyBehindOneThatMayOutlastIt(t *testing.T) {
 	}
 }
 
-func TestRecordsWithoutAcksDoNotPileUpPastTheEndOfASession(t *testing.T) {
+func TestRecordsWithoutAcksGoNoFasterThanTheBrokerReadsThem(t *testing.T) {
+	const session = 10 * time.Second
+	record := produce(1, 0)
+	for _, pace := range []time.Duration{10 * time.Microsecond, 5 * time.Millisecond, 45 * time.Millisecond} {
+		a := clientFor(t, session)
+		expiry, renewedAt, confirmations := epoch.Add(session), time.Time{}, 0
+		for written := a.send(strings.Repeat(record, 2500)); ; confirmations++ {
+			records := strings.Count(written, record)
+			a.now = a.now.Add(time.Duration(records) * pace)
+			require.True(t, a.now.Before(expiry), "at %v for each", pace)
+			if a.unsent == "" {
+				break
+			}
+			if id := a.requireHandshake(written[records*len(record):]); a.now.Sub(renewedAt) < time.Second {
+				written = a.deliver(handshakeReply(id, 34))
+			} else {
+				expiry, renewedAt, written = a.now.Add(session), a.now, a.grant(id, session)
+			}
+		}
+		assert.LessOrEqual(t, confirmations, 2+int(a.now.Sub(epoch)/(session/4)), "at %v for each", pace)
+	}
+}
+
+func TestAQuickBrokerConfirmsRecordsByRefusingARenewalAsTooSoon(t *testing.T) {
 	a := clientFor(t, 2*time.Second)
-	records := strings.Repeat(produce(1, 0), 1500)
-	handshake, found := strings.CutPrefix(a.send(records+produce(2, 0)), records)
+	record := produce(1, 0)
+	handshake, found := strings.CutPrefix(a.send(strings.Repeat(record, 30+2*1500+1)), strings.Repeat(record, 30))
 	require.True(t, found)
-	assert.Equal(t, produce(2, 0), a.grant(a.requireHandshake(handshake), 2*time.Second))
+	written := a.grant(a.requireHandshake(handshake), 2*time.Second)
+	for range 2 {
+		handshake, found = strings.CutPrefix(written, strings.Repeat(record, 1500))
+		require.True(t, found)
+		written = a.deliver(handshakeReply(a.requireHandshake(handshake), 34))
+	}
+	assert.Equal(t, record, written)
 }
 
 func TestAPeerThatAnswersUnlikeKafkaIsNotWaitedFor(t *testing.T) {

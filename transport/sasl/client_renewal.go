@@ -45,11 +45,18 @@ func (c *client) renewalGoesFirst() bool {
 }
 
 // nextAttempt returns when a held request starts a renewal. Until that is due, it waits for the earlier replies instead.
+//
+// Behind requests that get no reply, it starts one at once, since the broker's answer shows that it has read them.
+// Within a second of the last renewal that answer is "too soon", which shows the same.
 func (c *client) nextAttempt() time.Time {
-	if c.traffic.AwaitsReply() {
+	switch {
+	case c.traffic.AwaitsReply():
 		return c.schedule.Due()
+	case c.traffic.HasUnconfirmed() && !c.schedule.Failing() && c.now.Before(c.schedule.ReadBy):
+		return c.now
+	default:
+		return c.schedule.Earliest()
 	}
-	return c.schedule.Earliest()
 }
 
 func (c *client) needsAttempt() bool {
@@ -122,6 +129,10 @@ func (c *client) converseToRenew(a *attempt) error {
 }
 
 func (c *client) endConversation(last saslsession.Turn, sentAt time.Time) {
+	if !last.Renewed && c.attempt.began.Before(c.schedule.Earliest()) {
+		c.endAttempt() // The refusal was expected.
+		return
+	}
 	reason := "the server refused every renewal"
 	if last.Renewed {
 		c.schedule.Begin(sentAt, c.login.Lifetime, c.config.RenewAfter)
@@ -166,7 +177,7 @@ func (c *client) nextStep() time.Time {
 
 // next, holding and paused make the client the source of its renewal's frames.
 func (c *client) next() ([]byte, error) {
-	if reply, ok := c.traffic.TakeReply(); ok {
+	if reply, ok := c.traffic.TakeReply(c.now); ok {
 		c.attempt.answered = true
 		return reply, nil
 	}
