@@ -51,7 +51,7 @@ type Dialer struct {
 // uses Resolve, SetupTimeout, DeadPeerTimeout, CloseTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames,
 // idle links and retries are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
-	config = config.watchingCertificate()
+	config = config.withStatsSources()
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
@@ -61,6 +61,7 @@ func NewDialer(config Config) (*Dialer, error) {
 		return nil, err
 	}
 	recorder := stats.New(options.Trace, options.Logger, options.CertificateExpiry)
+	recorder.Reloads = options.Reloads
 	limiter := setups.NewLimiter(setups.DefaultLimits, options.SetupTimeout)
 	return &Dialer{builder: builder, options: &options, recorder: recorder, dials: new(atomic.Uint64), limiter: limiter}, nil
 }

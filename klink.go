@@ -27,6 +27,7 @@ import (
 
 	"github.com/klink/klink/internal/tlsconf"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
 )
 
@@ -36,7 +37,7 @@ const serverIdleTimeout = 10 * time.Minute
 // NewSelector returns a selector whose links are clients. On a system other than Unix it returns
 // [errors.ErrUnsupported].
 func NewSelector(config Config) (*selector.Selector, error) {
-	config = config.watchingCertificate()
+	config = config.withStatsSources()
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
@@ -50,6 +51,9 @@ func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
 	if config.TLS != nil && config.CertificateExpiry == nil {
 		config.TLS, config.CertificateExpiry = tlsconf.WatchServer(config.TLS, config.Stores)
 	}
+	if config.Reloads == nil {
+		config.Reloads = config.Stores.Reloads
+	}
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
@@ -58,11 +62,24 @@ func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
 	return selector.New(builder, config.Options)
 }
 
-func (c Config) watchingCertificate() Config {
+func (c Config) withStatsSources() Config {
 	if c.TLS != nil && c.CertificateExpiry == nil {
 		c.TLS, c.CertificateExpiry = tlsconf.WatchClient(c.TLS, c.Stores)
 	}
+	if c.Reloads == nil {
+		c.Reloads = c.reloads
+	}
 	return c
+}
+
+// reloads adds those of a mechanism from package config to those of the stores.
+func (c Config) reloads() observe.Reloads {
+	sum := c.Stores.Reloads()
+	if mechanism, ok := c.SASL.(interface{ Reloads() observe.Reloads }); ok {
+		login := mechanism.Reloads()
+		sum.Failed, sum.Failing = sum.Failed+login.Failed, sum.Failing || login.Failing
+	}
+	return sum
 }
 
 func badConfig(reason string) error {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/internal/text"
+	"github.com/klink/klink/observe"
 )
 
 // Source is where a store is kept: at Path, or else in Content. The zero Source is none.
@@ -112,6 +113,7 @@ type Stores struct {
 	// current is a closure, which no printing can look into.
 	current   func() (*Material, error)
 	canChange bool
+	reloads   func() observe.Reloads
 }
 
 // Open loads the stores. Its error is a [*SourceError].
@@ -135,6 +137,7 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 	var mu sync.Mutex
 	keys, trust := &follower{newPlan: planKeys}, &follower{newPlan: planTrust}
 	material := &Material{}
+	var reloads observe.Reloads
 	stores := &Stores{canChange: canChange, current: func() (*Material, error) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -153,7 +156,13 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 				Warnings:   slices.Concat(keys.good.Warnings, trust.good.Warnings),
 			}
 		}
-		return material, cmp.Or(keys.err, trust.err, err)
+		err = cmp.Or(keys.err, trust.err, err)
+		reloads = reloads.After(err)
+		return material, err
+	}, reloads: func() observe.Reloads {
+		mu.Lock()
+		defer mu.Unlock()
+		return reloads
 	}}
 	if _, err := stores.Current(); err != nil {
 		return nil, err
@@ -172,6 +181,15 @@ func (s *Stores) Current() (*Material, error) {
 		return noMaterial, nil
 	}
 	return s.current()
+}
+
+// Reloads looks at the files as [Stores.Current] does, and tells whether they can be used.
+func (s *Stores) Reloads() observe.Reloads {
+	if s == nil || s.current == nil {
+		return observe.Reloads{}
+	}
+	_, _ = s.current() // It counts its own failure.
+	return s.reloads()
 }
 
 var noMaterial = &Material{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 )
 
 // inputs are the settings that one part of a Config was built from, such as its mechanism or its trust store.
@@ -106,6 +107,7 @@ type follower[T any] struct {
 	inputs  inputs
 	last    snapshot
 	failure error
+	reloads observe.Reloads
 }
 
 // follow builds a part. As in any build, a failure is left in l.err.
@@ -126,6 +128,7 @@ func (f *follower[T]) current() (part T, revision uint64, err error) {
 		if f.failure = f.update(); f.failure != nil {
 			f.failure = linkerr.From(f.failure, linkerr.Config).Err
 		}
+		f.reloads = f.reloads.After(f.failure)
 	}
 	return f.part, f.last.revision, f.failure
 }
@@ -135,6 +138,14 @@ func (f *follower[T]) cached() (part T, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.part, f.failure
+}
+
+// counts reads the files, and tells whether they can be used.
+func (f *follower[T]) counts() observe.Reloads {
+	_, _, _ = f.current() // It counts its own failure.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.reloads
 }
 
 func (f *follower[T]) update() error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/observe"
 )
 
 // followMechanism returns the mechanism of the settings. If they come from files, each login reads those again.
@@ -50,6 +51,8 @@ func (f followedLogin) Revision(ctx context.Context) uint64 {
 	}
 	return revision
 }
+
+func (f followedLogin) Reloads() observe.Reloads { return f.follower().counts() }
 
 func (f followedLogin) Advice() string {
 	mechanism, err := f.follower().cached()

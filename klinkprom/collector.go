@@ -2,8 +2,8 @@
 //
 //	prometheus.MustRegister(klinkprom.NewCollector("orders", dialer.Stats))
 //
-// It is a module of its own, so that klink's other users do not depend on Prometheus. No label has a link's id
-// or address, and each has a bounded number of values.
+// It is a module of its own, so that klink's other users do not depend on Prometheus. No label has a link's id,
+// and each has a bounded number of values.
 package klinkprom
 
 import (
@@ -38,7 +38,9 @@ type collector struct {
 // Registering it fails if stats is nil.
 func NewCollector(name string, stats func() observe.Stats) prometheus.Collector {
 	c := &collector{stats: stats, descs: map[*metric]*prometheus.Desc{}, namedClients: map[observe.Software]bool{}}
-	for _, m := range slices.Concat(linkMetrics, loopMetrics, []*metric{failures, ciphers, clients, certificateExpiry, renewalSeconds}) {
+	for _, m := range slices.Concat(linkMetrics, loopMetrics, []*metric{
+		failures, brokerFailures, ciphers, clients, certificateExpiry, brokerExpiry, setupSeconds, renewalSeconds,
+	}) {
 		c.descs[m] = prometheus.NewDesc("klink_"+m.name, m.help, m.labels, prometheus.Labels{"source": name})
 	}
 	return c
@@ -69,6 +71,19 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	// Zero would read as a certificate that ended in 1970.
 	if !stats.CertificateExpiry.IsZero() {
 		emit(certificateExpiry, float64(stats.CertificateExpiry.Unix()))
+	}
+	if end := stats.BrokerCertificate.NotAfter; !end.IsZero() {
+		emit(brokerExpiry, float64(end.Unix()))
+	}
+	for broker, count := range stats.BrokerFailures {
+		emit(brokerFailures, float64(count), broker)
+	}
+	for stage, times := range stats.SetupTimes {
+		buckets := map[float64]uint64{}
+		for bound, count := range times.Buckets() {
+			buckets[bound.Seconds()] = count
+		}
+		out <- prometheus.MustNewConstHistogram(c.descs[setupSeconds], times.Count, times.Sum.Seconds(), buckets, string(stage))
 	}
 	out <- prometheus.MustNewConstSummary(c.descs[renewalSeconds], stats.Renewals, stats.RenewalTime.Seconds(), nil)
 	for cause, count := range byKnownCause(stats.Failures) {

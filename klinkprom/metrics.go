@@ -46,6 +46,13 @@ var linkMetrics = []*metric{
 	number("sent_bytes_total", "Bytes of frames sent, without TLS and SASL.", func(s stats) uint64 { return s.BytesSent }),
 	number("received_bytes_total", "Bytes of frames received, without TLS and SASL.", func(s stats) uint64 { return s.BytesReceived }),
 	number("largest_sent_frame_bytes", "The largest frame sent so far.", func(s stats) uint64 { return s.LargestSent }),
+	number("failed_reloads_total", "Times that a file of the stores or of the login has turned unusable.", func(s stats) uint64 { return s.Reloads.Failed }),
+	number("reload_failing", "1 while such a file is unusable, and links use its last good content.", func(s stats) int {
+		if s.Reloads.Failing {
+			return 1
+		}
+		return 0
+	}),
 	number("hook_panics_total", "Panics of trace hooks and of the logger's handler.", func(s stats) uint64 { return s.HookPanics }),
 }
 
@@ -56,7 +63,7 @@ var loopMetrics = []*metric{
 	number("frame_memory_bytes", "What counts against the memory budget.", func(s stats) int { return s.Loop.FrameMemory }),
 	number("paused_links", "Links that wait for the memory budget.", func(s stats) int { return s.Loop.PausedLinks }),
 	seconds("paused_seconds_total", "Time in which some link waited for the memory budget.", func(s stats) time.Duration { return s.Loop.PausedTime }),
-	number("accept_pauses_total", "Rests that listeners took, for want of descriptors or at a limit.", func(s stats) uint64 { return s.Loop.AcceptPauses }),
+	number("accept_pauses_total", "Times that listeners paused accepting, for want of descriptors or at a limit.", func(s stats) uint64 { return s.Loop.AcceptPauses }),
 }
 
 var (
@@ -64,5 +71,8 @@ var (
 	ciphers           = &metric{name: "tls_links", help: "Ready links by TLS version and cipher suite.", labels: []string{"version", "suite"}}
 	clients           = &metric{name: "client_links", help: "A server's ready links by the client's software.", labels: []string{"software", "version"}}
 	certificateExpiry = &metric{name: "certificate_expiry_timestamp_seconds", help: "When this side's certificate ends, in Unix time."}
+	brokerFailures    = &metric{name: "broker_failures_total", help: "Failures of dialled links, without idle links and orderly closes.", labels: []string{"broker"}}
+	setupSeconds      = &metric{name: "setup_stage_seconds", help: "Stages of a set-up that links have passed.", labels: []string{"stage"}}
+	brokerExpiry      = &metric{name: "broker_certificate_expiry_timestamp_seconds", help: "When the first of the brokers' certificates and their CAs ends, in Unix time."}
 	renewalSeconds    = &metric{name: "renewal_seconds", help: "Successful renewals of SASL sessions."}
 )

@@ -21,6 +21,11 @@ type Stats struct {
 	// Failures counts the links that ended by each cause. A link that the caller closed has none, unless its
 	// flush then failed.
 	Failures map[linkerr.Cause]uint64
+	// BrokerFailures counts the failures of dialled links by address, without idle links and orderly closes. Addresses
+	// beyond the first 256 count under "other".
+	BrokerFailures map[string]uint64
+	// SetupTimes has the time of each stage that a link has passed: dns, tcp, tls, sasl, or "other" for a layer's own.
+	SetupTimes map[linkerr.Stage]Histogram
 
 	// Logins counts the links that passed TLS, SASL or both. FailedLogins counts those that failed in either,
 	// other than by a timeout or a bare close.
@@ -38,6 +43,11 @@ type Stats struct {
 	// CertificateExpiry is when this side's certificate ends, or zero if none is known. Of several, it is the
 	// first to end. Of those that a callback supplies, the last one counts.
 	CertificateExpiry time.Time
+	// BrokerCertificate is the first to end of the brokers' certificates and their CAs, or zero if none is known. It goes
+	// by the latest verified handshake with each address, until an hour after the last link to it.
+	BrokerCertificate Certificate
+	// Reloads is about the files of the stores and of the login.
+	Reloads Reloads
 
 	// HookPanics counts the panics of hooks and of the logger's handler.
 	HookPanics uint64
@@ -69,6 +79,29 @@ type LinkStats struct {
 	Cipher Cipher
 	// Client is zero except on a server's ready link, whose client has named its software.
 	Client Software
+}
+
+// Certificate is one in the chain of the peer at Addr.
+type Certificate struct {
+	Addr, Subject string
+	NotAfter      time.Time
+}
+
+// Reloads tells whether files that are read again can still be used. While one cannot, links use its last good content.
+type Reloads struct {
+	// Failed counts how often a file has turned unusable.
+	Failed uint64
+	// Failing reports that one is unusable now.
+	Failing bool
+}
+
+// After returns the counts after a reload that has ended with err.
+func (r Reloads) After(err error) Reloads {
+	if err != nil && !r.Failing {
+		r.Failed++
+	}
+	r.Failing = err != nil
+	return r
 }
 
 // Traffic counts the application's frames. Bytes include each frame's length, and nothing of TLS or SASL.

@@ -52,6 +52,7 @@ func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
 			Traffic: observe.Traffic{FramesSent: 3, BytesSent: 100_320, LargestSent: 100_000, FramesReceived: 3, BytesReceived: 3 * replySize},
 			Links:   1, ReadyLinks: 1, Opened: 2, Closed: 1, Logins: 2, Failures: failures{},
 			Ciphers: map[observe.Cipher]int{cipher: 1}, Clients: map[observe.Software]int{}, Loop: after.Loop,
+			BrokerFailures: map[string]uint64{s.addr: 0}, SetupTimes: before.SetupTimes, BrokerCertificate: before.BrokerCertificate,
 		}, after)
 		assert.Equal(s, 2, before.Ciphers[cipher], "a snapshot does not change")
 		assert.Len(s, c.LinkStats(), 1)

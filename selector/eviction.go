@@ -72,7 +72,7 @@ func (s *Selector) makeRoom(now time.Time) {
 	_ = refused.conn.Close() // It never carried a byte of ours.
 	failure := linkerr.Errorf(linkerr.Refused, "too many connections wait to log in, and this address has most of them")
 	failure.Hint = "find out why the peer opens so many, or raise MaxAcceptedLinks and the limit on descriptors"
-	s.recorder.Open(refused.listener.id, remote.String(), now).Closed(failure.At(remote.String(), linkerr.StageTCP), now)
+	s.recorder.Open(refused.listener.id, remote.String(), false, now).Closed(failure.At(remote.String(), linkerr.StageTCP), now)
 }
 
 func (s *Selector) evictPending(l *link, now time.Time) {

@@ -77,7 +77,7 @@ func (s *Selector) addLink(id, addr string, first channel.State, budget *budget,
 	l.owner = l
 	l.channel = *channel.New(addr, first, now)
 	l.frames = frames.New(&l.channel, limits)
-	l.record = s.recorder.Open(id, addr, now)
+	l.record = s.recorder.Open(id, addr, first == channel.Resolving, now)
 	s.links[id] = l
 	s.schedule(&l.task)
 	return l

@@ -85,6 +85,8 @@ type Options struct {
 	// CertificateExpiry is asked by each call of Stats for when this side's certificate ends. If it is nil, the
 	// constructors of package klink follow the certificate of their settings; set it for a stack of your own.
 	CertificateExpiry func() time.Time
+	// Reloads is asked by each call of Stats too. If it is nil, those constructors ask their stores and their mechanism.
+	Reloads func() observe.Reloads
 }
 
 // CheckOptions returns o with its defaults filled in, or an error that names a field that is out of range.

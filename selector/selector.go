@@ -103,6 +103,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	s.dials.owner, s.dials.links = &s.dials, setups.NewQueue[*link](setups.DefaultLimits, options.SetupTimeout)
 	s.admission.owner, s.admission.sources = &s.admission, newSources()
 	s.layerMemory = newLayerMemory(options.MemoryBudget)
+	s.recorder.Reloads = options.Reloads
 	s.acceptedBudget.open(options.MemoryBudget, s.mailbox.nudge)
 	s.dialledBudget.open(options.MemoryBudget, s.mailbox.nudge)
 	return s, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/klink/klink/channel"
@@ -32,16 +33,24 @@ type Link struct {
 	stats observe.LinkStats
 	// gauge is the name under which the link counts among the clients.
 	gauge observe.Software
+	// broker is the name under which its failure counts. It is empty unless the link was dialled.
+	broker           string
+	holdsCertificate bool
 }
 
 // Open starts the record of a link whose set-up begins at start.
-func (r *Recorder) Open(id, addr string, start time.Time) *Link { return r.open(id, addr, start, nil) }
+func (r *Recorder) Open(id, addr string, dialled bool, start time.Time) *Link {
+	return r.open(id, addr, dialled, start, nil)
+}
 
-func (r *Recorder) open(id, addr string, start time.Time, streamed *meter) *Link {
+func (r *Recorder) open(id, addr string, dialled bool, start time.Time, streamed *meter) *Link {
 	l := &Link{recorder: r, openedAt: start, streamed: streamed, stats: observe.LinkStats{ID: id, Addr: addr}}
 	r.update(func(s *observe.Stats) {
 		s.Opened++
 		l.number, r.links[l] = s.Opened, struct{}{}
+		if dialled {
+			l.broker = brokerName(addr, s.BrokerFailures)
+		}
 	})
 	r.notify(r.trace.Opened, slog.LevelDebug, "link opened", l.event(0, nil))
 	return l
@@ -65,8 +74,19 @@ func (l *Link) ReportStages(c *channel.Channel) {
 			}
 			event.Err = c.Err()
 		}
+		if cutShort := l.stagesReported == len(timings)-1 && c.State() == channel.Closed && c.Stage() != linkerr.StageData; !cutShort {
+			l.recorder.timeStage(event)
+		}
 		l.recorder.notify(l.recorder.trace.StageDone, slog.LevelDebug, "stage done", event)
 	}
+}
+
+func (r *Recorder) timeStage(done observe.Event) {
+	stage := done.Stage
+	if !slices.Contains([]linkerr.Stage{linkerr.StageDNS, linkerr.StageTCP, linkerr.StageTLS, linkerr.StageSASL}, stage) {
+		stage = "other"
+	}
+	r.update(func(s *observe.Stats) { s.SetupTimes[stage] = s.SetupTimes[stage].With(done.Duration) })
 }
 
 // Ready notes the end of the set-up.
@@ -75,6 +95,7 @@ func (l *Link) Ready(peer transport.Peer, now time.Time) {
 	r.update(func(s *observe.Stats) {
 		l.stats.Ready = true
 		s.ReadyLinks++
+		l.holdsCertificate = l.broker != "" && r.certificates.hold(l.stats.Addr, peer.TLS)
 		if peer.TLS != nil || peer.SASL != nil {
 			s.Logins++
 		}
@@ -137,6 +158,12 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 		}
 		if failure != nil {
 			s.Failures[failure.Cause]++
+		}
+		if failure != nil && l.broker != "" && !IsRoutine(failure) {
+			s.BrokerFailures[l.broker]++
+		}
+		if l.holdsCertificate {
+			r.certificates.release(l.stats.Addr, now)
 		}
 		if failure != nil && isFailedLogin(failure, l.stats.Ready) {
 			s.FailedLogins++

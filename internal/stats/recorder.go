@@ -16,6 +16,9 @@ import (
 
 // Recorder is safe for concurrent use. It holds no lock while the user's code runs.
 type Recorder struct {
+	// Reloads, unless nil, is asked by each call of Stats. Set it before the first.
+	Reloads func() observe.Reloads
+
 	trace             observe.Trace
 	logger            *slog.Logger
 	certificateExpiry func() time.Time
@@ -23,9 +26,10 @@ type Recorder struct {
 	hookPanics atomic.Uint64
 	streamed   meter
 
-	mu    sync.Mutex
-	stats observe.Stats
-	links map[*Link]struct{}
+	mu           sync.Mutex
+	stats        observe.Stats
+	links        map[*Link]struct{}
+	certificates certificates
 }
 
 // New returns a recorder. The logger and certificateExpiry may be nil.
@@ -35,10 +39,13 @@ func New(trace observe.Trace, logger *slog.Logger, certificateExpiry func() time
 		logger:            cmp.Or(logger, slog.New(slog.DiscardHandler)),
 		certificateExpiry: certificateExpiry,
 		links:             map[*Link]struct{}{},
+		certificates:      certificates{},
 		stats: observe.Stats{
-			Failures: map[linkerr.Cause]uint64{},
-			Ciphers:  map[observe.Cipher]int{},
-			Clients:  map[observe.Software]int{},
+			BrokerFailures: map[string]uint64{},
+			SetupTimes:     map[linkerr.Stage]observe.Histogram{},
+			Failures:       map[linkerr.Cause]uint64{},
+			Ciphers:        map[observe.Cipher]int{},
+			Clients:        map[observe.Software]int{},
 		},
 	}
 }
@@ -51,12 +58,16 @@ func (r *Recorder) Stats() (stats observe.Stats) {
 	r.update(func(s *observe.Stats) {
 		stats = *s
 		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
-		stats.Links = len(r.links)
+		stats.BrokerFailures, stats.SetupTimes = maps.Clone(s.BrokerFailures), maps.Clone(s.SetupTimes)
+		stats.Links, stats.BrokerCertificate = len(r.links), r.certificates.first(time.Now())
 	})
 	r.streamed.addTo(&stats.Traffic)
 	stats.HookPanics = r.hookPanics.Load()
 	if r.certificateExpiry != nil {
 		stats.CertificateExpiry = r.certificateExpiry()
+	}
+	if r.Reloads != nil {
+		stats.Reloads = r.Reloads()
 	}
 	return stats
 }

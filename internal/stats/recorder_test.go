@@ -2,6 +2,8 @@ package stats
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/binary"
 	"errors"
 	"log/slog"
@@ -19,7 +21,7 @@ import (
 )
 
 func admit(t *Recorder, name string) *Link {
-	l := t.Open("id", "addr", time.Now())
+	l := t.Open("id", "addr", false, time.Now())
 	l.Ready(transport.Peer{SASL: &transport.Login{SoftwareName: name, SoftwareVersion: "1"}}, time.Now())
 	return l
 }
@@ -115,4 +117,19 @@ func TestRenewalTimesAddUp(t *testing.T) {
 	l.Renewed(2, nil)
 	stats := counts.Stats()
 	assert.Equal(t, [2]time.Duration{5, 3}, [2]time.Duration{stats.RenewalTime, stats.LongestRenewal})
+}
+
+func TestAClustersMetadataCannotGrowTheCountsByBroker(t *testing.T) {
+	counts, now := New(observe.Trace{}, nil, nil), time.Now()
+	state := &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{NotAfter: now}}}}
+	for i := range 2 * mostBrokers {
+		l := counts.Open("id", strconv.Itoa(i), true, now)
+		l.Ready(transport.Peer{TLS: state}, now)
+		l.Closed(linkerr.New(linkerr.Timeout, nil), now)
+	}
+	failures := counts.Stats().BrokerFailures
+	assert.Len(t, failures, mostBrokers+1)
+	assert.EqualValues(t, mostBrokers, failures["other"])
+	assert.Len(t, counts.certificates, mostBrokers)
+	assert.Zero(t, counts.certificates.first(now.Add(2*certificateMemory)), "brokers that are gone")
 }

@@ -16,7 +16,7 @@ type Stream struct {
 
 // OpenStream is [Recorder.Open] for a dialer.
 func (r *Recorder) OpenStream(id, addr string, start time.Time) *Stream {
-	return &Stream{Link: r.open(id, addr, start, new(meter))}
+	return &Stream{Link: r.open(id, addr, true, start, new(meter))}
 }
 
 // Wrote counts any piece of a stream of frames. It takes no lock, since a dialer's links have many goroutines.

@@ -31,16 +31,16 @@ func (h *Handshake) ClientExpiry(conn *tls.Conn) *ClientExpiry {
 		skew = h.clock().Sub(now)
 	}
 	if len(state.VerifiedChains) > 0 {
-		certificate = limitingCertificate(state.VerifiedChains)
+		certificate = LimitingCertificate(state.VerifiedChains)
 	} else if certificate.NotAfter.Before(now.Add(skew)) {
 		return nil // The settings take a certificate that is out of date, so its dates mean nothing to them.
 	}
 	return &ClientExpiry{At: certificate.NotAfter.Add(-skew), certificate: certificate}
 }
 
-// limitingCertificate returns the one whose end leaves no valid chain. A chain ends with its first certificate to
+// LimitingCertificate returns the one whose end leaves no valid chain. A chain ends with its first certificate to
 // expire. A cross-signed CA gives several chains, of which one is enough.
-func limitingCertificate(chains [][]*x509.Certificate) *x509.Certificate {
+func LimitingCertificate(chains [][]*x509.Certificate) *x509.Certificate {
 	byEnd := func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }
 	firsts := make([]*x509.Certificate, len(chains))
 	for i, chain := range chains {
