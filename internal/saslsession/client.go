@@ -48,8 +48,10 @@ type Client struct {
 	// raw says that tokens go without a Kafka header, as SaslHandshake v0 announces.
 	raw                 bool
 	authenticateVersion int16
-	exchange            authenticator.Exchange
-	rounds              int
+	// unlisted says that the server has accepted the mechanism without listing any.
+	unlisted bool
+	exchange authenticator.Exchange
+	rounds   int
 	// filters has one entry for each message of this login, to keep its secret out of a server's text.
 	filters []redact.Filter
 	login   transport.Login
@@ -134,6 +136,9 @@ func (c *Client) receiveVersions(frame []byte) (Turn, error) {
 	if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
 		return Turn{}, linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err)
 	}
+	if response.ErrorCode != 0 {
+		return Turn{}, VersionsRefused(response.ErrorCode)
+	}
 	c.login.APIVersions = make([]transport.APIVersion, len(response.ApiKeys))
 	for i, api := range response.ApiKeys {
 		c.login.APIVersions[i] = transport.APIVersion{Key: api.ApiKey, Min: api.MinVersion, Max: api.MaxVersion}
@@ -172,6 +177,10 @@ func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Ti
 	if response.ErrorCode != 0 {
 		return Turn{}, c.handshakeRefusal(response.ErrorCode)
 	}
+	// Kafka always lists its mechanisms. Some other servers do so only in a refusal.
+	if c.unlisted = len(c.login.Offered) == 0; c.unlisted {
+		c.login.Offered = []string{c.login.Mechanism}
+	}
 	if !c.renewing() {
 		var err error
 		if c.exchange, err = c.mechanism.Start(ctx, c.link); err != nil {
@@ -197,7 +206,8 @@ func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) 
 	case c.state == awaitingChallenge:
 		// Only the opening step has a nil challenge.
 		return c.step(ctx, append([]byte{}, token...), now)
-	case len(token) > 0:
+	// PLAIN has no challenge, so bytes that come with its success ask for nothing. Kafka's own client ignores them.
+	case len(token) > 0 && c.login.Mechanism != "PLAIN":
 		return Turn{}, linkerr.Errorf(linkerr.Protocol, "the server sent a challenge after %s was done", c.login.Mechanism)
 	default:
 		return c.succeed(now), nil
@@ -251,9 +261,10 @@ func (c *Client) succeed(now time.Time) Turn {
 	return Turn{Done: true, Renewed: renewed}
 }
 
-// Interrupted explains a close. With raw tokens that is how a server refuses credentials.
+// Interrupted explains a close. With raw tokens that is how Kafka refuses credentials. Servers that are not Kafka
+// may do so with any tokens.
 func (c *Client) Interrupted(err error) error {
-	if c.raw && c.state >= awaitingChallenge {
+	if (c.raw || c.unlisted) && c.state >= awaitingChallenge {
 		guess := linkerr.Errorf(linkerr.BadCredentials, "the server closed the link in place of a reply: %w", err)
 		guess.Hint, guess.Retriable = "a guess from a bare close, which is how this server refuses a login: "+guess.Hint, true
 		return guess

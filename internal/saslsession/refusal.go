@@ -20,6 +20,13 @@ func unreadable(request string, err error) *linkerr.Error {
 	return failure
 }
 
+// VersionsRefused explains an error in the reply to ApiVersions v0.
+func VersionsRefused(code int16) *linkerr.Error {
+	failure := linkerr.Errorf(linkerr.Protocol, "the peer answered ApiVersions v0 with error %d", code)
+	failure.Hint = "every Kafka broker takes that version, so check what answers on this port"
+	return failure
+}
+
 func (c *Client) handshakeRefusal(code int16) *linkerr.Error {
 	switch {
 	case code == unsupportedMechanism:

@@ -74,7 +74,6 @@ func TestClientSendsRawTokensToAnOldServer(t *testing.T) {
 		"handshake v0 only":   versionsReply(firstID, 0, api(17, 0, 0), api(36, 0, 2)),
 		"no SaslAuthenticate": versionsReply(firstID, 0, api(17, 0, 1)),
 		"no SaslHandshake":    versionsReply(firstID, 0, api(36, 0, 2)),
-		"an error":            versionsReply(firstID, 35),
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newClient(t, alice)
@@ -140,8 +139,7 @@ func TestClientExplainsEachBadReply(t *testing.T) {
 		"token 34":             {atToken + errorReply(tokenID, 34, ""), linkerr.Protocol, false, "error 34"},
 		"token -1":             {atToken + errorReply(tokenID, -1, ""), linkerr.Closed, true, "error -1"},
 		"token, endless tags":  {atFlexibleToken + frame(i32(tokenID), endlessTags), linkerr.Protocol, false, "cannot be read"},
-		"a late challenge":     {atToken + tokenReply(tokenID, "more", 0), linkerr.Protocol, false, "after PLAIN was done"},
-		"a late raw challenge": {rawVersions + handshakeOK + frame("more"), linkerr.Protocol, false, "after PLAIN was done"},
+		"versions refused":     {versionsReply(firstID, 35), linkerr.Protocol, false, "ApiVersions v0 with error 35"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newClient(t, alice)
@@ -150,6 +148,22 @@ func TestClientExplainsEachBadReply(t *testing.T) {
 			assert.Equal(t, test.retriable, failure.Retriable)
 			assert.ErrorContains(t, failure, test.says)
 		})
+	}
+}
+
+// renamed is a mechanism under another name.
+type renamed struct{ authenticator.Mechanism }
+
+func (renamed) Name() string { return "OTHER" }
+
+func TestBytesThatComeWithASuccessAreIgnoredForPLAINAlone(t *testing.T) {
+	leaktest.Check(t)
+	for _, replies := range []string{wrappedVersions + handshakeOK + tokenReply(tokenID, "more", 0), rawVersions + handshakeOK + frame("more")} {
+		plain, other := newClient(t, alice), newClient(t, renamed{alice})
+		plain.feed(replies)
+		plain.requireReady()
+		other.feed(replies)
+		assert.ErrorContains(t, other.requireFailed(linkerr.Protocol), "after OTHER was done")
 	}
 }
 
@@ -165,6 +179,7 @@ func TestClientNamesTheReplyThatACloseReplaced(t *testing.T) {
 		{wrappedVersions + handshakeOK, "SaslAuthenticate", linkerr.Closed},
 		{rawVersions, "SaslHandshake", linkerr.Closed},
 		{rawVersions + handshakeOK, "a guess", linkerr.BadCredentials},
+		{wrappedVersions + handshakeReply(firstID+1, 0), "a guess", linkerr.BadCredentials},
 	} {
 		e := newClient(t, alice)
 		e.wire.readErr = io.EOF
