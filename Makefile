@@ -15,7 +15,7 @@ ROOMY := GOGC=400
 RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
 # These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
-BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile)$$')
+BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older)$$')
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
@@ -116,6 +116,7 @@ long:
 	$(RELEASE_TEST) -run ANewcomer
 	cd bench && $(RACE_TEST) -count=1 ./...
 	cd integration && $(RACE_TEST) -count=1 ./clients -run ThroughRenewals -sessions 10
+	cd integration && $(RACE_TEST) -count=1 ./older
 	cd integration && go test -count=1 -timeout 30m ./hostile -full -parallel 1
 
 # The broker's tests again, with Kafka in Docker.

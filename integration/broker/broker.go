@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -26,6 +27,8 @@ const Dir = "{dir}"
 
 // Config describes a broker.
 type Config struct {
+	// Release, unless empty, is an older one to run. It always uses the JVM launcher.
+	Release   Release
 	Listeners []Listener
 	// Settings add to the broker's properties, or replace them.
 	Settings map[string]string
@@ -70,7 +73,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 }
 
 func (b *Broker) start(ctx context.Context) (err error) {
-	if b.launcher, err = chooseLauncher(ctx); err != nil {
+	if b.launcher, err = chooseLauncher(ctx, b.config.Release); err != nil {
 		return err
 	}
 	if b.ports, err = freePorts(b.config.Listeners); err != nil {
@@ -140,4 +143,6 @@ func (b *Broker) port(listener string) int {
 }
 
 // String names the launcher.
-func (b *Broker) String() string { return "Kafka on " + b.launcher.String() }
+func (b *Broker) String() string {
+	return strings.TrimSpace("Kafka "+string(b.config.Release)) + " on " + b.launcher.String()
+}

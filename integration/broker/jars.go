@@ -15,7 +15,7 @@ const copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.11.
 var pom []byte
 
 // cachedJars returns a directory of Kafka's jars, which Maven fills on first use.
-func cachedJars(ctx context.Context) (string, error) {
+func cachedJars(ctx context.Context, pom []byte) (string, error) {
 	return cached("kafka-jars", pom, func(staging, jarDir string) error {
 		if _, err := exec.LookPath("mvn"); err != nil {
 			return missingError("Java is there, but Maven (mvn), which fetches Kafka's jars, is not")

@@ -22,7 +22,9 @@ type jvm struct {
 	jarDir  string
 }
 
-func findJVM(ctx context.Context) (launcher, error) {
+func findJVM(ctx context.Context) (launcher, error) { return findJVMFor(ctx, pom) }
+
+func findJVMFor(ctx context.Context, pom []byte) (launcher, error) {
 	java := "java"
 	if home := os.Getenv("JAVA_HOME"); home != "" {
 		java = filepath.Join(home, "bin", "java")
@@ -37,7 +39,7 @@ func findJVM(ctx context.Context) (launcher, error) {
 	if err != nil || release < oldestJava {
 		return nil, missingError(fmt.Sprintf("Java is older than %d", oldestJava))
 	}
-	jarDir, err := cachedJars(ctx)
+	jarDir, err := cachedJars(ctx, pom)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,14 @@ type missingError string
 
 func (e missingError) Error() string { return string(e) }
 
-func chooseLauncher(ctx context.Context) (launcher, error) {
+func chooseLauncher(ctx context.Context, release Release) (launcher, error) {
+	if release != "" {
+		found, err := findJVMFor(ctx, release.pom())
+		if _, missing := errors.AsType[missingError](err); missing {
+			err = fmt.Errorf("%w: %w", ErrNoLauncher, err)
+		}
+		return found, err
+	}
 	switch forced := os.Getenv(launcherVariable); forced {
 	case "docker":
 		return findDocker(ctx)

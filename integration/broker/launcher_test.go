@@ -43,7 +43,7 @@ func TestChooseLauncher(t *testing.T) {
 			t.Setenv("JAVA_HOME", "")
 			t.Setenv(launcherVariable, c.forced)
 
-			chosen, err := chooseLauncher(t.Context())
+			chosen, err := chooseLauncher(t.Context(), "")
 			if err != nil {
 				assert.ErrorContains(t, err, c.want)
 			} else {

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 )
 
 // tailLines is how much of the log an error shows.
 const tailLines = 30
+
+// startedLine has a second form for a broker with ZooKeeper.
+var startedLine = regexp.MustCompile(`Kafka Server started|\[KafkaServer id=\d+\] started`)
 
 var errExited = errors.New("the broker has exited")
 
@@ -55,7 +59,7 @@ func (l *eventLog) record(line string, last bool) {
 	defer l.mu.Unlock()
 	l.tail = append(l.tail[max(0, len(l.tail)+1-tailLines):], line)
 	l.ended = last
-	l.seen.started = l.seen.started || strings.Contains(line, "Kafka Server started")
+	l.seen.started = l.seen.started || startedLine.MatchString(line)
 	l.seen.count(line)
 	close(l.changed)
 	l.changed = make(chan struct{})

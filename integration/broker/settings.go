@@ -32,6 +32,11 @@ func (b *Broker) writeSettings() error {
 		loggingFile:     logging,
 		startScriptFile: b.startScript(),
 	}
+	if b.config.Release == Kafka28 {
+		if err := b.useZooKeeper(files); err != nil {
+			return err
+		}
+	}
 	maps.Copy(files, b.config.Files)
 	for name, content := range files {
 		if err := b.dir.write(name, content); err != nil {

@@ -49,16 +49,21 @@ func (s *Shared) Get(tb testing.TB) *Broker {
 }
 
 // Run is the body of TestMain: it runs the tests, stops the broker and returns the exit status.
-func (s *Shared) Run(m *testing.M) int {
+func (s *Shared) Run(m *testing.M) int { return RunAll(m, s) }
+
+// RunAll is [Shared.Run] for several brokers.
+func RunAll(m *testing.M, brokers ...*Shared) int {
 	status := m.Run()
-	var err error
-	switch {
-	case s.broker != nil:
-		err = s.broker.Stop()
-	case s.skips():
-		err = announceSkip("against a real broker", s.err)
+	var errs []error
+	for _, s := range brokers {
+		switch {
+		case s.broker != nil:
+			errs = append(errs, s.broker.Stop())
+		case s.skips():
+			errs = append(errs, announceSkip("against a real broker", s.err))
+		}
 	}
-	if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
