@@ -48,6 +48,12 @@ const (
 	ServerUnverified       Cause = "server-unverified"
 )
 
+// Causes that mean an address leads to another Kafka broker than it should. The probe reports them.
+const (
+	WrongBroker  Cause = "wrong-broker"
+	WrongCluster Cause = "wrong-cluster"
+)
+
 // Causes that can arise at any stage.
 const (
 	Timeout        Cause = "timeout"
@@ -90,6 +96,9 @@ var usualAdvice = map[Cause]advice{
 	BadCredentials:         {false, "check the user name and the secret"},
 	CredentialsUnavailable: {true, "check the source of the credentials"},
 	ServerUnverified:       {false, "the peer did not prove that it knows the credentials: check that it is the real broker"},
+
+	WrongBroker:  {false, "give each broker an address of its own: check advertised.listeners, and any port forward, load balancer or DNS record for this address"},
+	WrongCluster: {false, "check that every address in bootstrap.servers belongs to the cluster that you mean"},
 
 	Timeout:        {true, "check that the peer is healthy and that nothing drops its packets, or allow more time"},
 	Closed:         {true, "connect again; if it keeps happening, the peer's log has the reason"},
