@@ -41,6 +41,8 @@ type Config struct {
 	Layers []transport.Wrapper
 	// Warnings are what loading these settings found amiss, one printable line each. Show them to the user.
 	Warnings []string
+	// Dialect is the config.Dialect in which these settings were loaded, if any. The probe's advice uses its keys.
+	Dialect string
 
 	selector.Options
 }

@@ -79,6 +79,7 @@ func (l *loader) load() (klink.Config, error) {
 	}
 	l.reviewUnused(config)
 	config.Warnings = l.warnings
+	config.Dialect = string(l.dialect)
 	return config, nil
 }
 
