@@ -40,17 +40,18 @@ var (
 
 // broker answers the requests with which every client starts, and passes on the rest.
 type broker struct {
-	addr     netip.AddrPort
-	versions []transport.APIVersion
-	topics   []string
-	fallback Handler
+	addr      netip.AddrPort
+	clusterID string
+	versions  []transport.APIVersion
+	topics    []string
+	fallback  Handler
 }
 
 func newBroker(options Options) *broker {
 	versions := slices.Concat(ownVersions, options.APIVersions)
 	slices.SortFunc(versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
 	topics := slices.Compact(slices.Sorted(slices.Values(options.Topics)))
-	return &broker{versions: versions, topics: topics, fallback: options.Handler}
+	return &broker{clusterID: cmp.Or(options.ClusterID, defaultClusterID), versions: versions, topics: topics, fallback: options.Handler}
 }
 
 func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
@@ -107,7 +108,7 @@ func (b *broker) answerAPIVersions(call *kafkawire.Request) (kmsg.Response, erro
 	switch {
 	case !saslsession.WellFormed(&request):
 		response.ErrorCode = invalidRequest
-	case request.ClusterID != nil && (*request.ClusterID != clusterID || request.NodeID != nodeID):
+	case request.ClusterID != nil && (*request.ClusterID != b.clusterID || request.NodeID != nodeID):
 		response.ErrorCode = rebootstrap
 	default:
 		response.ApiKeys = apiKeys(b.versions...)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	nodeID    = 1
-	clusterID = "klinktest"
+	nodeID           = 1
+	defaultClusterID = "klinktest"
 )
 
 func (b *broker) answerMetadata(call *kafkawire.Request) (kmsg.Response, error) {
@@ -20,7 +20,7 @@ func (b *broker) answerMetadata(call *kafkawire.Request) (kmsg.Response, error) 
 		return nil, err
 	}
 	response := kmsg.NewPtrMetadataResponse()
-	response.ClusterID, response.ControllerID = new(clusterID), nodeID
+	response.ClusterID, response.ControllerID = new(b.clusterID), nodeID
 	response.Brokers = []kmsg.MetadataResponseBroker{{NodeID: nodeID, Host: b.addr.Addr().String(), Port: int32(b.addr.Port())}}
 
 	// A null list asks for every topic. Version 0 has no null, so there an empty list does.

@@ -44,6 +44,8 @@ type Options struct {
 	// SessionLifetime, if positive, is how long a login lasts, like connections.max.reauth.ms: a client must
 	// renew it before its next request. It needs SASL. As on Kafka, renewals must be 1 s apart.
 	SessionLifetime time.Duration
+	// ClusterID is the id that the endpoint gives for its cluster. The default is "klinktest".
+	ClusterID string
 	// Topics are those that Metadata knows. Each has one partition, which the endpoint leads.
 	Topics []string
 	// Handler takes the frames that the endpoint does not answer itself. If it is nil, such a frame closes
