@@ -7,18 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klink/klink"
 	"github.com/klink/klink/linkerr"
 )
 
-// changes lists the settings that would mend a failed link. It never proposes to turn a check off.
-func changes(config klink.Config, link Link) []Change {
-	listener, cause := link.Listener, link.Failure.Cause
+// changes lists the settings that would fix a failed link, where no link works. It never proposes to turn a
+// check off.
+func (r *run) changes(link Link) []Change {
+	config, listener, cause := r.config, link.Listener, link.Failure.Cause
 	if listener == nil {
 		return nil
 	}
 	var settings []Change
-	add := func(key, value string) { settings = append(settings, Change{key, value}) }
+	add := func(key, value string) { settings = append(settings, Change{r.inDialect(key), value}) }
 
 	if spoken := listener.protocols(); !slices.Contains(spoken, config.Protocol()) {
 		add("security.protocol", oneOf(spoken))
@@ -31,40 +31,92 @@ func changes(config klink.Config, link Link) []Change {
 		if cause == linkerr.UnknownCA || config.TLS == nil && hasPrivateCA(chain) {
 			add("ssl.truststore.location", fmt.Sprintf("<a store with the CA %q>", chain[len(chain)-1].Issuer))
 		}
-		// Versions before 1.2 are no fix, and Kafka has dropped them.
-		if version := listener.TLS.Version; cause == linkerr.TLSNoOverlap && version >= tls.VersionTLS12 {
-			if allows(config.TLS, version) {
-				add("ssl.cipher.suites", tls.CipherSuiteName(listener.TLS.CipherSuite))
+		if cause == linkerr.TLSNoOverlap && isSafe(listener.TLS) {
+			if r.needsVersion(listener.TLS) {
+				add("ssl.enabled.protocols", strings.Replace(tls.VersionName(listener.TLS.Version), " ", "v", 1))
+				add("ssl.cipher.suites", r.alsoSuite(listener.TLS))
 			} else {
-				add("ssl.enabled.protocols", strings.Replace(tls.VersionName(version), " ", "v", 1))
+				add("ssl.cipher.suites", r.suiteName(listener.TLS.CipherSuite))
 			}
 		}
 	}
-	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused || listener.ClientCertRequired && lacksIdentity(config) {
-		add("ssl.keystore.location", "<a store with a key and a certificate that the listener trusts>")
+	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused || listener.ClientCertRequired && r.lacksIdentity() {
+		settings = append(settings, r.identityChanges("the listener")...)
 	}
 	if offered := listener.Mechanisms; len(offered) > 0 {
-		if config.SASL == nil || !slices.Contains(offered, config.SASL.Name()) {
+		mechanisms := offered
+		if config.SASL != nil && slices.Contains(offered, config.SASL.Name()) {
+			mechanisms = []string{config.SASL.Name()}
+		} else {
 			add("sasl.mechanism", oneOf(offered))
 		}
-		if config.SASL == nil || cause == linkerr.BadCredentials {
-			add("sasl.jaas.config", "<a login that the listener accepts>")
+		if cause == linkerr.BadCredentials || !r.hasLoginFor(mechanisms) {
+			settings = append(settings, r.loginChanges(mechanisms)...)
 		}
 	}
 	return settings
 }
 
-func lacksIdentity(config klink.Config) bool {
-	if config.TLS == nil {
-		return true
+// additions lists the settings that would fix a failed link, where another link works. They only add to what
+// is trusted, enabled or shown, since to replace a setting would break that other link.
+func (r *run) additions(link Link) []Change {
+	if link.Listener == nil || !showedChain(link.Listener.TLS) || mismatch(r.config, link.Listener) != nil {
+		return nil
 	}
-	if config.Stores != nil {
-		// Stores may hold trust alone. After a failed reload they still give what the link used.
-		if material, _ := config.Stores.Current(); len(material.Identities) > 0 {
-			return false
-		}
+	var settings []Change
+	add := func(key, value string) { settings = append(settings, Change{r.inDialect(key), value}) }
+
+	switch state, cause := link.Listener.TLS, link.Failure.Cause; {
+	case cause == linkerr.UnknownCA:
+		issuer := state.PeerCertificates[len(state.PeerCertificates)-1].Issuer
+		add("ssl.truststore.location", fmt.Sprintf("<a store with the CAs that are trusted now, and the CA %q>", issuer))
+	case cause != linkerr.TLSNoOverlap || !isSafe(state):
+	case r.needsVersion(state):
+		add("ssl.enabled.protocols", "TLSv1.2,TLSv1.3")
+		add("ssl.cipher.suites", r.alsoSuite(state))
+	default:
+		add("ssl.cipher.suites", r.alsoSuite(state))
 	}
-	return len(config.TLS.Certificates) == 0 && config.TLS.GetClientCertificate == nil
+	if link.Listener.ClientCertRequired && r.lacksIdentity() {
+		settings = append(settings, r.identityChanges("every listener")...)
+	}
+	return settings
+}
+
+// isSafe is false for the old versions and weak suites that a scout accepts, which are never advised.
+func isSafe(state *tls.ConnectionState) bool {
+	isUsed := func(suite *tls.CipherSuite) bool { return suite.ID == state.CipherSuite }
+	return state.Version >= tls.VersionTLS12 && slices.ContainsFunc(tls.CipherSuites(), isUsed)
+}
+
+// needsVersion reports whether ssl.enabled.protocols is the setting to change. librdkafka has no such key: in
+// its dialect, only the list of suites can leave a version out.
+func (r *run) needsVersion(state *tls.ConnectionState) bool {
+	return !r.isLibrdkafka() && !allows(r.config.TLS, state.Version)
+}
+
+// alsoSuite describes a longer list of suites. A list that has no suite of a version leaves that version out too.
+func (r *run) alsoSuite(state *tls.ConnectionState) string {
+	return "<only if it is set: its suites, and " + r.suiteName(state.CipherSuite) + ">"
+}
+
+// hasLoginFor reports whether the settings hold the kind of credentials that one of mechanisms takes.
+func (r *run) hasLoginFor(mechanisms []string) bool {
+	return r.config.SASL != nil && slices.ContainsFunc(mechanisms, func(name string) bool {
+		return loginKind(name) == loginKind(r.config.SASL.Name())
+	})
+}
+
+// loginKind is the same for mechanisms that take the same credentials.
+func loginKind(mechanism string) string {
+	if mechanism == "PLAIN" || strings.HasPrefix(mechanism, "SCRAM-") {
+		return passwordLogin
+	}
+	return mechanism
+}
+
+func (r *run) lacksIdentity() bool {
+	return r.config.TLS == nil || len(r.identities.held()) == 0 && r.config.TLS.GetClientCertificate == nil
 }
 
 // hasPrivateCA reports whether the system's roots are not enough for chain.

@@ -13,9 +13,13 @@ type check struct {
 	run  *run
 	link Link
 	talk talk
-	// advertiser is the bootstrap server whose metadata named the address.
-	advertiser string
-	readyAt    time.Time
+	// advertiser is the bootstrap server whose metadata named the address, or nil.
+	advertiser *check
+	// nodes are the ids of the brokers that are advertised at the address.
+	nodes []int32
+	// wrongBroker is set once the address is known to lead to another broker.
+	wrongBroker *linkerr.Error
+	readyAt     time.Time
 	// loginWithheld marks a link that failed only for what happened to another's login.
 	loginWithheld bool
 	survey        *survey
@@ -45,6 +49,10 @@ func (c *check) stage() linkerr.Stage {
 
 func (c *check) ended(failure *linkerr.Error) {
 	c.link.Peer, c.link.Resolved = c.talk.info.Peer, c.run.lookups.of(c.link.Addr)
+	if c.link.BrokerCheck != "" {
+		// The link has worked. A peer that closes it or stalls at the question for its id has only not answered.
+		failure = c.wrongBroker
+	}
 	c.link.Renewal, failure = c.renewal(failure)
 	if failure != nil {
 		c.link.Failure = failure.At(c.link.Addr, c.stage())
@@ -132,12 +140,27 @@ func (c *check) abandon(failure *linkerr.Error) {
 	}
 }
 
-// result is the link, with its failure explained by all that is known.
-func (c *check) result() Link {
+// result is the link, with its failure explained by all that is known. First is the first bootstrap server to
+// have a cluster id, and working is one at which the settings work. Each is nil if there is none.
+func (c *check) result(first, working *check) Link {
 	link := c.link
-	if link.Failure == nil {
-		return link
+	if link.Cluster == nil {
+		c.explain(&link, working)
+	} else if failure := c.wrongCluster(first); failure != nil {
+		link.Failure, link.BrokerCheck = failure.At(link.Addr, linkerr.StageData), ""
+	} else if link.Failure == nil {
+		link.Failure = c.run.options.tooFewDays("the certificate", link.Chain()).At(link.Addr, linkerr.StageTLS)
 	}
+	if link.Failure != nil {
+		translated := *link.Failure
+		translated.Hint = c.run.inDialect(translated.Hint)
+		link.Failure = &translated
+	}
+	return link
+}
+
+// explain fills in the diagnosis and the advice for a link that failed before its metadata came.
+func (c *check) explain(link *Link, working *check) {
 	switch peer := link.Peer; {
 	case c.heardHandshake():
 		link.Listener = newListener(peer.TLS, peer.SASL.Offered)
@@ -145,6 +168,10 @@ func (c *check) result() Link {
 		link.Listener = c.survey.listener
 	}
 	link.Failure = c.diagnose(link.Listener)
-	link.Changes = changes(c.run.config, link)
-	return link
+	if working == nil {
+		link.Changes = c.run.changes(*link)
+		return
+	}
+	link.Failure.Hint = c.hintBeside(working, link.Failure)
+	link.Changes = c.run.additions(*link)
 }

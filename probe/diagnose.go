@@ -11,24 +11,30 @@ import (
 )
 
 // symptoms are the causes that a wrong protocol can show as. Any other, such as an unknown CA, is a fault of
-// its own, and stands whatever a survey finds.
+// its own, and stands unless the peer is not Kafka at all.
 var symptoms = []linkerr.Cause{
-	linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL, linkerr.PeerNotKafka,
+	linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL,
 	linkerr.Timeout, linkerr.Closed, linkerr.FrameTooLarge, linkerr.Protocol,
 }
 
 // diagnose returns the link's failure in the light of what the port speaks. The listener is nil if unknown.
 func (c *check) diagnose(listener *Listener) *linkerr.Error {
 	failure := *c.link.Failure
+	if listener == nil && c.survey != nil && c.survey.stranger != nil && !c.talk.isKafka && c.ranItsCourse() {
+		return notKafka(c.survey.stranger, showedChain(c.link.Peer.TLS)).At(c.link.Addr, failure.Stage)
+	}
+	if failure.Cause == linkerr.PeerNotKafka {
+		return notKafka(&failure, showedChain(c.link.Peer.TLS)).At(c.link.Addr, failure.Stage)
+	}
 	if slices.Contains(symptoms, failure.Cause) {
 		if finding := c.finding(listener); finding != nil {
 			return finding.At(c.link.Addr, failure.Stage)
 		}
 	}
 	switch {
-	case c.advertiser != "" && (failure.Stage == linkerr.StageDNS || failure.Stage == linkerr.StageTCP) && c.ranItsCourse():
+	case c.advertiser != nil && (failure.Stage == linkerr.StageDNS || failure.Stage == linkerr.StageTCP) && c.ranItsCourse():
 		failure.Err = fmt.Errorf("the advertised address of broker %d cannot be reached, though the bootstrap server %s can: %w",
-			c.link.NodeID, c.advertiser, failure.Err)
+			c.link.NodeID, c.advertiser.link.Addr, failure.Err)
 		failure.Hint = "check that the broker runs, and that its advertised.listeners has an address that this machine can resolve and reach"
 	case c.loginWithheld && failure.Cause == linkerr.Timeout:
 		failure.Err = errors.New("the login was not tried, since another broker had not given its verdict on it")
@@ -36,6 +42,19 @@ func (c *check) diagnose(listener *Listener) *linkerr.Error {
 		failure.Hint = fmt.Sprintf("a probe takes replies of up to %d KiB, which is ample for Kafka: check the host and the port", maxReplySize>>10)
 	}
 	return &failure
+}
+
+// notKafka explains the failure of a connection that another kind of server answered.
+func notKafka(answer *linkerr.Error, overTLS bool) *linkerr.Error {
+	// The layers quote the first bytes of a reply that is text.
+	if answer.Err == nil || !strings.Contains(answer.Err.Error(), `"HTTP`) {
+		return linkerr.New(linkerr.PeerNotKafka, answer.Err)
+	}
+	finding := linkerr.Errorf(linkerr.PeerNotKafka, "the peer is an HTTP server, not Kafka: %w", answer.Err)
+	if overTLS {
+		finding.Hint = "check the host and the port; an ingress or a load balancer must pass TLS for this host name through to the broker"
+	}
+	return finding
 }
 
 // ranItsCourse is false for a link that was cut short by the caller.
@@ -53,8 +72,6 @@ func (c *check) finding(listener *Listener) *linkerr.Error {
 	switch {
 	case c.survey == nil:
 		return nil
-	case listener == nil && c.survey.stranger != nil && !c.talk.isKafka:
-		return linkerr.New(linkerr.PeerNotKafka, c.survey.stranger.Err)
 	case isGuess && listener != nil && (listener.Protocol != "" || failure.Cause == linkerr.PeerNotTLS):
 		return linkerr.Errorf(linkerr.Closed, "the listener speaks our protocol, and yet %w", failure.Err)
 	case c.survey.turnedAway == 2:

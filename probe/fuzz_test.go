@@ -4,6 +4,7 @@ package probe
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"net/netip"
 	"strings"
@@ -17,18 +18,19 @@ import (
 	"github.com/klink/klink/internal/hostport"
 )
 
-// FuzzReplies answers a bootstrap server's two requests. The probe must then have a verdict, and take on sound
+// FuzzReplies answers a bootstrap server's requests. The probe must then have a verdict, and take on sound
 // addresses once each, or none. Its selector is closed before it learns any, so nothing is dialled.
 func FuzzReplies(f *testing.F) {
 	const bootstrap = "first.test:9092"
 	for _, version := range []int16{0, 1, 8, 13} {
-		versions := kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18}, {ApiKey: 3, MaxVersion: version}}}
+		versions := kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: version}, {ApiKey: 32, MaxVersion: version}, {ApiKey: 3, MaxVersion: version}}}
 		metadata := kmsg.MetadataResponse{Version: min(version, newestMetadata), ClusterID: new("id"), Brokers: []kmsg.MetadataResponseBroker{
 			{NodeID: 2, Host: "second.test", Port: 9092}, {NodeID: 1, Host: "First.test", Port: 9092}, {NodeID: 3, Host: "::1", Port: int32(13 - version)},
 		}}
-		f.Add(versions.AppendTo([]byte{0, 0, 0, 1}), metadata.AppendTo([]byte{0, 0, 0, 2}))
+		configs := kmsg.DescribeConfigsResponse{Version: 1, Resources: make([]kmsg.DescribeConfigsResponseResource, 1)}
+		f.Add(versions.AppendTo(nil), metadata.AppendTo(nil), configs.AppendTo(nil))
 	}
-	f.Fuzz(func(t *testing.T, versions, metadata []byte) {
+	f.Fuzz(func(t *testing.T, versions, metadata, identity []byte) {
 		config := klink.Config{Brokers: []string{bootstrap}}
 		config.Resolve = func(context.Context, string) ([]netip.AddrPort, error) {
 			return nil, errors.New("no name is looked up")
@@ -40,14 +42,20 @@ func FuzzReplies(f *testing.F) {
 		r.talks[c.talk.id] = &c.talk
 
 		c.talk.ready()
-		c.talk.receive(versions)
+		answer := func(body []byte) {
+			if c.talk.isOpen() {
+				c.talk.receive(append(binary.BigEndian.AppendUint32(nil, uint32(c.talk.correlationID)), body...))
+			}
+		}
+		answer(versions)
 		require.NoError(t, r.sel.Close())
-		if c.talk.isOpen() {
-			c.talk.receive(metadata)
+		answer(metadata)
+		for range 2 + maxCandidates {
+			answer(identity)
 		}
 		require.Empty(t, r.talks)
-		if link := c.result(); link.Failure != nil {
-			require.Len(t, r.checks, 1)
+		if link := c.result(nil, nil); link.Failure != nil {
+			require.True(t, len(r.checks) == 1 || link.BrokerCheck == BrokerWrong)
 			require.NotRegexp(t, `[\x00-\x1f]`, link.Failure.Error())
 			return
 		}

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -21,35 +20,53 @@ const (
 
 // askForMetadata makes the link's real request: a SASL listener answers ApiVersions to anyone.
 func (c *check) askForMetadata(versions *kmsg.ApiVersionsResponse) {
-	i := slices.IndexFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
-		return api.ApiKey == int16(kmsg.Metadata) && api.MinVersion <= newestMetadata && api.MaxVersion >= oldestMetadata
-	})
-	if i < 0 {
+	version, ok := commonVersion(versions, kmsg.Metadata, oldestMetadata, newestMetadata)
+	if !ok {
 		failure := linkerr.Errorf(linkerr.Protocol, "the listener takes no Metadata request of version %d to %d", oldestMetadata, newestMetadata)
 		failure.Hint = "this may be a controller's listener: use the port that a broker has for clients"
 		c.talk.end(failure)
 		return
 	}
-	request := kmsg.MetadataRequest{Version: min(versions.ApiKeys[i].MaxVersion, newestMetadata), Topics: []kmsg.MetadataRequestTopic{}}
+	request := kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{}}
 	var metadata kmsg.MetadataResponse
 	c.talk.ask(&request, &metadata, func() {
 		c.link.Cluster = &Cluster{Brokers: len(metadata.Brokers)}
 		if metadata.ClusterID != nil {
 			c.link.Cluster.ID = *metadata.ClusterID
 		}
-		if !c.link.Bootstrap || c.run.options.BootstrapOnly {
-			c.talk.end(nil)
+		if !c.run.options.expects(c.link.Cluster) {
+			c.talk.end(nil) // The report names the wrong cluster.
 			return
 		}
-		c.talk.end(c.run.follow(metadata.Brokers, c.link.Addr))
+		if c.link.Bootstrap && !c.run.options.BootstrapOnly {
+			if failure := c.run.follow(metadata.Brokers, c); failure != nil {
+				c.talk.end(failure)
+				return
+			}
+		}
+		c.checkBroker(versions, metadata.Brokers)
 	})
 }
 
+// commonVersion returns the newest version of a request, from oldest to newest, that the listener takes.
+func commonVersion(versions *kmsg.ApiVersionsResponse, key kmsg.Key, oldest, newest int16) (version int16, ok bool) {
+	for _, api := range versions.ApiKeys {
+		if api.ApiKey == int16(key) && api.MinVersion <= newest && api.MaxVersion >= oldest {
+			return min(api.MaxVersion, newest), true
+		}
+	}
+	return 0, false
+}
+
+func addressOf(broker kmsg.MetadataResponseBroker) string {
+	return net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+}
+
 // follow checks the brokers that a bootstrap server advertises: all of them or, if the list is refused, none.
-func (r *run) follow(brokers []kmsg.MetadataResponseBroker, advertiser string) *linkerr.Error {
+func (r *run) follow(brokers []kmsg.MetadataResponseBroker, advertiser *check) *linkerr.Error {
 	addrs, unknown := make([]string, len(brokers)), 0
 	for i, broker := range brokers {
-		addrs[i] = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+		addrs[i] = addressOf(broker)
 		if _, _, err := hostport.Split(addrs[i]); err != nil || len(broker.Host) > maxHostLength {
 			failure := linkerr.Errorf(linkerr.Protocol, "broker %d advertises %.80q, which is not a host and a port", broker.NodeID, addrs[i])
 			failure.Hint = "correct advertised.listeners on that broker"
@@ -68,6 +85,7 @@ func (r *run) follow(brokers []kmsg.MetadataResponseBroker, advertiser string) *
 		c, isNew := r.checkOf(addrs[i])
 		if !c.link.Advertised {
 			c.link.Advertised, c.link.NodeID, c.advertiser = true, broker.NodeID, advertiser
+			c.nodes = nodesAt(addrs[i], brokers)
 		}
 		if isNew {
 			r.advertised++

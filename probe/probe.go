@@ -4,9 +4,10 @@
 //
 //	err := probe.Run(ctx, config, probe.Options{}).Err()
 //
-// Each bootstrap server, and each broker that they advertise, gets one link, which logs in and asks for the
-// cluster's metadata. Where that fails, further connections find out what the port speaks. They carry no
-// credentials, though they do pass through the Layers of the [klink.Config].
+// Each bootstrap server, and each broker that they advertise, gets one link, which logs in, asks for the
+// cluster's metadata, and checks that it has reached the right broker. Where a link fails, further connections
+// find out what the port speaks. They carry no credentials, though they do pass through the
+// Layers of the [klink.Config].
 package probe
 
 import (
@@ -36,6 +37,14 @@ type Options struct {
 	BootstrapOnly bool
 	// Renew has each link renew its session once, ahead of its first request. [Link.Renewal] has the outcome.
 	Renew bool
+	// Require is how many brokers must work. The default is [RequireAll].
+	Require Requirement
+	// ExpectClusterID, unless empty, is the id that every broker must give for its cluster. A link to any other
+	// fails with [linkerr.WrongCluster], and the brokers that it advertises are not dialled.
+	ExpectClusterID string
+	// MinDays, if positive, fails a link whose chain has a certificate with fewer days left. One of
+	// [Report.ClientCertificates] with fewer fails the report. The cause is [linkerr.CertExpired].
+	MinDays int
 	// Progress, unless nil, is called about ten times a second, on the goroutine that called [Run].
 	Progress func(Progress)
 }
@@ -83,8 +92,13 @@ func deadline(ctx context.Context, options Options) time.Time {
 }
 
 func checkSettings(config klink.Config, options Options) error {
-	if options.Timeout < 0 {
+	switch {
+	case options.Timeout < 0:
 		return linkerr.Errorf(linkerr.Config, "Timeout is negative")
+	case options.Require < 0:
+		return linkerr.Errorf(linkerr.Config, "Require is negative")
+	case options.MinDays < 0:
+		return linkerr.Errorf(linkerr.Config, "MinDays is negative")
 	}
 	if len(config.Brokers) == 0 {
 		failure := linkerr.Errorf(linkerr.Config, "there is no bootstrap server")

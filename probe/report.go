@@ -2,10 +2,8 @@ package probe
 
 import (
 	"crypto/tls"
-	"fmt"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/text"
@@ -13,21 +11,21 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// expiryNotice is short enough to pass over a certificate that is renewed on schedule.
-const expiryNotice = 14 * 24 * time.Hour
-
 // Report is what a probe found. Apart from errors and warnings, it holds a peer's text as it came: escape
-// that before you show it.
+// that before you show it. [Report.MarshalJSON] does.
 type Report struct {
-	// Failure is the first failure, or nil if every link works.
+	// Failure is nil if the probe passes, which by default means that every link works. Otherwise it is the first
+	// failure that [Options.Require] does not allow. Its Addr is empty if no one link is at fault.
 	Failure *linkerr.Error
 	// Warnings are those of the settings and of the links, one printable line each.
 	Warnings []string
+	// ClientCertificates are those of our own key store, each followed by the rest of its chain.
+	ClientCertificates []Certificate
 	// Links has the bootstrap servers in the order given, then the other brokers by node id.
 	Links []Link
 }
 
-// Err returns Failure as an error, which is nil if every link works.
+// Err returns Failure as an error, which is nil if the probe passes.
 func (r Report) Err() error {
 	if r.Failure == nil {
 		return nil
@@ -45,8 +43,8 @@ type Link struct {
 	// Failure is nil if the link works.
 	Failure *linkerr.Error
 
-	// Timings has each stage that the link reached. That of [linkerr.StageData] covers two requests,
-	// ApiVersions and Metadata, without a renewal that succeeded.
+	// Timings has each stage that the link reached. That of [linkerr.StageData] covers ApiVersions,
+	// Metadata and the check of the broker's id, without a renewal that succeeded.
 	Timings []channel.Timing
 	// Resolved are the addresses that the name has.
 	Resolved []netip.AddrPort
@@ -56,10 +54,13 @@ type Link struct {
 	Renewal Renewal
 	// Cluster is nil until the metadata has come.
 	Cluster *Cluster
+	// BrokerCheck is empty unless the metadata has come, and a broker of that cluster advertises the address.
+	BrokerCheck BrokerCheck
 
 	// Listener is what the port of a failed link speaks, or nil if that is not known.
 	Listener *Listener
-	// Changes are the client settings that would mend a failed link, as far as they are known.
+	// Changes are the client settings that would fix a failed link, as far as they are known. None of them
+	// would break a link that works.
 	Changes []Change
 }
 
@@ -92,41 +93,41 @@ func (l *Listener) protocols() []string {
 	return []string{transportName(l.TLS), "SASL_" + transportName(l.TLS)}
 }
 
-// Change is a value to set in a Java client.properties. A Value in angle brackets describes what to put there.
+// Change is a setting to make. Its Key is librdkafka's if the settings were loaded in that dialect, and
+// otherwise Java's. A Value in angle brackets describes what to put there.
 type Change struct {
 	Key, Value string
 }
 
 func (r *run) report() Report {
-	report := Report{Warnings: slices.Clone(r.config.Warnings)}
-	var secondHand *linkerr.Error
-	for _, c := range r.inOrder() {
-		link := c.result()
+	report := Report{Warnings: slices.Clone(r.config.Warnings), ClientCertificates: r.identities.certificates()}
+	for _, warning := range expiryWarnings("our certificate", report.ClientCertificates) {
+		report.Warnings = append(report.Warnings, text.Printable(warning))
+	}
+	checks := r.inOrder()
+	first, working := firstWithClusterID(checks), r.firstWorking(checks)
+	// A link whose login was withheld only repeats another link's failure, so its own is listed last.
+	var failures, repeated []*linkerr.Error
+	for _, c := range checks {
+		link := c.result(first, working)
 		report.Links = append(report.Links, link)
-		for _, warning := range slices.Concat(link.Peer.Warnings, expiryWarnings(link.Peer.TLS)) {
-			report.Warnings = append(report.Warnings, text.Printable(link.Addr+": "+warning))
-		}
+		report.Warnings = append(report.Warnings, r.warnings(link)...)
 		switch {
-		case c.loginWithheld && secondHand == nil:
-			secondHand = link.Failure
-		case !c.loginWithheld && report.Failure == nil:
-			report.Failure = link.Failure
+		case link.Failure == nil:
+		case c.loginWithheld:
+			repeated = append(repeated, link.Failure)
+		default:
+			failures = append(failures, link.Failure)
 		}
 	}
-	if report.Failure == nil {
-		report.Failure = secondHand
-	}
+	report.Failure = r.options.verdict(report, append(failures, repeated...))
 	return report
 }
 
-func expiryWarnings(state *tls.ConnectionState) (warnings []string) {
-	if state == nil || len(state.VerifiedChains) == 0 {
-		return nil
+func (r *run) warnings(link Link) []string {
+	warnings := mapped(link.Peer.Warnings, r.inDialect)
+	if state := link.Peer.TLS; state != nil && state.HandshakeComplete {
+		warnings = append(warnings, expiryWarnings("the certificate", link.Chain())...)
 	}
-	for _, certificate := range state.VerifiedChains[0] {
-		if time.Until(certificate.NotAfter) < expiryNotice {
-			warnings = append(warnings, fmt.Sprintf("the certificate %q expires on %s", certificate.Subject, certificate.NotAfter.Format(time.DateOnly)))
-		}
-	}
-	return warnings
+	return mapped(warnings, func(warning string) string { return text.Printable(link.Addr + ": " + warning) })
 }

@@ -21,14 +21,15 @@ const tick = 100 * time.Millisecond
 
 var errOutOfTime = errors.New("no answer before the probe ran out of time")
 
-// run is one probe. All but the lookups and the logins belongs to the goroutine that polls.
+// run is one probe. All but the lookups, the logins and the identities belongs to the goroutine that polls.
 type run struct {
-	config   klink.Config
-	options  Options
-	deadline time.Time
-	sel      *selector.Selector
-	logins   *logins
-	lookups  lookups
+	config     klink.Config
+	options    Options
+	deadline   time.Time
+	sel        *selector.Selector
+	logins     *logins
+	lookups    lookups
+	identities identities
 
 	checks     []*check
 	byAddr     map[string]*check
@@ -57,6 +58,7 @@ func newRun(config klink.Config, options Options, deadline time.Time) (*run, err
 		// A resumed handshake would show neither today's chain nor today's verdict on our certificate.
 		config.TLS = config.TLS.Clone()
 		config.TLS.SessionTicketsDisabled = true
+		r.identities.watch(config.TLS, config.Stores)
 	}
 	config.Resolve, config.MaxFrameSize, config.IdleTimeout = r.lookups.lookUp, maxReplySize, -1
 	// The selector shares this time among a name's addresses. The loop ends a link before it does.

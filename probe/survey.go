@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klink/klink"
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -23,7 +23,9 @@ type survey struct {
 }
 
 func (s *survey) scout(r *run, addr string, overTLS bool) {
-	config := klink.Config{Layers: r.config.Layers}
+	// The copy keeps the user's layers and route, and nothing that says who we are.
+	config := r.config
+	config.TLS, config.Stores, config.SASL, config.NameCheck = nil, nil, nil, certs.AlternativeNames
 	if overTLS {
 		config.TLS = anonymousTLS(r.config.TLS)
 	}

@@ -13,8 +13,12 @@ import (
 	"github.com/klink/klink/selector"
 )
 
+// firstCorrelationID is the bytes CR LF CR LF. Some HTTP servers answer nothing until they have read the end of
+// a line, and their answer is what shows that they are not Kafka.
+const firstCorrelationID = 0x0d0a0d0a
+
 // talk is one connection, and the requests made on it one at a time. Each opens with ApiVersions v0, which
-// any listener answers. No request is of a version with tagged fields, which cost far more to decode than
+// any listener answers. No tagged field of a reply is decoded, since those cost far more to decode than
 // they take to send.
 type talk struct {
 	// onReady may be nil.
@@ -59,7 +63,7 @@ func (t *talk) ready() {
 // ask sends request, and calls then once reply is filled in.
 func (t *talk) ask(request kmsg.Request, reply kmsg.Response, then func()) {
 	reply.SetVersion(request.GetVersion())
-	t.correlationID++
+	t.correlationID = max(t.correlationID+1, firstCorrelationID)
 	t.awaited, t.onReply = reply, then
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(t.run.config.ClientID, "klink")))
 	frame := formatter.AppendRequest(nil, request, t.correlationID)
@@ -74,7 +78,7 @@ func (t *talk) receive(frame []byte) {
 	case err == nil:
 		t.onReply()
 	case t.isKafka:
-		t.end(linkerr.Errorf(linkerr.Protocol, "the second reply cannot be read: %w", err))
+		t.end(linkerr.Errorf(linkerr.Protocol, "a later reply cannot be read: %w", err))
 	default:
 		t.end(linkerr.Errorf(linkerr.PeerNotKafka, "the reply to ApiVersions cannot be read: %w", err))
 	}

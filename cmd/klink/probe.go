@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,8 @@ func newProbeCommand() *cobra.Command {
 		Long: "Probe connects to each bootstrap server and to each broker that they advertise, and times\n" +
 			"DNS, TCP, TLS, SASL and a real request. Where a link fails, it finds out what the port\n" +
 			"speaks, and prints the settings to change.\n\n" +
-			"Exit status: 0 if every link works, 1 if one failed, 2 after wrong usage or settings.",
+			"Exit status: 0 if the check passes, 1 if it fails, 2 after wrong usage or settings.\n" +
+			"Without --require, every link must work.",
 		Example: "  klink probe -F client.properties\n" +
 			"  klink probe -b broker-1:9093 -X security.protocol=SSL --json",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -46,15 +48,28 @@ func newProbeCommand() *cobra.Command {
 	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
 	set.BoolVar(&flags.options.Renew, "renew", false, "renew each SASL session once (KIP-368)")
+	set.Var((*requireFlag)(&flags.options.Require), "require", "pass if `all|any|N` brokers work")
+	set.StringVar(&flags.options.ExpectClusterID, "expect-cluster-id", "", "fail unless the cluster has this `ID`")
+	set.IntVar(&flags.options.MinDays, "min-days", 0, "fail if a certificate has less than `N` days left")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object, whatever the outcome")
 	completeFlag(command, "command-config", completeFile)
+	completeFlag(command, "require", cobra.FixedCompletions([]string{"all", "any"}, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(command, "property", completeSetting)
 	return command
 }
 
 func runProbe(command *cobra.Command, flags probeFlags) error {
-	if flags.options.Timeout <= 0 {
+	switch {
+	case flags.options.Timeout <= 0:
 		return fmt.Errorf("--timeout must be above zero, not %v", flags.options.Timeout)
+	case flags.options.MinDays < 0:
+		return fmt.Errorf("--min-days must be zero or more, not %d", flags.options.MinDays)
+	case flags.options.ExpectClusterID == "" && command.Flags().Changed("expect-cluster-id"):
+		// A script's variable that is not set must not turn the check off.
+		return errors.New("--expect-cluster-id is empty")
+	case strings.HasPrefix(flags.options.ExpectClusterID, "-") && strings.Contains(flags.options.ExpectClusterID, "="):
+		// A flag that lacks its value takes the next word, which may be -Xkey=secret.
+		return errors.New("--expect-cluster-id needs an id")
 	}
 	overrides, err := flags.settings.parse()
 	if err != nil {
@@ -77,7 +92,7 @@ func runProbe(command *cobra.Command, flags probeFlags) error {
 	outcome := outcomeOf(report)
 	switch {
 	case flags.json:
-		writeJSON(command.OutOrStdout(), newJSONReport(report))
+		writeJSON(command.OutOrStdout(), report)
 	case len(report.Links) == 0 || errors.Is(outcome, context.Canceled):
 		newProbePrinter(command.ErrOrStderr()).warnings(report.Warnings)
 		return outcome

@@ -128,7 +128,7 @@ func TestAPeersTextPutsNoControlCharacterOnTheTerminal(t *testing.T) {
 	}}}
 	for name, write := range map[string]func(io.Writer){
 		"text":     func(out io.Writer) { newProbePrinter(out).report(klink.Config{}, report) },
-		"JSON":     func(out io.Writer) { writeJSON(out, newJSONReport(report)) },
+		"JSON":     func(out io.Writer) { writeJSON(out, report) },
 		"progress": func(out io.Writer) { (&progressLine{out: out, width: 200}).show(probe.Progress{Addr: hostile}) },
 	} {
 		var out strings.Builder

@@ -2,16 +2,14 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"
@@ -27,6 +25,9 @@ func newProbePrinter(out io.Writer) probePrinter { return probePrinter{printer{o
 
 func (p probePrinter) report(config klink.Config, report probe.Report) {
 	p.line("Probing with %s.", config.Protocol())
+	for _, certificate := range report.ClientCertificates {
+		p.line("Our key store has %s, %s.", certificate.Subject, timeLeft(certificate))
+	}
 	p.warnings(report.Warnings)
 	failed := 0
 	for _, link := range report.Links {
@@ -36,11 +37,20 @@ func (p probePrinter) report(config klink.Config, report probe.Report) {
 		}
 	}
 	p.line("")
-	if report.Failure == nil {
-		p.verdict(nil, fmt.Sprintf("%s checked", plural(len(report.Links), "link")))
-		return
+	links := plural(len(report.Links), "link")
+	switch failure := report.Failure; {
+	case failure == nil && failed == 0:
+		p.verdict(nil, links+" checked")
+	case failure == nil:
+		p.verdict(nil, fmt.Sprintf("%d of %s failed, which --require allows", failed, links))
+	case failure.Addr == "":
+		p.verdict(failure, fmt.Sprintf("%s checked, and the policy is not met", links))
+		p.row("cause", string(failure.Cause))
+		p.row("detail", detail(failure))
+		p.row("hint", failure.Hint)
+	default:
+		p.verdict(failure, fmt.Sprintf("%d of %s, first by %s", failed, links, failure.Cause))
 	}
-	p.verdict(report.Failure, fmt.Sprintf("%d of %s, first by %s", failed, plural(len(report.Links), "link"), report.Failure.Cause))
 }
 
 func (p probePrinter) warnings(warnings []string) {
@@ -74,7 +84,7 @@ func (p probePrinter) link(link probe.Link) {
 	p.verdict(link.Failure, fmt.Sprintf("%s (%s)", link.Addr, strings.Join(roles, ", ")))
 	for i, timing := range link.Timings {
 		found := stageFindings(link, timing.Stage)
-		if link.Failure != nil && link.Renewal != probe.RenewalFailed && i == len(link.Timings)-1 {
+		if i == failedStage(link) {
 			found = slices.Insert(found, 0, "failed")
 		}
 		p.stage(string(timing.Stage), timing.Duration, found)
@@ -96,6 +106,18 @@ func (p probePrinter) link(link probe.Link) {
 	}
 }
 
+// failedStage returns the index of the timing to mark as failed, or -1.
+func failedStage(link probe.Link) int {
+	switch {
+	case link.Failure == nil || link.Renewal == probe.RenewalFailed:
+		return -1
+	case link.Cluster != nil: // The link passed every stage, and failed a check of what it found.
+		return slices.IndexFunc(link.Timings, func(timing channel.Timing) bool { return timing.Stage == link.Failure.Stage })
+	default:
+		return len(link.Timings) - 1
+	}
+}
+
 func (p probePrinter) renewal(link probe.Link) {
 	switch link.Renewal {
 	case probe.Renewed:
@@ -112,11 +134,15 @@ func (p probePrinter) renewal(link probe.Link) {
 func stageFindings(link probe.Link, stage linkerr.Stage) (found []string) {
 	switch peer := link.Peer; {
 	case stage == linkerr.StageDNS && len(link.Resolved) > 0:
-		found = append(found, strings.Join(addresses(link), ", "))
+		var addresses []string
+		for _, addr := range link.Resolved {
+			addresses = append(addresses, addr.Addr().String())
+		}
+		found = append(found, strings.Join(addresses, ", "))
 	case stage == linkerr.StageTCP && peer.Remote.IsValid():
 		found = append(found, fmt.Sprintf("%v, from %v", peer.Remote, peer.Local))
 	case stage == linkerr.StageTLS:
-		return tlsFindings(peer.TLS)
+		return tlsFindings(link)
 	case stage == linkerr.StageSASL && len(peer.SASL.Offered) > 0:
 		found = append(found, peer.SASL.Mechanism, "offered: "+strings.Join(peer.SASL.Offered, ", "))
 		if peer.SASL.Lifetime > 0 {
@@ -126,32 +152,43 @@ func stageFindings(link probe.Link, stage linkerr.Stage) (found []string) {
 		}
 	case stage == linkerr.StageData && link.Cluster != nil:
 		found = append(found, fmt.Sprintf("metadata: %s in cluster %q", plural(link.Cluster.Brokers, "broker"), link.Cluster.ID))
+		switch link.BrokerCheck {
+		case probe.BrokerConfirmed:
+			found = append(found, "the broker is the one advertised at this address")
+		case probe.BrokerUnconfirmed:
+			found = append(found, "not confirmed: the broker did not tell whether it is the one advertised at this address")
+		case probe.BrokerWrong: // The failure says so.
+		}
 	}
 	return found
 }
 
-func tlsFindings(state *tls.ConnectionState) (found []string) {
-	if negotiated(state) {
+func tlsFindings(link probe.Link) (found []string) {
+	if state := link.Peer.TLS; state != nil && state.CipherSuite != 0 {
 		found = append(found, tls.VersionName(state.Version)+", "+tls.CipherSuiteName(state.CipherSuite))
 	}
-	certificates := chain(state)
-	for i, certificate := range certificates {
-		role, age := "signed by", plural(daysLeft(certificate), "day")+" left"
+	chain := link.Chain()
+	for i, certificate := range chain {
+		role := "signed by"
 		if i == 0 {
 			role = "certificate"
 		}
-		if daysLeft(certificate) < 0 {
-			age = "expired on " + certificate.NotAfter.Format(time.DateOnly)
+		found = append(found, fmt.Sprintf("%s %s, %s", role, certificate.Subject, timeLeft(certificate)))
+		if i == 0 && len(certificate.Names) > 0 {
+			found = append(found, "names: "+strings.Join(certificate.Names, ", "))
 		}
-		found = append(found, fmt.Sprintf("%s %s, %s", role, certificate.Subject, age))
-		if i == 0 && len(names(certificate)) > 0 {
-			found = append(found, "names: "+strings.Join(names(certificate), ", "))
-		}
-		if issuer := certificate.Issuer.String(); i == len(certificates)-1 && issuer != certificate.Subject.String() {
-			found = append(found, "signed by "+issuer)
+		if i == len(chain)-1 && certificate.Issuer != certificate.Subject {
+			found = append(found, "signed by "+certificate.Issuer)
 		}
 	}
 	return found
+}
+
+func timeLeft(certificate probe.Certificate) string {
+	if certificate.DaysLeft < 0 {
+		return "expired on " + certificate.NotAfter.Format(time.DateOnly)
+	}
+	return plural(certificate.DaysLeft, "day") + " left"
 }
 
 func describeListener(listener *probe.Listener) string {
@@ -178,26 +215,4 @@ func detail(failure *linkerr.Error) string {
 		return string(failure.Cause)
 	}
 	return failure.Err.Error()
-}
-
-func addresses(link probe.Link) []string {
-	return mapped(link.Resolved, func(addr netip.AddrPort) string { return addr.Addr().String() })
-}
-
-func negotiated(state *tls.ConnectionState) bool { return state != nil && state.CipherSuite != 0 }
-
-// chain is the one that was verified, with its root, or else the one that the peer showed.
-func chain(state *tls.ConnectionState) []*x509.Certificate {
-	switch {
-	case state == nil:
-		return nil
-	case len(state.VerifiedChains) > 0:
-		return state.VerifiedChains[0]
-	default:
-		return state.PeerCertificates
-	}
-}
-
-func names(certificate *x509.Certificate) []string {
-	return slices.Concat(certificate.DNSNames, mapped(certificate.IPAddresses, net.IP.String))
 }

@@ -1,0 +1,121 @@
+package probe
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/klink/klink/certs"
+)
+
+// noticeDays is short enough to pass over a certificate that is renewed on schedule.
+const noticeDays = 14
+
+// Certificate is what a report shows of one.
+type Certificate struct {
+	Subject, Issuer string
+	// Names are its DNS names and IP addresses.
+	Names    []string
+	NotAfter time.Time
+	// DaysLeft is rounded down, so it is negative from the moment of expiry.
+	DaysLeft int
+}
+
+func newCertificate(c *x509.Certificate) Certificate {
+	const day = 24 * 60 * 60
+	return Certificate{
+		Subject: c.Subject.String(), Issuer: c.Issuer.String(), Names: slices.Concat(c.DNSNames, mapped(c.IPAddresses, net.IP.String)),
+		NotAfter: c.NotAfter.UTC(), DaysLeft: int(math.Floor(float64(c.NotAfter.Unix()-time.Now().Unix()) / day)),
+	}
+}
+
+// Chain returns the broker's certificates, leaf first. Of the chains that were verified, it is the one that
+// stays valid longest, with its root. If none was, it is the chain that the peer showed.
+func (l Link) Chain() []Certificate {
+	state := l.Peer.TLS
+	if state == nil {
+		return nil
+	}
+	chain := state.PeerCertificates
+	if len(state.VerifiedChains) > 0 {
+		chain = slices.MaxFunc(state.VerifiedChains, func(a, b []*x509.Certificate) int { return endOf(a).Compare(endOf(b)) })
+	}
+	return mapped(chain, newCertificate)
+}
+
+func endOf(chain []*x509.Certificate) time.Time {
+	return slices.MinFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+}
+
+// expiry says when the certificate ends. Whose starts the sentence.
+func (c Certificate) expiry(whose string) string {
+	verb := "expires"
+	if c.DaysLeft < 0 {
+		verb = "expired"
+	}
+	return fmt.Sprintf("%s %q %s on %s", whose, c.Subject, verb, c.NotAfter.Format(time.DateOnly))
+}
+
+func expiryWarnings(whose string, certificates []Certificate) (warnings []string) {
+	for _, certificate := range certificates {
+		if certificate.DaysLeft < noticeDays {
+			warnings = append(warnings, certificate.expiry(whose))
+		}
+	}
+	return warnings
+}
+
+// identities finds the client certificates that a probe's links have.
+type identities struct {
+	stores *certs.Stores
+	fixed  []tls.Certificate
+	// supplied is what GetClientCertificate gave last. A handshake's goroutine sets it.
+	supplied atomic.Pointer[tls.Certificate]
+}
+
+// watch changes config, which must be the probe's own copy.
+func (i *identities) watch(config *tls.Config, stores *certs.Stores) {
+	i.stores = stores
+	fetch := config.GetClientCertificate
+	if fetch == nil {
+		i.fixed = config.Certificates
+		return
+	}
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		identity, err := fetch(request)
+		if err == nil && identity != nil && len(identity.Certificate) > 0 {
+			i.supplied.Store(identity)
+		}
+		return identity, err
+	}
+}
+
+func (i *identities) held() []tls.Certificate {
+	if i.stores != nil {
+		// Stores may hold trust alone. After a failed reload they still give what the links used.
+		if material, _ := i.stores.Current(); len(material.Identities) > 0 {
+			return material.Identities
+		}
+	}
+	if supplied := i.supplied.Load(); supplied != nil {
+		return []tls.Certificate{*supplied}
+	}
+	return i.fixed
+}
+
+func (i *identities) certificates() (all []Certificate) {
+	for _, identity := range i.held() {
+		for _, der := range identity.Certificate {
+			// The handshake reports one that cannot be parsed.
+			if certificate, err := x509.ParseCertificate(der); err == nil {
+				all = append(all, newCertificate(certificate))
+			}
+		}
+	}
+	return all
+}
