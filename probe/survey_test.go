@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"crypto/tls"
 	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +22,7 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/probe"
@@ -26,7 +30,6 @@ import (
 
 func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 	leaktest.Check(t)
-	protocols := []klinktest.Protocol{klinktest.Plaintext, klinktest.SSL, klinktest.SASLPlaintext, klinktest.SASLSSL}
 	const speaksTLS, notTLS, withSASL, noSASL = linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL
 	// A row for each listener, a column for each client.
 	for i, row := range [][]linkerr.Cause{
@@ -166,5 +169,30 @@ func TestScoutsCarryNoCredentials(t *testing.T) {
 		assert.NotContains(t, wire.String(), user)
 		assert.NotContains(t, wire.String(), password)
 		assert.Zero(t, certificates.Load())
+	}
+}
+
+// Go's HTTP server, as in Traefik, answers nothing until it has read the end of a line.
+func TestAnIngressWithItsDefaultCertificateIsAnHTTPServer(t *testing.T) {
+	leaktest.Check(t)
+	ca := tlstest.NewCA(t, "ingress CA")
+	for name, test := range map[string]struct {
+		host     string
+		security *tls.Config
+	}{
+		"unknown CA": {"127.0.0.1", &tls.Config{}},
+		"wrong name": {"ingress.test", &tls.Config{RootCAs: ca.Pool()}},
+		"trusted":    {"127.0.0.1", &tls.Config{RootCAs: ca.Pool()}},
+		"no TLS":     {"127.0.0.1", nil},
+	} {
+		ingress := httptest.NewUnstartedServer(http.NotFoundHandler())
+		ingress.Config.ErrorLog = log.New(io.Discard, "", 0)
+		ingress.TLS = &tls.Config{Certificates: ca.Identity(certs.Leaf{CommonName: "default", Hosts: []string{test.host}})}
+		ingress.StartTLS()
+		t.Cleanup(ingress.Close)
+		config := klink.Config{Brokers: []string{ingress.Listener.Addr().String()}, TLS: test.security}
+		link := failing(t, config, probe.Options{}, linkerr.PeerNotKafka).Links[0]
+		assert.ErrorContains(t, link.Failure, "an HTTP server, not Kafka", name)
+		assert.Empty(t, link.Changes, name)
 	}
 }

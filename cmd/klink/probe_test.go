@@ -52,6 +52,10 @@ func TestProbeScripts(t *testing.T) {
 	_, endingPassword := ending.Credentials()
 	silent := silentPort(t).Addr().String()
 	user, password := server.Credentials()
+	identity, err := server.CA().Issue(certs.Leaf{CommonName: "ours", NotAfter: time.Now().Add(60 * time.Hour)})
+	require.NoError(t, err)
+	keyStore, err := certs.EncodePEM(identity)
+	require.NoError(t, err)
 	testscript.Run(t, testscript.Params{
 		Dir:  filepath.Join("testdata", "probe"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "one-object": oneObject},
@@ -67,6 +71,9 @@ func TestProbeScripts(t *testing.T) {
 				`sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="` + user + `" password="` + password + `";`,
 			}
 			if err := os.WriteFile(settings, []byte(strings.Join(lines, "\n")), 0o600); err != nil {
+				return err
+			}
+			if err := os.WriteFile(env.Getenv("WORK")+"/ours.pem", keyStore, 0o600); err != nil {
 				return err
 			}
 			return os.WriteFile(env.Getenv("WORK")+"/ca.pem", server.CA().PEM(), 0o600)
