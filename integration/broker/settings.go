@@ -2,7 +2,9 @@ package broker
 
 import (
 	"cmp"
+	"crypto/sha256"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"path"
@@ -14,9 +16,6 @@ const (
 	loggingFile    = "log4j2.properties"
 	// startScriptFile is also named in compose.yaml.
 	startScriptFile = "start.sh"
-
-	// clusterID is any 16 bytes in base64; these spell "klink-test-kafka".
-	clusterID = "a2xpbmstdGVzdC1rYWZrYQ"
 
 	plainLoginModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
 	scramLoginModule = "org.apache.kafka.common.security.scram.ScramLoginModule"
@@ -109,8 +108,14 @@ func (l Listener) properties() Properties {
 
 func (b *Broker) startScript() []byte {
 	properties := path.Join(b.site.dir, propertiesFile)
-	format := b.java(shortRun, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", properties)
+	format := b.java(shortRun, "kafka.tools.StorageTool", "format", "--cluster-id", b.clusterID(), "--config", properties)
 	return fmt.Appendf(nil, "%s && exec %s\n", shellWords(format), shellWords(b.serveCommand()))
+}
+
+// clusterID is any 16 bytes in base64. It comes from the CA, which only the nodes of one cluster share.
+func (b *Broker) clusterID() string {
+	sum := sha256.Sum256(b.CA.PEM())
+	return base64.RawURLEncoding.EncodeToString(append([]byte("klink"), sum[:11]...))
 }
 
 // serveCommand runs the broker on storage that has been formatted.
