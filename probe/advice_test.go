@@ -4,15 +4,19 @@ package probe_test
 
 import (
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +25,7 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/internal/testkit/tlstest"
 	"github.com/klink/klink/klinktest"
@@ -94,7 +99,7 @@ func (u *user) meet(server *klinktest.Server) {
 }
 
 func (u *user) probe() probe.Report {
-	loaded, err := config.FromMap(u.file)
+	loaded, err := config.FromMap(u.file, oauth.Option())
 	require.NoError(u.t, err)
 	require.EqualValues(u.t, u.dialect, loaded.Dialect)
 	return probe.Run(u.t.Context(), loaded, probe.Options{})
@@ -224,6 +229,38 @@ func TestAdviceForASecondCAKeepsTheFirst(t *testing.T) {
 	})
 }
 
+func TestAdviceForAClientCertificateThatOneListenerWantsConnects(t *testing.T) {
+	leaktest.Check(t)
+	ca := tlstest.NewCA(t, "CA")
+	servers := tlsPort(t, ca, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool()}) + "," + tlsPort(t, ca, &tls.Config{})
+	eachDialect(t, "one of two", func(u *user) {
+		u.file["bootstrap.servers"], u.file["security.protocol"] = servers, "SSL"
+		maps.Copy(u.file, u.trust(ca.PEM()))
+		u.knows = u.identity(ca.Authority)
+		u.follow(linkerr.ClientCertRequired)
+	})
+}
+
+func TestAdviceForAnotherKindOfLoginConnects(t *testing.T) {
+	leaktest.Check(t)
+	server := start(t, klinktest.Options{Protocol: klinktest.SASLPlaintext, Mechanisms: []klinktest.Mechanism{klinktest.OAuthBearer}, FailureDelay: -1})
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		encode := base64.RawURLEncoding.EncodeToString
+		claims := fmt.Appendf(nil, `{"sub":"alice","exp":%d}`, time.Now().Add(time.Hour).Unix())
+		w.Header().Set("Connection", "close")
+		_, _ = fmt.Fprintf(w, `{"access_token":"%s.%s."}`, encode([]byte(`{"alg":"none"}`)), encode(claims))
+	}))
+	t.Cleanup(issuer.Close)
+	eachDialect(t, "OAUTHBEARER", func(u *user) {
+		u.file["bootstrap.servers"], u.file["security.protocol"] = server.Addr(), "SASL_PLAINTEXT"
+		maps.Copy(u.file, u.login(server.Credentials()))
+		u.knows = u.either(server.Settings(), settings{
+			"sasl.oauthbearer.token.endpoint.url": issuer.URL, "sasl.oauthbearer.client.id": "id", "sasl.oauthbearer.client.secret": "secret",
+		})
+		u.follow(linkerr.MechanismUnsupported)
+	})
+}
+
 // The bootstrap server is an alias of a working endpoint, whose advertised address leads to an odd listener.
 func TestNoAdviceBreaksALinkThatWorks(t *testing.T) {
 	leaktest.Check(t)
@@ -261,6 +298,8 @@ func TestNoAdviceBreaksALinkThatWorks(t *testing.T) {
 			link = failing(t, config, probe.Options{}, test.cause).Links[0]
 			assert.Empty(t, link.Changes, test.cause)
 			assert.Contains(t, link.Failure.Hint, "this address in bootstrap.servers")
+			config.Brokers = config.Brokers[1:]
+			assert.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err(), "with the bootstrap list corrected")
 		}
 	}
 }

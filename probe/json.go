@@ -27,7 +27,6 @@ func (r Report) MarshalJSON() ([]byte, error) {
 // peerText is a string that may come from a peer. JSON alone would let DEL and the C1 controls reach a terminal.
 type peerText string
 
-//nolint:unparam // encoding.TextMarshaler has the error.
 func (t peerText) MarshalText() ([]byte, error) { return []byte(text.Printable(string(t))), nil }
 
 type jsonVerdict struct {
