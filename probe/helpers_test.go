@@ -82,6 +82,9 @@ type fakeBroker struct {
 	brokers []kmsg.MetadataResponseBroker
 	// mechanisms are offered, and no login is ever answered.
 	mechanisms []string
+	// unlisted has it accept any mechanism and list none, and close a link that has not logged in.
+	unlisted      bool
+	versionsError int16
 }
 
 func (f fakeBroker) serve(conn net.Conn) {
@@ -102,13 +105,19 @@ func (f fakeBroker) serve(conn net.Conn) {
 		var response kmsg.Response
 		switch kmsg.Key(header.Key) {
 		case kmsg.ApiVersions:
-			response = &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
+			response = &kmsg.ApiVersionsResponse{ErrorCode: f.versionsError, ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 				{ApiKey: 3, MaxVersion: 12}, {ApiKey: 17, MaxVersion: 1}, {ApiKey: 36, MaxVersion: 1},
 			}}
 		case kmsg.Metadata:
+			if f.unlisted {
+				conn.Close()
+			}
 			response = &kmsg.MetadataResponse{Brokers: f.brokers}
 		case kmsg.SASLHandshake:
-			response = &kmsg.SASLHandshakeResponse{SupportedMechanisms: f.mechanisms}
+			reply := &kmsg.SASLHandshakeResponse{SupportedMechanisms: f.mechanisms}
+			if response = reply; len(f.mechanisms) == 0 && !f.unlisted {
+				reply.ErrorCode = 34
+			}
 		default:
 			return
 		}

@@ -43,7 +43,7 @@ func (s *survey) scout(r *run, addr string, overTLS bool) {
 		var reply kmsg.SASLHandshakeResponse
 		t.ask(&request, &reply, func() {
 			t.refresh()
-			s.listener = newListener(t.info.Peer.TLS, reply.SupportedMechanisms)
+			s.listener = listenerOf(t.info.Peer.TLS, request.Mechanism, &reply)
 			s.stop()
 		})
 	}
@@ -88,6 +88,19 @@ func (s *survey) isOpen() bool { return slices.ContainsFunc(s.scouts, (*talk).is
 func (s *survey) stop() {
 	for _, t := range s.scouts {
 		t.end(nil)
+	}
+}
+
+// listenerOf goes by the error code of a handshake, since some servers list their mechanisms only in a refusal.
+func listenerOf(state *tls.ConnectionState, asked string, reply *kmsg.SASLHandshakeResponse) *Listener {
+	const illegalSASLState = 34 // from a listener that takes no login
+	switch {
+	case len(reply.SupportedMechanisms) > 0 || reply.ErrorCode == illegalSASLState:
+		return newListener(state, reply.SupportedMechanisms)
+	case reply.ErrorCode == 0:
+		return newListener(state, []string{asked})
+	default:
+		return &Listener{TLS: state}
 	}
 }
 

@@ -19,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/plain"
+	"github.com/klink/klink/authenticator/scram"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/internal/testkit/tlstest"
@@ -194,5 +196,20 @@ func TestAnIngressWithItsDefaultCertificateIsAnHTTPServer(t *testing.T) {
 		link := failing(t, config, probe.Options{}, linkerr.PeerNotKafka).Links[0]
 		assert.ErrorContains(t, link.Failure, "an HTTP server, not Kafka", name)
 		assert.Empty(t, link.Changes, name)
+	}
+}
+
+func TestAListenerThatListsNoMechanismStillWantsALogin(t *testing.T) {
+	addr, _ := port(t, fakeBroker{unlisted: true}.serve)
+	report := failing(t, klink.Config{Brokers: []string{addr}}, probe.Options{}, linkerr.PeerRequiresSASL)
+	assert.ErrorContains(t, report.Err(), "the listener speaks SASL_PLAINTEXT")
+}
+
+func TestAPeerThatRefusesApiVersionsGetsNoGuessAtItsProtocol(t *testing.T) {
+	addr, _ := port(t, fakeBroker{versionsError: 35}.serve)
+	for _, login := range []authenticator.Mechanism{nil, scram.SHA256("alice", "secret")} {
+		report := failing(t, klink.Config{Brokers: []string{addr}, SASL: login}, probe.Options{}, linkerr.Protocol)
+		assert.ErrorContains(t, report.Err(), "ApiVersions v0 with error 35")
+		assert.Empty(t, report.Links[0].Changes)
 	}
 }

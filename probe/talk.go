@@ -9,6 +9,7 @@ import (
 
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/kafkawire"
+	"github.com/klink/klink/internal/saslsession"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
@@ -55,6 +56,10 @@ func (t *talk) ready() {
 	}
 	var versions kmsg.ApiVersionsResponse
 	t.ask(&kmsg.ApiVersionsRequest{}, &versions, func() {
+		if versions.ErrorCode != 0 {
+			t.end(saslsession.VersionsRefused(versions.ErrorCode))
+			return
+		}
 		t.isKafka = true
 		t.onVersions(&versions)
 	})
