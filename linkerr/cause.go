@@ -18,6 +18,7 @@ const (
 	DNS         Cause = "dns"
 	Refused     Cause = "refused"
 	Unreachable Cause = "unreachable"
+	RouteFailed Cause = "route-failed"
 )
 
 // Causes that mean the two ends speak different protocols.
@@ -71,6 +72,7 @@ var usualAdvice = map[Cause]advice{
 	DNS:         {true, "check the host name, and that this machine can resolve it"},
 	Refused:     {true, "nothing listens there: check the port, and that the broker is running"},
 	Unreachable: {true, "check routes and firewalls between this machine and the broker"},
+	RouteFailed: {true, "check the forward proxy"},
 
 	PeerSpeaksTLS:    {false, "the peer uses TLS: set security.protocol to SSL or SASL_SSL"},
 	PeerNotTLS:       {false, "the peer does not use TLS: check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT"},
