@@ -1,0 +1,30 @@
+//go:build unix
+
+package socket
+
+import (
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Blocking returns a second handle on c's connection, whose Read and Write wait. It is for another goroutine, and
+// that goroutine closes it. The connection stays open until both handles are closed.
+func Blocking(c Conn) (net.Conn, error) {
+	fd, err := unix.FcntlInt(uintptr(c.FD()), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	local, remote := c.Addrs()
+	return fileConn{os.NewFile(uintptr(fd), "socket"), net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)}, nil
+}
+
+// fileConn stands in for net.FileConn, which would replace the socket's keep-alive timers with Go's.
+type fileConn struct {
+	*os.File
+	local, remote net.Addr
+}
+
+func (c fileConn) LocalAddr() net.Addr  { return c.local }
+func (c fileConn) RemoteAddr() net.Addr { return c.remote }
