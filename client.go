@@ -48,22 +48,27 @@ type Config struct {
 // Protocol returns the value that Kafka's security.protocol would have.
 func (c Config) Protocol() string { return protocolName(c.TLS != nil, c.SASL != nil) }
 
-// String names the protocol and the mechanism. It keeps keys and credentials from being printed.
+// String names the protocol, the mechanism and the forward proxy. It keeps keys and credentials from being printed.
 func (c Config) String() string {
 	var brokers []string
 	for _, addr := range c.Brokers {
 		brokers = append(brokers, hostport.WithoutUserInfo(addr))
 	}
-	if c.SASL == nil {
-		return fmt.Sprintf("%s to %q", c.Protocol(), brokers)
+	var with, via string
+	if c.SASL != nil {
+		with = " with " + c.SASL.Name()
 	}
-	return fmt.Sprintf("%s with %s to %q", c.Protocol(), c.SASL.Name(), brokers)
+	if proxy := c.Via.String(); proxy != "" {
+		via = " via " + proxy
+	}
+	return fmt.Sprintf("%s%s to %q%s", c.Protocol(), with, brokers, via)
 }
 
 // GoString is [Config.String], so that %#v prints no secret either.
 func (c Config) GoString() string { return "klink.Config(" + c.String() + ")" }
 
 // Builder checks the settings, and returns the builder of their stack. Its links share TLS sessions.
+// The route is no part of a stack: beside [selector.WithBuilder], pass Via and ConnectTo to [selector.WithRoute].
 func (c Config) Builder() (channel.Builder, error) {
 	if err := c.check(); err != nil {
 		return nil, atConfig(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/netconn"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/socket/route"
 	"github.com/klink/klink/internal/socket/setups"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
@@ -36,20 +37,23 @@ var _ Conn = (*netconn.Conn)(nil)
 // Dialer opens secure links for another Kafka client, whose own TLS and SASL must be off. Get one from
 // [NewDialer], and set its fields before the first dial; it is then safe for concurrent use.
 type Dialer struct {
-	// Base opens the connection that TLS and SASL run over. Replace it for a proxy, a tunnel or remapped
-	// addresses; TLS still checks the broker's own name. Nil means a [net.Dialer].
+	// Base opens the connection that TLS and SASL run over. Replace it for a route that Via and ConnectTo cannot
+	// describe, such as an SSH client's. With Via it is given the proxy's address, and otherwise the broker's,
+	// after ConnectTo. TLS still checks the broker's own name. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
 
 	builder  channel.Builder
 	options  *selector.Options
+	route    *route.Route
 	recorder *stats.Recorder
 	dials    *atomic.Uint64
 	limiter  *setups.Limiter
 }
 
 // NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
-// uses Resolve, SetupTimeout, DeadPeerTimeout, CloseTimeout, the buffer sizes, Trace, Logger and CertificateExpiry; frames,
-// idle links and retries are the client's to manage. Set Logger or Trace, since many clients hide a failed dial behind a timeout.
+// uses Via, ConnectTo, Resolve, SetupTimeout, DeadPeerTimeout, CloseTimeout, the buffer sizes, Trace, Logger and
+// CertificateExpiry; frames, idle links and retries are the client's to manage. Set Logger or Trace, since many clients
+// hide a failed dial behind a timeout.
 func NewDialer(config Config) (*Dialer, error) {
 	config = config.watchingCertificate()
 	builder, err := config.Builder()
@@ -60,9 +64,13 @@ func NewDialer(config Config) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
+	checked, err := route.New(route.URL(options.Via), options.ConnectTo)
+	if err != nil {
+		return nil, err
+	}
 	recorder := stats.New(options.Trace, options.Logger, options.CertificateExpiry)
 	limiter := setups.NewLimiter(setups.DefaultLimits, options.SetupTimeout)
-	return &Dialer{builder: builder, options: &options, recorder: recorder, dials: new(atomic.Uint64), limiter: limiter}, nil
+	return &Dialer{builder: builder, options: &options, route: checked, recorder: recorder, dials: new(atomic.Uint64), limiter: limiter}, nil
 }
 
 // Dial is [Dialer.DialContext] without a context.
@@ -91,7 +99,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	failure := d.limiter.Run(ctx, addr, &clock, func(ctx context.Context) (failure *linkerr.Error) {
 		dialled = true
 		conn, failure = netconn.Dialer{
-			Base: d.Base, Resolve: d.options.Resolve, Builder: withClock(d.builder, &clock),
+			Base: d.Base, Route: d.route, Resolve: d.options.Resolve, Builder: withClock(d.builder, &clock),
 			DeadPeerTimeout: d.options.DeadPeerTimeout, CloseTimeout: d.options.CloseTimeout,
 			Buffers: socket.Buffers{Send: d.options.SendBuffer, Receive: d.options.ReceiveBuffer},
 		}.Dial(ctx, network, addr, record)

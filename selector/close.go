@@ -75,7 +75,7 @@ func (s *Selector) closeSocket(l *link) error {
 
 func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.dialing != nil {
-		l.dialing.lookup.Cancel()
+		l.dialing.cancel()
 		l.origin.endWatch()
 	}
 	if l.closing {

@@ -10,12 +10,14 @@ import (
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/socket/route"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
-// dialing is the state of a link from Connect until TCP is up.
+// dialing is the state of a link from Connect until TCP is up, and through a proxy until the tunnel is open.
 type dialing struct {
+	path route.Path
 	// startAt, unless zero, is the end of a backoff.
 	startAt time.Time
 	lookup  offload.Job[resolution]
@@ -24,9 +26,21 @@ type dialing struct {
 	trying netip.AddrPort
 	// giveUpAt leaves the untried addresses their share of the set-up time. It is zero for the last.
 	giveUpAt time.Time
+
+	// tunnel runs while a proxy is asked for the broker. Its goroutine alone reads and writes the socket.
+	tunnel offload.Job[*linkerr.Error]
+}
+
+// cancel ends the goroutines of a link that has ended.
+func (d *dialing) cancel() {
+	d.lookup.Cancel()
+	d.tunnel.Cancel()
 }
 
 func (d *dialing) status() transport.Status {
+	if d.tunnel.Running() {
+		return transport.Status{}
+	}
 	return transport.Status{Socket: transport.Write, Deadline: earliest(d.startAt, d.giveUpAt)}
 }
 
@@ -43,19 +57,26 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	if _, _, err := hostport.Split(addr); err != nil {
 		return err
 	}
+	if settings.routeErr != nil {
+		return settings.routeErr
+	}
 	s.startLookup(s.open(id, &origin{addr: addr, settings: settings}, time.Now()))
 	return nil
 }
 
 func (s *Selector) open(id string, from *origin, startAt time.Time) *link {
 	l := s.addLink(id, from.addr, channel.Resolving, &s.dialledBudget, startAt)
-	l.origin, l.dialing = from, new(dialing)
+	l.origin, l.dialing = from, &dialing{path: from.settings.route.To(from.addr)}
 	return l
 }
 
 // connect takes a link through Resolving and Connecting.
 func (s *Selector) connect(l *link, now time.Time) {
 	d := l.dialing
+	if d.tunnel.Running() {
+		s.finishTunnel(l, now)
+		return
+	}
 	if s.waitsToReconnect(l, now) {
 		return
 	}
@@ -69,7 +90,7 @@ func (s *Selector) connect(l *link, now time.Time) {
 			return
 		}
 		if found.err != nil {
-			l.channel.Fail(linkerr.From(found.err, linkerr.DNS), now)
+			l.channel.Fail(d.path.Explain(linkerr.From(found.err, linkerr.DNS)), now)
 			return
 		}
 		d.Untried = found.addrs
@@ -78,7 +99,9 @@ func (s *Selector) connect(l *link, now time.Time) {
 	for l.channel.State() == channel.Connecting && s.mayDial(l, now) {
 		connected, err := s.tryAddress(l, now)
 		if err == nil {
-			if connected {
+			if connected && d.path.HasProxy() {
+				s.startTunnel(l, now)
+			} else if connected {
 				s.connected(l, now)
 			}
 			return
@@ -86,7 +109,7 @@ func (s *Selector) connect(l *link, now time.Time) {
 		_ = s.closeSocket(l) // It never carried a byte.
 		d.Failed(fmt.Errorf("connect to %v: %w", d.trying, err))
 		if len(d.Untried) == 0 {
-			l.channel.Fail(d.Failure, now)
+			l.channel.Fail(d.path.Explain(d.Failure), now)
 		}
 	}
 }

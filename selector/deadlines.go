@@ -38,7 +38,7 @@ func (s *Selector) expire(l *link, now time.Time) {
 	case l.closing && !now.Before(l.closeBy):
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "the last sends had not gone out after %v", s.options.CloseTimeout), now)
 	case !l.readyBy.IsZero():
-		c.Fail(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout), now)
+		c.Fail(l.explainSetupTimeout(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout)), now)
 	default:
 		s.expireIdle(l, now)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/socket/route"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
 )
@@ -32,9 +33,15 @@ const (
 
 // Options tune a selector. The zero value of each field is its default.
 type Options struct {
-	// Resolve turns the address given to Connect into those to try, in order. Replace it to remap
-	// addresses; TLS still checks the name as given. It runs on a goroutine of its own, at every connect.
-	// Nil means [SystemResolve].
+	// Via, unless zero, is the forward proxy that every dialled link goes through. The proxy resolves the
+	// broker's name. See [ProxyURL].
+	Via Proxy
+	// ConnectTo maps a broker's host:port to the host:port to connect to in its place. With Via, the proxy is
+	// asked for the second address. TLS and SASL still see the broker's own name.
+	ConnectTo map[string]string
+	// Resolve turns the address that this machine connects to into those to try, in order. That address is the
+	// proxy's with Via, and otherwise the one given to Connect, after ConnectTo. TLS still checks the name as given.
+	// It runs on a goroutine of its own, at every connect. Nil means [SystemResolve].
 	Resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
 	// SetupTimeout bounds everything from Connect to Ready, except the time that a link waits behind other links to
 	// dial or to compute its handshake. The default is 10 s.
@@ -91,7 +98,9 @@ type Options struct {
 func CheckOptions(o Options) (Options, error) {
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
 	o.DeadPeerTimeout = cmp.Or(o.DeadPeerTimeout, socket.DefaultDeadPeerTimeout)
+	_, routeErr := route.New(route.URL(o.Via), o.ConnectTo)
 	err := cmp.Or(
+		routeErr,
 		socket.CheckDeadPeerTimeout(o.DeadPeerTimeout),
 		fillIn("SetupTimeout", &o.SetupTimeout, defaultSetupTimeout),
 		fillIn("CloseTimeout", &o.CloseTimeout, defaultCloseTimeout),
@@ -139,6 +148,16 @@ type LinkOption func(*linkSettings)
 type linkSettings struct {
 	builder channel.Builder
 	buffers socket.Buffers
+	// route is nil if routeErr is set.
+	route    *route.Route
+	routeErr error
+}
+
+// defaultSettings returns the settings of a link that has no LinkOption.
+func defaultSettings(builder channel.Builder, o Options) linkSettings {
+	settings := linkSettings{builder: builder, buffers: socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer}}
+	WithRoute(o.Via, o.ConnectTo)(&settings)
+	return settings
 }
 
 // WithBuilder gives the link another stack, so that one selector can hold several protocols and both roles.

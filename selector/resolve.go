@@ -28,9 +28,9 @@ type resolution struct {
 	err   error
 }
 
-// startLookup needs no goroutine for an IP address that no hook may remap.
+// startLookup looks up the first hop of the link's route. It needs no goroutine for an IP address that no hook may remap.
 func (s *Selector) startLookup(l *link) {
-	resolve, addr := s.options.Resolve, l.origin.addr
+	resolve, addr := s.options.Resolve, l.dialing.path.FirstHop()
 	if resolve == nil {
 		if literal, err := netip.ParseAddrPort(addr); err == nil {
 			l.dialing.Untried = []netip.AddrPort{literal}

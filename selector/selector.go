@@ -90,7 +90,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	}
 	s := &Selector{
 		options:   options,
-		defaults:  linkSettings{builder, socket.Buffers{Send: options.SendBuffer, Receive: options.ReceiveBuffer}},
+		defaults:  defaultSettings(builder, options),
 		poller:    p,
 		recorder:  stats.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,

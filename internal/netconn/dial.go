@@ -11,6 +11,7 @@ import (
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/socket"
+	"github.com/klink/klink/internal/socket/route"
 	"github.com/klink/klink/internal/stats"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
@@ -20,6 +21,8 @@ import (
 type Dialer struct {
 	// Base opens the real connection. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Route says which address Resolve and Base are given. It may be nil.
+	Route *route.Route
 	// Resolve, if nil, leaves a name to Base, since a proxy may be the only one to know it.
 	Resolve hostport.Resolver
 	Buffers socket.Buffers
@@ -45,7 +48,7 @@ func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.St
 	c.mu.Lock()
 	defer c.mu.Unlock() // The hooks below may run under it, since they cannot reach c yet.
 	if raw, err := d.connect(ctx, network, addr, c); err != nil {
-		c.channel.Fail(unlessInterrupted(ctx, err), time.Now())
+		c.channel.Fail(err, time.Now())
 	} else {
 		c.setUp(ctx, raw, d.Builder)
 	}
@@ -72,6 +75,35 @@ func (d Dialer) connect(ctx context.Context, network, addr string, c *Conn) (net
 	if _, _, err := hostport.Split(addr); err != nil {
 		return nil, err
 	}
+	path := d.Route.To(addr)
+	raw, err := d.reach(ctx, network, path.FirstHop(), c)
+	if err != nil {
+		return nil, explainHop(ctx, path, err)
+	}
+	if !path.HasProxy() {
+		return raw, nil
+	}
+	failure := path.Tunnel(ctx, raw)
+	if failure == nil {
+		return raw, nil
+	}
+	_ = raw.Close() // Tunnel may have closed it already.
+	if ctx.Err() != nil {
+		return nil, explainHop(ctx, path, failure)
+	}
+	return nil, failure
+}
+
+// explainHop names the first hop of path in a failure, unless the caller has given up.
+func explainHop(ctx context.Context, path route.Path, err error) error {
+	if err = unlessInterrupted(ctx, err); errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	return path.Explain(linkerr.From(err, linkerr.Unreachable))
+}
+
+// reach looks up the first hop of a route, and connects to it.
+func (d Dialer) reach(ctx context.Context, network, addr string, c *Conn) (net.Conn, error) {
 	if d.Resolve == nil {
 		raw, err := d.open(ctx, time.Time{}, network, addr)
 		if err != nil {
