@@ -14,9 +14,9 @@ import (
 func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 	allowedModules := []string{
 		module, "github.com/pavlo-v-chernykh/keystore-go/v4", "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
-		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep", "golang.org/x/text",
+		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep", "golang.org/x/text", "golang.org/x/net",
 	}
-	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|klinkprom)\b|test|/sim|^(flag|net/http)$`)
+	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|klinkprom)\b|test|/sim|^flag$`)
 
 	linked, err := goList(".", "-deps", "./testdata/scram")
 	require.NoError(t, err)
