@@ -65,6 +65,7 @@ func (l *loader) load() (klink.Config, error) {
 		return klink.Config{}, place{}.errorf("the dialect is %q, and must be %s or %s", l.dialect, Java, Librdkafka)
 	}
 	config := klink.Config{Brokers: l.brokers(), ClientID: l.clientID(), Options: l.selectorOptions()}
+	config.Via, config.ConnectTo = l.route()
 	l.source.brokers = slices.Clone(config.Brokers)
 	protocol := l.oneOf(protocolKey, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	if protocol == "SSL" || protocol == "SASL_SSL" {
