@@ -20,6 +20,9 @@ var symptoms = []linkerr.Cause{
 // diagnose returns the link's failure in the light of what the port speaks. The listener is nil if unknown.
 func (c *check) diagnose(listener *Listener) *linkerr.Error {
 	failure := *c.link.Failure
+	if onRoute := c.routeFailure(); onRoute != nil {
+		return onRoute
+	}
 	if slices.Contains(symptoms, failure.Cause) {
 		if finding := c.finding(listener); finding != nil {
 			return finding.At(c.link.Addr, failure.Stage)
