@@ -14,6 +14,7 @@ import (
 
 type probeFlags struct {
 	settings settingsFlags
+	route    routeFlags
 	options  probe.Options
 	json     bool
 }
@@ -43,6 +44,7 @@ func newProbeCommand() *cobra.Command {
 	set.StringArrayVarP(&flags.settings.servers, "bootstrap-server", "b", nil, "connect to `HOST:PORT,...` in place of bootstrap.servers")
 	set.StringVarP(&flags.settings.file, "command-config", "F", "", "read Java or librdkafka settings from `FILE`")
 	set.StringArrayVarP(&flags.settings.overrides, "property", "X", nil, "set `key=value`, over the file; may be repeated")
+	flags.route.register(command)
 	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
 	set.BoolVar(&flags.options.Renew, "renew", false, "renew each SASL session once (KIP-368)")
@@ -60,6 +62,7 @@ func runProbe(command *cobra.Command, flags probeFlags) error {
 	if err != nil {
 		return err
 	}
+	flags.route.override(command, overrides)
 	ctx, cancel := context.WithTimeout(command.Context(), flags.options.Timeout)
 	defer cancel()
 

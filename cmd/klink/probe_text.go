@@ -26,7 +26,7 @@ type probePrinter struct {
 func newProbePrinter(out io.Writer) probePrinter { return probePrinter{printer{out}, paletteFor(out)} }
 
 func (p probePrinter) report(config klink.Config, report probe.Report) {
-	p.line("Probing with %s.", config.Protocol())
+	p.line("Probing with %s%s.", config.Protocol(), viaPhrase(config))
 	p.warnings(report.Warnings)
 	failed := 0
 	for _, link := range report.Links {
