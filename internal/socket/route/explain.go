@@ -47,7 +47,7 @@ func (p Path) explainRefusal(r refusal) *linkerr.Error {
 	case notAProxy:
 		failure.Retriable, failure.Hint = false, hint("check that %v is a forward proxy, with this scheme and this port")
 	case proxyError:
-		failure.Hint = hint("check that the proxy %v can resolve and reach that address; its log has the reason")
+		failure.Hint = hint("check that the proxy %v can resolve and reach that address, and that something listens there; the proxy's log has the reason")
 	case targetRefused:
 		failure.Cause, failure.Hint = linkerr.Refused, hint("the proxy %v works, and nothing listens at that address: check the port, and that the broker is running")
 	case targetUnreachable:

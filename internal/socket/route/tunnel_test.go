@@ -97,7 +97,7 @@ func TestEachAnswerOfAProxyHasItsCause(t *testing.T) {
 		{viaHTTP, http("302"), linkerr.RouteFailed, false, "is a forward proxy"},
 		{viaHTTP, http("501"), linkerr.RouteFailed, false, "is a forward proxy"},
 		{viaHTTP, http("429"), linkerr.RouteFailed, true, "Too Many Requests"},
-		{viaHTTP, http("503"), linkerr.RouteFailed, true, "its log has the reason"},
+		{viaHTTP, http("503"), linkerr.RouteFailed, true, "log has the reason"},
 		{viaHTTP, http("502"), linkerr.Unreachable, true, "the broker is running"},
 		{viaHTTP, http("504"), linkerr.Unreachable, true, "the broker is running"},
 		{viaHTTP, "4711!\r\n", linkerr.RouteFailed, false, "other than HTTP"},
