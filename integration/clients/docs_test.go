@@ -10,9 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The manual's functions that need no broker are run by the root package's tests, in their own words.
-var _, _ = throughSOCKS5, remap
-
 func TestTheManualShowsTheCodeThatIsCompiled(t *testing.T) {
 	matches := func(path, pattern string) (found []string) {
 		text, err := os.ReadFile(path)

@@ -1,14 +1,11 @@
 package clients
 
 import (
-	"context"
 	"log/slog"
-	"net"
 
 	"github.com/IBM/sarama"
 	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/net/proxy"
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/config"
@@ -53,21 +50,4 @@ func kafkaGoReader(dialer *klink.Dialer, brokers []string, topic string) *kafka.
 		Topic:   topic,
 		Dialer:  &kafka.Dialer{DialFunc: dialer.DialContext},
 	})
-}
-
-func throughSOCKS5(dialer *klink.Dialer, proxyAddr string) error {
-	socks, err := proxy.SOCKS5("tcp", proxyAddr, nil, proxy.Direct)
-	if err == nil {
-		dialer.Base = socks.(proxy.ContextDialer).DialContext
-	}
-	return err
-}
-
-func remap(dialer *klink.Dialer, tunnels map[string]string) {
-	dialer.Base = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		if tunnel, ok := tunnels[addr]; ok {
-			addr = tunnel
-		}
-		return new(net.Dialer).DialContext(ctx, network, addr)
-	}
 }
