@@ -19,6 +19,9 @@ var symptoms = []linkerr.Cause{
 
 // diagnose returns the link's failure in the light of what the port speaks. The listener is nil if unknown.
 func (c *check) diagnose(listener *Listener) *linkerr.Error {
+	if onRoute := c.routeFailure(); onRoute != nil {
+		return onRoute
+	}
 	failure := *c.link.Failure
 	if listener == nil && c.survey != nil && c.survey.stranger != nil && !c.talk.isKafka && c.ranItsCourse() {
 		return notKafka(c.survey.stranger, showedChain(c.link.Peer.TLS)).At(c.link.Addr, failure.Stage)

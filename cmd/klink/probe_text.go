@@ -24,7 +24,7 @@ type probePrinter struct {
 func newProbePrinter(out io.Writer) probePrinter { return probePrinter{printer{out}, paletteFor(out)} }
 
 func (p probePrinter) report(config klink.Config, report probe.Report) {
-	p.line("Probing with %s.", config.Protocol())
+	p.line("Probing with %s%s.", config.Protocol(), viaPhrase(config))
 	for _, certificate := range report.ClientCertificates {
 		p.line("Our key store has %s, %s.", certificate.Subject, timeLeft(certificate))
 	}
