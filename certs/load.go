@@ -12,6 +12,9 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
+// ErrNoKey is in the error for a key store that has no private key.
+var ErrNoKey = keystore.ErrNoKey
+
 // plan is the files that make one half of the material, and how to load them. It has no origins if that half is not set.
 type plan struct {
 	origins []origin
@@ -75,7 +78,14 @@ func planTrust(config Config) (plan, error) {
 		return plan{}, err
 	}
 	trust.mayBeDirectory = true
-	return plan{origins: []origin{trust}, load: func(files []file) (Material, error) { return loadTrust(trust, files) }}, nil
+	origins := []origin{trust}
+	extra, err := newOrigin("ExtraTrust", "trust store", config.ExtraTrust)
+	if err != nil {
+		return plan{}, err
+	} else if extra.isSet() {
+		origins = append(origins, extra)
+	}
+	return plan{origins: origins, load: func(files []file) (Material, error) { return loadTrust(trust, files) }}, nil
 }
 
 func loadTrust(trust origin, files []file) (Material, error) {
@@ -86,7 +96,7 @@ func loadTrust(trust origin, files []file) (Material, error) {
 		store, err := f.parse(&budget)
 		switch {
 		case err != nil && f.member == "":
-			return Material{}, trust.fault(err)
+			return Material{}, f.fault(err)
 		case err != nil:
 			warnings = append(warnings, fmt.Sprintf("%s is left out: %v", f.member, err))
 			continue

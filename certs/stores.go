@@ -66,6 +66,8 @@ type Config struct {
 	KeyPassword string
 	// TrustStore has the CAs that replace the system's. Its Path may be a directory.
 	TrustStore Source
+	// ExtraTrust has CAs that are trusted beside those of TrustStore. Without a TrustStore it is unused.
+	ExtraTrust Source
 }
 
 // String gives the paths, and neither content nor passwords.
@@ -78,11 +80,11 @@ func (c Config) GoString() string { return "certs.Config(" + c.String() + ")" }
 
 func (c Config) equal(other Config) bool {
 	return c.KeyStore.equal(other.KeyStore) && c.Chain.equal(other.Chain) && c.TrustStore.equal(other.TrustStore) &&
-		c.KeyPassword == other.KeyPassword
+		c.ExtraTrust.equal(other.ExtraTrust) && c.KeyPassword == other.KeyPassword
 }
 
 func (c Config) clone() Config {
-	for _, source := range []*Source{&c.KeyStore, &c.Chain, &c.TrustStore} {
+	for _, source := range []*Source{&c.KeyStore, &c.Chain, &c.TrustStore, &c.ExtraTrust} {
 		source.Content = bytes.Clone(source.Content)
 	}
 	return c
@@ -117,7 +119,7 @@ type Stores struct {
 // Open loads the stores. Its error is a [*SourceError].
 func Open(config Config) (*Stores, error) {
 	config = config.clone()
-	canChange := config.KeyStore.Path != "" || config.Chain.Path != "" || config.TrustStore.Path != ""
+	canChange := config.KeyStore.Path != "" || config.Chain.Path != "" || config.TrustStore.Path != "" || config.ExtraTrust.Path != ""
 	return open(func() (Config, error) { return config, nil }, canChange)
 }
 
@@ -145,7 +147,7 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 		// Each is loaded by itself, so that a broken key store cannot keep a removed CA trusted.
 		now := time.Now()
 		newKeys := keys.refresh(Config{KeyStore: config.KeyStore, Chain: config.Chain, KeyPassword: config.KeyPassword}, now)
-		newTrust := trust.refresh(Config{TrustStore: config.TrustStore}, now)
+		newTrust := trust.refresh(Config{TrustStore: config.TrustStore, ExtraTrust: config.ExtraTrust}, now)
 		if newKeys || newTrust {
 			material = &Material{
 				Identities: keys.good.Identities,
@@ -178,7 +180,7 @@ var noMaterial = &Material{}
 
 // SourceError is why a store cannot be used.
 type SourceError struct {
-	// Field is the one of [Config] at fault: "KeyStore", "Chain", "KeyPassword" or "TrustStore".
+	// Field is the one of [Config] at fault: "KeyStore", "Chain", "KeyPassword", "TrustStore" or "ExtraTrust".
 	// It is empty if the function given to [OpenFrom] has failed.
 	Field string
 	Err   error
