@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,14 +21,14 @@ type certificateRequest struct {
 	withheld string
 }
 
-// choose picks as crypto/tls would: the first certificate that the server can accept, or else none.
+// choose picks the first certificate that the server can accept, or else none.
 func (r *certificateRequest) choose(request *tls.CertificateRequestInfo, held []tls.Certificate) *tls.Certificate {
 	var issuers []string
 	for i := range held {
 		if len(held[i].Certificate) == 0 {
 			continue
 		}
-		if request.SupportsCertificate(&held[i]) == nil {
+		if request.SupportsCertificate(&held[i]) == nil || isTrustedItself(request, &held[i]) {
 			r.sent = true
 			return &held[i]
 		}
@@ -44,6 +45,16 @@ func (r *certificateRequest) choose(request *tls.CertificateRequestInfo, held []
 			listed(issuers), listed(wanted))
 	}
 	return &tls.Certificate{}
+}
+
+// isTrustedItself reports whether the server lists the certificate's own subject. A broker does so if its trust
+// store has that certificate in place of the CA. crypto/tls looks only for the issuers.
+func isTrustedItself(request *tls.CertificateRequestInfo, held *tls.Certificate) bool {
+	leaf, err := x509.ParseCertificate(held.Certificate[0])
+	anyIssuer := *request
+	anyIssuer.AcceptableCAs = nil
+	return err == nil && anyIssuer.SupportsCertificate(held) == nil &&
+		slices.ContainsFunc(request.AcceptableCAs, func(name []byte) bool { return slices.Equal(name, leaf.RawSubject) })
 }
 
 func (r *certificateRequest) explain(alert error) *linkerr.Error {
