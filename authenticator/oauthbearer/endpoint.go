@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// errorCodes are those of RFC 6749. No other text from an endpoint is shown, since it may repeat the request.
+// errorCodes are those of RFC 6749. No other code is shown, since it may repeat the request.
 var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant unauthorized_client
 	unsupported_grant_type invalid_scope access_denied server_error temporarily_unavailable`)
 
@@ -49,9 +50,13 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 		return Source{err: errors.New("the client's id and secret must not be empty")}
 	case endpoint.Timeout < 0:
 		return Source{err: errors.New("the token endpoint's timeout is negative")}
-	case !endpoint.Unescaped:
+	}
+	plainSecret := secret
+	if !endpoint.Unescaped {
 		clientID, secret = url.QueryEscape(clientID), url.QueryEscape(secret)
 	}
+	basic := base64.StdEncoding.EncodeToString([]byte(clientID + ":" + secret))
+	withoutSecrets := filterFor(target, basic, plainSecret, secret)
 	form := url.Values{"grant_type": {"client_credentials"}}
 	if endpoint.Scope != "" {
 		form.Set("scope", endpoint.Scope)
@@ -78,8 +83,22 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 			return token{}, unreachable(target, err, redact.Password(secret))
 		}
 		defer response.Body.Close()
-		return readReply(response, asked)
+		return readReply(response, asked, withoutSecrets)
 	}}
+}
+
+// filterFor keeps the secrets out of an endpoint's text. A value in the URL's query counts as a secret too.
+func filterFor(target *url.URL, secrets ...string) redact.Filter {
+	const shortestSecret = 6 // A shorter value, as in v=2, would match most texts.
+	for _, values := range target.Query() {
+		secrets = append(secrets, slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })...)
+	}
+	return func(text string) string {
+		for _, secret := range secrets {
+			text = redact.Token(secret)(text)
+		}
+		return text
+	}
 }
 
 // checkURL does not quote the URL, which may hold a secret.
@@ -113,19 +132,20 @@ func unreachable(target *url.URL, err error, withoutSecret redact.Filter) error 
 	return transientError{failure}
 }
 
-func readReply(response *http.Response, asked time.Time) (token, error) {
+func readReply(response *http.Response, asked time.Time, withoutSecrets redact.Filter) (token, error) {
 	var reply struct {
 		AccessToken string      `json:"access_token"`
 		IDToken     string      `json:"id_token"`
 		ExpiresIn   json.Number `json:"expires_in"`
 		Error       string      `json:"error"`
+		Description string      `json:"error_description"`
 	}
 	body, err := limited.Read(response.Body, maxReadSize)
 	isJSON := json.Unmarshal(body, &reply) == nil
 	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
 	switch {
 	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated, reply.Error != "" && bearer == "":
-		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error)}
+		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error, withoutSecrets(reply.Description))}
 	case errors.Is(err, limited.TooLargeError(maxReadSize)):
 		return token{}, fmt.Errorf("the token endpoint's reply cannot be read: %w", err)
 	case err != nil:
@@ -140,10 +160,14 @@ func readReply(response *http.Response, asked time.Time) (token, error) {
 	return newToken(bearer, expiry)
 }
 
-func endpointRefusal(status int, code string) error {
+// endpointRefusal shows the start of description, which must hold no secret.
+func endpointRefusal(status int, code, description string) error {
 	answer := strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))
 	if slices.Contains(errorCodes, code) {
 		answer += ": " + code
+	}
+	if description != "" {
+		answer += fmt.Sprintf(": %.300q", description)
 	}
 	failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the token endpoint answered %s", answer)
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/text/redact"
 )
 
 // FuzzMessages takes its input for a client's message, a server's challenge, a JWT, and a token endpoint's URL and reply.
@@ -106,7 +107,7 @@ func checkTokens(t *testing.T, text string) {
 	}
 	check(newToken(text, time.Time{}))
 	for _, status := range []int{http.StatusOK, http.StatusBadRequest} {
-		got, err := readReply(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}, time.Unix(1e9, 0))
+		got, err := readReply(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}, time.Unix(1e9, 0), redact.Token("hunter2"))
 		require.True(t, err != nil || status == http.StatusOK)
 		check(got, err)
 	}

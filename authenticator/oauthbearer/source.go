@@ -95,7 +95,7 @@ func TokenSource(source oauth2.TokenSource) Source {
 	return From(func(context.Context) (string, time.Time, error) {
 		fetched, err := source.Token()
 		if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && reply.Response != nil {
-			err = endpointRefusal(reply.Response.StatusCode, reply.ErrorCode)
+			err = endpointRefusal(reply.Response.StatusCode, reply.ErrorCode, "") // The source's secret is unknown, so it cannot be blanked.
 		}
 		switch {
 		case err != nil:
