@@ -6,13 +6,16 @@
 //	sel, err := klink.NewSelector(cfg)
 //
 // It knows PLAIN and SCRAM; [WithMechanism] adds others. Producer and consumer keys are ignored. A setting
-// that would tighten security and that klink cannot honour is an error.
+// that would tighten security and that klink cannot honour is an error. So are settings that ask for security
+// and would give PLAINTEXT links; those of Spring, Connect and MirrorMaker need [WithPrefix].
 //
 // Every error is a [*linkerr.Error] with the cause config. It gives the file, line and key, never a secret.
 package config
 
 import (
 	"io"
+	"os"
+	"strings"
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/internal/limited"
@@ -46,8 +49,25 @@ func Read(r io.Reader, options ...Option) (klink.Config, error) {
 
 // FromMap is [Load] for keys and values, in which a properties file's escapes mean nothing.
 func FromMap(values map[string]string, options ...Option) (klink.Config, error) {
+	return fromValues(values, collect(options))
+}
+
+// FromEnv is [FromMap] for the environment variables that start with prefix. With the prefix "KAFKA_",
+// KAFKA_SECURITY_PROTOCOL is security.protocol. The prefix works as in [WithPrefix], and replaces that option.
+func FromEnv(prefix string, options ...Option) (klink.Config, error) {
 	chosen := collect(options)
+	chosen.scope = scope{prefix: prefix, environment: true}
+	values := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		values[name] = value
+	}
+	return fromValues(values, chosen)
+}
+
+func fromValues(values map[string]string, chosen options) (klink.Config, error) {
 	given := mapEntries(values, false)
+	chosen.scope.apply(given)
 	return newSource("", nil, chosen.dialectOf(given), given, chosen).firstLoader().load()
 }
 

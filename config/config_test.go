@@ -30,7 +30,7 @@ func TestBrokers(t *testing.T) {
 		"bootstrap.servers=a:1 , SASL_SSL://b:2,[::1]:3,a:1,": {"a:1", "b:2", "[::1]:3"},
 		"metadata.broker.list=a b:2,[::1]":                    {"a:9092", "b:2", "[::1]:9092"},
 	} {
-		cfg := read(t, text)
+		cfg := read(t, useTLS+text)
 		assert.Equal(t, want, cfg.Brokers)
 		assert.Empty(t, cfg.Warnings)
 	}
@@ -132,7 +132,7 @@ func TestMisspeltSecurityKeyIsGivenTheNearestRealOne(t *testing.T) {
 		"sasl.user": "sasl.username", "tls.ca.location": "ssl.ca.location", "bootstrap.server": "bootstrap.servers",
 	} {
 		want := fmt.Sprintf("line 1: %s: is not a known key, and is ignored: the nearest is %s", key, nearest)
-		assert.Equal(t, []string{want}, read(t, key+"="+secret).Warnings)
+		assert.Equal(t, []string{want}, read(t, key+"="+secret+"\n"+useTLS).Warnings)
 	}
 }
 
@@ -142,13 +142,13 @@ func TestFailurePointsOutAMisspeltKey(t *testing.T) {
 }
 
 func TestProducerConsumerAndBrokerKeysAreIgnored(t *testing.T) {
-	assert.Empty(t, read(t, "acks=all\ngroup.id=g\nsession.timeout.ms=x\nenable.idempotence=true\nssl.client.auth=none\n"+
+	assert.Empty(t, read(t, useTLS+"acks=all\ngroup.id=g\nsession.timeout.ms=x\nenable.idempotence=true\nssl.client.auth=none\n"+
 		"group.protocol=consumer\nproducer.security.protocol=SSL\nschema.registry.ssl.truststore.location=${a:b}").Warnings)
 }
 
 func TestUnusedSecuritySettingsAreWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		"ssl.ca.location=x":                                    "line 1: ssl.ca.location: is unused: security.protocol is not set, so links are PLAINTEXT",
+		"ssl.key.password=x":                                   "line 1: ssl.key.password: is unused: security.protocol is not set, so links are PLAINTEXT",
 		useTLS + aliceLogin:                                    "line 2: sasl.jaas.config: is unused: security.protocol is SSL",
 		useTLS + "ssl.key.password=x":                          "line 2: ssl.key.password: is unused: it goes with a setting that is not in use",
 		useTLS + "security.protocol=PLAINTEXT":                 "line 2: security.protocol: replaces the value on line 1",
@@ -188,7 +188,7 @@ func TestKeyThatRunsOnIntoItsSecretIsCutShort(t *testing.T) {
 		"sasl.password: " + secret + "==": "sasl.password…", "sasl.pasword " + secret + "==": "sasl.pasword …",
 		"sasl.password" + secret + "==": "sasl.password…", "SASL.PASSWORD-" + secret + "=": "SASL.PASSWORD…",
 	} {
-		assert.Contains(t, strings.Join(read(t, kcat+line).Warnings, "\n"), "line 2: "+shown+": is not a known key")
+		assert.Contains(t, strings.Join(read(t, kcat+line+"\n"+useTLS).Warnings, "\n"), "line 2: "+shown+": is not a known key")
 		refusal(t, usePlain+kcat+line)
 	}
 	assert.Contains(t, read(t, "ssl.key.password"+secret).Warnings[0], "ssl.key.password…")

@@ -33,7 +33,7 @@ var kcatEscapes = strings.NewReplacer(`\:`, ":", `\=`, "=")
 var misreadUTF8 = regexp.MustCompile(`[\xc2-\xf4][\x80-\xbf]`)
 
 func (o options) dialectOf(given []*entry) Dialect {
-	return cmp.Or(o.dialect, shownBy(given), shownBy(mapEntries(o.overrides, true)), Java)
+	return cmp.Or(o.dialect, shownBy(selected(given)), shownBy(mapEntries(o.overrides, true)), Java)
 }
 
 // shownBy returns no dialect where every key is common to both.
@@ -47,10 +47,10 @@ func shownBy(given []*entry) Dialect {
 	return ""
 }
 
-// parse reads a file in both dialects, to choose one and to note the values on which they disagree.
-func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) {
-	java, javaErr := fileEntries(file, data, properties.ParseJava)
-	literal, literalErr := fileEntries(file, data, properties.ParseLiteral)
+// parseProperties reads a file in both dialects, to choose one and to note the values on which they disagree.
+func parseProperties(file string, data []byte, chosen options) (Dialect, []*entry, error) {
+	java, javaErr := fileEntries(file, data, properties.ParseJava, chosen.scope)
+	literal, literalErr := fileEntries(file, data, properties.ParseLiteral, chosen.scope)
 	dialect := chosen.dialectOf(slices.Concat(java, literal))
 	if dialect == Librdkafka {
 		markAmbiguous(literal, java, javaErr != nil)
@@ -67,7 +67,7 @@ func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) 
 	return dialect, java, javaErr
 }
 
-func fileEntries(file string, data []byte, read func([]byte) ([]properties.Entry, error)) ([]*entry, error) {
+func fileEntries(file string, data []byte, read parser, within scope) ([]*entry, error) {
 	parsed, err := read(data)
 	if err != nil {
 		reason, line := syntaxFault(err)
@@ -80,6 +80,7 @@ func fileEntries(file string, data []byte, read func([]byte) ([]properties.Entry
 		}
 		entries[i] = &entry{place: place{file: file, line: p.Line, key: p.Key}, value: p.Value}
 	}
+	within.apply(entries)
 	return entries, nil
 }
 
@@ -88,10 +89,10 @@ func fileEntries(file string, data []byte, read func([]byte) ([]properties.Entry
 func markAmbiguous(entries, other []*entry, otherFailed bool) {
 	otherValues := map[string]string{}
 	for _, e := range other {
-		otherValues[e.key] = e.value
+		otherValues[e.name()] = e.value
 	}
 	for _, e := range entries {
-		value, found := otherValues[e.key]
+		value, found := otherValues[e.name()]
 		if found && differ(e.key, e.value, value) || otherFailed && slices.Contains([]byte(e.value), '\\') {
 			e.ambiguous = true
 		}

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +17,12 @@ type place struct {
 	file string
 	line int
 	key  string
+	// spelling is the key as it was written, if it had a prefix or was a variable.
+	spelling string
 }
+
+// name returns the key as it was written.
+func (p place) name() string { return cmp.Or(p.spelling, p.key) }
 
 // String returns the likes of "client.properties:3: ssl.protocol".
 func (p place) String() string {
@@ -27,9 +34,9 @@ func (p place) String() string {
 		position = fmt.Sprintf("line %d", p.line)
 	}
 	if position == "" || p.key == "" {
-		return position + p.key
+		return position + p.name()
 	}
-	return position + ": " + p.key
+	return position + ": " + p.name()
 }
 
 // keyEnd is where a value may begin, in a key whose "=" is missing or mistyped.
@@ -37,8 +44,8 @@ var keyEnd = regexp.MustCompile(`(?i)password|passphrase|secret|[\s:"']`)
 
 // withoutValue is the place of an unknown key, which may have run on into a secret.
 func (p place) withoutValue() place {
-	if at := keyEnd.FindStringIndex(p.key); at != nil && at[1] < len(p.key) {
-		p.key = p.key[:at[1]] + "…"
+	if at := keyEnd.FindStringIndex(p.name()); at != nil && at[1] < len(p.name()) {
+		p.spelling = p.name()[:at[1]] + "…"
 	}
 	return p
 }
@@ -61,6 +68,12 @@ type entry struct {
 	files      []string
 	unresolved int
 	override   bool
+	// level says which of two entries for one thing counts: the higher. A longer prefix has a higher level.
+	level int
+	// endsInNewline names a file or a variable whose text replaced a reference, and ended in a newline.
+	endsInNewline string
+	// advice is for the hint of a failure that the value may have caused.
+	advice string
 	// ambiguous is set where the other dialect reads another value.
 	ambiguous bool
 	// used is set once the value has been read, and its references replaced.
@@ -69,10 +82,17 @@ type entry struct {
 	replacedBy string
 }
 
+// overrideLevel is above the level of any prefix.
+const overrideLevel = math.MaxInt
+
 func mapEntries(values map[string]string, override bool) []*entry {
 	var entries []*entry
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		entries = append(entries, &entry{place: place{key: trim(key)}, value: values[key], override: override})
+		e := &entry{place: place{key: trim(key)}, value: values[key], override: override}
+		if override {
+			e.level = overrideLevel
+		}
+		entries = append(entries, e)
 	}
 	return entries
 }

@@ -34,6 +34,8 @@ type snapshot struct {
 	revision uint64
 	// set has the keys that have a value, and the number of references in each that were left as written.
 	set map[string]int
+	// levels has the level of each key that has a value.
+	levels map[string]int
 	// locations has the values that are a path or a URL.
 	locations map[string]string
 	// files are the files of providers, and the JAAS file, that the values came from.
@@ -41,7 +43,7 @@ type snapshot struct {
 }
 
 func (in inputs) snapshot(l *loader) snapshot {
-	state := snapshot{set: map[string]int{}, locations: map[string]string{}}
+	state := snapshot{set: map[string]int{}, levels: map[string]int{}, locations: map[string]string{}}
 	var values []string
 	for _, key := range slices.Sorted(maps.Keys(in.keys)) {
 		e := l.entries[key]
@@ -54,7 +56,7 @@ func (in inputs) snapshot(l *loader) snapshot {
 			state.files = append(state.files, e.files...)
 		}
 		if values = append(values, key, value); value != "" {
-			state.set[key] = e.unresolved
+			state.set[key], state.levels[key] = e.unresolved, e.level
 		}
 		if strings.HasSuffix(key, ".location") || strings.HasSuffix(key, ".url") {
 			state.locations[key] = value
@@ -78,6 +80,10 @@ func (before snapshot) checkWhole(l *loader, now snapshot) error {
 		// A missing trust store, for one, would leave the system's CAs trusted.
 		if l.written(key) == "" {
 			return l.errorf(key, "no longer has a value")
+		}
+		// A producer, for one, would log in as the worker.
+		if l.entries[key].level < before.levels[key] {
+			return l.errorf(key, "is no longer set under the prefix that it had")
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(now.set)) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/internal/keys"
 	"github.com/klink/klink/config/internal/suites"
 	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/hostport"
@@ -56,7 +57,7 @@ func FuzzRead(f *testing.F) {
 func readOffline(t *testing.T, text string) string {
 	java, _ := properties.ParseJava([]byte(text))
 	literal, _ := properties.ParseLiteral([]byte(text))
-	if slices.ContainsFunc(slices.Concat(java, literal), func(e properties.Entry) bool { return strings.Contains(e.Key, "location") }) {
+	if slices.ContainsFunc(slices.Concat(java, literal), func(e properties.Entry) bool { return strings.Contains(keys.Fold(e.Key), "location") }) {
 		t.Skip("the settings name a file")
 	}
 	cfg, err := config.Read(strings.NewReader(text), config.WithoutProviders(), oauth.Option(), override("sasl.oauthbearer.token.endpoint.url", ""))

@@ -46,6 +46,12 @@ func (l *loader) parseInlineModule(text string) {
 		l.login.Module = module
 		return
 	}
+	if origin := l.entries[jaasKey].endsInNewline; origin != "" {
+		failure := l.errorf(jaasKey, "%s ends in a newline, which cannot stand between quotes", origin)
+		failure.Hint = "write the secret without the newline, as printf %s does and echo does not"
+		l.fail(failure)
+		return
+	}
 	reason, _ := syntaxFault(err)
 	failure := l.errorf(jaasKey, "%s", reason)
 	if !strings.Contains(text, ";") && l.login.place.line > 0 {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -37,12 +38,12 @@ type loader struct {
 func newLoader(from *source, given []*entry, readFile provider.ReadFile) *loader {
 	l := &loader{source: from, dialect: from.chosen.dialect, readFile: readFile, entries: map[string]*entry{}}
 	l.asked.keys = map[string]bool{}
-	all := slices.Concat(given, mapEntries(from.chosen.overrides, true))
+	all := slices.Concat(selected(given), mapEntries(from.chosen.overrides, true))
 	for i := range all {
 		e := new(*all[i])
 		all[i] = e
 		earlier := l.entries[e.key]
-		if earlier != nil && earlier.line > 0 && !e.override && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
+		if earlier != nil && earlier.line > 0 && earlier.level == e.level && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
 			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
 		}
 		l.entries[e.key], e.original = e, e.value
@@ -64,9 +65,13 @@ func (l *loader) load() (klink.Config, error) {
 	if l.dialect != Java && l.dialect != Librdkafka {
 		return klink.Config{}, place{}.errorf("the dialect is %q, and must be %s or %s", l.dialect, Java, Librdkafka)
 	}
+	l.checkPrefix()
 	config := klink.Config{Brokers: l.brokers(), ClientID: l.clientID(), Options: l.selectorOptions()}
 	l.source.brokers = slices.Clone(config.Brokers)
 	protocol := l.oneOf(protocolKey, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	if protocol == "PLAINTEXT" {
+		l.checkPlaintext()
+	}
 	if protocol == "SSL" || protocol == "SASL_SSL" {
 		l.setTLS(&config)
 	}
@@ -99,8 +104,8 @@ func (l *loader) placeOf(key string) place {
 
 func (l *loader) errorf(key, format string, args ...any) *linkerr.Error {
 	failure := l.placeOf(key).errorf(format, args...)
-	if e := l.entries[key]; e != nil && e.ambiguous {
-		failure.Hint = l.dialect.ambiguity(place{key: key})
+	if e := l.entries[key]; e != nil {
+		failure.Hint = cmp.Or(l.adviceOn(e, place{key: e.name()}), failure.Hint)
 	}
 	return failure
 }

@@ -1,22 +1,26 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/certs"
 )
 
 // Option changes how settings are loaded. A nil Option changes nothing.
 type Option func(*options)
 
 type options struct {
-	dialect     Dialect
-	overrides   map[string]string
-	jaasFile    string
-	noProviders bool
-	mechanisms  map[string]builder
+	dialect      Dialect
+	overrides    map[string]string
+	scope        scope
+	jaasFile     string
+	defaultTrust certs.Source
+	noProviders  bool
+	mechanisms   map[string]builder
 }
 
 type builder func(*loader) (authenticator.Mechanism, error)
@@ -26,6 +30,23 @@ type builder func(*loader) (authenticator.Mechanism, error)
 func WithOverrides(values map[string]string) Option {
 	values = maps.Clone(values)
 	return func(o *options) { maps.Copy(o.overrides, values) }
+}
+
+// WithPrefix reads the keys that start with prefix, such as "spring.kafka." in a Spring file, "producer." in a
+// Connect worker's, a cluster's alias in MirrorMaker 2's, or "KAFKA_" in a file of variables. Letter case and
+// separators do not matter in those keys. Overrides have no prefix. An empty prefix changes nothing.
+//
+// A prefix that ends in a kind of client, as "spring.kafka.producer." does, also reads the keys of the shorter
+// prefix. The key with the longer prefix wins. It is an error if no key is read.
+func WithPrefix(prefix string) Option {
+	return func(o *options) { o.scope.prefix = prefix }
+}
+
+// WithDefaultTrustStore names the CAs that replace the system's where the settings have no trust store, as
+// Java's system property javax.net.ssl.trustStore does. They apply to brokers and to a token endpoint.
+func WithDefaultTrustStore(store certs.Source) Option {
+	store.Content = bytes.Clone(store.Content)
+	return func(o *options) { o.defaultTrust = store }
 }
 
 // WithDialect forces a dialect, whatever keys the settings have.

@@ -90,7 +90,7 @@ func (l *loader) credentialKey(name string) string {
 		return jaasKey
 	case !inModule:
 		return key
-	case l.dialect == Java && !l.entries[key].override: // pick would not see a module from a JAAS file.
+	case l.dialect == Java && l.entries[key].level == 0: // pick would not see a module from a JAAS file.
 		l.entries[key].replacedBy = module.place.key
 		return jaasKey
 	}

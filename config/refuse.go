@@ -31,6 +31,7 @@ var tlsPlugIns = []unsupported{
 	}},
 	{"ssl.keystore.type", storeFormats, []string{"JKS", "PKCS12", "PEM"}},
 	{"ssl.truststore.type", storeFormats, []string{"JKS", "PKCS12", "PEM"}},
+	{"ssl.bundle", "klink does not read Spring's SSL bundles: name the trust store and the key store in their own keys", nil},
 	{"ssl.ca.certificate.stores", "klink cannot choose among Windows certificate stores", []string{"Root"}},
 }
 

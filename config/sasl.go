@@ -33,7 +33,7 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	if l.err != nil {
 		return nil
 	}
-	usedBefore := l.ambiguousInUse()
+	usedBefore := l.advisedInUse()
 	mechanism, err := build(l)
 	// A class that would have fetched the credentials explains their absence, so it is reported first.
 	if err == nil || name == "PLAIN" || strings.HasPrefix(name, "SCRAM-") {
@@ -45,9 +45,9 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	case mechanism == nil:
 		l.failf(key, "the builder given to WithMechanism returned no mechanism")
 	}
-	for _, e := range l.ambiguousInUse() {
+	for _, e := range l.advisedInUse() {
 		if !slices.Contains(usedBefore, e) {
-			return withAdvice(mechanism, l.dialect.ambiguity(e.place))
+			return withAdvice(mechanism, l.adviceOn(e, e.place))
 		}
 	}
 	return mechanism
@@ -77,8 +77,8 @@ func (l *loader) refuseMechanism(key, name string) {
 	}
 }
 
-func (l *loader) ambiguousInUse() []*entry {
-	return slices.DeleteFunc(slices.Clone(l.ordered), func(e *entry) bool { return !e.used || !e.ambiguous })
+func (l *loader) advisedInUse() []*entry {
+	return slices.DeleteFunc(slices.Clone(l.ordered), func(e *entry) bool { return !e.used || l.adviceOn(e, e.place) == "" })
 }
 
 // withAdvice adds to the hint of a refused login. A mechanism that is [authenticator.Rotating] stays so.

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/klink/klink/certs"
 )
 
 // Settings is what the builder given to [WithMechanism] may read. It is valid only until the builder
@@ -64,6 +66,9 @@ func (s Settings) JAASOptionNames() []string {
 func (s Settings) CheckLocalSecret(key, what string) error {
 	return s.read().checkLocalSecret(key, what)
 }
+
+// DefaultTrustStore returns the store given to [WithDefaultTrustStore]. A builder uses it in place of the system's CAs.
+func (s Settings) DefaultTrustStore() certs.Source { return s.read().source.chosen.defaultTrust }
 
 // Warnf adds a warning that starts with the file, the line and the key. The key need not be set. For a JAAS
 // option it is "sasl.jaas.config", which also stands for a JAAS file. Put no secret in the text.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -17,13 +18,15 @@ const (
 	keyPassword      = "ssl.key.password"
 	trustStoreKey    = "ssl.truststore.location"
 	trustPassword    = "ssl.truststore.password"
+	caPathKey        = "ssl.ca.location"
+	caTextKey        = "ssl.ca.pem"
 )
 
 // mayHoldSecret matches a path that has swallowed another setting, or that is really a key, in PEM or base64.
 var mayHoldSecret = regexp.MustCompile(`(?i)-----BEGIN|=|(password|passphrase|secret)[\s:]|[a-z0-9+/]{64}`)
 
 var (
-	trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, "ssl.ca.pem", "ssl.ca.location"}
+	trustKeys = []string{"ssl.truststore.certificates", trustStoreKey, caTextKey, caPathKey}
 	keyKeys   = []string{"ssl.keystore.key", keyStoreKey, "ssl.key.pem", "ssl.key.location"}
 	chainKeys = []string{"ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location"}
 )
@@ -31,11 +34,16 @@ var (
 // setStores opens the stores, and copies what they hold now into the TLS settings.
 func (l *loader) setStores(config *klink.Config) {
 	// Each is followed by itself, so that a broken key cannot keep a removed CA trusted.
-	trust, identity := follow(l, (*loader).trustStore), follow(l, (*loader).identity)
-	if l.err != nil || !isSet(trust.part) && !isSet(identity.part.KeyStore) {
+	trust, identity := follow(l, (*loader).trust), follow(l, (*loader).identity)
+	if l.err != nil || !isSet(trust.part.TrustStore) && !isSet(identity.part.KeyStore) {
 		return
 	}
 	stores, err := openStores(trust, identity)
+	if errors.Is(err, certs.ErrNoKey) && l.pick(keyKeys...) == keyStoreKey {
+		// Java takes such a store, and connects to a listener that asks for no certificate.
+		l.warnf(keyStoreKey, "%v, so no certificate is sent: if it is a trust store, name it in %s", err, trustStoreKey)
+		stores, err = openStores(trust, &follower[certs.Config]{})
+	}
 	var material *certs.Material
 	if err == nil {
 		material, err = stores.Current()
@@ -50,11 +58,11 @@ func (l *loader) setStores(config *klink.Config) {
 	}
 }
 
-func openStores(trust *follower[certs.Source], identity *follower[certs.Config]) (*certs.Stores, error) {
+func openStores(trust, identity *follower[certs.Config]) (*certs.Stores, error) {
 	current := func() (certs.Config, error) {
 		settings, _, identityErr := identity.current()
-		trustStore, _, trustErr := trust.current()
-		settings.TrustStore = trustStore
+		trusted, _, trustErr := trust.current()
+		settings.TrustStore, settings.ExtraTrust = trusted.TrustStore, trusted.ExtraTrust
 		return settings, cmp.Or(identityErr, trustErr)
 	}
 	if trust.canChange || identity.canChange {
@@ -64,11 +72,23 @@ func openStores(trust *follower[certs.Source], identity *follower[certs.Config])
 	return certs.Open(settings)
 }
 
-func (l *loader) trustStore() certs.Source {
+// trust returns the settings of the trusted CAs. As in librdkafka, ssl.ca.pem adds to ssl.ca.location.
+func (l *loader) trust() certs.Config {
 	key := l.pick(trustKeys...)
+	both := l.written(caPathKey) != "" && l.written(caTextKey) != "" && l.entries[caPathKey].level == l.entries[caTextKey].level
+	switch {
+	case !both || key != caPathKey && key != caTextKey:
+		return certs.Config{TrustStore: l.trustStore(key)}
+	case l.get(caPathKey) == "probe": // librdkafka looks for the system's CAs only if it has no others.
+		return certs.Config{TrustStore: l.trustStore(caTextKey)}
+	}
+	return certs.Config{TrustStore: l.trustStore(caPathKey), ExtraTrust: l.store(caTextKey)}
+}
+
+func (l *loader) trustStore(key string) certs.Source {
 	source := l.store(key)
 	switch {
-	case key == "ssl.ca.location" && source.Path == "probe":
+	case key == caPathKey && source.Path == "probe":
 		return certs.Source{}
 	case key == trustStoreKey:
 		source.Password = l.get(trustPassword)
@@ -78,6 +98,9 @@ func (l *loader) trustStore() certs.Source {
 	}
 	if l.written(trustPassword) != "" {
 		l.failf(trustPassword, "is set without %s, so the system's CAs would be trusted instead", trustStoreKey)
+	}
+	if isSet(l.source.chosen.defaultTrust) {
+		return l.source.chosen.defaultTrust
 	}
 	for _, empty := range trustKeys {
 		if l.entries[empty] != nil && l.written(empty) == "" {
@@ -125,11 +148,26 @@ func (l *loader) store(key string) certs.Source {
 		return certs.Source{}
 	case !strings.HasSuffix(key, ".location"):
 		return certs.Source{Content: []byte(value)}
-	case mayHoldSecret.MatchString(value) && !exists(value):
+	case strings.HasPrefix(value, "classpath:"):
+		l.failf(key, "names a resource on Java's class path, which klink cannot search: give the path of the file")
+	case mayHoldSecret.MatchString(value) && !exists(withoutFileScheme(value)):
 		// The error for a missing file would show the secret as its path.
 		l.failf(key, "must be a path, and no file has this one: it may hold a key, or another setting after a backslash at the end of the line")
 	}
-	return certs.Source{Path: value}
+	return certs.Source{Path: withoutFileScheme(value)}
+}
+
+// withoutFileScheme returns the path of a location as Spring writes it, such as file:/etc/ca.jks or file:///C:/ca.jks.
+func withoutFileScheme(location string) string {
+	path, isURL := strings.CutPrefix(location, "file:")
+	if !isURL {
+		return location
+	}
+	path = strings.TrimPrefix(path, "//")
+	if rest := strings.TrimPrefix(path, "/"); filepath.VolumeName(rest) != "" {
+		return rest
+	}
+	return cmp.Or(path, location) // An empty path would leave the system's CAs trusted.
 }
 
 func exists(path string) bool {
@@ -147,6 +185,13 @@ func (l *loader) failStore(err error) {
 		switch fault.Field {
 		case "TrustStore":
 			key, passwords = l.pick(trustKeys...), []string{trustPassword}
+			if l.written(key) == "" {
+				l.fail(place{key: "the default trust store (javax.net.ssl.trustStore)"}.errorf("%w", err))
+			} else if key == caTextKey && l.entries[caPathKey] != nil && l.entries[caPathKey].used && l.get(caPathKey) != "probe" {
+				key = caPathKey
+			}
+		case "ExtraTrust":
+			key, passwords = caTextKey, nil
 		case "Chain":
 			key, passwords = l.pick(chainKeys...), nil
 		case "KeyPassword":
@@ -155,8 +200,8 @@ func (l *loader) failStore(err error) {
 	}
 	failure := l.errorf(key, "%w", err)
 	for _, password := range passwords {
-		if e := l.entries[password]; e != nil && e.used && e.ambiguous {
-			failure.Hint = l.dialect.ambiguity(e.place)
+		if e := l.entries[password]; e != nil && e.used {
+			failure.Hint = cmp.Or(l.adviceOn(e, e.place), failure.Hint)
 		}
 	}
 	l.fail(failure)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -41,6 +42,8 @@ func (l *loader) lookup(key string) (string, bool) {
 		if l.dialect == Java || !isSecret {
 			e.value = trim(e.value)
 		}
+		e.endsInNewline = expansion.EndsInNewline
+		l.reviewValue(e)
 	}
 	return e.value, true
 }
@@ -50,7 +53,7 @@ func (l *loader) get(key string) string {
 	return value
 }
 
-// pick returns which of several names for one thing counts: an override, or else the first that is set,
+// pick returns which of several names for one thing counts: the first that is set at the highest level,
 // looking from the left in Java's dialect and from the right in librdkafka's. With none, it is the first.
 func (l *loader) pick(names ...string) string {
 	if l.dialect == Librdkafka {
@@ -61,7 +64,7 @@ func (l *loader) pick(names ...string) string {
 	if len(set) == 0 {
 		return names[0]
 	}
-	picked := set[max(0, slices.IndexFunc(set, func(key string) bool { return l.entries[key].override }))]
+	picked := slices.MaxFunc(set, func(a, b string) int { return cmp.Compare(l.entries[a].level, l.entries[b].level) })
 	for _, key := range set {
 		if key != picked {
 			l.entries[key].replacedBy = picked

@@ -90,6 +90,8 @@ func transportFor(s config.Settings) (http.RoundTripper, error) {
 	}
 	key := s.Pick("https.ca.location", "https.ca.pem")
 	switch value := s.Get(key); {
+	case value == "" && settings.TrustStore.Path == "" && len(settings.TrustStore.Content) == 0 && settings.TrustStore.Password == "":
+		key, settings.TrustStore = jaasKey, s.DefaultTrustStore()
 	case value == "" || value == "probe":
 		key = jaasKey
 	case key == "https.ca.pem":

@@ -1,5 +1,5 @@
 // Package properties reads the two formats in which Kafka clients keep their settings:
-// Java's, with [ParseJava], and that of librdkafka's tools, with [ParseLiteral].
+// Java's, with [ParseJava], and that of librdkafka's tools, with [ParseLiteral]. [ParseVariables] reads environment variables.
 //
 // Time and memory are linear in the input, which the caller limits to [MaxSize]. No error quotes the input.
 package properties

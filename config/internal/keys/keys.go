@@ -12,7 +12,7 @@ var (
 		strings.Fields("security.protocol sasl.mechanism"),
 		under("ssl.", "cipher.suites endpoint.identification.algorithm key.password keystore.location keystore.password"),
 		under("sasl.kerberos.", "service.name kinit.cmd min.time.before.relogin"),
-		under("sasl.oauthbearer.", "token.endpoint.url access.token scope client.credentials.client.id client.credentials.client.secret"),
+		under("sasl.oauthbearer.", "token.endpoint.url access.token scope sub.claim.name client.credentials.client.id client.credentials.client.secret"),
 		under("sasl.oauthbearer.assertion.", `algorithm file private.key.file private.key.passphrase
 			claim.aud claim.exp.seconds claim.iss claim.jti.include claim.nbf.seconds claim.sub`),
 	)
@@ -25,7 +25,7 @@ var (
 		under("sasl.login.", `class callback.handler.class connect.timeout.ms read.timeout.ms retry.backoff.ms
 			retry.backoff.max.ms refresh.window.factor refresh.window.jitter refresh.min.period.seconds refresh.buffer.seconds`),
 		under("sasl.oauthbearer.", `header.urlencode jwt.retriever.class jwt.validator.class assertion.template.file
-			scope.claim.name sub.claim.name`),
+			scope.claim.name`),
 	)
 	librdkafkaSecurity = slices.Concat(
 		under("sasl.", "mechanisms username password kerberos.principal kerberos.keytab"),
@@ -56,7 +56,8 @@ var brokerOnly = slices.Concat(
 	under("ssl.", "client.auth principal.mapping.rules allow.dn.changes allow.san.changes"),
 	under("sasl.", `enabled.mechanisms mechanism.inter.broker.protocol mechanism.controller.protocol
 		server.callback.handler.class server.max.receive.size kerberos.principal.to.local.rules`),
-	under("sasl.oauthbearer.", `clock.skew.seconds expected.audience expected.issuer jwks.endpoint.url
+	under("sasl.oauthbearer.", `clock.skew.seconds expected.audience expected.issuer
+		allow.unverified.audience allow.unverified.issuer jwks.endpoint.url
 		jwks.endpoint.refresh.ms jwks.endpoint.retry.backoff.ms jwks.endpoint.retry.backoff.max.ms`),
 )
 

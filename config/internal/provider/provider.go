@@ -5,6 +5,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,8 +24,8 @@ const (
 	maxReferences = 100
 )
 
-// reference matches the name, the path if there is one, and the key.
-var reference = regexp.MustCompile(`\$\{([^}:]*):(?:([^}:]*):)?([^}]*)\}`)
+// reference matches the name, the path if there is one, and the key. A path may start with a Windows drive.
+var reference = regexp.MustCompile(`\$\{([^}:]*):(?:((?:[A-Za-z]:[/\\])?[^}:]*):)?([^}]*)\}`)
 
 // unresolved is why a reference stays as it was written, which Kafka does not treat as a failure.
 type unresolved string
@@ -59,6 +60,8 @@ type Expansion struct {
 	Value string
 	// Files are those that the replaced references led to.
 	Files []string
+	// EndsInNewline names the last file or variable whose text ended in a newline.
+	EndsInNewline string
 	// Unresolved has the reason for each reference that was left as written.
 	Unresolved []string
 }
@@ -79,6 +82,9 @@ func (s *Set) Expand(value string) (Expansion, error) {
 		}
 		if file != "" {
 			expansion.Files = append(expansion.Files, file)
+		}
+		if strings.HasSuffix(text, "\n") {
+			expansion.EndsInNewline = cmp.Or(file, "the variable "+parts[3])
 		}
 		result.WriteString(value[copied:at[0]] + text)
 		copied = at[1]

@@ -1,0 +1,64 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/klink/klink/config/internal/yamlfile"
+	"github.com/klink/klink/internal/properties"
+	"github.com/klink/klink/internal/text"
+)
+
+type parser func(data []byte) ([]properties.Entry, error)
+
+// leadingComments matches the blanks and the comments at the start of a file of any kind.
+var leadingComments = regexp.MustCompile(`^(?:\s+|(?:#|!|//).*|/\*(?s:.*?)\*/)*`)
+
+// otherFiles are often given in place of settings. Each is known by what follows its leading comments.
+var otherFiles = []struct {
+	start        *regexp.Regexp
+	kind, advice string
+}{
+	{regexp.MustCompile(`^(\{|\[\s*[{"])`), "JSON", "write each setting as key=value on a line of its own"},
+	{regexp.MustCompile(`^<[?!a-zA-Z]`), "XML", "write each setting as key=value on a line of its own"},
+	{regexp.MustCompile(`^"?\w*(Client|Server)"?\s*\{|^\w+\s*\{[^}]*LoginModule`), "a JAAS file",
+		"set security.protocol and sasl.mechanism in a file of settings, and name this file in " +
+			"KAFKA_OPTS=-Djava.security.auth.login.config=FILE or config.WithJAASFile"},
+	{regexp.MustCompile(`^(-----BEGIN |Bag Attributes)`), "a certificate or a key in PEM",
+		"set security.protocol=SSL in a file of settings, and name this file in ssl.truststore.location or ssl.keystore.location"},
+}
+
+var (
+	// yamlBlock matches a key without a value, with an indented line after it.
+	yamlBlock = regexp.MustCompile(`(?m)^[\w."'-]+:[ \t]*(?:[#&].*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]`)
+	// assignment matches key=value at the start of a line, which a YAML file does not have.
+	assignment = regexp.MustCompile(`(?m)^[\w.-]+[ \t]*=`)
+
+	variableLine = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+\w+|[A-Z][A-Z0-9]*_\w*)=`)
+	// dottedLine matches a line whose key has a dot, which the name of a variable cannot have.
+	dottedLine = regexp.MustCompile(`(?m)^[ \t]*[\w-]+\.[\w.-]+[ \t]*[=: \t]`)
+)
+
+// parse reads a file of properties, YAML or variables. The content decides which it is.
+func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) {
+	content := strings.ReplaceAll(text.Decode(data), "\r", "\n")
+	start := content[len(leadingComments.FindString(content)):]
+	for _, other := range otherFiles {
+		if other.start.MatchString(start) {
+			failure := place{file: file}.errorf("this is %s, not settings that klink can read", other.kind)
+			failure.Hint = other.advice
+			return "", nil, failure
+		}
+	}
+	var read parser
+	switch {
+	case yamlBlock.MatchString(content) && !assignment.MatchString(content):
+		read = yamlfile.Parse
+	case variableLine.MatchString(content) && !dottedLine.MatchString(content):
+		read = properties.ParseVariables
+	default:
+		return parseProperties(file, data, chosen)
+	}
+	given, err := fileEntries(file, data, read, chosen.scope)
+	return chosen.dialectOf(given), given, err
+}
