@@ -42,6 +42,8 @@ func newProbeCommand() *cobra.Command {
 	set.SortFlags = false
 	set.StringArrayVarP(&flags.settings.servers, "bootstrap-server", "b", nil, "connect to `HOST:PORT,...` in place of bootstrap.servers")
 	set.StringVarP(&flags.settings.file, "command-config", "F", "", "read Java or librdkafka settings from `FILE`")
+	set.StringVar(&flags.settings.prefix, "prefix", "", "read the file's keys that start with `PREFIX`, such as spring.kafka.")
+	set.StringVar(&flags.settings.env, "env", "", "read the variables that start with `PREFIX`, such as KAFKA_")
 	set.StringArrayVarP(&flags.settings.overrides, "property", "X", nil, "set `key=value`, over the file; may be repeated")
 	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
@@ -64,7 +66,7 @@ func runProbe(command *cobra.Command, flags probeFlags) error {
 	defer cancel()
 
 	var report probe.Report
-	config, err := loadSettings(ctx, flags.settings.file, overrides)
+	config, err := loadSettings(ctx, flags.settings, overrides)
 	if err != nil {
 		report.Failure = linkerr.From(err, linkerr.Config).At("", linkerr.StageConfig)
 	} else {

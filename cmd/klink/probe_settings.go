@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink"
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
 	"github.com/klink/klink/config/kerberos"
 	"github.com/klink/klink/config/oauth"
@@ -24,10 +25,15 @@ func configOptions(overrides map[string]string) []config.Option {
 	if path := javaProperty("java.security.auth.login.config"); path != "" {
 		options = append(options, config.WithJAASFile(strings.TrimPrefix(path, "=")))
 	}
+	// Java's NONE stands for a store that is not a file, such as that of Windows.
+	if path := javaProperty("javax.net.ssl.trustStore"); path != "" && path != "NONE" {
+		store := certs.Source{Path: path, Password: javaProperty("javax.net.ssl.trustStorePassword")}
+		options = append(options, config.WithDefaultTrustStore(store))
+	}
 	return options
 }
 
-// javaProperty reads KAFKA_OPTS, which is how Kafka's own tools are given a JAAS file or a krb5.conf.
+// javaProperty reads KAFKA_OPTS, which is how Kafka's own tools are given a JAAS file, a krb5.conf or a trust store.
 func javaProperty(name string) string {
 	for _, option := range slices.Backward(strings.Fields(os.Getenv("KAFKA_OPTS"))) {
 		if value, ok := strings.CutPrefix(option, "-D"+name+"="); ok {
@@ -40,6 +46,8 @@ func javaProperty(name string) string {
 type settingsFlags struct {
 	servers   []string
 	file      string
+	prefix    string
+	env       string
 	overrides []string
 }
 
@@ -52,7 +60,13 @@ func (f settingsFlags) parse() (map[string]string, error) {
 		return nil, errors.New("-F needs a file name")
 	case slices.ContainsFunc(f.servers, func(value string) bool { return isFlag(value) || strings.Contains(value, "=") }):
 		return nil, errors.New("-b needs HOST:PORT")
-	case f.file == "" && len(f.servers) == 0 && len(f.overrides) == 0:
+	case isFlag(f.prefix) || isFlag(f.env) || strings.Contains(f.prefix+f.env, "="):
+		return nil, errors.New("--prefix and --env need the start of a name, such as producer. or KAFKA_")
+	case f.env != "" && f.file != "":
+		return nil, errors.New("give either -F or --env")
+	case f.prefix != "" && f.file == "":
+		return nil, errors.New("--prefix needs a file, named with -F")
+	case f.file == "" && f.env == "" && len(f.servers) == 0 && len(f.overrides) == 0:
 		return nil, errors.New("name a bootstrap server with -b, or a file of settings with -F")
 	}
 	settings := map[string]string{}
@@ -71,15 +85,18 @@ func (f settingsFlags) parse() (map[string]string, error) {
 }
 
 // loadSettings ends with ctx even if a file does not, as a pipe or a lost mount may not.
-func loadSettings(ctx context.Context, file string, overrides map[string]string) (klink.Config, error) {
+func loadSettings(ctx context.Context, flags settingsFlags, overrides map[string]string) (klink.Config, error) {
 	var loaded klink.Config
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if file == "" {
-			loaded, err = config.FromMap(nil, configOptions(overrides)...)
-		} else {
-			loaded, err = config.Load(file, configOptions(overrides)...)
+		switch options := configOptions(overrides); {
+		case flags.env != "":
+			loaded, err = config.FromEnv(flags.env, options...)
+		case flags.file != "":
+			loaded, err = config.Load(flags.file, append(options, config.WithPrefix(flags.prefix))...)
+		default:
+			loaded, err = config.FromMap(nil, options...)
 		}
 		done <- err
 	}()
