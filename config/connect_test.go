@@ -64,6 +64,25 @@ func TestAdvisedProtocolConnects(t *testing.T) {
 	assert.NoError(t, connect(t, read(t, text+"security.protocol=SASL_SSL"), server.Addr()))
 }
 
+func TestAdvisedSpellingAndAdvisedPlaintextConnect(t *testing.T) {
+	server, open := startEndpoint(t, klinktest.SSL), startEndpoint(t, klinktest.Plaintext)
+	text := strings.Replace(server.Properties(), "security.protocol", "SECURITY.PROTOCOL", 1)
+	message := refusal(t, text)
+	assert.Contains(t, message, "write it as security.protocol")
+	assert.NoError(t, connect(t, read(t, strings.Replace(text, "SECURITY.PROTOCOL", "security.protocol", 1)), server.Addr()))
+	assert.Contains(t, message, "set security.protocol=PLAINTEXT")
+	assert.NoError(t, connect(t, read(t, text+"security.protocol=PLAINTEXT"), open.Addr()))
+}
+
+func TestAdviceOnAJAASFileConnects(t *testing.T) {
+	server := startEndpoint(t, klinktest.SASLSSL)
+	settings := server.Settings()
+	file := "KafkaClient {\n" + settings["sasl.jaas.config"] + "\n};\n"
+	assert.Contains(t, refusal(t, file), "config.WithJAASFile")
+	delete(settings, "sasl.jaas.config")
+	assert.NoError(t, connect(t, read(t, properties.Format(settings), config.WithJAASFile(write(t, file))), server.Addr()))
+}
+
 func TestAdviceOnAnUnexpandedVariableConnects(t *testing.T) {
 	server := startEndpoint(t, klinktest.SASLSSL)
 	_, password := server.Credentials()

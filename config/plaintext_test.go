@@ -74,12 +74,12 @@ func TestOtherKindsOfFileAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"/* login */\n// now\nKafkaClient\n{\n" + plainModule + `password="` + secret + "\";\n};": "a JAAS file",
 		"\ufeff {\r\n\"sasl.password\": \"" + secret + "\"}":                                      "JSON",
-		`[{"a": 1}]`:                          "JSON",
-		`<?xml version="1.0"?>`:               "XML",
-		"-----BEGIN CERTIFICATE-----\nAA":     "PEM",
-		"a:\n  b: *" + secret:                 "looks like YAML",
-		"a:\n  b: c\n---\na:\n  b: d":         "line 4: a second YAML document",
-		"A_B=c\nA_PASSWORD='" + secret + "\n": "line 2: A_PASSWORD: a quote is not closed",
+		`[{"a": 1}]`:                                       "JSON",
+		`<?xml version="1.0"?>`:                            "XML",
+		"-----BEGIN CERTIFICATE-----\nAA":                  "PEM",
+		"a:\n  b: *" + secret:                              "looks like YAML",
+		"a:\n  client-id: c\n---\na:\n  sasl.mechanism: d": "line 5: a.sasl.mechanism: an earlier YAML document",
+		"A_B=c\nA_PASSWORD='" + secret + "\n":              "line 2: A_PASSWORD: a quote is not closed",
 	} {
 		assert.Contains(t, refusal(t, text), want)
 	}

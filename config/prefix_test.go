@@ -39,7 +39,7 @@ func TestPrefixedSettingsGiveWhatCleanOnesDo(t *testing.T) {
 			"CONNECT_SASL_JAAS_CONFIG=" + aliceModule},
 		"shell": {"K_", "#!/bin/sh\nexport K_BOOTSTRAP_SERVERS=\"a:1\"\nexport K_SECURITY_PROTOCOL='SASL_SSL'\nexport K_SASL_MECHANISM=PLAIN\n" +
 			`export K_SASL_JAAS_CONFIG="` + strings.ReplaceAll(aliceModule, `"`, `\"`) + `"`},
-		"YAML": {"spring.kafka.", "---\nbase: &base\n  sasl.mechanism: PLAIN\nspring:\n  kafka:\n    bootstrap-servers:\n      - a:1\n    security:\n      protocol: \"SASL_SSL\"\n" +
+		"YAML": {"spring.kafka.", "other: profile\n---\nbase: &base\n  sasl.mechanism: PLAIN\nspring:\n  kafka:\n    bootstrap-servers:\n      - a:1\n    security:\n      protocol: \"SASL_SSL\"\n" +
 			"    properties:\n      <<: *base\n      \"[sasl.jaas.config]\": >\n        " + aliceModule},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -109,7 +109,12 @@ func TestFromEnv(t *testing.T) {
 		assert.Empty(t, cfg.ClientID)
 		assert.Empty(t, cfg.Warnings)
 	}
-	_, err := config.FromEnv("TK_")
+	t.Setenv("KT_SASL_PASSWORD", secret+"\n")
+	cfg, err := config.FromEnv("KT_")
+	require.NoError(t, err)
+	assert.Contains(t, cfg.SASL.(authenticator.Adviser).Advice(), "KT_SASL_PASSWORD ends in a newline")
+
+	_, err = config.FromEnv("TK_")
 	assert.ErrorContains(t, err, `no environment variable starts with "TK_"`)
 	assert.ErrorContains(t, err, "KT_")
 	t.Setenv("KT_SECURITY_PROTOCOL", "TLS")

@@ -1,17 +1,19 @@
 // Package yamlfile reads a YAML file as Spring does: nested keys are joined with dots, and the items of a list with commas.
 //
-// No error quotes the input.
+// No error quotes a value.
 package yamlfile
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/klink/klink/config/internal/keys"
 	"github.com/klink/klink/internal/properties"
 	"github.com/klink/klink/internal/text"
 )
@@ -25,10 +27,12 @@ const (
 	nodeCost = 16
 )
 
-// Parse returns the entries of a file with one document. A merged key comes before the key that replaces it.
+// Parse returns the entries of all documents, of which only one may have the settings of links.
+// A merged key comes before the key that replaces it.
 func Parse(data []byte) ([]properties.Entry, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text.Decode(data)))
 	var f flattener
+	hasLinkSettings := false
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -38,18 +42,25 @@ func Parse(data []byte) ([]properties.Entry, error) {
 			_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &line) // The rest of the message may quote a secret.
 			return nil, &properties.Error{Line: line, Reason: "the file looks like YAML, and is not valid: check its indentation and quotes"}
 		}
+		earlier := len(f.entries)
 		for _, root := range document.Content {
-			if root.Tag == "!!null" {
-				continue
-			}
-			if len(f.entries) > 0 {
-				return nil, &properties.Error{Line: root.Line, Reason: "a second YAML document starts here, and klink cannot know which profile is active: keep one document"}
-			}
 			if err := f.add("", root.Line, root, 0); err != nil {
 				return nil, err
 			}
 		}
+		if i := slices.IndexFunc(f.entries[earlier:], isLinkSetting); i >= 0 {
+			if entry := f.entries[earlier+i]; hasLinkSettings {
+				return nil, &properties.Error{Line: entry.Line, Reason: entry.Key +
+					": an earlier YAML document has such settings too, and klink cannot know which profile is active: keep one of them"}
+			}
+			hasLinkSettings = true
+		}
 	}
+}
+
+func isLinkSetting(entry properties.Entry) bool {
+	_, key := keys.Split(entry.Key)
+	return key != ""
 }
 
 type flattener struct {
