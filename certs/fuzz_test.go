@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
-// FuzzOpen reads PEM, DER, PKCS#12 and JKS. A store either gives what was asked for, with each key under its own
+// FuzzOpen reads each format. A store either gives what was asked for, with each key under its own
 // certificate, or a refusal that holds no password.
 func FuzzOpen(f *testing.F) {
 	addStores(f)
@@ -79,4 +80,12 @@ func addStores(f *testing.F) {
 	var file bytes.Buffer
 	require.NoError(f, store.Store(&file, []byte(storePassword)))
 	f.Add(file.Bytes())
+
+	// A JCEKS store with one secret key, whose object has a class, an array, a string and two references.
+	f.Add([]byte("\xce\xce\xce\xce\x00\x00\x00\x02\x00\x00\x00\x01\x00\x00\x00\x03\x00\x01a12345678\xac\xed\x00\x05" +
+		"sr\x00\x01C123456789\x00\x01[\x00\x01ft\x00\x02[Bxp" + "up\x00\x00\x00\x01k" + "t\x00\x01s" + "q1234q1234" + strings.Repeat("d", 20)))
+	f.Add(slices.Concat([]byte("\x30\x80\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02\xa0\x80\x30\x80\x02\x01\x01\x31\x00\x30\x00\xa0\x80"),
+		leaf.Raw, make([]byte, 8))) // PKCS#7 in BER
+	f.Add(pem.EncodeToMemory(&pem.Block{Type: "TRUSTED CERTIFICATE", Bytes: slices.Concat(leaf.Raw, []byte("\x30\x08\x30\x06\x06\x04\x55\x1d\x25\x00"))}))
+	f.Add([]byte(base64.StdEncoding.EncodeToString(file.Bytes())))
 }

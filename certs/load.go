@@ -79,7 +79,7 @@ func planTrust(config Config) (plan, error) {
 }
 
 func loadTrust(trust origin, files []file) (Material, error) {
-	var roots []*x509.Certificate
+	var roots, clientRoots []*x509.Certificate
 	var warnings []string
 	var budget pbe.Budget // A directory counts as one store.
 	for _, f := range files {
@@ -91,19 +91,24 @@ func loadTrust(trust origin, files []file) (Material, error) {
 			warnings = append(warnings, fmt.Sprintf("%s is left out: %v", f.member, err))
 			continue
 		}
-		roots = append(roots, store.Trusted()...)
+		roots = append(roots, store.Trusted(x509.ExtKeyUsageServerAuth)...)
+		clientRoots = append(clientRoots, store.Trusted(x509.ExtKeyUsageClientAuth)...)
 		for _, warning := range store.Warnings {
 			warnings = append(warnings, strings.TrimPrefix(f.member+": ", ": ")+warning)
 		}
 	}
-	if len(roots) == 0 {
+	if len(roots) == 0 && len(clientRoots) == 0 {
 		return Material{}, trust.fault(explained(errors.New("it has no certificate"), warnings))
 	}
-	material := Material{Roots: x509.NewCertPool(), Warnings: trust.label(warnings)}
+	return Material{Roots: poolOf(roots), ClientRoots: poolOf(clientRoots), Trusted: roots, Warnings: trust.label(warnings)}, nil
+}
+
+func poolOf(roots []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
 	for _, root := range roots {
-		material.Roots.AddCert(root)
+		pool.AddCert(root)
 	}
-	return material, nil
+	return pool
 }
 
 func (f file) parse(budget *pbe.Budget) (*keystore.Store, error) {

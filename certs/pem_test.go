@@ -34,6 +34,9 @@ func TestEncryptedKeysTellAWrongPasswordFromAMissingOne(t *testing.T) {
 	files := withOpenSSL(t)
 	for _, key := range []string{
 		"pbes2.key", "pbes2.der", "pbes2-des3.key", "pbes2-sha512.key", "pbe-3des.key", "pbe-rc2.key", "dek-aes.key", "dek-des3.key",
+		"md5.key", "scrypt.key", "old-MD5-RC2-64.key", "old-SHA1-DES.key", "old-SHA1-RC2-64.key", "old-SHA1-RC4-128.key", "old-SHA1-RC4-40.key",
+		"old-SHA1-2DES.key", "old-SHA1-RC2-40.key", "old-des.key", "old-rc2.key", "old-rc2-40-cbc.key", "old-rc2-64-cbc.key",
+		"old-MD5.key", "old-SHA512-256.key", "old-dek-des.key",
 	} {
 		t.Run(key, func(t *testing.T) {
 			assert.Equal(t, ecChain, chainsOf(t, load(t, files.pair(key, keyPassword))))
@@ -59,15 +62,11 @@ func TestUnreadableLayoutGivesACommandThatConvertsIt(t *testing.T) {
 		require.NoError(t, err)
 		return converted
 	}
-	for _, key := range []string{"camellia.key", "scrypt.key", "md5.key", "dek-camellia.key"} {
+	for _, key := range []string{"camellia.key", "dek-camellia.key"} {
 		message := refusal(t, files.pair(key, keyPassword), "KeyStore")
 		assert.Contains(t, message, "unknown cipher")
 		converted := convert(t, key, message, " -passin pass:key-secret -passout pass:new")
 		assert.Equal(t, ecChain, chainsOf(t, load(t, converted.pair("new.pem", "new"))))
-	}
-	for _, store := range []string{"pkcs7.pem", "pkcs7.der", "rejected.pem"} {
-		converted := convert(t, store, refusal(t, certs.Config{TrustStore: files.source(store, "")}, "TrustStore"), "")
-		assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Config{TrustStore: converted.source("new.pem", "")}).Roots))
 	}
 	message := refusal(t, certs.Config{KeyStore: files.source("camellia.p12", storePassword)}, "KeyStore")
 	converted := convert(t, "camellia.p12", message, " -passin pass:store-secret -passout pass:new-one")

@@ -1,5 +1,5 @@
 // Package certs holds key and trust material for links. Most users call [Open], which loads key stores and
-// trust stores in PEM, PKCS#12 or JKS, and follows their files as they change:
+// trust stores in PEM, PKCS#7, PKCS#12, JKS or JCEKS, and follows their files as they change:
 //
 //	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Path: "ca.pem"}})
 //	klink.Config{TLS: &tls.Config{}, Stores: stores}
@@ -27,7 +27,7 @@ import (
 type Source struct {
 	Path    string
 	Content []byte
-	// Password opens a PKCS#12 or JKS store. Without a store it is an error, so that a path that was left
+	// Password opens a PKCS#12, JKS or JCEKS store. Without a store it is an error, so that a path that was left
 	// empty does not go unseen.
 	Password string
 }
@@ -92,8 +92,12 @@ func (c Config) clone() Config {
 type Material struct {
 	// Identities is empty without a key store.
 	Identities []tls.Certificate
-	// Roots is nil without a trust store.
+	// Roots verifies servers. It is nil without a trust store.
 	Roots *x509.CertPool
+	// ClientRoots verifies clients. It differs from Roots only if a TRUSTED CERTIFICATE block limits a CA to one use.
+	ClientRoots *x509.CertPool
+	// Trusted lists the certificates in Roots.
+	Trusted []*x509.Certificate
 	// Warnings name what was left out, and why.
 	Warnings []string
 }
@@ -148,9 +152,11 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 		newTrust := trust.refresh(Config{TrustStore: config.TrustStore}, now)
 		if newKeys || newTrust {
 			material = &Material{
-				Identities: keys.good.Identities,
-				Roots:      trust.good.Roots,
-				Warnings:   slices.Concat(keys.good.Warnings, trust.good.Warnings),
+				Identities:  keys.good.Identities,
+				Roots:       trust.good.Roots,
+				ClientRoots: trust.good.ClientRoots,
+				Trusted:     trust.good.Trusted,
+				Warnings:    slices.Concat(keys.good.Warnings, trust.good.Warnings),
 			}
 		}
 		return material, cmp.Or(keys.err, trust.err, err)

@@ -27,6 +27,7 @@ func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
 	for name, password := range map[string]string{
 		"modern.p12": storePassword, "legacy.p12": storePassword, "sha512.p12": storePassword, "bare.p12": storePassword,
 		"nomac.p12": storePassword, "empty.p12": "", "empty-legacy.p12": "", "unicode.p12": "pä€ß", "unicode-legacy.p12": "pä€ß",
+		"rc4.p12": storePassword, "widened.p12": "päss",
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source(name, password)})))
@@ -49,10 +50,11 @@ func TestPKCS12WithPBMAC1IsChecked(t *testing.T) {
 	assert.Contains(t, refusal(t, settings, "TrustStore"), "the password is wrong")
 }
 
-func TestJKSPasswordMayBeLatin1(t *testing.T) {
+func TestJKSPasswordMayHaveAnyCharacter(t *testing.T) {
 	files := withKeytool(t)
 	assert.NotNil(t, load(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört")}).Roots)
-	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "Latin-1")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "the password is wrong")
+	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source("cyrillic.jks", "пароль🔑")})))
 }
 
 func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {
@@ -68,14 +70,13 @@ func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {
 
 func TestStorePasswordAndKeyPasswordAreToldApart(t *testing.T) {
 	files := withKeytool(t)
-	for _, name := range []string{"keys.jks", "one.p12"} {
+	for _, name := range []string{"keys.jks", "keys.jceks", "one.p12"} {
 		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, "wrong-secret")}, "KeyStore"), "the password is wrong")
 		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, storePassword), KeyPassword: "wrong-secret"}, "KeyPassword"), "the password is wrong")
 	}
 	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", storePassword)}, "KeyPassword"), "the store's was tried")
 	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", "")}, "KeyPassword"), "no password is set")
 	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.p12", "")}, "TrustStore"), "no password is set")
-	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.jceks", storePassword)}, "TrustStore"), "keytool -importkeystore")
 }
 
 func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
@@ -105,7 +106,7 @@ func TestKeyStoreAsTrustStoreDoesNotVouchForAKeysIssuers(t *testing.T) {
 
 func TestAlteredOrCutStoreIsRefused(t *testing.T) {
 	files := withKeytool(t)
-	for _, name := range []string{"bare.p12", "trust.jks"} {
+	for _, name := range []string{"bare.p12", "trust.jks", "keys.jceks"} {
 		altered := bytes.Replace(files[name], []byte("\x0c\x04root"), []byte("\x0c\x04boot"), 1)
 		refusal(t, certs.Config{TrustStore: certs.Source{Content: altered, Password: storePassword}}, "TrustStore")
 		for size := 1; size < len(files[name]); size++ {
@@ -163,7 +164,7 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 		return pkix.AlgorithmIdentifier{Algorithm: oid, Parameters: asn1.RawValue{FullBytes: params}}
 	}
 	must := func(der []byte, err error) []byte { require.NoError(t, err); return der }
-	costly, block := must(asn1.Marshal(cost{[]byte("salt"), iterations})), make([]byte, 16)
+	costly, block := must(asn1.Marshal(cost{[]byte("saltsalt"), iterations})), make([]byte, 16)
 	pbes2 := must(asn1.Marshal([]pkix.AlgorithmIdentifier{
 		algorithm(costly, 1, 2, 840, 113549, 1, 5, 12), algorithm(must(asn1.Marshal(block)), 2, 16, 840, 1, 101, 3, 4, 1, 2),
 	}))
@@ -178,6 +179,8 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 		must(asn1.Marshal(sealed{algorithm(costly, 1, 2, 840, 113549, 1, 12, 1, 3), block})),
 		must(asn1.Marshal(sealed{algorithm(pbes2, 1, 2, 840, 113549, 1, 5, 13), block})),
 		must(asn1.Marshal(pfx)),
+		must(asn1.Marshal(sealed{algorithm(costly, 1, 2, 840, 113549, 1, 5, 3), block})),
+		must(asn1.Marshal(sealed{algorithm(costly, 1, 3, 6, 1, 4, 1, 42, 2, 19, 1), block})),
 	} {
 		assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: store, Password: storePassword}}, "KeyStore"), "10000000 iterations")
 	}

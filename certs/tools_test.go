@@ -52,9 +52,35 @@ openssl pkcs8 -topk8 $key -v2 camellia256 -out camellia.key
 openssl pkcs8 -topk8 $key -scrypt -out scrypt.key
 openssl pkcs8 -topk8 $key -v1 PBE-MD5-DES $old -out md5.key
 openssl ec $key -camellia256 -out dek-camellia.key
-openssl crl2pkcs7 -nocrl -certfile root.crt -out pkcs7.pem
-openssl crl2pkcs7 -nocrl -certfile root.crt -outform DER -out pkcs7.der
-openssl x509 -in root.crt -addreject serverAuth -trustout -out rejected.pem
+for v1 in MD5-RC2-64 SHA1-DES SHA1-RC2-64 SHA1-RC4-128 SHA1-RC4-40 SHA1-2DES SHA1-RC2-40; do
+	openssl pkcs8 -topk8 $key -v1 PBE-$v1 $old -out old-$v1.key
+done
+for v2 in des rc2 rc2-40-cbc rc2-64-cbc; do openssl pkcs8 -topk8 $key -v2 $v2 $old -out old-$v2.key; done
+for prf in MD5 SHA512-256; do openssl pkcs8 -topk8 $key -v2 aes128 -v2prf hmacWith$prf -out old-$prf.key; done
+openssl ec $key -des $old -out old-dek-des.key
+
+bundle='-nocrl -certfile root.crt -certfile middle.crt'
+openssl crl2pkcs7 $bundle -out pkcs7.pem
+openssl crl2pkcs7 $bundle -outform DER -out pkcs7.der
+openssl crl2pkcs7 -nocrl -certfile ec.chain -out chain.p7b
+openssl cms -sign -stream -nodetach -in root.crt -signer middle.crt -inkey middle.key -certfile root.crt -outform PEM -out streamed.cms
+rules() { out=$1; shift; openssl x509 -in root.crt -trustout -out $out "$@"; }
+rules no-rules.pem
+rules alias.pem -setalias ours
+rules any.pem -addtrust anyExtendedKeyUsage
+rules servers.pem -addtrust serverAuth -addreject emailProtection -setalias ours
+rules not-servers.pem -addreject serverAuth
+rules email.pem -addtrust emailProtection
+rules rejected.pem -addtrust serverAuth -addreject anyExtendedKeyUsage
+
+openssl dsaparam -genkey -out DSA.key 1024
+openssl dsa -in DSA.key -out DSA.traditional
+openssl genpkey -algorithm RSA-PSS -pkeyopt rsa_keygen_bits:1024 -out RSA-PSS.key
+for type in Ed448 X25519; do openssl genpkey -algorithm $type -out $type.key; done
+for curve in secp256k1 brainpoolP256r1; do openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:$curve -out $curve.key; done
+openssl ec -in secp256k1.key -outform DER -out secp256k1.der
+openssl ec -in ec.key -param_enc explicit -out explicit.key
+openssl pkcs12 -export -nocerts -inkey Ed448.key -passout pass:store-secret -out Ed448.p12
 
 p12() { out=$1; shift; openssl pkcs12 -export -in ec.chain -inkey ec.key -passout pass:store-secret -out $out "$@"; }
 p12 modern.p12
@@ -63,6 +89,8 @@ p12 quick.p12 -iter 1
 p12 quick-legacy.p12 -iter 1 -legacy -passout pass:
 p12 sha512.p12 -macalg sha512
 p12 bare.p12 -keypbe NONE -certpbe NONE
+p12 rc4.p12 -legacy -keypbe PBE-SHA1-RC4-128 -certpbe PBE-MD5-DES -macalg md5
+p12 widened.p12 -legacy -passout pass:pÃ¤ss
 p12 nomac.p12 -nomac
 p12 camellia.p12 -certpbe camellia-256-cbc
 p12 empty.p12 -passout pass:
@@ -89,7 +117,31 @@ cp one.p12 two.p12
 from rsa.p12 -destkeystore two.p12 -srcalias 1 -destalias second
 from two.p12 -destkeystore java8.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy
 from modern.p12 -destkeystore keys.jks -srcalias 1 -destkeypass key-secret
-trust root trust.jceks JCEKS
+trust root keys.jceks JCEKS
+kt -genseckey -alias secret -keyalg AES -keysize 128 -keystore keys.jceks -storetype JCEKS -storepass store-secret -keypass key-secret
+from modern.p12 -destkeystore keys.jceks -deststoretype JCEKS -srcalias 1 -destkeypass key-secret
+cat > Stores.java <<'END'
+import java.io.*;
+import java.security.*;
+
+class Stores {
+	public static void main(String[] args) throws Exception {
+		char[] old = "store-secret".toCharArray();
+		KeyStore from = KeyStore.getInstance(new File("modern.p12"), old);
+		// Java takes a password of one zero as a password of no bytes, which is what Windows uses.
+		String[][] stores = {{"windows.p12", "PKCS12", "\0"}, {"cyrillic.jks", "JKS", "пароль🔑"}};
+		for (String[] store : stores) {
+			KeyStore to = KeyStore.getInstance(store[1]);
+			to.load(null, null);
+			to.setKeyEntry("ec", from.getKey("1", old), store[2].toCharArray(), from.getCertificateChain("1"));
+			try (OutputStream out = new FileOutputStream(store[0])) {
+				to.store(out, store[2].toCharArray());
+			}
+		}
+	}
+}
+END
+LC_ALL=C.UTF-8 java -XX:TieredStopAtLevel=1 -Dkeystore.pkcs12.legacy Stores.java
 LC_ALL=C.UTF-8 kt -importcert -file root.crt -keystore latin.jks -storetype JKS -storepass pässwört
 `
 
@@ -149,7 +201,7 @@ func withKeytool(tb testing.TB) made {
 	if testing.Short() {
 		tb.Skip("keytool starts a JVM")
 	}
-	return madeBy(tb, keytoolFiles, "keytool")
+	return madeBy(tb, keytoolFiles, "keytool", "javac")
 }
 
 func (m made) source(name, password string) certs.Source {

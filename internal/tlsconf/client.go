@@ -37,7 +37,7 @@ func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 	}
 	h.track(c.tracker, addr, foreign)
 	material, sessions := c.sessions.current(h, foreign)
-	apply(material, h.config, &h.config.RootCAs)
+	apply(material, h.config)
 	h.config.ClientSessionCache = nil
 	// A resumed session would skip these callbacks, whose answer may have changed.
 	if c.base.GetClientCertificate == nil && c.base.VerifyPeerCertificate == nil {

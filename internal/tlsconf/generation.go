@@ -2,7 +2,6 @@ package tlsconf
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"sync"
 
 	"github.com/klink/klink/certs"
@@ -38,8 +37,8 @@ func (g *generations[Resumer]) current(h *Handshake, foreign Foreign) (*certs.Ma
 	return material, g.resumer
 }
 
-// apply puts material in config, whose trust for this end's role is at roots.
-func apply(material *certs.Material, config *tls.Config, roots **x509.CertPool) {
+// apply puts material in config.
+func apply(material *certs.Material, config *tls.Config) {
 	if material == nil {
 		return
 	}
@@ -48,6 +47,6 @@ func apply(material *certs.Material, config *tls.Config, roots **x509.CertPool) 
 		config.GetCertificate, config.GetClientCertificate = nil, nil // crypto/tls would prefer them.
 	}
 	if material.Roots != nil {
-		*roots = material.Roots
+		config.RootCAs, config.ClientCAs = material.Roots, material.ClientRoots
 	}
 }

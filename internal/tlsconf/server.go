@@ -37,7 +37,7 @@ func NewServer(config *tls.Config, stores *certs.Stores) *Server {
 func (s *Server) Begin(foreign Foreign) *Handshake {
 	h := &Handshake{config: forLink(s.base, foreign), server: true, clock: s.base.Time}
 	material, keys := s.tickets.current(h, foreign)
-	apply(material, h.config, &h.config.ClientCAs)
+	apply(material, h.config)
 	choose := h.config.GetConfigForClient
 	h.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (chosen *tls.Config, err error) {
 		if choose != nil {
@@ -46,7 +46,7 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 			}
 		}
 		if chosen != nil {
-			apply(material, chosen, &chosen.ClientCAs) // It is this link's own copy.
+			apply(material, chosen) // It is this link's own copy.
 			h.clock = chosen.Time
 		}
 		return chosen, checkTrust(cmp.Or(chosen, h.config))
@@ -61,7 +61,7 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 func CheckServer(config *tls.Config, stores *certs.Stores) error {
 	config = cloned(config)
 	material, _ := stores.Current() // After a failed reload it is the last good one.
-	apply(material, config, &config.ClientCAs)
+	apply(material, config)
 	if len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
 		return linkerr.Errorf(linkerr.Config, "TLS has no certificate")
 	}

@@ -16,9 +16,16 @@ import (
 const maxRSABits = 16384
 
 var (
-	errKeyType = errors.New("it is damaged, or is not RSA, Ed25519, or ECDSA on a named NIST curve")
+	errNotKey  = errors.New("it is damaged, or is not a private key")
 	errKeySize = fmt.Errorf("it is an RSA key of more than %d bits, which is the limit", maxRSABits)
 )
+
+// pkcs8Key is the PrivateKeyInfo of RFC 5958.
+type pkcs8Key struct {
+	Version   int
+	Algorithm pkix.AlgorithmIdentifier
+	Key       []byte
+}
 
 // encryptedKey is the EncryptedPrivateKeyInfo of RFC 5958.
 type encryptedKey struct {
@@ -42,30 +49,21 @@ func parseKey(der []byte) (crypto.Signer, error) {
 	if key, err := x509.ParseECPrivateKey(der); err == nil {
 		return key, nil
 	}
-	return nil, errKeyType
+	if name := unusableKeyType(der); name != "" {
+		return nil, fmt.Errorf("its type is %s, which Go's TLS cannot use: get a certificate for a new key of type RSA, Ed25519, or ECDSA on P-256, P-384 or P-521", name)
+	}
+	return nil, errNotKey
 }
 
 // isOversizedRSA reads PKCS#1, bare or inside PKCS#8.
 func isOversizedRSA(der []byte) bool {
-	var wrapped struct {
-		Version   int
-		Algorithm pkix.AlgorithmIdentifier
-		Key       []byte
-	}
+	var wrapped pkcs8Key
 	if _, err := asn1.Unmarshal(der, &wrapped); err == nil {
 		der = wrapped.Key
 	}
 	var key struct{ Version, N, E, D, P, Q *big.Int }
 	_, err := asn1.Unmarshal(der, &key)
 	return err == nil && max(key.N.BitLen(), key.P.BitLen(), key.Q.BitLen()) > maxRSABits
-}
-
-// parseDecrypted knows that a wrong password can pass the check of the padding.
-func parseDecrypted(der []byte) (crypto.Signer, error) {
-	if _, err := pbe.Unmarshal[[]asn1.RawValue](der); err != nil {
-		return nil, pbe.ErrWrongPassword
-	}
-	return parseKey(der)
 }
 
 func plainKey(der []byte) func(string) (crypto.Signer, error) {
@@ -79,7 +77,7 @@ func (s *Store) encryptedPKCS8(der []byte) func(string) (crypto.Signer, error) {
 // shroudedKey opens encrypted PKCS#8. The remedy is for a cipher that it does not know.
 func (s *Store) shroudedKey(der []byte, remedy string) func(string) (crypto.Signer, error) {
 	return func(password string) (crypto.Signer, error) {
-		key, err := pbe.Unmarshal[encryptedKey](der)
+		key, err := pbe.UnmarshalBER[encryptedKey](der)
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +88,6 @@ func (s *Store) shroudedKey(der []byte, remedy string) func(string) (crypto.Sign
 		if err != nil {
 			return nil, err
 		}
-		return parseDecrypted(plain)
+		return parseKey(plain)
 	}
 }

@@ -1,4 +1,5 @@
-// Package keystore reads keys and certificates from PEM, DER, PKCS#12 and JKS, which it tells apart by content.
+// Package keystore reads keys and certificates from PEM, DER, PKCS#7, PKCS#12, JKS and JCEKS, which it
+// tells apart by content.
 package keystore
 
 import (
@@ -8,6 +9,7 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/klink/klink/certs/internal/keystore/pbe"
@@ -19,6 +21,8 @@ const maxKeys = 100
 
 // ErrNoPassword is told apart from [pbe.ErrWrongPassword].
 var ErrNoPassword = errors.New("it is encrypted, and no password is set")
+
+var errUnknownFormat = errors.New("it is not PEM (it has no -----BEGIN line), DER, PKCS#7, PKCS#12, JKS or JCEKS")
 
 // Store is what a file holds. Its keys stay encrypted until [Store.Identities].
 type Store struct {
@@ -43,6 +47,8 @@ const (
 type certificate struct {
 	*x509.Certificate
 	role role
+	// excluded is what OpenSSL's rules of trust forbid the certificate to vouch for.
+	excluded []x509.ExtKeyUsage
 }
 
 type sealedKey struct {
@@ -50,7 +56,7 @@ type sealedKey struct {
 	open func(password string) (crypto.Signer, error)
 }
 
-// Parse reads data. The password is that of a PKCS#12 or JKS store. Key derivation, now and for
+// Parse reads data. The password is that of a PKCS#12, JKS or JCEKS store. Key derivation, now and for
 // [Store.Identities], draws on budget.
 func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 	s := &Store{budget: budget}
@@ -58,19 +64,19 @@ func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 	switch decoded := text.Decode(data); { // Only PEM is text: the other formats are read from data.
 	case strings.TrimSpace(decoded) == "":
 		err = errors.New("it is empty")
-	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
+	case isJKS(data):
 		err = s.readJKS(data, password)
-	case bytes.HasPrefix(data, []byte("\xce\xce\xce\xce")):
-		err = errors.New("it is a JCEKS store: " + convertWithKeytool)
 	case isPKCS12(data):
 		err = s.readPKCS12(data, password)
+	case isPKCS7(data):
+		err = s.readPKCS7("the bundle", data)
 	case strings.Contains(decoded, beginMarker):
 		err = s.readPEM(decoded)
 	default:
 		err = s.readDER(data)
 	}
 	if err != nil {
-		return nil, err
+		return nil, explainDamage(data, err)
 	}
 	return s, nil
 }
@@ -80,11 +86,15 @@ const (
 	convertWithKeytool = "convert it with `keytool -importkeystore -srckeystore FILE -destkeystore new.p12 -deststoretype PKCS12`"
 	convertPKCS12      = "convert it with `openssl pkcs12 -legacy -in FILE -aes256 -out new.pem`"
 	convertKey         = "convert it with `openssl pkcs8 -topk8 -v2 aes256 -provider default -provider legacy -in FILE -out new.pem`"
-	convertPKCS7       = "convert it with `openssl pkcs7 -print_certs -inform %s -in FILE -out new.pem`"
 )
 
 // readDER takes one certificate or key without the armour of PEM.
-func (s *Store) readDER(der []byte) error {
+func (s *Store) readDER(data []byte) error {
+	var value asn1.RawValue
+	if rest, err := asn1.Unmarshal(data, &value); err != nil || len(bytes.Trim(rest, " \t\r\n\x00")) > 0 {
+		return errUnknownFormat
+	}
+	der := value.FullBytes
 	if _, err := pbe.Unmarshal[struct {
 		Signed, Algorithm asn1.RawValue
 		Signature         asn1.BitString
@@ -95,22 +105,19 @@ func (s *Store) readDER(der []byte) error {
 	if _, err := pbe.Unmarshal[encryptedKey](der); err == nil {
 		return s.addKey("the key", s.encryptedPKCS8(der))
 	}
-	if _, err := parseKey(der); !errors.Is(err, errKeyType) {
+	if _, err := parseKey(der); !errors.Is(err, errNotKey) {
 		return s.addKey("the key", plainKey(der))
 	}
-	if _, err := pbe.Unmarshal[contentInfo](der); err == nil {
-		return fmt.Errorf("it is PKCS#7: "+convertPKCS7, "DER")
-	}
-	return errors.New("it is not PEM (it has no -----BEGIN line), DER, PKCS#12 or JKS")
+	return errUnknownFormat
 }
 
-func (s *Store) addCertificate(name string, der []byte, role role) {
+func (s *Store) addCertificate(name string, der []byte, role role, excluded ...x509.ExtKeyUsage) {
 	parsed, err := x509.ParseCertificate(der)
 	if err != nil {
 		s.warn("%s is left out: %v", name, err)
 		return
 	}
-	s.certificates = append(s.certificates, certificate{parsed, role})
+	s.certificates = append(s.certificates, certificate{parsed, role, excluded})
 }
 
 func (s *Store) addKey(name string, open func(password string) (crypto.Signer, error)) error {
@@ -131,12 +138,12 @@ func (s *Store) warn(format string, args ...any) {
 	}
 }
 
-// Trusted returns what the store vouches for as a trust store. As in Java, that is a key entry's own
+// Trusted returns what the store trusts to vouch for servers or for clients. As in Java, that is a key entry's own
 // certificate, and not its issuers.
-func (s *Store) Trusted() []*x509.Certificate {
+func (s *Store) Trusted(usage x509.ExtKeyUsage) []*x509.Certificate {
 	var trusted []*x509.Certificate
 	for _, c := range s.certificates {
-		if c.role != issuer || len(s.keys) == 0 {
+		if (c.role != issuer || len(s.keys) == 0) && !slices.Contains(c.excluded, usage) {
 			trusted = append(trusted, c.Certificate)
 		}
 	}

@@ -55,6 +55,9 @@ func (s *Store) readBlock(name, label, body string) error {
 	}
 	switch label {
 	case "CERTIFICATE", "X509 CERTIFICATE":
+		if isPKCS7(der) { // Microsoft's CA gives a bundle this label.
+			return s.readPKCS7(name, der)
+		}
 		s.addCertificate(name, der, loose)
 	case "ENCRYPTED PRIVATE KEY":
 		return s.addKey("the key in "+name, s.encryptedPKCS8(der))
@@ -63,11 +66,11 @@ func (s *Store) readBlock(name, label, body string) error {
 			return s.addKey("the key in "+name, legacyKey(der, dekInfo))
 		}
 		return s.addKey("the key in "+name, plainKey(der))
-	case "PKCS7":
-		s.warn("%s is left out, as it is PKCS#7: "+convertPKCS7, name, "PEM")
+	case "PKCS7", "PKCS #7 SIGNED DATA", "CMS":
+		return s.readPKCS7(name, der)
 	case "TRUSTED CERTIFICATE":
-		s.warn("%s is left out, as it has OpenSSL's rules of trust: drop them with `openssl x509 -in FILE -out new.pem`", name)
-	case "EC PARAMETERS", "DH PARAMETERS":
+		return s.readTrustedCertificate(name, der)
+	case "EC PARAMETERS", "DH PARAMETERS", "DSA PARAMETERS":
 	default:
 		s.warn("%s is left out, as it is neither a certificate nor a private key for TLS", name)
 	}
@@ -88,6 +91,9 @@ func legacyKey(ciphertext []byte, dekInfo string) func(string) (crypto.Signer, e
 		case err != nil:
 			return nil, pbe.ErrMalformed
 		}
-		return parseDecrypted(der)
+		if der, err = pbe.Sequence(der); err != nil {
+			return nil, err
+		}
+		return parseKey(der)
 	}
 }

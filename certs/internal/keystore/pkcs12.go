@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/klink/klink/certs/internal/keystore/ber"
 	"github.com/klink/klink/certs/internal/keystore/pbe"
 )
 
@@ -40,7 +41,7 @@ type (
 		Content struct {
 			Type       asn1.ObjectIdentifier
 			Scheme     pkix.AlgorithmIdentifier
-			Ciphertext []byte `asn1:"tag:0"`
+			Ciphertext asn1.RawValue `asn1:"tag:0"`
 		}
 	}
 	safeBag struct {
@@ -57,8 +58,11 @@ type (
 	}
 )
 
+// sequenceOpening matches, in hexadecimal, the tag of a sequence and any length.
+const sequenceOpening = `^30(80|81..|82....|83......|84........|[0-7].)`
+
 // pfxOpening is a sequence of any length, and then version 3.
-var pfxOpening = regexp.MustCompile(`^30(80|81..|82....|83......|84........|[0-7].)020103`)
+var pfxOpening = regexp.MustCompile(sequenceOpening + `020103`)
 
 func isPKCS12(data []byte) bool { return pfxOpening.MatchString(fmt.Sprintf("%.9x", data)) }
 
@@ -71,7 +75,11 @@ func (s *Store) readPKCS12(data []byte, password string) error {
 }
 
 func (s *Store) readSafes(data []byte, password string) error {
-	file, err := pbe.Unmarshal[pfx](data)
+	der, _, err := ber.ToDER(data) // Java and OpenSSL ignore what follows the store, such as a newline.
+	if err != nil {
+		return err
+	}
+	file, err := pbe.Unmarshal[pfx](der)
 	if err != nil {
 		return err
 	}
@@ -85,7 +93,7 @@ func (s *Store) readSafes(data []byte, password string) error {
 			return err
 		}
 	}
-	safes, err := pbe.Unmarshal[[]contentInfo](content)
+	safes, err := pbe.UnmarshalBER[[]contentInfo](content)
 	if err != nil {
 		return err
 	}
@@ -112,24 +120,33 @@ func (s *Store) openSafe(safe contentInfo, password string) ([]safeBag, error) {
 		if err != nil {
 			return nil, err
 		}
-		return pbe.Unmarshal[[]safeBag](plain)
+		return pbe.UnmarshalBER[[]safeBag](plain)
 	case oidEncryptedData:
 		sealed, err := pbe.Unmarshal[encryptedData](safe.Content.Bytes)
 		if err != nil {
 			return nil, err
 		}
-		plain, err := s.budget.Decrypt(sealed.Content.Scheme, sealed.Content.Ciphertext, password)
+		ciphertext, err := implicitOctets(sealed.Content.Ciphertext)
 		if err != nil {
 			return nil, err
 		}
-		bags, err := pbe.Unmarshal[[]safeBag](plain)
+		plain, err := s.budget.Decrypt(sealed.Content.Scheme, ciphertext, password)
 		if err != nil {
-			return nil, pbe.ErrWrongPassword
+			return nil, err
 		}
-		return bags, nil
+		return pbe.Unmarshal[[]safeBag](plain)
 	default:
 		return nil, fmt.Errorf("%w %.64s", pbe.ErrUnknownCipher, safe.Type.String())
 	}
+}
+
+// implicitOctets reads an OCTET STRING that has another tag, which kept [ber.ToDER] from joining its parts.
+func implicitOctets(value asn1.RawValue) ([]byte, error) {
+	if !value.IsCompound {
+		return value.Bytes, nil
+	}
+	const octetStringInParts = 0x24
+	return pbe.UnmarshalBER[[]byte](append([]byte{octetStringInParts}, value.FullBytes[1:]...))
 }
 
 func (s *Store) readBag(bag safeBag, position int) error {

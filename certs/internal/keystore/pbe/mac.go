@@ -2,6 +2,7 @@ package pbe
 
 import (
 	"crypto/hmac"
+	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -12,11 +13,14 @@ import (
 const oidPBMAC1 = "1.2.840.113549.1.5.14"
 
 var digests = map[string]func() hash.Hash{
+	"1.2.840.113549.2.5":     md5.New,
 	"1.3.14.3.2.26":          sha1.New,
 	"2.16.840.1.101.3.4.2.1": sha256.New,
 	"2.16.840.1.101.3.4.2.2": sha512.New384,
 	"2.16.840.1.101.3.4.2.3": sha512.New,
 	"2.16.840.1.101.3.4.2.4": sha256.New224,
+	"2.16.840.1.101.3.4.2.5": sha512.New512_224,
+	"2.16.840.1.101.3.4.2.6": sha512.New512_256,
 }
 
 // MAC is the MacData of RFC 7292.
@@ -31,31 +35,36 @@ type MAC struct {
 
 // Verify checks that content was sealed with password.
 func (b *Budget) Verify(mac MAC, content []byte, password string) error {
-	keyed, err := b.keyMAC(mac, password)
-	if err != nil {
-		return err
-	}
-	keyed.Write(content)
-	if !hmac.Equal(keyed.Sum(nil), mac.Digest.Value) {
-		return ErrWrongPassword
-	}
-	return nil
-}
-
-func (b *Budget) keyMAC(mac MAC, password string) (hash.Hash, error) {
 	algorithm := mac.Digest.Algorithm
 	if algorithm.Algorithm.String() == oidPBMAC1 {
-		return b.keyPBMAC1(algorithm, password)
+		keyed, err := b.keyPBMAC1(algorithm, password)
+		if err != nil {
+			return err
+		}
+		return mac.check(keyed, content)
 	}
 	newHash, ok := digests[algorithm.Algorithm.String()]
 	if !ok {
-		return nil, unknown(algorithm)
+		return unknown(algorithm)
 	}
-	if err := b.spend(mac.Iterations); err != nil {
-		return nil, err
+	for _, encoded := range pkcs12Passwords(password) {
+		if err := b.spend(mac.Iterations); err != nil {
+			return err
+		}
+		kdf := pkcs12KDF{newHash, encoded, mac.Salt, mac.Iterations}
+		if mac.check(hmac.New(newHash, kdf.derive(forMAC, newHash().Size())), content) == nil {
+			return nil
+		}
 	}
-	kdf := pkcs12KDF{newHash, bmpString(password), mac.Salt, mac.Iterations}
-	return hmac.New(newHash, kdf.derive(forMAC, newHash().Size())), nil
+	return ErrWrongPassword
+}
+
+func (m MAC) check(keyed hash.Hash, content []byte) error {
+	keyed.Write(content)
+	if !hmac.Equal(keyed.Sum(nil), m.Digest.Value) {
+		return ErrWrongPassword
+	}
+	return nil
 }
 
 func (b *Budget) keyPBMAC1(algorithm pkix.AlgorithmIdentifier, password string) (hash.Hash, error) {

@@ -1,16 +1,13 @@
-// Package pbe opens what a password protects in PKCS#8 and PKCS#12, within a budget of work.
+// Package pbe opens what a password protects in PKCS#8, PKCS#12, JKS and JCEKS, within a budget of work.
 package pbe
 
 import (
-	"bytes"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/des"
-	"crypto/sha1"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
+
+	"github.com/klink/klink/certs/internal/keystore/ber"
 )
 
 // MaxIterations is for a whole store. Tools use 2,048 to 600,000 for each key.
@@ -20,30 +17,9 @@ const MaxIterations = 10_000_000
 var (
 	ErrWrongPassword = errors.New("the password is wrong")
 	ErrUnknownCipher = errors.New("unknown cipher")
-	ErrMalformed     = errors.New("damaged, cut short, or not in DER")
+	ErrMalformed     = ber.ErrMalformed
 	ErrTooCostly     = fmt.Errorf("asks for more than %d iterations of key derivation, which is the limit", MaxIterations)
 )
-
-const oidPBES2 = "1.2.840.113549.1.5.13"
-
-type blockCipher struct {
-	keySize int
-	create  func(key []byte) (cipher.Block, error)
-}
-
-// pkcs12Schemes are those of RFC 7292, appendix C, which Java 8 and OpenSSL 1 write.
-var pkcs12Schemes = map[string]blockCipher{
-	"1.2.840.113549.1.12.1.3": {24, des.NewTripleDESCipher},
-	"1.2.840.113549.1.12.1.5": {16, newRC2},
-	"1.2.840.113549.1.12.1.6": {5, newRC2},
-}
-
-var pbes2Ciphers = map[string]blockCipher{
-	"1.2.840.113549.3.7":      {24, des.NewTripleDESCipher},
-	"2.16.840.1.101.3.4.1.2":  {16, aes.NewCipher},
-	"2.16.840.1.101.3.4.1.22": {24, aes.NewCipher},
-	"2.16.840.1.101.3.4.1.42": {32, aes.NewCipher},
-}
 
 // Budget counts the iterations that one store has asked for.
 type Budget struct{ spent int }
@@ -68,65 +44,50 @@ func Unmarshal[T any](der []byte) (T, error) {
 	return value, nil
 }
 
-// Decrypt returns the plaintext. About one wrong password in 256 gives garbage in place of an error.
+// UnmarshalBER is [Unmarshal] for a value that may be in BER.
+func UnmarshalBER[T any](data []byte) (T, error) {
+	der, rest, err := ber.ToDER(data)
+	if err != nil || len(rest) > 0 {
+		return *new(T), ErrMalformed
+	}
+	return Unmarshal[T](der)
+}
+
+// Decrypt returns the plaintext, which is an ASN.1 SEQUENCE, in DER.
 func (b *Budget) Decrypt(scheme pkix.AlgorithmIdentifier, ciphertext []byte, password string) ([]byte, error) {
-	derive := b.derivePKCS12
-	if scheme.Algorithm.String() == oidPBES2 {
-		derive = b.derivePBES2
+	oid, params := scheme.Algorithm.String(), scheme.Parameters.FullBytes
+	if chosen, ok := pkcs12Schemes[oid]; ok {
+		return b.decryptPKCS12(chosen, params, ciphertext, password)
 	}
-	block, iv, err := derive(scheme, password)
-	if err != nil {
-		return nil, err
+	if chosen, ok := pbes1Schemes[oid]; ok {
+		return b.decryptPBES1(chosen, params, ciphertext, password)
 	}
-	size := block.BlockSize()
-	if len(iv) != size || len(ciphertext) == 0 || len(ciphertext)%size != 0 {
-		return nil, ErrMalformed
+	switch oid {
+	case oidPBES2:
+		return b.decryptPBES2(params, ciphertext, password)
+	case oidJCEKS:
+		return b.decryptJCEKS(params, ciphertext, password)
+	case oidJKS:
+		return decryptJKS(ciphertext, password)
+	default:
+		return nil, unknown(scheme)
 	}
-	padded := make([]byte, len(ciphertext))
-	cipher.NewCBCDecrypter(block, iv).CryptBlocks(padded, ciphertext)
-	padding := padded[len(padded)-1]
-	plaintext, ok := bytes.CutSuffix(padded, bytes.Repeat([]byte{padding}, int(padding)))
-	if !ok || padding == 0 || int(padding) > size {
+}
+
+// saltAndCount is the parameters of each scheme that is older than PBES2.
+type saltAndCount struct {
+	Salt       []byte
+	Iterations int
+}
+
+// Sequence returns decrypted bytes as DER, or [ErrWrongPassword] if they are not one SEQUENCE. The padding cannot
+// tell: RC4 has none, and about one wrong password in 256 gives valid padding.
+func Sequence(plaintext []byte) ([]byte, error) {
+	value, err := UnmarshalBER[asn1.RawValue](plaintext)
+	if err != nil || value.Class != asn1.ClassUniversal || value.Tag != asn1.TagSequence || !value.IsCompound {
 		return nil, ErrWrongPassword
 	}
-	return plaintext, nil
-}
-
-func (b *Budget) derivePKCS12(scheme pkix.AlgorithmIdentifier, password string) (block cipher.Block, iv []byte, err error) {
-	chosen, ok := pkcs12Schemes[scheme.Algorithm.String()]
-	if !ok {
-		return nil, nil, unknown(scheme)
-	}
-	params, err := Unmarshal[struct {
-		Salt       []byte
-		Iterations int
-	}](scheme.Parameters.FullBytes)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := b.spend(params.Iterations); err != nil {
-		return nil, nil, err
-	}
-	kdf := pkcs12KDF{sha1.New, bmpString(password), params.Salt, params.Iterations}
-	block, err = chosen.create(kdf.derive(forKey, chosen.keySize))
-	return block, kdf.derive(forIV, des.BlockSize), err
-}
-
-func (b *Budget) derivePBES2(scheme pkix.AlgorithmIdentifier, password string) (block cipher.Block, iv []byte, err error) {
-	params, err := Unmarshal[struct{ KDF, Cipher pkix.AlgorithmIdentifier }](scheme.Parameters.FullBytes)
-	if err != nil {
-		return nil, nil, err
-	}
-	chosen, ok := pbes2Ciphers[params.Cipher.Algorithm.String()]
-	if !ok {
-		return nil, nil, unknown(params.Cipher)
-	}
-	key, err := b.pbkdf2(params.KDF, password, chosen.keySize)
-	if err != nil {
-		return nil, nil, err
-	}
-	block, err = chosen.create(key)
-	return block, params.Cipher.Parameters.Bytes, err
+	return value.FullBytes, nil
 }
 
 func unknown(algorithm pkix.AlgorithmIdentifier) error {
