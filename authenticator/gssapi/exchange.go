@@ -10,7 +10,6 @@ import (
 	"github.com/jcmturner/gokrb5/v8/gssapi"
 	"github.com/jcmturner/gokrb5/v8/iana/chksumtype"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
-	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/klink/klink/authenticator"
@@ -30,17 +29,22 @@ const (
 
 // newExchange shows the ticket, then answers the server's offer of security layers (RFC 4752, 3.1).
 //
-// The offer is signed with a subkey that is new at each login and that only the ticket's server can decrypt.
+// The offer is signed or encrypted with a subkey that is new at each login and that only the ticket's server can decrypt.
 // So it proves who the server is, without the extra round trip of an AP-REP.
 func newExchange(ticket store.Ticket) authenticator.Exchange {
 	subkey := newSubkey(ticket.SessionKey)
 	var sequence uint64
-	opened := false
+	opened, askedForOffer := false, false
 	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) (response []byte, done bool, err error) {
 		if !opened {
 			opened = true
 			response, sequence, err = openingToken(ticket, subkey)
 			return response, false, err
+		}
+		// Redpanda answers the ticket with an empty token, and makes its offer after an empty response.
+		if len(challenge) == 0 && !askedForOffer {
+			askedForOffer = true
+			return []byte{}, false, nil
 		}
 		if err := checkOffer(challenge, subkey, ticket.Server); err != nil {
 			return nil, false, err
@@ -74,25 +78,12 @@ func openingToken(ticket store.Ticket, subkey types.EncryptionKey) (token []byte
 }
 
 func checkOffer(challenge []byte, subkey types.EncryptionKey, server store.Principal) error {
-	var token gssapi.WrapToken
-	if token.Unmarshal(challenge, true) != nil {
-		return linkerr.Errorf(linkerr.ServerUnverified, "the server's answer to the ticket for %s is not a wrap token", server)
+	offer, err := unwrap(challenge, subkey)
+	if err != nil {
+		return linkerr.Errorf(linkerr.ServerUnverified, "the server's answer to the ticket for %s %w", server, err)
 	}
-	// gokrb5's error is dropped because it gives the right checksum.
-	if genuine, _ := token.Verify(subkey, keyusage.GSSAPI_ACCEPTOR_SEAL); !genuine {
-		return linkerr.Errorf(linkerr.ServerUnverified, "the server's wrap token was not made by %s for this login", server)
-	}
-	if len(token.Payload) != offerSize || token.Payload[0]&noSecurityLayer == 0 {
+	if len(offer) != offerSize || offer[0]&noSecurityLayer == 0 {
 		return linkerr.Errorf(linkerr.Protocol, "the server does not offer to go without a SASL security layer, as Kafka does")
 	}
 	return nil
-}
-
-func wrap(payload []byte, key types.EncryptionKey, sequence uint64) ([]byte, error) {
-	token := gssapi.WrapToken{SndSeqNum: sequence, Payload: payload}
-	if err := token.SetCheckSum(key, keyusage.GSSAPI_INITIATOR_SEAL); err != nil {
-		return nil, err
-	}
-	token.EC = uint16(len(token.CheckSum))
-	return token.Marshal()
 }

@@ -2,9 +2,11 @@ package gssapi
 
 import (
 	"encoding/asn1"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/jcmturner/gokrb5/v8/crypto"
 	"github.com/jcmturner/gokrb5/v8/gssapi"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
 	"github.com/jcmturner/gokrb5/v8/messages"
@@ -66,7 +68,13 @@ func TestNoSecurityLayerIsChosenFromAnyOfferThatHasIt(t *testing.T) {
 func TestServerMustProveItselfForThisLogin(t *testing.T) {
 	_, earlier := begin(t)
 	for name, challenge := range map[string]func(key types.EncryptionKey) []byte{
-		"nothing":          func(types.EncryptionKey) []byte { return nil },
+		"encrypted for an earlier login": func(types.EncryptionKey) []byte { return encryptedOffer(t, earlier, 0, 0) },
+		"encrypted and cut short":        func(key types.EncryptionKey) []byte { return encryptedOffer(t, key, 0, 0)[:20] },
+		"encrypted under another header": func(key types.EncryptionKey) []byte {
+			token := encryptedOffer(t, key, 0, 0)
+			token[gssapi.HdrLen-1]++
+			return token
+		},
 		"unsigned":         func(types.EncryptionKey) []byte { return []byte(kafkaOffer) },
 		"an earlier login": func(types.EncryptionKey) []byte { return offer(t, kafkaOffer, earlier) },
 		"the session key":  func(types.EncryptionKey) []byte { return offer(t, kafkaOffer, krbtest.Key) },
@@ -92,4 +100,35 @@ func TestServerMustProveItselfForThisLogin(t *testing.T) {
 		assert.Nil(t, response, name)
 		assert.False(t, done, name)
 	}
+}
+
+// encryptedOffer is Redpanda's offer, with that many bytes of filler and rotated right by that many bytes.
+func encryptedOffer(t *testing.T, key types.EncryptionKey, filler, rotation byte) []byte {
+	header := []byte{5, 4, 3, 0xff, 0, filler, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7}
+	sealed, err := crypto.GetEncryptedData(slices.Concat([]byte{1, 0, 0, 0xff}, make([]byte, filler), header), key, keyusage.GSSAPI_ACCEPTOR_SEAL, 0)
+	require.NoError(t, err)
+	header[7] = rotation
+	split := len(sealed.Cipher) - int(rotation)
+	return slices.Concat(header, sealed.Cipher[split:], sealed.Cipher[:split])
+}
+
+func TestOfferMayFollowAnEmptyChallengeAndBeEncrypted(t *testing.T) {
+	for _, shape := range [][2]byte{{0, 0}, {16, 28}} {
+		exchange, key := begin(t)
+		response, done, err := exchange.Step(t.Context(), nil)
+		require.NoError(t, err)
+		assert.Empty(t, response)
+		assert.False(t, done)
+		_, done, err = exchange.Step(t.Context(), encryptedOffer(t, key, shape[0], shape[1]))
+		require.NoError(t, err)
+		assert.True(t, done)
+	}
+}
+
+func TestOnlyOneChallengeMayBeEmpty(t *testing.T) {
+	exchange, _ := begin(t)
+	_, _, err := exchange.Step(t.Context(), nil)
+	require.NoError(t, err)
+	_, _, err = exchange.Step(t.Context(), nil)
+	assert.ErrorIs(t, err, linkerr.ServerUnverified)
 }

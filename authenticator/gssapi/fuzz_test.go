@@ -24,6 +24,7 @@ func FuzzStoresAndOffer(f *testing.F) {
 	f.Add(krbtest.Keytab("app/host@A", "app/host@A"), forged)
 	f.Add(append(krbtest.Keytab("alice@A", "bob@A"), 0xff, 0xff, 0xff, 0xfe, 0, 0), forged)
 	f.Add(krbtest.Cache(ticket, ticket), forged)
+	f.Add(krbtest.Cache(ticket), append([]byte{5, 4, 3, 0xff, 0, 0, 0, 28}, make([]byte, 56)...)) // It is encrypted.
 	for id, size := range map[int32]int{etypeID.RC4_HMAC: 16, etypeID.AES128_CTS_HMAC_SHA256_128: 16, etypeID.DES3_CBC_SHA1_KD: 24} {
 		ticket.SessionKey = types.EncryptionKey{KeyType: id, KeyValue: []byte(krbtest.Secret[:size])}
 		f.Add(krbtest.Cache(ticket), forged)
@@ -49,6 +50,9 @@ func FuzzStoresAndOffer(f *testing.F) {
 		exchange := newExchange(ticket)
 		if _, _, err = exchange.Step(t.Context(), nil); err != nil {
 			return
+		}
+		if len(challenge) == 0 {
+			_, _, _ = exchange.Step(t.Context(), nil) // One empty challenge is allowed.
 		}
 		response, done, err := exchange.Step(t.Context(), challenge)
 		require.ErrorIs(t, err, linkerr.ServerUnverified)

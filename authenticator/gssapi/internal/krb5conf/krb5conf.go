@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -82,8 +83,16 @@ func (c *Config) DefaultRealm() string { return c.setting("default_realm") }
 func (c *Config) DefaultCache() string {
 	uid := strconv.Itoa(os.Getuid())
 	expand := strings.NewReplacer("%{uid}", uid, "%{USERID}", uid, "%{euid}", strconv.Itoa(os.Geteuid()),
-		"%{TEMP}", os.TempDir(), "%{username}", os.Getenv("USER"))
+		"%{TEMP}", os.TempDir(), "%{username}", userName())
 	return cmp.Or(os.Getenv("KRB5CCNAME"), expand.Replace(cmp.Or(c.setting("default_ccache_name"), "/tmp/krb5cc_%{uid}")))
+}
+
+// userName asks the system first, as MIT Kerberos does. Services and containers often have no $USER.
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
 }
 
 // RealmOf returns the realm that domain_realm gives a host, or "".
@@ -126,14 +135,26 @@ func (c *Config) KDCs(ctx context.Context, realm string) ([]string, error) {
 	case !c.enabled("dns_lookup_kdc", "dns_fallback"):
 		return nil, fmt.Errorf("krb5.conf names no KDC for the realm %s", realm)
 	}
-	_, records, err := c.Resolver.LookupSRV(ctx, "kerberos", "tcp", realm+".")
-	for _, record := range records {
-		addrs = append(addrs, net.JoinHostPort(record.Target, strconv.Itoa(int(record.Port))))
+	return c.lookUpKDCs(ctx, realm)
+}
+
+// lookUpKDCs takes the records for UDP if there are none for TCP. Each address is tried over both.
+func (c *Config) lookUpKDCs(ctx context.Context, realm string) ([]string, error) {
+	faults := []error{fmt.Errorf("neither krb5.conf nor DNS names a KDC for the realm %s", realm)}
+	for _, network := range []string{"tcp", "udp"} {
+		_, records, err := c.Resolver.LookupSRV(ctx, "kerberos", network, realm+".")
+		var addrs []string
+		for _, record := range records {
+			if record.Target != "." { // RFC 2782: the service is not offered.
+				addrs = append(addrs, net.JoinHostPort(record.Target, strconv.Itoa(int(record.Port))))
+			}
+		}
+		if len(addrs) > 0 {
+			return addrs, nil
+		}
+		faults = append(faults, err)
 	}
-	if len(addrs) == 0 {
-		return nil, errors.Join(fmt.Errorf("neither krb5.conf nor DNS names a KDC for the realm %s", realm), err)
-	}
-	return addrs, nil
+	return nil, errors.Join(faults...)
 }
 
 // CanonicalHost returns the name that DNS gives a host or an address, or "" if it gives none or may not be asked.

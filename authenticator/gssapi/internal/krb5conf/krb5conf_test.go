@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -174,4 +175,37 @@ func TestDefaultCache(t *testing.T) {
 	assert.Regexp(t, `^DIR:/run/user/-?\d+/krb5cc$`, c.DefaultCache())
 	t.Setenv("KRB5CCNAME", "FILE:/chosen")
 	assert.Equal(t, "FILE:/chosen", c.DefaultCache())
+}
+
+func TestUserNameInTheCacheNeedsNoVariable(t *testing.T) {
+	current, err := user.Current()
+	if err != nil {
+		t.Skip("this user has no name")
+	}
+	t.Setenv("KRB5CCNAME", "")
+	t.Setenv("USER", "")
+	assert.Equal(t, "/tmp/"+current.Username, load(t, "[libdefaults]\ndefault_ccache_name = /tmp/%{username}").DefaultCache())
+}
+
+// udpOnly answers for TCP with the records that it holds.
+type udpOnly struct {
+	dns
+	tcp []*net.SRV
+}
+
+func (u udpOnly) LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error) {
+	if proto == "tcp" {
+		return "", u.tcp, &net.DNSError{IsNotFound: true}
+	}
+	return u.dns.LookupSRV(ctx, service, proto, name)
+}
+
+func TestRealmMayHaveRecordsForUDPAlone(t *testing.T) {
+	for _, tcp := range [][]*net.SRV{nil, {{Target: "."}}} {
+		c := load(t, "")
+		c.Resolver = udpOnly{tcp: tcp}
+		addrs, err := c.KDCs(t.Context(), "A.TEST")
+		require.NoError(t, err)
+		assert.Equal(t, []string{"kerberos.udp.A.TEST.:750"}, addrs)
+	}
 }
