@@ -31,19 +31,22 @@ func NewClient(config *tls.Config, stores *certs.Stores, names certs.NameCheck) 
 
 // Begin sets up a handshake with the server at addr. It may read files.
 func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
-	h := &Handshake{config: forLink(c.base, foreign)}
+	h := &Handshake{config: forLink(c.base, foreign), names: c.names}
 	if h.config.ServerName == "" {
 		h.config.ServerName = hostport.Host(addr)
 	}
 	h.track(c.tracker, addr, foreign)
 	material, sessions := c.sessions.current(h, foreign)
 	apply(material, h.config)
+	if material != nil {
+		h.trusted = material.Trusted
+	}
 	h.config.ClientSessionCache = nil
 	// A resumed session would skip these callbacks, whose answer may have changed.
 	if c.base.GetClientCertificate == nil && c.base.VerifyPeerCertificate == nil {
 		h.config.ClientSessionCache = keyedSessions{sessions, addr}
 	}
-	h.verifyServer(c.names)
+	h.verifyServer()
 	h.noteCertificateRequest()
 	return h
 }
@@ -53,14 +56,16 @@ func (h *Handshake) noteCertificateRequest() {
 	h.config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		h.request = &certificateRequest{answeredLate: request.Version >= tls.VersionTLS13}
 		if fetch == nil {
-			return h.request.choose(request, held), nil
+			chosen := h.request.choose(request, held)
+			h.ownChain = chosen.Certificate
+			return chosen, nil
 		}
 		chosen, err := fetch(request)
 		if err == nil && chosen == nil {
 			err = linkerr.Errorf(linkerr.Config, "GetClientCertificate returned nil")
 		}
 		if err == nil {
-			h.request.sent = len(chosen.Certificate) > 0
+			h.request.sent, h.ownChain = len(chosen.Certificate) > 0, chosen.Certificate
 		}
 		return chosen, err
 	}

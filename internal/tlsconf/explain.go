@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -54,7 +55,8 @@ var untypedFailures = []struct {
 	{"no certificates configured", linkerr.Config},
 }
 
-// Explain classifies an error that crypto/tls gave in the handshake.
+// Explain classifies an error that crypto/tls gave in the handshake. For a refused chain it checks signatures,
+// so it must not run on the goroutine that polls.
 func (h *Handshake) Explain(err error) *linkerr.Error {
 	return h.allowRetry(h.classify(err).At("", linkerr.StageTLS))
 }
@@ -82,6 +84,8 @@ func (h *Handshake) ExplainRead(err error, hadData bool) error {
 		return io.EOF
 	case !hadData && h.refusesCertificate(err) && h.request.answeredLate:
 		return h.Explain(err)
+	case !hadData && h.refusesByBadRecord(err) && h.request.answeredLate:
+		return h.Explain(err)
 	case remoteAlert(err) != nil:
 		return linkerr.New(linkerr.Closed, err)
 	default:
@@ -103,13 +107,16 @@ func (h *Handshake) classify(err error) *linkerr.Error {
 		return linkerr.New(linkerr.ClientCertRefused, err)
 	}
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return classifyChain(refused)
+		return h.explainChain(refused)
 	}
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
 		return linkerr.Errorf(linkerr.PeerNotTLS, "the peer's first bytes are %q", header.RecordHeader[:])
 	}
 	if remoteAlert(err) != nil {
 		return h.classifyAlert(err)
+	}
+	if h.refusesByBadRecord(err) {
+		return h.explainRefusal(fmt.Errorf("it answered with a bad record, as Kafka 2.8 and older do: %w", err))
 	}
 	if errors.Is(err, io.EOF) {
 		return ExplainClose(err, false)
@@ -159,10 +166,16 @@ func classifyChain(err error) *linkerr.Error {
 func (h *Handshake) classifyAlert(err error) *linkerr.Error {
 	switch {
 	case h.refusesCertificate(err):
-		return h.request.explain(err)
+		return h.explainRefusal(err)
 	case h.server && isAlert(err, certificateAlerts...):
 		failure := linkerr.Errorf(linkerr.CertInvalid, "the client refused our certificate: %w", err)
 		failure.Hint = "check that the client trusts our CA, and dials a name that our certificate has"
+		return failure
+	case !h.server && isAlert(err, handshakeFailure, protocolVersion):
+		// A server sends the same alerts when its key suits no version or suite that we offer.
+		failure := linkerr.New(linkerr.TLSNoOverlap, err)
+		failure.Hint += "; also check that the broker's key store (its ssl.keystore.location) has an RSA or ECDSA key, " +
+			"and not DSA, which older keytool makes by default"
 		return failure
 	case isAlert(err, handshakeFailure, protocolVersion, insufficientSecurity):
 		return linkerr.New(linkerr.TLSNoOverlap, err)
@@ -177,6 +190,15 @@ func (h *Handshake) classifyAlert(err error) *linkerr.Error {
 
 func (h *Handshake) refusesCertificate(err error) bool {
 	return h.request != nil && (isAlert(err, certificateAlerts...) || isAlert(err, handshakeFailure, decryptError))
+}
+
+// refusesByBadRecord reports whether err stands for a refusal. Kafka 2.8 and older send a record that cannot be read
+// in place of their alert. A bad record may have other causes, so it counts only if we know a reason to be refused.
+func (h *Handshake) refusesByBadRecord(err error) bool {
+	_, badHeader := errors.AsType[tls.RecordHeaderError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	badRecord := badHeader || op != nil && op.Op == "local error"
+	return badRecord && h.request != nil && (!h.request.sent || h.ownFault() != nil)
 }
 
 // remoteAlert returns the alert that the peer sent, if that is what err is.

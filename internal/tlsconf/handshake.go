@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/klink/klink/certs"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/internal/text"
@@ -23,9 +24,22 @@ type Handshake struct {
 	warnings []string
 	tracker  *rotation.Tracker // nil unless this is a client whose stores can change
 	addr     string
+
+	// The rest is a client's own.
+	names    certs.NameCheck
+	trusted  []*x509.Certificate // nil unless trust comes from a store
+	ownChain [][]byte            // nil unless this client sent a certificate
 }
 
 func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, text.Printable(warning)) }
+
+// now is a client's time for certificates.
+func (h *Handshake) now() time.Time {
+	if h.config.Time != nil {
+		return h.config.Time()
+	}
+	return time.Now()
+}
 
 // Warnings returns what was amiss and did not stop the handshake.
 func (h *Handshake) Warnings() []string { return h.warnings }

@@ -20,8 +20,8 @@ var nameConstraints = asn1.ObjectIdentifier{2, 5, 29, 30}
 
 // verifyServer adds our own checks to a client's config. They run in VerifyConnection, which a resumed
 // handshake calls too.
-func (h *Handshake) verifyServer(names certs.NameCheck) {
-	config := h.config
+func (h *Handshake) verifyServer() {
+	config, names := h.config, h.names
 	verifyConnection, verifyChains := config.VerifyConnection, config.VerifyPeerCertificate
 	// crypto/tls cannot relax its name check alone, so where that is called for we verify all by hand.
 	byHand := !config.InsecureSkipVerify && (names == certs.AnyName || names == certs.CommonNameToo && config.RootCAs != nil)
@@ -56,9 +56,7 @@ func (h *Handshake) verifyByHand(shown []*x509.Certificate, names certs.NameChec
 		Roots:         h.config.RootCAs,
 		Intermediates: x509.NewCertPool(),
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	if h.config.Time != nil {
-		options.CurrentTime = h.config.Time()
+		CurrentTime:   h.now(),
 	}
 	leaf, host := shown[0], h.config.ServerName
 	for _, intermediate := range shown[1:] {

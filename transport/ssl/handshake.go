@@ -8,6 +8,7 @@ import (
 
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/tlsconf"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -43,6 +44,7 @@ type turn struct {
 	conn         *tls.Conn
 	clientExpiry *tlsconf.ClientExpiry
 	err          error
+	failure      *linkerr.Error // explains err
 }
 
 func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns *gate, link transport.Link, raw *pipe) *handshake {
@@ -87,6 +89,9 @@ func (h *handshake) run() {
 	conn := h.setup.Conn(h.pipe)
 	err := h.shake(conn)
 	h.current.conn, h.current.err = conn, err
+	if err != nil && h.slot.ctx.Err() == nil {
+		h.current.failure = h.setup.Explain(err)
+	}
 	h.endTurn()
 }
 

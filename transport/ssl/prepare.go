@@ -56,7 +56,7 @@ func (l *layer) collect(now time.Time) {
 	}
 	if turn.err != nil {
 		l.failedState = l.setup.State(turn.conn, turn.err)
-		l.fail(l.setup.Explain(turn.err), now)
+		l.fail(turn.failure, now)
 		if l.server && l.failure.err.Cause == linkerr.PeerNotTLS {
 			l.wire.out.Append([]byte(notTLSAlert))
 		}
