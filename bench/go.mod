@@ -30,7 +30,6 @@ require (
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/lesismal/nbio v1.6.8
-	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
 	github.com/klink/klink/integration v0.0.0
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kmsg v1.15.1

@@ -13,7 +13,7 @@ import (
 
 func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 	allowedModules := []string{
-		module, "github.com/pavlo-v-chernykh/keystore-go/v4", "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
+		module, "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
 		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep", "golang.org/x/text",
 	}
 	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|klinkprom)\b|test|/sim|^(flag|net/http)$`)
