@@ -118,7 +118,7 @@ func TestChainIsVerifiedUnderEveryNameCheck(t *testing.T) {
 		forClients.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 		for shown, cause := range map[*tls.Certificate]linkerr.Cause{
 			signed(t, signed(t, nil, "foreign", aCA), "broker", aBroker):                  linkerr.UnknownCA,
-			signed(t, signed(t, root, "not a CA", x509.Certificate{}), "broker", aBroker): linkerr.UnknownCA,
+			signed(t, signed(t, root, "not a CA", x509.Certificate{}), "broker", aBroker): linkerr.CertInvalid,
 			signed(t, root, "broker", expired):                                            linkerr.CertExpired,
 			signed(t, root, "broker", forClients):                                         linkerr.CertInvalid,
 		} {
