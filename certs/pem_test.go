@@ -32,12 +32,16 @@ func TestPlainKeysLoadInEachEncoding(t *testing.T) {
 
 func TestEncryptedKeysTellAWrongPasswordFromAMissingOne(t *testing.T) {
 	files := withOpenSSL(t)
-	for _, key := range []string{
+	keys := []string{
 		"pbes2.key", "pbes2.der", "pbes2-des3.key", "pbes2-sha512.key", "pbe-3des.key", "pbe-rc2.key", "dek-aes.key", "dek-des3.key",
-		"md5.key", "scrypt.key", "old-MD5-RC2-64.key", "old-SHA1-DES.key", "old-SHA1-RC2-64.key", "old-SHA1-RC4-128.key", "old-SHA1-RC4-40.key",
-		"old-SHA1-2DES.key", "old-SHA1-RC2-40.key", "old-des.key", "old-rc2.key", "old-rc2-40-cbc.key", "old-rc2-64-cbc.key",
-		"old-MD5.key", "old-SHA512-256.key", "old-dek-des.key",
-	} {
+		"md5.key", "scrypt.key",
+	}
+	for name := range files {
+		if strings.HasPrefix(name, "old-") {
+			keys = append(keys, name)
+		}
+	}
+	for _, key := range keys {
 		t.Run(key, func(t *testing.T) {
 			assert.Equal(t, ecChain, chainsOf(t, load(t, files.pair(key, keyPassword))))
 			assert.Contains(t, refusal(t, files.pair(key, "wrong-secret"), "KeyPassword"), "the password is wrong")

@@ -55,9 +55,9 @@ openssl ec $key -camellia256 -out dek-camellia.key
 for v1 in MD5-RC2-64 SHA1-DES SHA1-RC2-64 SHA1-RC4-128 SHA1-RC4-40 SHA1-2DES SHA1-RC2-40; do
 	openssl pkcs8 -topk8 $key -v1 PBE-$v1 $old -out old-$v1.key
 done
-for v2 in des rc2 rc2-40-cbc rc2-64-cbc; do openssl pkcs8 -topk8 $key -v2 $v2 $old -out old-$v2.key; done
+for v2 in des rc2 rc2-40-cbc rc2-64-cbc bf cast; do openssl pkcs8 -topk8 $key -v2 $v2 $old -out old-$v2.key; done
 for prf in MD5 SHA512-256; do openssl pkcs8 -topk8 $key -v2 aes128 -v2prf hmacWith$prf -out old-$prf.key; done
-openssl ec $key -des $old -out old-dek-des.key
+for dek in des des-ede-cbc aes192 rc2 rc2-40-cbc rc2-64-cbc bf cast; do openssl ec $old $key -$dek -out old-dek-$dek.key; done
 
 bundle='-nocrl -certfile root.crt -certfile middle.crt'
 openssl crl2pkcs7 $bundle -out pkcs7.pem

@@ -2,13 +2,10 @@ package keystore
 
 import (
 	"crypto"
-	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/klink/klink/certs/internal/keystore/pbe"
@@ -24,7 +21,6 @@ var (
 	// escapedBreaks are what JSON and environment variables leave of line ends. Base64 has no backslash.
 	escapedBreaks = strings.NewReplacer(`\n`, " ", `\r`, " ")
 	legacyHeaders = regexp.MustCompile(`^\s*Proc-Type:\s*4,ENCRYPTED\s*DEK-Info:\s*([\w-]{1,32},[[:xdigit:]]*)\s`)
-	legacyCiphers = []string{"DES-CBC", "DES-EDE3-CBC", "AES-128-CBC", "AES-192-CBC", "AES-256-CBC"}
 )
 
 // readPEM takes any blanks for line ends, as Kafka does. encoding/pem does not, and skips a block that is cut
@@ -80,18 +76,11 @@ func (s *Store) readBlock(name, label, body string) error {
 // legacyKey opens OpenSSL's traditional encryption (RFC 1423).
 func legacyKey(ciphertext []byte, dekInfo string) func(string) (crypto.Signer, error) {
 	return func(password string) (crypto.Signer, error) {
-		if cipher, _, _ := strings.Cut(dekInfo, ","); !slices.Contains(legacyCiphers, cipher) {
-			return nil, fmt.Errorf("%w %s: %s", pbe.ErrUnknownCipher, cipher, convertKey)
+		der, err := pbe.DecryptDEKInfo(dekInfo, ciphertext, password)
+		if errors.Is(err, pbe.ErrUnknownCipher) {
+			return nil, fmt.Errorf("%w: %s", err, convertKey)
 		}
-		block := &pem.Block{Headers: map[string]string{"DEK-Info": dekInfo}, Bytes: ciphertext}
-		der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // People have such files, and no peer sees the outcome.
-		switch {
-		case errors.Is(err, x509.IncorrectPasswordError):
-			return nil, pbe.ErrWrongPassword
-		case err != nil:
-			return nil, pbe.ErrMalformed
-		}
-		if der, err = pbe.Sequence(der); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		return parseKey(der)

@@ -7,12 +7,15 @@ import (
 	"crypto/des"
 	"crypto/rc4"
 	"slices"
+
+	"golang.org/x/crypto/blowfish" //nolint:staticcheck // It only reads old key files.
+	"golang.org/x/crypto/cast5"    //nolint:staticcheck // It only reads old key files.
 )
 
 // encryption is a cipher with a key of one size.
 type encryption struct {
 	keySize int
-	// decrypt returns what [Sequence] does.
+	// decrypt returns what [sequence] does.
 	decrypt func(key, iv, ciphertext []byte) ([]byte, error)
 }
 
@@ -22,6 +25,8 @@ var (
 	twoKeyTripleDES = inCBC(16, func(key []byte) (cipher.Block, error) {
 		return des.NewTripleDESCipher(slices.Concat(key, key[:8]))
 	})
+	blowfishCBC = inCBC(16, func(key []byte) (cipher.Block, error) { return blowfish.NewCipher(key) })
+	cast5CBC    = inCBC(16, func(key []byte) (cipher.Block, error) { return cast5.NewCipher(key) })
 )
 
 func aesCBC(keySize int) encryption { return inCBC(keySize, aes.NewCipher) }
@@ -43,7 +48,7 @@ func inCBC(keySize int, create func(key []byte) (cipher.Block, error)) encryptio
 		if !ok || padding == 0 || int(padding) > size {
 			return nil, ErrWrongPassword
 		}
-		return Sequence(plaintext)
+		return sequence(plaintext)
 	}}
 }
 
@@ -54,5 +59,5 @@ func decryptRC4(key, _, ciphertext []byte) ([]byte, error) {
 	}
 	plaintext := make([]byte, len(ciphertext))
 	stream.XORKeyStream(plaintext, ciphertext)
-	return Sequence(plaintext)
+	return sequence(plaintext)
 }

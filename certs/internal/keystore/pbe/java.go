@@ -44,7 +44,7 @@ func decryptJKS(sealed []byte, password string) ([]byte, error) {
 	if err := checkSHA1(sealed[end:], secret, key); err != nil {
 		return nil, err
 	}
-	return Sequence(key)
+	return sequence(key)
 }
 
 // decryptJCEKS opens Java's PBEWithMD5AndTripleDES. Each half of the salt gives half of the key and IV.

@@ -80,9 +80,9 @@ type saltAndCount struct {
 	Iterations int
 }
 
-// Sequence returns decrypted bytes as DER, or [ErrWrongPassword] if they are not one SEQUENCE. The padding cannot
+// sequence returns decrypted bytes as DER, or [ErrWrongPassword] if they are not one SEQUENCE. The padding cannot
 // tell: RC4 has none, and about one wrong password in 256 gives valid padding.
-func Sequence(plaintext []byte) ([]byte, error) {
+func sequence(plaintext []byte) ([]byte, error) {
 	value, err := UnmarshalBER[asn1.RawValue](plaintext)
 	if err != nil || value.Class != asn1.ClassUniversal || value.Tag != asn1.TagSequence || !value.IsCompound {
 		return nil, ErrWrongPassword

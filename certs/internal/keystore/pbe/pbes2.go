@@ -12,6 +12,8 @@ const (
 var pbes2Ciphers = map[string]encryption{
 	"1.3.14.3.2.7":            singleDES,
 	"1.2.840.113549.3.7":      tripleDES,
+	"1.3.6.1.4.1.3029.1.2":    blowfishCBC,
+	"1.2.840.113533.7.66.10":  cast5CBC,
 	"2.16.840.1.101.3.4.1.2":  aesCBC(16),
 	"2.16.840.1.101.3.4.1.22": aesCBC(24),
 	"2.16.840.1.101.3.4.1.42": aesCBC(32),
