@@ -62,7 +62,8 @@ func WithJAASFile(path string) Option {
 
 // WithoutProviders is for settings that someone else wrote. They can then log in only with the secrets that
 // they hold themselves. It is an error if they need a config provider, the file of a key, a key store or a
-// token, a JAAS file, or Kerberos. Trust stores are still read, since nothing of them is sent.
+// token, a JAAS file, or Kerberos, or if they choose a route.
+// Trust stores are still read, since nothing of them is sent.
 func WithoutProviders() Option {
 	return func(o *options) { o.noProviders = true }
 }

@@ -116,7 +116,7 @@ func (h *Handshake) classify(err error) *linkerr.Error {
 		return h.classifyAlert(err)
 	}
 	if h.refusesByBadRecord(err) {
-		return h.explainRefusal(fmt.Errorf("it answered with a bad record, as Kafka 2.8 and older do: %w", err))
+		return h.explainBadRecord(err)
 	}
 	if errors.Is(err, io.EOF) {
 		return ExplainClose(err, false)
@@ -192,13 +192,22 @@ func (h *Handshake) refusesCertificate(err error) bool {
 	return h.request != nil && (isAlert(err, certificateAlerts...) || isAlert(err, handshakeFailure, decryptError))
 }
 
-// refusesByBadRecord reports whether err stands for a refusal. Kafka 2.8 and older send a record that cannot be read
-// in place of their alert. A bad record may have other causes, so it counts only if we know a reason to be refused.
+// refusesByBadRecord reports whether err may stand for a refusal of our certificate. In place of their alert, Kafka 2.8
+// and older send their last messages again.
 func (h *Handshake) refusesByBadRecord(err error) bool {
 	_, badHeader := errors.AsType[tls.RecordHeaderError](err)
 	op, _ := errors.AsType[*net.OpError](err)
-	badRecord := badHeader || op != nil && op.Op == "local error"
-	return badRecord && h.request != nil && (!h.request.sent || h.ownFault() != nil)
+	outOfOrder := strings.Contains(err.Error(), "received unexpected handshake message") // crypto/tls gives it no type.
+	return h.request != nil && (badHeader || outOfOrder || op != nil && op.Op == "local error")
+}
+
+// explainBadRecord is a guess unless we know a reason to be refused, since the network can damage a record too.
+func (h *Handshake) explainBadRecord(err error) *linkerr.Error {
+	failure := h.explainRefusal(fmt.Errorf("it answered with a bad record, as Kafka 2.8 and older do: %w", err))
+	if h.request.sent && h.ownFault() == nil {
+		failure.Hint, failure.Retriable = "a guess from a bad record: "+failure.Hint, true
+	}
+	return failure
 }
 
 // remoteAlert returns the alert that the peer sent, if that is what err is.
