@@ -51,18 +51,18 @@ func describeCommand(t *testing.T, binary string, path ...string) []string {
 }
 
 // describeReport lists the fields of klink probe --json. Their types are unexported, so it reads the source.
-func describeReport(t *testing.T, files *token.FileSet, imports types.Importer, command goPackage) []string {
+func describeReport(t *testing.T, files *token.FileSet, imports types.Importer, probe goPackage) []string {
 	var sources []*ast.File
-	for _, name := range command.GoFiles {
-		source, err := parser.ParseFile(files, filepath.Join(command.Dir, name), nil, 0)
+	for _, name := range probe.GoFiles {
+		source, err := parser.ParseFile(files, filepath.Join(probe.Dir, name), nil, 0)
 		require.NoError(t, err)
 		sources = append(sources, source)
 	}
 	config := types.Config{Importer: imports, IgnoreFuncBodies: true}
-	checked, err := config.Check(command.ImportPath, files, sources, nil)
+	checked, err := config.Check(probe.ImportPath, files, sources, nil)
 	require.NoError(t, err)
 	report := checked.Scope().Lookup("jsonReport")
-	require.NotNil(t, report, "cmd/klink has no type jsonReport")
+	require.NotNil(t, report, "package probe has no type jsonReport")
 	return describeJSON("", report.Type(), "")
 }
 

@@ -23,12 +23,12 @@ func TestTheAPIIsAsRecorded(t *testing.T) {
 	imports := newImporter(files, all)
 	var lines []string
 	for _, p := range ours {
-		switch {
-		case p.importable():
+		if p.importable() {
 			compiled, err := imports.Import(p.ImportPath)
 			require.NoError(t, err)
 			lines = append(lines, describePackage(compiled)...)
-		case shortName(p.ImportPath) == "cmd/klink":
+		}
+		if shortName(p.ImportPath) == "probe" {
 			lines = append(lines, describeReport(t, files, imports, p)...)
 		}
 	}
