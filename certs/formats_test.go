@@ -101,6 +101,10 @@ func TestTrustedCertificateVouchesOnlyForWhatItsRulesAllow(t *testing.T) {
 		assert.Equal(t, want.clients, root.Equal(material.ClientRoots), name)
 		assert.NotNil(t, material.Roots, "nil would trust the system's CAs")
 	}
+	copied := load(t, certs.Config{TrustStore: files.source("root.crt", ""), ExtraTrust: inline(files["not-servers.pem"], "")})
+	assert.False(t, root.Equal(copied.Roots), "a plain copy must not undo a rejection")
+	require.Len(t, copied.Warnings, 1)
+	assert.Contains(t, copied.Warnings[0], "(inline)")
 	for _, name := range []string{"email.pem", "rejected.pem"} {
 		assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source(name, "")}, "TrustStore"), "rules of trust exclude serverAuth")
 	}

@@ -89,8 +89,11 @@ func planTrust(config Config) (plan, error) {
 }
 
 func loadTrust(trust origin, files []file) (Material, error) {
-	var roots, clientRoots []*x509.Certificate
-	var warnings []string
+	var stores []*keystore.Store
+	var warnings, labelled []string
+	warn := func(f file, warning string) {
+		warnings, labelled = append(warnings, warning), append(labelled, f.label([]string{warning})...)
+	}
 	var budget pbe.Budget // A directory counts as one store.
 	for _, f := range files {
 		store, err := f.parse(&budget)
@@ -98,19 +101,19 @@ func loadTrust(trust origin, files []file) (Material, error) {
 		case err != nil && f.member == "":
 			return Material{}, f.fault(err)
 		case err != nil:
-			warnings = append(warnings, fmt.Sprintf("%s is left out: %v", f.member, err))
+			warn(f, fmt.Sprintf("%s is left out: %v", f.member, err))
 			continue
 		}
-		roots = append(roots, store.Trusted(x509.ExtKeyUsageServerAuth)...)
-		clientRoots = append(clientRoots, store.Trusted(x509.ExtKeyUsageClientAuth)...)
+		stores = append(stores, store)
 		for _, warning := range store.Warnings {
-			warnings = append(warnings, strings.TrimPrefix(f.member+": ", ": ")+warning)
+			warn(f, strings.TrimPrefix(f.member+": ", ": ")+warning)
 		}
 	}
+	roots, clientRoots := keystore.Trusted(stores, x509.ExtKeyUsageServerAuth), keystore.Trusted(stores, x509.ExtKeyUsageClientAuth)
 	if len(roots) == 0 && len(clientRoots) == 0 {
 		return Material{}, trust.fault(explained(errors.New("it has no certificate"), warnings))
 	}
-	return Material{Roots: poolOf(roots), ClientRoots: poolOf(clientRoots), Trusted: roots, Warnings: trust.label(warnings)}, nil
+	return Material{Roots: poolOf(roots), ClientRoots: poolOf(clientRoots), Trusted: roots, Warnings: labelled}, nil
 }
 
 func poolOf(roots []*x509.Certificate) *x509.CertPool {

@@ -2,8 +2,10 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/klink/klink/config/internal/keys"
 	"github.com/klink/klink/config/internal/yamlfile"
 	"github.com/klink/klink/internal/properties"
 	"github.com/klink/klink/internal/text"
@@ -29,8 +31,8 @@ var otherFiles = []struct {
 }
 
 var (
-	// yamlBlock matches a key without a value, with an indented line after it.
-	yamlBlock = regexp.MustCompile(`(?m)^[\w."'-]+:[ \t]*(?:[#&].*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]`)
+	// yamlBlock matches a key without a value, with an indented line after it. Its groups are the key and that line's start.
+	yamlBlock = regexp.MustCompile(`(?m)^([\w."'-]+):[ \t]*(?:[#&].*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]+([^\s#])`)
 	// assignment matches key=value at the start of a line, which a YAML file does not have.
 	assignment = regexp.MustCompile(`(?m)^[\w.-]+[ \t]*=`)
 
@@ -38,6 +40,14 @@ var (
 	// dottedLine matches a line whose key has a dot, which the name of a variable cannot have.
 	dottedLine = regexp.MustCompile(`(?m)^[ \t]*[\w-]+\.[\w.-]+[ \t]*[=: \t]`)
 )
+
+// hasNestedKeys is false for properties in which one of Kafka's keys is empty, and the next line is indented.
+func hasNestedKeys(content string) bool {
+	return slices.ContainsFunc(yamlBlock.FindAllStringSubmatch(content, -1), func(block []string) bool {
+		_, key := keys.Split(block[1])
+		return key != block[1] || !strings.Contains(key, ".") || block[2] == "-"
+	})
+}
 
 // parse reads a file of properties, YAML or variables. The content decides which it is.
 func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) {
@@ -52,7 +62,7 @@ func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) 
 	}
 	var read parser
 	switch {
-	case yamlBlock.MatchString(content) && !assignment.MatchString(content):
+	case hasNestedKeys(content) && !assignment.MatchString(content):
 		read = yamlfile.Parse
 	case variableLine.MatchString(content) && !dottedLine.MatchString(content):
 		read = properties.ParseVariables

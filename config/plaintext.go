@@ -25,8 +25,14 @@ var (
 		`=\W*sasl_(ssl|plaintext)\W*$|LoginModule\s+required`)
 	// securitySwitch matches the likes of ssl=true and KAFKA_TLS_ENABLED=1. Its group is the prefix.
 	securitySwitch = regexp.MustCompile(`(?i)^(|.*?[._-])(?:(?:use|enable)[._-]?)?(?:ssl|tls|sasl|jaas)(?:[._-]?enabled?)?=\W*(?:true|yes|on|1)\W*$`)
-	secureScheme   = regexp.MustCompile(`(?i)(^|[\s,"'])(ssl|sasl_ssl|sasl_plaintext)://`)
+	// securityName matches the names that other clients have for a store or a login, such as ssl_cafile. Its group is the prefix.
+	securityName = regexp.MustCompile(`(?i)^(|.*?[._-])(?:(?:ssl|tls|sasl|jaas)[._-]?(?:plain[._-]?)?(?:ca|cert|key|trust|user|pass|login|options)|` +
+		`(?:trusted|client)[._-]?cert)`)
+	secureScheme = regexp.MustCompile(`(?i)(^|[\s,"'])(ssl|sasl_ssl|sasl_plaintext)://`)
 )
+
+// longestPrefix limits the work on one name.
+const longestPrefix = 256
 
 const plaintextAdvice = "for links without security, set " + protocolKey + "=PLAINTEXT"
 
@@ -67,7 +73,7 @@ func firstAskingForSecurity(entries []*entry) *entry {
 }
 
 // entriesOfCluster returns the entries that may be meant for the links of these settings. If the prefix has brokers
-// of its own, keys under an unrelated prefix are for another cluster.
+// of its own, keys under another prefix that has brokers too are for another cluster.
 func (l *loader) entriesOfCluster() []*entry {
 	entries := slices.Clone(l.ordered)
 	hasBrokers := slices.ContainsFunc(l.source.given, func(e *entry) bool { return e.level > 0 && slices.Contains(brokersKeys, e.key) })
@@ -78,14 +84,31 @@ func (l *loader) entriesOfCluster() []*entry {
 			entries = append(entries, e)
 		}
 	}
+	if !hasBrokers || cluster == "" {
+		return entries
+	}
+	others := otherClusters(entries, cluster)
 	return slices.DeleteFunc(entries, func(e *entry) bool {
-		if !hasBrokers || e.level > 0 || cluster == "" {
-			return false
+		name := keys.Fold(e.name())
+		for end := range min(len(name), longestPrefix) {
+			if e.level <= 0 && others[name[:end]] {
+				return true
+			}
 		}
-		prefix, key := keys.Split(e.name())
-		_, enclosesCluster := keys.CutPrefix(cluster, prefix)
-		return key == "" || !enclosesCluster
+		return false
 	})
+}
+
+// otherClusters returns the prefixes that have brokers and do not enclose cluster, folded.
+func otherClusters(entries []*entry, cluster string) map[string]bool {
+	others := map[string]bool{}
+	for _, e := range entries {
+		if prefix, key := keys.Split(e.name()); e.level <= 0 && slices.Contains(brokersKeys, key) {
+			_, encloses := keys.CutPrefix(cluster, prefix)
+			others[keys.Fold(prefix)] = !encloses
+		}
+	}
+	return others
 }
 
 func asksForSecurity(e *entry) bool {
@@ -96,14 +119,20 @@ func asksForSecurity(e *entry) bool {
 		return false
 	case slices.Contains(securityKeys, key):
 		return strings.HasPrefix(key, "sasl.") || e.key == key && e.level != notSelected || kafkaClient.MatchString(prefix)
-	case slices.Contains(brokersKeys, key) && secureScheme.MatchString(value):
+	case slices.Contains(brokersKeys, key) && secureScheme.MatchString(value), strings.HasPrefix(value, "kafka+ssl://"):
 		return true
 	case key == "ssl.protocol":
 		return false
 	}
 	whole := e.key + "=" + value
-	if parts := securitySwitch.FindStringSubmatch(whole); parts != nil {
-		return kafkaClient.MatchString(parts[1]) && !otherService.MatchString(parts[1])
+	parts := securitySwitch.FindStringSubmatch(whole)
+	if parts == nil && key == "" && value != "" && !securityText.MatchString(whole) {
+		parts = securityName.FindStringSubmatch(e.name())
+	}
+	if parts != nil {
+		// Where a prefix is in use, a name without any may belong to anything, as SSL_CERT_FILE does.
+		unrelated := parts[1] == "" && e.level == notSelected
+		return !unrelated && kafkaClient.MatchString(parts[1]) && !otherService.MatchString(parts[1])
 	}
 	return securityText.MatchString(whole)
 }

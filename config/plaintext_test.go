@@ -32,6 +32,12 @@ func TestSettingsThatAskForSecurityAreNeverPlaintext(t *testing.T) {
 		"client.id=a\\\nsecurity.protocol=SSL":                     "line 1: client.id: ",
 		"env:\n  - name: KAFKA_SECURITY_PROTOCOL\n    value: SSL":  "line 3: env.0.value: ",
 		"environment:\n  - KAFKA_SECURITY_PROTOCOL=SSL\n  - A=b":   "line 1: environment: ",
+		"spring.kafka.jaas.options.username=u":                     "line 1: ",
+		"output.kafka:\n  ssl.certificate_authorities: [ca.pem]":   "line 2: ",
+		"KAFKA_URL=kafka+ssl://b:1":                                "line 1: ",
+		"KAFKA_TRUSTED_CERT=x":                                     "line 1: ",
+		"ssl_cafile=ca.pem":                                        "line 1: ",
+		"sasl_plain_password=" + secret:                            "line 1: ",
 		"KAFKA_TLS_ENABLED=true":                                   "KAFKA_TLS_ENABLED",
 		"bootstrap.servers=SASL_SSL://b:1":                         "bootstrap.servers",
 		"sasl.mechanism=PLAIN\n" + aliceLogin:                      "sasl.mechanism",
@@ -51,6 +57,21 @@ func TestSettingsThatAskForSecurityAreNeverPlaintext(t *testing.T) {
 	assert.Contains(t, refusal(t, "", override("SECURITY_PROTOCOL", "SSL")), "write it as security.protocol")
 	_, err := config.FromMap(map[string]string{"kafka.security.protocol": "SSL"})
 	assert.ErrorContains(t, err, "--prefix kafka. ")
+}
+
+func TestAProtocolUnderAPrefixWithoutBrokersIsNotAnotherClusters(t *testing.T) {
+	for _, line := range []string{
+		"spring.cloud.stream.kafka.binder.configuration.security.protocol=SASL_SSL", "%prod.kafka.security.protocol=SASL_SSL",
+		"export KAFKA_SECURITY_PROTOCOL=SSL", "kafka.sasl.user=alice",
+	} {
+		assert.Contains(t, refusal(t, "kafka.bootstrap.servers=a:1\n"+line, config.WithPrefix("kafka.")), "would be PLAINTEXT", line)
+	}
+	assert.Equal(t, "PLAINTEXT", read(t, "KAFKA_BOOTSTRAP_SERVERS=a:1\nSSL_CERT_FILE=ca.pem\nUSE_TLS=1", config.WithPrefix("KAFKA_")).Protocol())
+}
+
+func TestAnEmptyKeyBeforeAnIndentedLineIsNoYAML(t *testing.T) {
+	assert.Equal(t, "SSL", read(t, "client.id:\n  security.protocol: SSL").Protocol())
+	assert.Equal(t, []string{"a:1", "b:1"}, read(t, "bootstrap.servers:\n  - a:1\n  - b:1").Brokers)
 }
 
 func TestSecurityOfOtherServicesIsNoError(t *testing.T) {
@@ -77,6 +98,7 @@ func TestOtherKindsOfFileAreNamed(t *testing.T) {
 		`[{"a": 1}]`:                                       "JSON",
 		`<?xml version="1.0"?>`:                            "XML",
 		"-----BEGIN CERTIFICATE-----\nAA":                  "PEM",
+		"a:\n  b: {password: x," + secret + "}":            "line 2",
 		"a:\n  b: *" + secret:                              "looks like YAML",
 		"a:\n  client-id: c\n---\na:\n  sasl.mechanism: d": "line 5: a.sasl.mechanism: an earlier YAML document",
 		"A_B=c\nA_PASSWORD='" + secret + "\n":              "line 2: A_PASSWORD: a quote is not closed",

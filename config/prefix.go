@@ -53,6 +53,10 @@ func (s scope) apply(entries []*entry) {
 		if inheritsAll || !s.environment && strings.HasPrefix(e.key, "config.providers") {
 			e.level = 0
 		}
+		if key := keys.Canonical(e.key); isRouteKey(key) { // Left out, it would let links go directly to the brokers.
+			e.spelling, e.key, e.level = e.key, key, 0
+			continue
+		}
 		for i, prefix := range slices.Backward(prefixes) {
 			if rest, found := keys.CutPrefix(e.key, prefix); found && (prefix != "" || s.environment) {
 				e.spelling, e.key, e.level = e.key, keys.Canonical(rest), i+1
@@ -79,8 +83,11 @@ func selected(entries []*entry) []*entry {
 // checkPrefix fails if the prefix selects nothing, which would give PLAINTEXT links.
 func (l *loader) checkPrefix() {
 	s, given := l.source.chosen.scope, l.source.given
-	counts := func(e *entry) bool { return e.level != notSelected && !strings.HasPrefix(e.key, "config.providers") }
+	counts := func(e *entry) bool {
+		return e.level != notSelected && !strings.HasPrefix(e.key, "config.providers") && !isRouteKey(e.key)
+	}
 	if s.prefix == "" || slices.ContainsFunc(given, counts) {
+		l.reviewUnprefixed()
 		return
 	}
 	noun := "key"
@@ -90,6 +97,23 @@ func (l *loader) checkPrefix() {
 	failure := place{file: l.source.name}.errorf("no %s starts with %q", noun, s.prefix)
 	failure.Hint = s.advise("", given)
 	l.fail(failure)
+}
+
+// reviewUnprefixed warns of security keys that lack the prefix, unless they have brokers and so are another cluster's.
+func (l *loader) reviewUnprefixed() {
+	var unprefixed []*entry
+	for _, e := range l.source.given {
+		switch prefix, key := keys.Split(e.name()); {
+		case e.level != notSelected || prefix != "":
+		case slices.Contains(brokersKeys, key):
+			return
+		case key == protocolKey || strings.HasPrefix(key, "ssl.") || strings.HasPrefix(key, "sasl."):
+			unprefixed = append(unprefixed, e)
+		}
+	}
+	for _, e := range unprefixed {
+		l.warnAt(e.place, "is not read: put %s before it", l.source.chosen.scope.prefix)
+	}
 }
 
 // advise says how to pass prefix, and lists the other prefixes under which the entries have brokers or a protocol.

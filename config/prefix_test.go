@@ -67,6 +67,22 @@ func TestPrefixLeavesNoSecurityBehind(t *testing.T) {
 	}
 }
 
+func TestKeysWithoutThePrefixAreARouteOrAWarning(t *testing.T) {
+	for prefix, text := range map[string]string{
+		"app.": "app.security.protocol=SSL\nklink.connect.to=a:1=b:2\nssl.truststore.location=ca.pem",
+		"APP_": "APP_SECURITY_PROTOCOL=SSL\nKLINK_CONNECT_TO=a:1=b:2\nSSL_TRUSTSTORE_LOCATION=ca.pem",
+	} {
+		cfg := read(t, text, config.WithPrefix(prefix))
+		assert.Equal(t, map[string]string{"a:1": "b:2"}, cfg.ConnectTo)
+		require.Len(t, cfg.Warnings, 1)
+		assert.Contains(t, cfg.Warnings[0], "is not read: put "+prefix+" before it")
+	}
+}
+
+func TestAStoreMayHaveTheTypeJCEKS(t *testing.T) {
+	assert.Equal(t, "SSL", read(t, useTLS+"ssl.keystore.type=JCEKS\nssl.truststore.type=jceks").Protocol())
+}
+
 func TestAnotherClustersSettingsAreNotUsed(t *testing.T) {
 	mirror := "clusters=A,B\n" + under("A.", brokerLine) + under("B.", brokerLine+usePlain+aliceLogin)
 	assert.Equal(t, "PLAINTEXT", read(t, mirror, config.WithPrefix("A.")).Protocol())

@@ -11,7 +11,7 @@ type unsupported struct {
 const (
 	javaClass    = "names Java code, which klink cannot run"
 	openSSLPart  = "names a part of OpenSSL, which klink does not use"
-	storeFormats = "klink reads only JKS, PKCS12 and PEM stores"
+	storeFormats = "klink reads only JKS, JCEKS, PKCS12 and PEM stores"
 
 	kafkaSecurity = "org.apache.kafka.common.security."
 )
@@ -29,8 +29,8 @@ var tlsPlugIns = []unsupported{
 	{"ssl.secure.random.implementation", javaClass, []string{
 		"SHA1PRNG", "DRBG", "NativePRNG", "NativePRNGBlocking", "NativePRNGNonBlocking", "Windows-PRNG",
 	}},
-	{"ssl.keystore.type", storeFormats, []string{"JKS", "PKCS12", "PEM"}},
-	{"ssl.truststore.type", storeFormats, []string{"JKS", "PKCS12", "PEM"}},
+	{"ssl.keystore.type", storeFormats, []string{"JKS", "JCEKS", "PKCS12", "PEM"}},
+	{"ssl.truststore.type", storeFormats, []string{"JKS", "JCEKS", "PKCS12", "PEM"}},
 	{"ssl.bundle", "klink does not read Spring's SSL bundles: name the trust store and the key store in their own keys", nil},
 	{"ssl.ca.certificate.stores", "klink cannot choose among Windows certificate stores", []string{"Root"}},
 }

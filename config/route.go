@@ -12,6 +12,8 @@ const (
 	connectToKey = "klink.connect.to"
 )
 
+func isRouteKey(key string) bool { return key == viaKey || key == connectToKey }
+
 // route reads the two keys that say how to reach a broker.
 func (l *loader) route() (via selector.Proxy, connectTo map[string]string) {
 	l.reviewRouteKeys()
@@ -46,7 +48,7 @@ func (l *loader) routeSetting(key string) string {
 // reviewRouteKeys warns of a misspelt key, with which links would go directly to the brokers.
 func (l *loader) reviewRouteKeys() {
 	for _, e := range l.ordered {
-		if strings.HasPrefix(strings.ToLower(e.key), "klink.") && e.key != viaKey && e.key != connectToKey {
+		if strings.HasPrefix(strings.ToLower(e.key), "klink.") && !isRouteKey(e.key) {
 			l.warnAt(e.withoutValue(), "is not a known key, and is ignored: klink's own are %s and %s", viaKey, connectToKey)
 		}
 	}

@@ -138,16 +138,21 @@ func (s *Store) warn(format string, args ...any) {
 	}
 }
 
-// Trusted returns what the store trusts to vouch for servers or for clients. As in Java, that is a key entry's own
-// certificate, and not its issuers.
-func (s *Store) Trusted(usage x509.ExtKeyUsage) []*x509.Certificate {
+// Trusted returns what the stores trust to vouch for servers or for clients. As in Java, that is a key entry's own
+// certificate, and not its issuers. A rule that excludes a certificate holds for every copy of it.
+func Trusted(stores []*Store, usage x509.ExtKeyUsage) []*x509.Certificate {
 	var trusted []*x509.Certificate
-	for _, c := range s.certificates {
-		if (c.role != issuer || len(s.keys) == 0) && !slices.Contains(c.excluded, usage) {
-			trusted = append(trusted, c.Certificate)
+	excluded := map[string]bool{}
+	for _, s := range stores {
+		for _, c := range s.certificates {
+			if slices.Contains(c.excluded, usage) {
+				excluded[string(c.Raw)] = true
+			} else if c.role != issuer || len(s.keys) == 0 {
+				trusted = append(trusted, c.Certificate)
+			}
 		}
 	}
-	return trusted
+	return slices.DeleteFunc(trusted, func(c *x509.Certificate) bool { return excluded[string(c.Raw)] })
 }
 
 // blame tells a missing password from a wrong one, once the empty one has been tried.

@@ -94,6 +94,10 @@ func (f *flattener) addMapping(key string, mapping *yaml.Node, depth int) error 
 			if (name.Tag == "!!merge") != merging {
 				continue
 			}
+			// A comma in an unquoted password makes a key of what follows it, and keys are shown in warnings.
+			if mapping.Style&yaml.FlowStyle != 0 && values[0].Tag == "!!null" && values[0].Value == "" {
+				return &properties.Error{Line: name.Line, Reason: "a key between braces has no value: put quotes around a value that has a comma"}
+			}
 			inner := key
 			if !merging {
 				inner = join(key, strings.Trim(name.Value, "[]")) // Spring allows brackets around a key with dots.
