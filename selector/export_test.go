@@ -2,6 +2,7 @@ package selector
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/socket/setups"
@@ -47,3 +48,6 @@ func (s *Selector) ListenOn(id string, ln socket.Listener, options ...LinkOption
 	}
 	return err
 }
+
+// SetCloseWait sets how long Close waits before it leaves sockets that linger to a goroutine.
+func (s *Selector) SetCloseWait(wait time.Duration) { s.closeWait = wait }

@@ -16,8 +16,8 @@ import (
 // has not read by then is lost. So a socket may linger: its sending side is closed, and its input is discarded until
 // the peer closes too.
 
-// closeWait is how long [Selector.Close] itself waits for sockets that linger.
-const closeWait = time.Second
+// defaultCloseWait is how long [Selector.Close] itself waits for sockets that linger.
+const defaultCloseWait = time.Second
 
 // needsLinger may discard input, so the link must be about to close.
 func (l *link) needsLinger() bool {
@@ -109,9 +109,9 @@ func (last *lastSockets) drop(conn socket.Conn) {
 	_ = conn.Close()                                     // Nobody is left to tell.
 }
 
-// close closes the sockets and the poller, or after closeWait leaves that to a goroutine.
-func (last *lastSockets) close() error {
-	last.lingerUntil(earliest(time.Now().Add(closeWait), last.giveUpAt))
+// close closes the sockets and the poller, or after wait leaves that to a goroutine.
+func (last *lastSockets) close(wait time.Duration) error {
+	last.lingerUntil(earliest(time.Now().Add(wait), last.giveUpAt))
 	if len(last.byFD) == 0 || !time.Now().Before(last.giveUpAt) {
 		return last.closeNow()
 	}

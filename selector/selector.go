@@ -34,10 +34,11 @@ var (
 // Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New]. One
 // goroutine owns it: only [Selector.Wakeup], [Selector.Stats] and [Selector.LinkStats] may be called from others.
 type Selector struct {
-	options  Options
-	defaults linkSettings
-	poller   poller.Poller // nil in the zero Selector
-	dial     func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
+	options   Options
+	defaults  linkSettings
+	closeWait time.Duration
+	poller    poller.Poller // nil in the zero Selector
+	dial      func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
 	lastFound *link              // of links, since sends come in runs
@@ -90,6 +91,7 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	}
 	s := &Selector{
 		options:   options,
+		closeWait: defaultCloseWait,
 		defaults:  defaultSettings(builder, options),
 		poller:    p,
 		recorder:  stats.New(options.Trace, options.Logger, options.CertificateExpiry),
@@ -139,5 +141,5 @@ func (s *Selector) Close() error {
 	s.publish(time.Now())
 	s.canceler.forget()
 	s.mailbox.close()
-	return errors.Join(append(errs, last.close())...)
+	return errors.Join(append(errs, last.close(s.closeWait))...)
 }

@@ -28,7 +28,7 @@ func newSimulator(t *testing.T) *sim.Simulator {
 	return sim.New(t, sim.Seam{
 		New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn,
 		SetSetupLimits: (*selector.Selector).SetSetupLimits, SetSmallStepsAt: (*selector.Selector).SetSmallStepsAt,
-		HeldByLayers: (*selector.Selector).HeldByLayers,
+		HeldByLayers: (*selector.Selector).HeldByLayers, SetCloseWait: (*selector.Selector).SetCloseWait,
 	})
 }
 

@@ -98,7 +98,8 @@ func start(t *testing.T, args ...string) *server {
 	require.True(t, s.tls.RootCAs.AppendCertsFromPEM([]byte(greeting.CA)))
 	s.dialer, err = klink.NewDialer(klink.Config{
 		TLS: s.tls, SASL: s.login,
-		Options: selector.Options{SetupTimeout: testTimeout, ReceiveBuffer: 64 * kib},
+		// A hostile peer waits for as long as the server leaves it unread.
+		Options: selector.Options{SetupTimeout: testTimeout, ReceiveBuffer: 64 * kib, DeadPeerTimeout: -1},
 	})
 	require.NoError(t, err)
 	return s

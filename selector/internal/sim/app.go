@@ -36,6 +36,7 @@ func (r *run) newApp(name string, options selector.Options) *app {
 	var err error
 	a.selector, err = r.seam.New(channel.Stack(plaintext.New), options, func() (poller.Poller, error) { return a.host, nil })
 	succeed(err)
+	r.seam.SetCloseWait(a.selector, patient) // Only the goroutine of a host may use its poller.
 	a.host.Start(a.loop)
 	return a
 }

@@ -42,7 +42,9 @@ func (e *end) onSent(payload []byte) {
 }
 
 func (e *end) onFailedSend(payload []byte) {
-	must(e.conn == nil || e.stackClosed || e.conn.Forsaken(), "a send of %s fails while the link lives", e)
+	// A link whose session ends inside a request hands its sends back at once, and its last frames as the budget allows.
+	expired := e == e.link.client && e.link.stack.sasl && e.link.mayOutliveSession()
+	must(e.conn == nil || e.stackClosed || e.conn.Forsaken() || expired, "a send of %s fails while the link lives", e)
 	e.takeBack(payload)
 	e.link.Seen["failed sends"]++
 }

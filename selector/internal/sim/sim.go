@@ -39,6 +39,7 @@ type Seam struct {
 
 	SetSetupLimits  func(*selector.Selector, setups.Limits)
 	SetSmallStepsAt func(*selector.Selector, int)
+	SetCloseWait    func(*selector.Selector, time.Duration)
 	HeldByLayers    func(*selector.Selector) int
 }
 
