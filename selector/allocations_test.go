@@ -1,4 +1,4 @@
-//go:build unix && !race
+//go:build !race
 
 // Under the race detector sync.Pool drops buffers at random, so `make unit` runs this file on its own.
 

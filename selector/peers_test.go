@@ -1,11 +1,8 @@
-//go:build unix
-
 package selector_test
 
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -17,7 +14,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/socket"
@@ -163,14 +159,14 @@ func resolveNever(ctx context.Context, _ string) ([]netip.AddrPort, error) {
 	return nil, ctx.Err()
 }
 
-// unanswered is a connect that never ends: the read end of a pipe does not turn writable.
+// unanswered is a connect that never ends: a listening socket does not turn writable.
 type unanswered struct {
 	socket.Conn
-	pipe [2]int
+	listener socket.Listener
 }
 
-func (u *unanswered) FD() int      { return u.pipe[0] }
-func (u *unanswered) Close() error { return errors.Join(unix.Close(u.pipe[0]), unix.Close(u.pipe[1])) }
+func (u *unanswered) FD() int      { return u.listener.FD() }
+func (u *unanswered) Close() error { return u.listener.Close() }
 
 // blackHole returns an address to which the rig's connects get no answer.
 func (r *rig) blackHole() string {
@@ -179,8 +175,10 @@ func (r *rig) blackHole() string {
 		if addr.String() != hole {
 			return socket.Dial(addr, buffers)
 		}
-		u := &unanswered{}
-		return u, false, unix.Pipe(u.pipe[:])
+		ln := listenLoopback(r.t)
+		defer ln.Close()
+		adopted, err := socket.AdoptListener(ln.(*net.TCPListener))
+		return &unanswered{listener: adopted}, false, err
 	})
 	return hole
 }

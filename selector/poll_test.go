@@ -1,5 +1,3 @@
-//go:build unix
-
 package selector_test
 
 import (
@@ -7,12 +5,12 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/selector"
@@ -160,8 +158,8 @@ func TestAFailedWaitLosesNoResult(t *testing.T) {
 		r.rawPeer("a")
 		r.send("a", "x")
 		r.Wakeup()
-		r.spy.waitErr = unix.ENOMEM
-		require.ErrorIs(t, r.pollUntilInterrupted(t.Context()), unix.ENOMEM)
+		r.spy.waitErr = syscall.ENOMEM
+		require.ErrorIs(t, r.pollUntilInterrupted(t.Context()), syscall.ENOMEM)
 
 		r.spy.waitErr = nil
 		assert.Equal(t, []string{"x"}, r.awaitSent("a", 1))
@@ -173,9 +171,9 @@ func TestALinkThatCannotBeWatchedFailsAlone(t *testing.T) {
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
 		client, server := r.pair(t.stack.ends(t))
-		r.spy.changeErr = unix.ENOSPC
+		r.spy.changeErr = syscall.ENOSPC
 		require.NoError(t, r.Connect("a", r.blackHole()))
-		assert.ErrorIs(t, r.awaitEnd("a").Err, unix.ENOSPC)
+		assert.ErrorIs(t, r.awaitEnd("a").Err, syscall.ENOSPC)
 		r.requireWorking(client, server)
 	})
 }

@@ -1,8 +1,7 @@
-//go:build unix
-
 package selector_test
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -89,6 +88,9 @@ type env struct {
 // onPollers runs test over the plaintext stack on each poller.
 func onPollers(t *testing.T, test func(t env)) {
 	t.Run("native", func(t *testing.T) { test(env{t, poller.New, stacks[0]}) })
+	if runtime.GOOS != "linux" {
+		return // Elsewhere the two are the same.
+	}
 	t.Run("portable", func(t *testing.T) { test(env{t, poller.NewPortable, stacks[0]}) })
 }
 

@@ -1,14 +1,12 @@
-//go:build unix
-
 package selector_test
 
 import (
 	"math"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/testkit/leaktest"
@@ -172,7 +170,7 @@ func TestAFailedWriteKeepsTheFramesThatCameBeforeIt(t *testing.T) {
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
 		peer := r.rawPeer("a", over(hooked(func(h *hooks) {
-			h.write = func([]byte) (int, error) { return 0, unix.EPIPE }
+			h.write = func([]byte) (int, error) { return 0, syscall.EPIPE }
 		})))
 		require.NoError(t, r.Mute("a"))
 		write(t, peer, framed("last words"))
@@ -180,7 +178,7 @@ func TestAFailedWriteKeepsTheFramesThatCameBeforeIt(t *testing.T) {
 		r.send("a", "x")
 		require.NoError(t, r.Unmute("a"))
 
-		assert.ErrorIs(t, r.awaitEnd("a").Err, unix.EPIPE)
+		assert.ErrorIs(t, r.awaitEnd("a").Err, syscall.EPIPE)
 		assert.Equal(t, []string{"last words"}, r.story("a").received)
 	})
 }

@@ -5,16 +5,14 @@ package socket
 import (
 	"net"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // Blocking returns a second handle on c's connection, whose Read and Write wait. It is for another goroutine, and
 // that goroutine closes it. The connection stays open until both handles are closed.
 func Blocking(c Conn) (net.Conn, error) {
-	fd, err := unix.FcntlInt(uintptr(c.FD()), unix.F_DUPFD_CLOEXEC, 0)
+	fd, err := dup(c.FD())
 	if err != nil {
-		return nil, os.NewSyscallError("fcntl", err)
+		return nil, err
 	}
 	local, remote := c.Addrs()
 	return fileConn{os.NewFile(uintptr(fd), "socket"), net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)}, nil

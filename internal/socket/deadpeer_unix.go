@@ -2,19 +2,7 @@
 
 package socket
 
-import (
-	"time"
-
-	"golang.org/x/sys/unix"
-)
-
-// SetDeadPeerTimeout has TCP give up on a peer that acknowledges nothing for timeout. The socket must be connected,
-// so that the timeout does not bound the connect. A negative timeout changes nothing.
-func SetDeadPeerTimeout(c Conn, timeout time.Duration) {
-	if own, ok := c.(*conn); ok {
-		setDeadPeerTimeout(uintptr(own.fd), timeout)
-	}
-}
+import "golang.org/x/sys/unix"
 
 func setTimers(fd uintptr, timers tcpTimers) {
 	for name, value := range timerOptions(timers) {

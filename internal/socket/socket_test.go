@@ -1,5 +1,3 @@
-//go:build unix
-
 package socket_test
 
 import (
@@ -9,11 +7,12 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/testkit/leaktest"
@@ -33,21 +32,36 @@ func listen(t *testing.T, addr string) (socket.Listener, netip.AddrPort) {
 	return adopted, ln.Addr().(*net.TCPAddr).AddrPort()
 }
 
-func await(t *testing.T, fd int, events int16) {
-	n, err := 0, error(unix.EINTR)
-	for errors.Is(err, unix.EINTR) {
-		n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 30_000)
-	}
-	require.NoError(t, err)
-	require.Equal(t, 1, n)
+// await repeats a call until it does not report that it would block.
+func await[T any](t *testing.T, call func() (T, error)) (result T, err error) {
+	require.Eventually(t, func() bool {
+		result, err = call()
+		return !errors.Is(err, transport.ErrWouldBlock)
+	}, 30*time.Second, time.Millisecond)
+	return result, err
 }
 
-func connect(t *testing.T, addr netip.AddrPort) socket.Conn {
-	conn, _, err := socket.Dial(addr, socket.Buffers{})
+func accept(t *testing.T, ln socket.Listener) socket.Conn {
+	conn, err := await(t, func() (socket.Conn, error) { return ln.Accept(socket.Buffers{}) })
 	require.NoError(t, err)
-	await(t, conn.FD(), unix.POLLOUT)
-	require.NoError(t, conn.ConnectError())
+	t.Cleanup(func() { conn.Close() })
 	return conn
+}
+
+func readByte(t *testing.T, conn socket.Conn) (byte, error) {
+	var p [1]byte
+	_, err := await(t, func() (int, error) { return conn.Read(p[:]) })
+	return p[0], err
+}
+
+// connect returns both ends of a connection.
+func connect(t *testing.T, ln socket.Listener, addr netip.AddrPort) (client, server socket.Conn) {
+	client, _, err := socket.Dial(addr, socket.Buffers{})
+	require.NoError(t, err)
+	t.Cleanup(func() { client.Close() })
+	server = accept(t, ln)
+	require.NoError(t, client.ConnectError())
+	return client, server
 }
 
 func TestSocketsNeverBlockAndAreNotInherited(t *testing.T) {
@@ -57,26 +71,18 @@ func TestSocketsNeverBlockAndAreNotInherited(t *testing.T) {
 			ln, addr := listen(t, loopback)
 			_, err := ln.Accept(socket.Buffers{})
 			require.ErrorIs(t, err, transport.ErrWouldBlock)
-			client := connect(t, addr)
-			defer client.Close()
-			await(t, ln.FD(), unix.POLLIN)
-			server, err := ln.Accept(socket.Buffers{})
-			require.NoError(t, err)
-			defer server.Close()
+			client, server := connect(t, ln, addr)
 
 			local, remote := server.Addrs()
 			back, forth := client.Addrs()
 			assert.Equal(t, []netip.AddrPort{addr, addr, back}, []netip.AddrPort{local, forth, remote})
 			for _, fd := range []int{ln.FD(), client.FD(), server.FD()} {
-				flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-				require.NoError(t, err)
-				assert.NotZero(t, flags&unix.FD_CLOEXEC)
+				assert.False(t, inheritable(t, fd))
 			}
 			_, err = server.Read(make([]byte, 1))
 			assert.ErrorIs(t, err, transport.ErrWouldBlock)
 			require.NoError(t, client.CloseWrite())
-			await(t, server.FD(), unix.POLLIN)
-			_, err = server.Read(make([]byte, 1))
+			_, err = readByte(t, server)
 			assert.ErrorIs(t, err, io.EOF)
 		})
 	}
@@ -88,29 +94,68 @@ func TestAConnectionResetBeforeItsAcceptKeepsItsAddress(t *testing.T) {
 		t.Skip("other systems drop such a connection")
 	}
 	ln, addr := listen(t, "127.0.0.1:0")
-	client := connect(t, addr)
-	want, _ := client.Addrs()
-	await(t, ln.FD(), unix.POLLIN)
-	require.NoError(t, unix.SetsockoptLinger(client.FD(), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}))
-	require.NoError(t, client.Close())
-
-	server, err := ln.Accept(socket.Buffers{})
+	client, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(addr))
 	require.NoError(t, err)
-	defer server.Close()
-	await(t, server.FD(), unix.POLLIN)
+	require.NoError(t, errors.Join(client.SetLinger(0), client.Close()))
+
+	server := accept(t, ln)
+	_, err = readByte(t, server)
+	require.Error(t, err)
 	_, got := server.Addrs()
-	assert.Equal(t, want, got)
+	assert.Equal(t, client.LocalAddr().String(), got.String())
+}
+
+func TestABlockingHandleWaitsAndLeavesTheConnectionOpen(t *testing.T) {
+	leaktest.Check(t)
+	ln, addr := listen(t, "127.0.0.1:0")
+	client, server := connect(t, ln, addr)
+	blocking, err := socket.Blocking(client)
+	require.NoError(t, err)
+	_, err = blocking.Write([]byte("a"))
+	require.NoError(t, err)
+	got, err := readByte(t, server)
+	require.NoError(t, err)
+	assert.EqualValues(t, 'a', got)
+
+	read, ended := make(chan byte), make(chan error)
+	go func() {
+		for p := make([]byte, 1); ; read <- p[0] {
+			if _, err := blocking.Read(p); err != nil {
+				ended <- err
+				return
+			}
+		}
+	}()
+	_, err = server.Write([]byte("b"))
+	require.NoError(t, err)
+	assert.EqualValues(t, 'b', <-read)
+	select {
+	case err := <-ended:
+		require.FailNow(t, "a read did not wait", "%v", err)
+	case <-time.After(20 * time.Millisecond):
+	}
+	require.NoError(t, blocking.Close())
+	assert.Error(t, <-ended)
+	assert.Error(t, blocking.Close())
+
+	_, err = client.Read(make([]byte, 1))
+	require.ErrorIs(t, err, transport.ErrWouldBlock)
+	_, err = server.Write([]byte("c"))
+	require.NoError(t, err)
+	got, err = readByte(t, client)
+	require.NoError(t, err)
+	assert.EqualValues(t, 'c', got)
 }
 
 func TestAFailedConnectGetsItsCause(t *testing.T) {
 	leaktest.Check(t)
-	for errno, want := range map[unix.Errno]linkerr.Cause{
-		unix.ECONNREFUSED: linkerr.Refused,
-		unix.ECONNRESET:   linkerr.Closed,
-		unix.ETIMEDOUT:    linkerr.Timeout,
-		unix.ENETUNREACH:  linkerr.Unreachable,
+	for errno, want := range map[syscall.Errno]linkerr.Cause{
+		syscall.ECONNREFUSED: linkerr.Refused,
+		syscall.ECONNRESET:   linkerr.Closed,
+		syscall.ETIMEDOUT:    linkerr.Timeout,
+		syscall.ENETUNREACH:  linkerr.Unreachable,
 	} {
 		assert.ErrorIs(t, socket.ExplainConnect(os.NewSyscallError("connect", errno)), want)
 	}
-	assert.Contains(t, socket.ExplainConnect(unix.EMFILE).Hint, "ulimit")
+	assert.Contains(t, socket.ExplainConnect(syscall.EMFILE).Hint, "ulimit")
 }

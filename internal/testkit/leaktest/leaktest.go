@@ -3,7 +3,6 @@ package leaktest
 
 import (
 	"net"
-	"os"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -35,18 +34,6 @@ func Check(tb testing.TB) {
 
 // Buffers returns how many pooled buffers are on loan.
 func Buffers() int64 { return lent.Load() }
-
-// Descriptors returns how many descriptors are open, or 0 on a system that does not list them.
-func Descriptors() int {
-	dir, err := os.Open("/dev/fd")
-	if err != nil {
-		return 0
-	}
-	defer dir.Close()
-	// ReadDir may stat each entry, which on macOS fails for a kqueue and cuts the list short.
-	open, _ := dir.Readdirnames(0)
-	return len(open)
-}
 
 // startRuntimePoller has Go open the descriptors that it keeps for good.
 func startRuntimePoller(tb testing.TB) {

@@ -1,10 +1,9 @@
-//go:build unix
-
 package leaktest_test
 
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,6 +26,9 @@ func (w *witness) Errorf(format string, args ...any) { w.Error(fmt.Sprintf(forma
 
 func TestEachKindOfLeakIsReported(t *testing.T) {
 	leaktest.Check(t)
+	if runtime.GOOS == "windows" && leaktest.Descriptors() == 0 {
+		t.Skip("Windows does not list descriptors")
+	}
 	w := &witness{TB: t}
 	leaktest.Check(w)
 	w.cleanup()

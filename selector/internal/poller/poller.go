@@ -20,8 +20,17 @@ type Poller interface {
 	Close() error
 }
 
-// Event is a descriptor that is ready. An error or a hang-up shows as ready in both directions.
+// Event is a descriptor that is ready. An error or a hang-up shows as ready in each direction that is watched.
+// On Unix it shows in the other direction too.
 type Event struct {
 	FD    int
 	Ready transport.Interest
+}
+
+// longestWait keeps a timeout within the int32 of milliseconds that the kernel takes.
+const longestWait = 24 * time.Hour
+
+// milliseconds rounds up: a wait that ended just short of its deadline would spin.
+func milliseconds(timeout time.Duration) int {
+	return int((min(max(timeout, 0), longestWait) + time.Millisecond - 1) / time.Millisecond)
 }

@@ -1,18 +1,21 @@
-//go:build unix
-
 package poller_test
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
+	"net"
+	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/transport"
 )
@@ -33,22 +36,81 @@ func onPollers(t *testing.T, test func(t *testing.T, p poller.Poller)) {
 	}
 }
 
-// readable returns a socket that has input and room to write, and its peer.
-func readable(t *testing.T) (fd, peer int) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+// dial starts a connect.
+func dial(t *testing.T, addr net.Addr) socket.Conn {
+	conn, _, err := socket.Dial(addr.(*net.TCPAddr).AddrPort(), socket.Buffers{Send: 64 << 10})
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		t.Skip("this system refuses a connect on loopback within the call")
+	}
 	require.NoError(t, err)
-	t.Cleanup(func() { unix.Close(pair[0]); unix.Close(pair[1]) })
-	_, err = unix.Write(pair[1], []byte("x"))
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// await returns the first event of a socket that is watched alone.
+func await(t *testing.T, p poller.Poller, conn socket.Conn, interest transport.Interest) transport.Interest {
+	require.NoError(t, p.Change(conn.FD(), 0, interest))
+	defer func() { require.NoError(t, p.Change(conn.FD(), interest, 0)) }()
+	for limit := time.Now().Add(30 * time.Second); time.Now().Before(limit); {
+		events, err := p.Wait(time.Until(limit), plenty)
+		require.NoError(t, err)
+		if len(events) > 0 {
+			require.Len(t, events, 1)
+			require.Equal(t, conn.FD(), events[0].FD)
+			return events[0].Ready
+		}
+	}
+	require.FailNow(t, "the socket did not turn ready")
+	return 0
+}
+
+// connected returns a socket and its peer.
+func connected(t *testing.T, p poller.Poller) (socket.Conn, *net.TCPConn) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	return pair[0], pair[1]
+	defer ln.Close()
+	conn := dial(t, ln.Addr())
+	peer, err := ln.Accept()
+	require.NoError(t, err)
+	t.Cleanup(func() { peer.Close() })
+	await(t, p, conn, transport.Write)
+	return conn, peer.(*net.TCPConn)
+}
+
+// readable returns sockets that have input and room to write.
+func readable(t *testing.T, p poller.Poller, count int) (fds []int) {
+	for range count {
+		conn, peer := connected(t, p)
+		_, err := peer.Write([]byte("x"))
+		require.NoError(t, err)
+		await(t, p, conn, transport.Read)
+		fds = append(fds, conn.FD())
+	}
+	return fds
+}
+
+// fill writes until the socket stays full, since its peer does not read.
+func fill(t *testing.T, p poller.Poller, conn socket.Conn) {
+	require.NoError(t, p.Change(conn.FD(), 0, transport.Write))
+	defer func() { require.NoError(t, p.Change(conn.FD(), transport.Write, 0)) }()
+	chunk := make([]byte, 64<<20)
+	for total := 0; !waitsInFull(t, p, 50*time.Millisecond); {
+		n, err := conn.Write(chunk)
+		require.NoError(t, err, "the socket was shown as writable")
+		total += n
+		require.Less(t, total, len(chunk), "the kernel takes bytes without a limit")
+	}
 }
 
 // waitsInFull retries, since a signal may end a wait early.
 func waitsInFull(t *testing.T, p poller.Poller, timeout time.Duration) bool {
 	for range 5 {
 		start := time.Now()
-		_, err := p.Wait(timeout, plenty)
+		events, err := p.Wait(timeout, plenty)
 		require.NoError(t, err)
+		if len(events) > 0 {
+			return false
+		}
 		if time.Since(start) >= timeout {
 			return true
 		}
@@ -60,10 +122,7 @@ func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		random, watched := rand.New(rand.NewPCG(1, 2)), map[int]transport.Interest{}
-		fds := make([]int, 6)
-		for i := range fds {
-			fds[i], _ = readable(t)
-		}
+		fds := readable(t, p, 6)
 		for range 300 {
 			fd, to := fds[random.IntN(len(fds))], transport.Interest(random.IntN(int(both)+1))
 			if to != watched[fd] {
@@ -86,9 +145,8 @@ func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
 func TestSocketsThatStayReadyAreShownInTurn(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
-		const sockets = 12
-		for range sockets {
-			fd, _ := readable(t)
+		const sockets = 72 // Windows's own fd_set holds 64.
+		for _, fd := range readable(t, p, sockets) {
 			require.NoError(t, p.Change(fd, 0, transport.Read))
 		}
 		for _, enough := range []int{3, sockets, 4} {
@@ -105,18 +163,41 @@ func TestSocketsThatStayReadyAreShownInTurn(t *testing.T) {
 	})
 }
 
-func TestAHangUpShowsInBothDirectionsButOnlyWhileWatched(t *testing.T) {
+func TestAResetShowsInEachDirectionButOnlyWhileWatched(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
-		fd, peer := readable(t)
-		require.NoError(t, unix.Shutdown(peer, unix.SHUT_RDWR))
-		require.NoError(t, p.Change(fd, 0, transport.Read))
-		events, err := p.Wait(time.Minute, plenty)
-		require.NoError(t, err)
-		assert.Equal(t, []poller.Event{{FD: fd, Ready: both}}, events)
-
-		require.NoError(t, p.Change(fd, transport.Read, 0))
+		conn, peer := connected(t, p)
+		fill(t, p, conn)
+		require.NoError(t, errors.Join(peer.SetLinger(0), peer.Close()))
+		for _, interest := range []transport.Interest{transport.Write, transport.Read} {
+			assert.Equal(t, interest, interest&await(t, p, conn, interest))
+		}
 		assert.True(t, waitsInFull(t, p, 5*time.Millisecond))
+	})
+}
+
+func TestAPeerThatStopsWritingDoesNotWakeABlockedWriter(t *testing.T) {
+	leaktest.Check(t)
+	if runtime.GOOS == "darwin" {
+		t.Skip("poll(2) reports a hang-up there")
+	}
+	onPollers(t, func(t *testing.T, p poller.Poller) {
+		conn, peer := connected(t, p)
+		require.NoError(t, peer.CloseWrite())
+		await(t, p, conn, transport.Read)
+		fill(t, p, conn)
+	})
+}
+
+func TestARefusedConnectShowsAsWritable(t *testing.T) {
+	leaktest.Check(t)
+	onPollers(t, func(t *testing.T, p poller.Poller) {
+		// Nothing listens at the local end of a connection.
+		other, _ := connected(t, p)
+		refusing, _ := other.Addrs()
+		conn := dial(t, net.TCPAddrFromAddrPort(refusing))
+		assert.NotZero(t, transport.Write&await(t, p, conn, transport.Write))
+		assert.ErrorIs(t, socket.ExplainConnect(conn.ConnectError()), linkerr.Refused)
 	})
 }
 

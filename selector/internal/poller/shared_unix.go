@@ -5,20 +5,11 @@ package poller
 import (
 	"errors"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/klink/klink/transport"
 )
-
-// longestWait keeps a timeout within the int32 of milliseconds that the kernel takes.
-const longestWait = 24 * time.Hour
-
-// milliseconds rounds up: a wait that ended just short of its deadline would spin.
-func milliseconds(timeout time.Duration) int {
-	return int((min(max(timeout, 0), longestWait) + time.Millisecond - 1) / time.Millisecond)
-}
 
 func unlessInterrupted(call string, err error) error {
 	if errors.Is(err, unix.EINTR) {

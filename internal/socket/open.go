@@ -1,4 +1,4 @@
-//go:build unix
+//go:build unix || windows
 
 package socket
 
@@ -9,8 +9,6 @@ import (
 	"os"
 	"strconv"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Dial starts a connect, and reports whether it finished at once.
@@ -19,15 +17,15 @@ func Dial(addr netip.AddrPort, buffers Buffers) (c Conn, connected bool, err err
 	if err != nil {
 		return nil, false, err
 	}
-	fd, err := closeOnExec(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
+	fd, err := open(family, addr.Addr())
 	if err != nil {
 		return nil, false, os.NewSyscallError("socket", err)
 	}
 	if c, err = configure(fd, addrPort(target), buffers); err != nil {
 		return nil, false, err
 	}
-	err = unix.Connect(fd, target)
-	if err != nil && !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EINTR) {
+	err = syscall.Connect(fd, target)
+	if err != nil && !inProgress(err) {
 		_ = c.Close()
 		return nil, false, err
 	}
@@ -56,25 +54,25 @@ func AdoptListener(source syscall.Conn) (Listener, error) {
 		return nil, err
 	}
 	// Any other kind would have each of its connections dropped in silence, for refusing TCP's options.
-	if own, _ := unix.Getsockname(fd); !addrPort(own).IsValid() {
-		_ = unix.Close(fd)
+	if own, _ := syscall.Getsockname(fd); !addrPort(own).IsValid() {
+		_ = closeSocket(fd)
 		return nil, errors.New("the socket is not a TCP listener")
+	}
+	if err := prepare(fd); err != nil {
+		_ = closeSocket(fd)
+		return nil, os.NewSyscallError("setsockopt", err)
 	}
 	return &listener{fd: fd}, nil
 }
 
-type listener struct{ fd int }
+type listener struct{ fd handle }
 
-func (l *listener) FD() int { return l.fd }
+func (l *listener) FD() int { return int(l.fd) }
 
 func (l *listener) Accept(buffers Buffers) (Conn, error) {
 	for {
-		var peer unix.Sockaddr
-		fd, err := closeOnExec(func() (fd int, err error) {
-			fd, peer, err = unix.Accept(l.fd)
-			return fd, err
-		})
-		if errors.Is(err, unix.ECONNABORTED) {
+		fd, peer, err := accept(l.fd)
+		if leftBeforeAccept(err) {
 			continue
 		}
 		if err != nil {
@@ -87,59 +85,48 @@ func (l *listener) Accept(buffers Buffers) (Conn, error) {
 	}
 }
 
-func (l *listener) Close() error { return os.NewSyscallError("close", unix.Close(l.fd)) }
+func (l *listener) Close() error { return os.NewSyscallError("close", closeSocket(l.fd)) }
 
-func duplicate(source syscall.Conn) (fd int, err error) {
+func duplicate(source syscall.Conn) (fd handle, err error) {
 	raw, err := source.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
 	var dupErr error
-	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, errors.Join(err, os.NewSyscallError("fcntl", dupErr))
-}
-
-// closeOnExec keeps a child process from inheriting the descriptor that open makes.
-func closeOnExec(open func() (int, error)) (int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fd, err := open()
-	if err == nil {
-		unix.CloseOnExec(fd)
-	}
-	return fd, err
+	err = raw.Control(func(original uintptr) { fd, dupErr = dup(handle(original)) })
+	return fd, errors.Join(err, dupErr)
 }
 
 // configure closes fd if it fails.
-func configure(fd int, remote netip.AddrPort, buffers Buffers) (Conn, error) {
-	err := unix.SetNonblock(fd, true)
+func configure(fd handle, remote netip.AddrPort, buffers Buffers) (Conn, error) {
+	err := prepare(fd)
 	for _, option := range []struct{ level, name, value int }{
-		{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
-		{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
-		{unix.SOL_SOCKET, unix.SO_SNDBUF, buffers.Send},
-		{unix.SOL_SOCKET, unix.SO_RCVBUF, buffers.Receive},
+		{syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1},
+		{syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1},
+		{syscall.SOL_SOCKET, syscall.SO_SNDBUF, buffers.Send},
+		{syscall.SOL_SOCKET, syscall.SO_RCVBUF, buffers.Receive},
 	} {
 		if err == nil && option.value > 0 {
-			err = unix.SetsockoptInt(fd, option.level, option.name, option.value)
+			err = syscall.SetsockoptInt(fd, option.level, option.name, option.value)
 		}
 	}
 	if err != nil {
-		_ = unix.Close(fd)
+		_ = closeSocket(fd)
 		return nil, os.NewSyscallError("setsockopt", err)
 	}
 	return &conn{fd: fd, remote: remote}, nil
 }
 
-func sockaddr(addr netip.AddrPort) (family int, target unix.Sockaddr, err error) {
+func sockaddr(addr netip.AddrPort) (family int, target syscall.Sockaddr, err error) {
 	ip, port := addr.Addr().Unmap(), int(addr.Port())
 	switch {
 	case !ip.IsValid():
-		return 0, nil, unix.EINVAL
+		return 0, nil, syscall.EINVAL
 	case ip.Is4():
-		return unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: port}, nil
+		return syscall.AF_INET, &syscall.SockaddrInet4{Addr: ip.As4(), Port: port}, nil
 	}
 	zone, err := zoneIndex(ip.Zone())
-	return unix.AF_INET6, &unix.SockaddrInet6{Addr: ip.As16(), Port: port, ZoneId: uint32(zone)}, err
+	return syscall.AF_INET6, &syscall.SockaddrInet6{Addr: ip.As16(), Port: port, ZoneId: uint32(zone)}, err
 }
 
 func zoneIndex(zone string) (int, error) {

@@ -13,3 +13,6 @@ func setTimers(fd uintptr, t tcpTimers) {
 	}
 	_ = windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_KEEPALIVE, 1)
 }
+
+// disconnected is needed only where one call takes a socket's error from the others, as on Unix.
+func disconnected(uintptr) bool { return false }

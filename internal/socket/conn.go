@@ -1,28 +1,25 @@
-//go:build unix
+//go:build unix || windows
 
 package socket
 
 import (
-	"errors"
 	"io"
 	"net/netip"
 	"os"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/klink/klink/transport"
+	"syscall"
+	"time"
 )
 
 type conn struct {
-	fd int
+	fd handle
 	// remote, if valid, is the peer as known from the start. The system forgets it at a reset.
 	remote netip.AddrPort
 }
 
-func (c *conn) FD() int { return c.fd }
+func (c *conn) FD() int { return int(c.fd) }
 
 func (c *conn) Read(p []byte) (int, error) {
-	n, err := unix.Read(c.fd, p)
+	n, err := read(c.fd, p)
 	switch {
 	case err != nil:
 		return 0, c.explain(ioError("read", err))
@@ -33,7 +30,7 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) Write(p []byte) (int, error) {
-	n, err := unix.Write(c.fd, p)
+	n, err := write(c.fd, p)
 	if err != nil {
 		return 0, c.explain(ioError("write", err))
 	}
@@ -47,53 +44,53 @@ func (c *conn) explain(err error) error {
 	return err
 }
 
-// ioError takes an interrupted call for one that would block: the poller shows the socket again.
-func ioError(call string, err error) error {
-	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
-		return transport.ErrWouldBlock
-	}
-	return os.NewSyscallError(call, err)
-}
-
 func (c *conn) ConnectError() error {
-	code, err := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	code, err := syscall.GetsockoptInt(c.fd, syscall.SOL_SOCKET, soError)
 	if err != nil {
 		return os.NewSyscallError("getsockopt", err)
 	}
 	if code != 0 {
-		return unix.Errno(code)
+		return syscall.Errno(code)
 	}
 	// A socket can be given the very port that it dials on loopback, and then connects to itself.
 	if local, remote := c.Addrs(); local.IsValid() && local == remote {
-		return unix.ECONNREFUSED
+		return syscall.ECONNREFUSED
 	}
 	return nil
 }
 
 // Addrs leaves out an address that nobody knows.
 func (c *conn) Addrs() (local, remote netip.AddrPort) {
-	own, _ := unix.Getsockname(c.fd)
+	own, _ := syscall.Getsockname(c.fd)
 	if c.remote.IsValid() {
 		return addrPort(own), c.remote
 	}
-	peer, _ := unix.Getpeername(c.fd)
+	peer, _ := syscall.Getpeername(c.fd)
 	return addrPort(own), addrPort(peer)
 }
 
-func addrPort(addr unix.Sockaddr) netip.AddrPort {
+func addrPort(addr syscall.Sockaddr) netip.AddrPort {
 	switch addr := addr.(type) {
-	case *unix.SockaddrInet4:
+	case *syscall.SockaddrInet4:
 		return netip.AddrPortFrom(netip.AddrFrom4(addr.Addr), uint16(addr.Port))
-	case *unix.SockaddrInet6:
+	case *syscall.SockaddrInet6:
 		return netip.AddrPortFrom(netip.AddrFrom16(addr.Addr).Unmap(), uint16(addr.Port))
 	}
 	return netip.AddrPort{}
 }
 
 func (c *conn) CloseWrite() error {
-	return os.NewSyscallError("shutdown", unix.Shutdown(c.fd, unix.SHUT_WR))
+	return os.NewSyscallError("shutdown", syscall.Shutdown(c.fd, syscall.SHUT_WR))
 }
 
-func (c *conn) Close() error { return os.NewSyscallError("close", unix.Close(c.fd)) }
+func (c *conn) Close() error { return os.NewSyscallError("close", closeSocket(c.fd)) }
 
 func (c *conn) unsent() int { return unsent(uintptr(c.fd)) }
+
+// SetDeadPeerTimeout has TCP give up on a peer that acknowledges nothing for timeout. The socket must be connected,
+// so that the timeout does not bound the connect. A negative timeout changes nothing.
+func SetDeadPeerTimeout(c Conn, timeout time.Duration) {
+	if own, ok := c.(*conn); ok {
+		setDeadPeerTimeout(uintptr(own.fd), timeout)
+	}
+}

@@ -1,11 +1,13 @@
-//go:build !unix
+//go:build !unix && !windows
 
 package socket
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"syscall"
+	"time"
 )
 
 // Dial is not supported on this system.
@@ -16,3 +18,12 @@ func Adopt(syscall.Conn, Buffers) (Conn, error) { return nil, errors.ErrUnsuppor
 
 // AdoptListener is not supported on this system.
 func AdoptListener(syscall.Conn) (Listener, error) { return nil, errors.ErrUnsupported }
+
+// Blocking is not supported on this system.
+func Blocking(Conn) (net.Conn, error) { return nil, errors.ErrUnsupported }
+
+// SetDeadPeerTimeout does nothing, since this system has no [Conn].
+func SetDeadPeerTimeout(Conn, time.Duration) {}
+
+func setTimers(uintptr, tcpTimers) {}
+func disconnected(uintptr) bool    { return false }

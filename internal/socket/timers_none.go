@@ -1,5 +1,0 @@
-//go:build !unix && !windows
-
-package socket
-
-func setTimers(uintptr, tcpTimers) {}
