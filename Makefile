@@ -3,7 +3,8 @@ ACTIONLINT_VERSION := 1.7.12
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
 MODULES := . klinkprom integration bench
-PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+DIST := dist
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/klink
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
@@ -13,9 +14,10 @@ ACTIONLINT := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
 ROOMY := GOGC=400
 # The linter runs go vet's checks. By default every process with the race detector sleeps a second as it ends.
 RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
+WINE_TEST := GOOS=windows CGO_ENABLED=0 go test -overlay "$$KLINK_WINE_OVERLAY" -exec wine -vet=off -count=1 -short
 # These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
-BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older)$$')
+BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older|wine)$$')
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
@@ -41,7 +43,7 @@ summarize = KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$
 MAKEFLAGS += --no-print-directory
 
 .PHONY: quick test test-all checks build tools lint cross meanwhile compose workflow unit release hostile integration \
-	long docker api dist bench bench-chart soak fuzz
+	long wine under-wine docker api dist bench bench-chart soak fuzz
 
 # The loop for everyday work: no broker and no JVM. The slowest package starts first, as in `unit`.
 quick:
@@ -53,7 +55,7 @@ test:
 
 # With Maven, the first part uses the JVM launcher, so that both launchers are run.
 test-all:
-	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long && $(MAKE) docker)
+	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long wine && $(MAKE) docker)
 
 # The broker's tests come last and share the machine only with `meanwhile`.
 checks:
@@ -119,6 +121,16 @@ long:
 	cd integration && $(RACE_TEST) -count=1 ./older
 	cd integration && go test -count=1 -timeout 30m ./hostile -full -parallel 1
 
+# The Windows build: the short tests, then the demo and a probe of the real broker.
+wine:
+	@bash scripts/with-wine.sh $(MAKE) under-wine
+
+# Go's test cache cannot see Wine, nor the binary that the last tests build.
+under-wine:
+	$(WINE_TEST) ./selector ./...
+	cd klinkprom && $(WINE_TEST) ./...
+	cd integration && go test -vet=off -count=1 ./wine
+
 # The broker's tests again, with Kafka in Docker.
 docker:
 	cd integration && bash ../scripts/with-docker.sh env $(RACE_TEST) -count=1 $(BROKER_PACKAGES)
@@ -127,12 +139,12 @@ api:
 	$(RELEASE_TEST) -run TheAPIIsAsRecorded -rewrite-api
 
 dist:
-	rm -rf dist
+	rm -rf "$(DIST)"
 	for platform in $(PLATFORMS); do \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} CGO_ENABLED=0 $(ROOMY) \
-			go build -buildvcs=auto -trimpath -ldflags=-s -o dist/klink-$$platform ./cmd/klink || exit; \
+		export GOOS=$${platform%-*} GOARCH=$${platform#*-} CGO_ENABLED=0 $(ROOMY); \
+		go build -buildvcs=auto -trimpath -ldflags=-s -o "$(DIST)/klink-$$platform$$(go env GOEXE)" ./cmd/klink || exit; \
 	done
-	cd dist && $$(command -v sha256sum || echo shasum -a 256) klink-* >SHA256SUMS
+	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) klink-* >SHA256SUMS
 
 # QUICK=1 measures the CPU table alone. BENCH_FLAGS=-h lists what else can be chosen.
 # Docker's port proxy would be measured with the clients.

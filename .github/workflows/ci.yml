@@ -39,7 +39,7 @@ jobs:
           KLINK_LAUNCHER: docker
 
   test-all:
-    name: make test-all, with the long runs and both launchers
+    name: make test-all, with the long runs, Wine and both launchers
     if: github.event_name == 'schedule'
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -71,6 +71,26 @@ jobs:
           brew install openssl@3
           echo "$(brew --prefix openssl@3)/bin" >>"$GITHUB_PATH"
       - run: make unit
+      - run: go run ./cmd/klink demo
+
+  windows:
+    name: Short tests on Windows
+    runs-on: windows-2025
+    timeout-minutes: 20
+    steps:
+      - name: Keep the line ends that tests compare
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: ${{ env.GO_VERSION }}
+          cache-dependency-path: "**/go.sum"
+      - run: go run ./cmd/klink demo
+      - run: go test -short ./...
+      - run: go test -short ./...
+        working-directory: klinkprom
 
   govulncheck:
     runs-on: ubuntu-24.04

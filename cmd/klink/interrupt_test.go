@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,6 +17,9 @@ import (
 
 func TestCtrlC(t *testing.T) {
 	leaktest.Check(t)
+	if runtime.GOOS == "windows" {
+		t.Skip("os.Process.Signal cannot send Ctrl-C")
+	}
 	// So many links keep it busy for far longer than a signal takes.
 	demo := exec.CommandContext(t.Context(), "klink", "demo", "--links", "1500")
 	var stderr strings.Builder

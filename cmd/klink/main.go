@@ -106,7 +106,7 @@ func explain(err error, command *cobra.Command) (exitStatus int, message string)
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted, "interrupted"
 	case errors.Is(err, errors.ErrUnsupported):
-		return exitFailed, fmt.Sprintf("a selector is unsupported on %s: it needs a Unix system, such as Linux or macOS", runtime.GOOS)
+		return exitFailed, fmt.Sprintf("a selector is unsupported on %s: it needs Unix or Windows", runtime.GOOS)
 	case errors.As(err, new(badSettings)):
 		return exitUsage, message
 	case errors.As(err, new(failure)):

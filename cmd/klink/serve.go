@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/klink/klink/cmd/klink/internal/fleet"
@@ -78,32 +76,12 @@ func showHowToConnect(out printer, addr, dir string) {
 	out.line("  %-17s  the endpoint's CA", trustStoreFile)
 	out.line("  %-17s  a client certificate, which the endpoint requires", keyStoreFile)
 
-	settings := shellWord(filepath.Join(dir, settingsFile))
-	out.heading("Try these in another terminal")
+	shell := localShell()
+	settings := shell.quote(filepath.Join(dir, settingsFile))
+	out.heading("Try these in another %s", shell.window)
 	out.line("  klink probe -F %s", settings)
 	out.line("  klink probe -F %s -X security.protocol=PLAINTEXT   # fails, and says why", settings)
-	out.line("  kafka-topics.sh --bootstrap-server %s --command-config %s --list", addr, settings)
-	out.line("  kafka-broker-api-versions.sh --bootstrap-server %s --command-config %s", addr, settings)
+	out.line("  kafka-topics%s --bootstrap-server %s --command-config %s --list", shell.scriptSuffix, addr, settings)
+	out.line("  kafka-broker-api-versions%s --bootstrap-server %s --command-config %s", shell.scriptSuffix, addr, settings)
 	out.heading("Serving until Ctrl-C. The files work for this run alone.")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-// shellWord quotes a word for a POSIX shell, in characters that are safe to print.
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	if text.Printable(word) == word {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	var octal strings.Builder
-	for _, c := range []byte(word) {
-		if plainWord.Match([]byte{c}) {
-			octal.WriteByte(c)
-		} else {
-			fmt.Fprintf(&octal, `\%03o`, c)
-		}
-	}
-	return "$'" + octal.String() + "'"
 }

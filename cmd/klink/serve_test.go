@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -43,12 +44,25 @@ func TestServeOpensLinksOfItsOwnOnlyWhenAsked(t *testing.T) {
 }
 
 func TestAPrintedPathSurvivesTheShell(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there is no POSIX shell")
+	}
 	for _, name := range oddNames {
-		word := shellWord(name)
+		word := posixWord(name)
 		assert.Equal(t, text.Printable(word), word)
 		echoed, err := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+word).Output()
 		require.NoError(t, err)
 		assert.Equal(t, name, string(echoed))
+	}
+}
+
+func TestAPathIsQuotedForPowerShell(t *testing.T) {
+	for path, want := range map[string]string{
+		`C:\Users\Zoë O'Neil\a`: `"C:\Users\Zoë O'Neil\a"`,
+		"$(calc)`\u201d":        "\"`$(calc)```\u201d\"",
+		"a\x1b[2J":              `"a$([char]::ConvertFromUtf32(27))[2J"`,
+	} {
+		assert.Equal(t, want, powerShellWord(path))
 	}
 }
 
@@ -61,7 +75,11 @@ func TestServeRefusesADirectoryThatJavaCannotName(t *testing.T) {
 
 func TestProbeConnectsWithTheServedSettingsFromAnyDirectory(t *testing.T) {
 	leaktest.Check(t)
-	for _, name := range oddNames {
+	names := oddNames
+	if runtime.GOOS == "windows" { // It allows fewer characters in a name.
+		names = []string{"plain", `it's a\user #=${x}`, "Zoë 鍵 🔑"}
+	}
+	for _, name := range names {
 		t.Chdir(t.TempDir())
 		settings, err := filepath.Abs(filepath.Join(name, "client.properties"))
 		require.NoError(t, err)
@@ -77,7 +95,7 @@ func TestProbeConnectsWithTheServedSettingsFromAnyDirectory(t *testing.T) {
 			require.NoError(t, err)
 			password = string(regexp.MustCompile(`password="(\w+)"`).FindSubmatch(content)[1])
 		}, "--serve", name)
-		assert.Contains(t, output, "klink probe -F "+shellWord(settings)+"\n")
+		assert.Contains(t, output, "klink probe -F "+localShell().quote(settings)+"\n")
 		assert.NotContains(t, output, password)
 	}
 }

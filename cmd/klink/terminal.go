@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/probe"
 )
 
-// terminalWidth is 0 unless out is a terminal that takes escapes.
+// terminalWidth is 0 unless out is a terminal that can rewrite a line.
 func terminalWidth(out io.Writer) int {
 	file, ok := out.(*os.File)
 	if !ok || os.Getenv("TERM") == "dumb" || !term.IsTerminal(int(file.Fd())) {
@@ -37,7 +37,7 @@ const (
 type palette struct{ coloured bool }
 
 func paletteFor(out io.Writer) palette {
-	return palette{coloured: terminalWidth(out) > 0 && os.Getenv("NO_COLOR") == ""}
+	return palette{coloured: terminalWidth(out) > 0 && os.Getenv("NO_COLOR") == "" && enableEscapes(out)}
 }
 
 func (p palette) paint(c colour, word string) string {
