@@ -19,16 +19,6 @@ type loop struct {
 	sel      *selector.Selector
 	handler  Handler
 	handlers sync.WaitGroup
-
-	mu       sync.Mutex
-	outcomes []outcome
-}
-
-// outcome is what a handler made of a link's request.
-type outcome struct {
-	id    string
-	reply []byte
-	keep  bool // the link open
 }
 
 // run serves until ctx ends, and leaves nothing behind.
@@ -60,41 +50,19 @@ func (l *loop) serve(ctx context.Context) error {
 			request := Request{Payload: bytes.Clone(received.Payload), Peer: info.Peer}
 			l.handlers.Go(func() { l.handle(ctx, received.ID, request) })
 		}
-		for _, done := range l.takeOutcomes() {
-			_ = l.apply(done)
-		}
 	}
 }
 
 func (l *loop) handle(ctx context.Context, id string, request Request) {
-	done := outcome{id: id}
+	// An abrupt close with requests unread would be a reset, and could lose earlier replies.
+	next := func() { _ = l.sel.CloseAfterFlush(id) }
 	// Deferred, so that a handler that ends in t.FailNow closes its link instead of hanging the client.
-	defer func() {
-		l.mu.Lock()
-		l.outcomes = append(l.outcomes, done)
-		l.mu.Unlock()
-		l.sel.Wakeup()
-	}()
-	reply, err := l.handler(ctx, request)
-	done.reply, done.keep = reply, err == nil
-}
-
-func (l *loop) takeOutcomes() []outcome {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	taken := l.outcomes
-	l.outcomes = nil
-	return taken
-}
-
-func (l *loop) apply(done outcome) error {
-	switch {
-	case !done.keep:
-		// An abrupt close with requests unread would be a reset, and could lose earlier replies.
-		return l.sel.CloseAfterFlush(done.id)
-	case done.reply == nil:
-		return l.sel.Unmute(done.id)
+	defer func() { _ = l.sel.Post(next) }()
+	switch reply, err := l.handler(ctx, request); {
+	case err != nil:
+	case reply == nil:
+		next = func() { _ = l.sel.Unmute(id) }
 	default:
-		return l.sel.Send(done.id, done.reply)
+		next = func() { _ = l.sel.Send(id, reply) }
 	}
 }

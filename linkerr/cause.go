@@ -63,6 +63,7 @@ const (
 	SessionExpired Cause = "session-expired"
 	FrameTooLarge  Cause = "frame-too-large"
 	Protocol       Cause = "protocol"
+	Aborted        Cause = "aborted"
 )
 
 // Causes returns every cause that this package defines, sorted, for a table or a metric that lists them all.
@@ -107,5 +108,6 @@ var usualAdvice = map[Cause]advice{
 	Idle:           {true, "connect again when there is something to send, or raise the idle timeout"},
 	SessionExpired: {true, "connect again to log in anew"},
 	FrameTooLarge:  {false, "raise the maximum frame size, or ask for less data at a time"},
+	Aborted:        {true, "this program ended the link, for the reason given"},
 	Protocol:       {false, "the peer broke the protocol: check what sits between this machine and the broker"},
 }

@@ -9,7 +9,7 @@ import (
 // Trace has optional hooks into the life of each link. They must be quick, since the link waits for them.
 //
 // A selector calls them on the goroutine that owns it, and they may call none of its methods but Stats,
-// LinkStats and Wakeup. A dialer calls them from many goroutines at once.
+// LinkStats, Post and Wakeup. A group of selectors and a dialer call them from many goroutines at once.
 //
 // A hook that panics harms no link. The panic is counted in [Stats.HookPanics], and logged.
 type Trace struct {

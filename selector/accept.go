@@ -34,6 +34,8 @@ func (ln *listener) visitBy(s *Selector, now time.Time) { s.accept(ln, now) }
 // Register takes over an accepted TCP connection, such as a [*net.TCPConn], as a link. The link is never
 // listed in Connected. On success conn is closed, since the selector has the socket; on failure it is not.
 func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	settings, err := s.claim(id, options)
 	if err != nil {
 		return err
@@ -55,6 +57,8 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 // [Selector.CloseLink] is called with id. Each new link shows in Connected, with id, a slash and a number
 // as its own id. On success ln is closed, since the selector has the socket; on failure it is not.
 func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	settings, err := s.claim(id, options)
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 // What was reported as Sent still reaches the peer. Where that needs it, the socket lingers through further polls
 // until the peer closes too, for at most [Options.CloseTimeout].
 func (s *Selector) CloseLink(id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if ln := s.listeners[id]; ln != nil {
 		return s.closeListener(ln)
 	}
@@ -35,6 +37,8 @@ func (s *Selector) CloseLink(id string) error {
 // [Options.CloseTimeout]. The id is free again at once, and nothing more is reported under it except
 // those sends, as Sent or as FailedSends. A link that is not ready yet goes on with its set-up first.
 func (s *Selector) CloseAfterFlush(id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err != nil {
 		return err
@@ -43,6 +47,41 @@ func (s *Selector) CloseAfterFlush(id string) error {
 		return s.closeNow(l)
 	}
 	s.beginClosing(l)
+	return nil
+}
+
+// Fail ends a link for a reason of the caller's, such as a reply that makes no sense or does not come. The next poll
+// lists the link in Disconnected with that reason, and Stats counts it. Until then the id stays in use.
+//
+// A reason that is or wraps a [*linkerr.Error] or a [linkerr.Cause] keeps that cause. Any other has the cause
+// aborted, which is retriable. Frames that the link has received do not start the backoff of [Selector.Reconnect] anew.
+//
+// Frames that were not handed over yet are dropped, and unfinished sends fail. What was reported as Sent still
+// reaches the peer, as after [Selector.CloseLink].
+func (s *Selector) Fail(id string, reason error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, err := s.find(id)
+	switch {
+	case err != nil:
+		return err
+	case reason == nil:
+		return misuse("the reason is nil")
+	case l.aborted:
+		return nil
+	}
+	cause, named := errors.AsType[linkerr.Cause](reason)
+	if !named {
+		cause = linkerr.Aborted
+	}
+	l.aborted, l.dropped = true, linkerr.From(reason, cause).At(l.channel.Peer().Addr, l.channel.Stage())
+	if l.needsLinger() {
+		_ = l.closeOurSide(time.Now()) // The caller has its own reason.
+	} else {
+		l.channel.Fail(l.dropped, time.Now())
+	}
+	l.frames.DropStaged()
+	s.schedule(&l.task)
 	return nil
 }
 

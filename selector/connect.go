@@ -50,6 +50,8 @@ func (d *dialing) status() transport.Status {
 //
 // Unless Connect returns an error, the link ends in exactly one Disconnected, or is closed by the caller.
 func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	settings, err := s.claim(id, options)
 	if err != nil {
 		return err

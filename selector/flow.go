@@ -1,6 +1,11 @@
 package selector
 
 import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/klink/klink/internal/framing"
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector/internal/frames"
 )
 
@@ -20,6 +25,8 @@ func (s *Selector) Forward(id string, received Receive) error {
 }
 
 func (s *Selector) send(id string, send frames.Send) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err != nil {
 		return err
@@ -27,15 +34,37 @@ func (s *Selector) send(id string, send frames.Send) error {
 	if err := l.frames.Send(send); err != nil {
 		return err
 	}
+	if startsWithOwnLength(send.Payload) {
+		l.doubledSend = l.sent + uint64(l.frames.Sends())
+	}
 	send.Frame.Retain()
 	s.schedule(&l.task)
 	return nil
+}
+
+func startsWithOwnLength(payload []byte) bool {
+	rest := len(payload) - framing.HeaderSize
+	return rest > 0 && binary.BigEndian.Uint32(payload) == uint32(rest)
+}
+
+// explainClose names a common mistake, if a broker has closed the link instead of answering a request with two lengths.
+// A server's link is left alone, since a reply's correlation id can equal its length by chance.
+func (l *link) explainClose(failure *linkerr.Error) *linkerr.Error {
+	unanswered := l.origin != nil && l.received < l.doubledSend && l.doubledSend <= l.sent
+	if !unanswered || !errors.Is(failure, linkerr.Closed) && !errors.Is(failure, linkerr.PeerRequiresSASL) {
+		return failure
+	}
+	explained := linkerr.New(linkerr.Closed, errors.New("the peer closed the link after a payload that starts with its own length"))
+	explained.Hint = "Send adds the length itself: leave out the first 4 bytes, which kmsg's AppendRequest writes"
+	return explained.At(failure.Addr, linkerr.StageData)
 }
 
 // Mute stops a link's frames, and with them the news of its peer's close, until [Selector.Unmute]. It is a
 // flag, not a count. Sends, the set-up and idle expiry go on, and so does the reading of a frame that has
 // overdrawn [Options.MemoryBudget].
 func (s *Selector) Mute(id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err == nil {
 		l.muted = true
@@ -46,6 +75,8 @@ func (s *Selector) Mute(id string) error {
 
 // Unmute lets a link's frames through again.
 func (s *Selector) Unmute(id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err == nil && l.muted {
 		l.muted = false

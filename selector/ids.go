@@ -15,7 +15,7 @@ func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) 
 	switch {
 	case s.poller == nil:
 		return settings, errNotFromNew()
-	case s.closed:
+	case s.ending != nil:
 		return settings, ErrClosed
 	case s.taken(id):
 		return settings, fmt.Errorf("%w: %q", ErrDuplicateID, id)
@@ -35,7 +35,7 @@ func (s *Selector) find(id string) (*link, error) {
 		s.lastFound = l
 		return l, nil
 	}
-	if s.closed {
+	if s.ending != nil {
 		return nil, ErrClosed
 	}
 	return nil, fmt.Errorf("%w: %q", ErrUnknownID, id)

@@ -39,14 +39,18 @@ type link struct {
 	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
 	connectedIn, deliveredIn uint64
 	muted, closing           bool
+	aborted                  bool // by Fail
 	// sent and received count frames.
 	sent, received uint64
+	// doubledSend is the number, counted from 1, of the latest send whose payload started with its own length.
+	doubledSend uint64
 
 	frames  frames.Queues
 	channel channel.Channel
 
 	origin *origin // nil if accepted
-	// dropped says that frames were never taken or never sent, which outranks whatever else ended the link.
+	// dropped outranks whatever else ended the link. It says that frames were never taken or never sent, or it is
+	// the reason that the caller gave to Fail.
 	dropped *linkerr.Error
 }
 
@@ -113,6 +117,8 @@ func (s *Selector) waker(l *link) func() {
 // Info returns a link's state and peer, and whether the id is in use. A link that the last poll lists as
 // Disconnected still has its Info, since that poll may have its last frames too.
 func (s *Selector) Info(id string) (info Info, inUse bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	l := s.links[id]
 	if l == nil {
 		return s.justEnded[id], false

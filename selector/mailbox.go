@@ -12,9 +12,12 @@ import (
 type mailbox struct {
 	// rung is set from the first message until the loop collects, so that a burst costs one system call.
 	rung atomic.Bool
+	// These two change under mu. The loop reads them without it.
+	hasPosts, closed atomic.Bool
 
 	mu          sync.Mutex
 	woken       []*task
+	posts       []func()
 	interrupted bool
 	poller      poller.Poller // nil unless the selector is open
 }
@@ -36,6 +39,28 @@ func (m *mailbox) interrupt() {
 	defer m.mu.Unlock()
 	m.interrupted = true
 	m.ring()
+}
+
+func (m *mailbox) post(f func()) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed.Load() {
+		return ErrClosed
+	}
+	m.posts = append(m.posts, f)
+	m.hasPosts.Store(true)
+	m.ring()
+	return nil
+}
+
+// takePosts keeps the empty slice spare for the next posts.
+func (m *mailbox) takePosts(spare []func()) []func() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	taken := m.posts
+	m.posts = spare
+	m.hasPosts.Store(false)
+	return taken
 }
 
 // nudge ends a wait without asking for anything.
@@ -68,10 +93,12 @@ func (m *mailbox) collect(into *scheduler) (interrupted bool) {
 	return interrupted
 }
 
-// close keeps late callers away from the poller's descriptor, whose number will be reused.
+// close ends a wait. It then keeps late callers away from the poller's descriptor, whose number will be reused.
 func (m *mailbox) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.closed.Store(true)
+	m.ring()
 	m.poller, m.woken = nil, nil
 }
 

@@ -18,9 +18,9 @@ const (
 	longAbsence   = time.Millisecond
 )
 
-// Poll moves the links that can move, and returns as soon as it has a result, timeout has passed, or
-// [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links are served
-// over several polls.
+// Poll moves the links that can move, and returns as soon as it has a result, timeout has passed, a posted function
+// has run, or [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links are
+// served over several polls.
 //
 // The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
 // cannot go on, and comes with no results; none is lost.
@@ -28,13 +28,20 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	if s.poller == nil {
 		return Results{}, errNotFromNew()
 	}
-	if s.closed {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isClosed() {
 		return s.lastResults()
 	}
 	s.handed.reset()
 	clear(s.justEnded)
 	if err := ctx.Err(); err != nil {
 		return Results{}, err
+	}
+	if s.runPosted() {
+		if timeout = 0; s.isClosed() {
+			return s.lastResults()
+		}
 	}
 	s.canceler.follow(ctx, &s.mailbox)
 	s.polls++
@@ -50,6 +57,9 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 		if err := s.waitForResults(ctx, start, max(timeout, 0)); err != nil {
 			return Results{}, err
 		}
+	}
+	if s.ending != nil {
+		return s.lastResults()
 	}
 	s.handed, s.gathering = s.gathering, s.handed
 	for _, ended := range s.handed.Disconnected {
@@ -81,6 +91,13 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 			s.schedule(t)
 		}
 		interrupted := s.mailbox.collect(&s.scheduler)
+		// Posted functions must not see a link that has ended before the caller has heard of that.
+		if s.gathering.empty() && s.runPosted() {
+			interrupted, now = true, time.Now()
+		}
+		if s.gathering.empty() && s.isClosed() || s.ending != nil {
+			return nil
+		}
 		s.scheduleDue(now)
 		s.run(now)
 
@@ -115,16 +132,6 @@ func (s *Selector) run(now time.Time) {
 	if s.memoryAwaited() {
 		s.resumeAll(now)
 	}
-}
-
-// lastResults hands back the sends that Close cut short.
-func (s *Selector) lastResults() (Results, error) {
-	last := Results{Sent: s.gathering.Sent, FailedSends: s.gathering.FailedSends}
-	s.gathering = Results{}
-	if last.empty() {
-		return last, ErrClosed
-	}
-	return last, nil
 }
 
 // watch is the only place where poller interest is set. Interest in reading is dropped only once it has

@@ -38,6 +38,8 @@ type origin struct {
 // If credentials that have worked before are refused, and their source can change, the wait is up to 30 s
 // longer. It ends as soon as the source gives other credentials.
 func (s *Selector) Reconnect(ended Disconnect) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	last := ended.origin
 	switch {
 	case ended.Err == nil:
@@ -91,10 +93,12 @@ func (o *origin) endWatch() {
 }
 
 // judge starts the backoff anew after a link that has proved itself. Ready alone is no proof: a proxy with no
-// broker behind it accepts and closes, and TLS 1.3 refuses a certificate after the handshake.
+// broker behind it accepts and closes, and TLS 1.3 refuses a certificate after the handshake. Nor is a frame, if the
+// caller then failed the link: that frame may be the reason.
 func (s *Selector) judge(ended *link) {
 	o := ended.origin
-	if o != nil && (ended.deliveredIn != 0 || !o.readyAt.IsZero() && time.Since(o.readyAt) >= s.options.MaxReconnectBackoff) {
+	answered := ended.deliveredIn != 0 && !ended.aborted
+	if o != nil && (answered || !o.readyAt.IsZero() && time.Since(o.readyAt) >= s.options.MaxReconnectBackoff) {
 		o.retries = 0
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/klink/klink/channel"
@@ -31,9 +32,16 @@ var (
 	ErrBusy = frames.ErrBusy
 )
 
-// Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New]. One
-// goroutine owns it: only [Selector.Wakeup], [Selector.Stats] and [Selector.LinkStats] may be called from others.
+// Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New].
+//
+// One goroutine owns it. Others may call [Selector.Post], [Selector.Wakeup], [Selector.Close], [Selector.Stats] and
+// [Selector.LinkStats].
 type Selector struct {
+	// mu is held by each method that belongs to the owner, and by Poll also while it waits. Its only other user is Close.
+	mu sync.Mutex
+	// closeOnce makes a second Close wait for the first.
+	closeOnce sync.Once
+
 	options   Options
 	defaults  linkSettings
 	closeWait time.Duration
@@ -66,7 +74,10 @@ type Selector struct {
 	behind            bool      // the caller has been away since the last wait
 	polls             uint64
 	skippedWait       bool
-	closed            bool
+	// posted has the functions that were taken from the mailbox, and have not run yet.
+	posted []func()
+	// ending is nil while the selector is open.
+	ending *ending
 }
 
 func errNotFromNew() error { return misuse("this Selector is not from New") }
@@ -113,33 +124,3 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 
 // Wakeup makes the current Poll return, or else the next one. Any goroutine may call it, at any time.
 func (s *Selector) Wakeup() { s.mailbox.interrupt() }
-
-// Close closes every link and listener at once, even if some fail to. If sends were unfinished, one more
-// Poll hands them back; after that Poll returns [ErrClosed]. The last poll's results stay readable.
-//
-// What was reported as Sent still reaches its peer. If sockets must linger for that, Close waits up to a second for
-// their peers to close too, and leaves the rest of [Options.CloseTimeout] to a goroutine.
-func (s *Selector) Close() error {
-	if s.closed || s.poller == nil {
-		return nil
-	}
-	s.closed = true
-	var errs []error
-	last := lastSockets{poller: s.poller, giveUpAt: time.Now().Add(s.options.CloseTimeout)}
-	for _, l := range s.links {
-		errs = append(errs, s.closeForGood(l, &last))
-	}
-	for l := range s.closing {
-		errs = append(errs, s.closeForGood(l, &last))
-	}
-	for _, ln := range s.listeners {
-		errs = append(errs, s.closeListener(ln))
-	}
-	s.handed.abandon()
-	s.gathering.abandon()
-	s.handed = Results{}
-	s.publish(time.Now())
-	s.canceler.forget()
-	s.mailbox.close()
-	return errors.Join(append(errs, last.close(s.closeWait))...)
-}

@@ -165,13 +165,18 @@ func (s *Selector) settle(l *link, now time.Time) {
 		}
 	}
 	if c.State() == channel.Closed {
+		if l.aborted && l.socket != nil && c.Err() == nil {
+			l.record.Closed(s.reportEnd(l), now)
+			s.beginClosing(l) // The socket lingers.
+			return
+		}
 		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
 		l.budget.dequeue(l, now)
 		s.layerMemory.note(l, 0)
 		l.frames.DropUnfinished()
 		s.handBackSends(l) // The link may have failed in Status.
 		if l.frames.Staged() == 0 {
-			s.disconnect(l)
+			s.forget(l, s.reportEnd(l))
 			return
 		}
 	}
@@ -193,17 +198,18 @@ func (s *Selector) settle(l *link, now time.Time) {
 	s.scheduleBy(&l.task, due)
 }
 
-func (s *Selector) disconnect(l *link) {
+// reportEnd lists the link in Disconnected, and returns its error.
+func (s *Selector) reportEnd(l *link) *linkerr.Error {
 	if l.connectedIn == s.polls {
 		// The caller has not heard of the connect yet, and could do nothing with it.
 		s.gathering.Connected = slices.DeleteFunc(s.gathering.Connected, func(e Event) bool { return e.ID == l.id })
 	}
-	info, err := l.info(), l.channel.Err()
+	info, err := l.info(), l.explainClose(l.channel.Err())
 	if l.dropped != nil {
 		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
 	}
 	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin})
 	l.record.ReportStages(&l.channel)
 	s.judge(l)
-	s.forget(l, err)
+	return err
 }

@@ -16,6 +16,13 @@ const (
 // ScratchSize is the buffer, shared between links, through which bytes pass that nobody keeps there.
 const ScratchSize = 64 << 10
 
+// abandoned is a flag in Buffer.sharers. When the last holder of such a buffer leaves, sharers becomes uncounted, which
+// is so large that no later release is the last.
+const (
+	abandoned = 1 << 30
+	uncounted = abandoned | abandoned>>1
+)
+
 var pools [largestClass + 1]sync.Pool
 
 // Buffer is pooled memory with a count of its holders. Adding or taking away a holder of a nil Buffer does nothing.
@@ -76,10 +83,12 @@ func (b *Buffer) Release() {
 	}
 }
 
-// Abandon is Release for a buffer that may still be read: it goes to the collector, not to a pool.
+// Abandon is Release for a buffer that another goroutine may still read, retain and release. The buffer never
+// returns to a pool.
 func (b *Buffer) Abandon() {
-	if b.drop() {
-		b.settle()
+	if b != nil {
+		b.sharers.Or(abandoned)
+		b.drop()
 	}
 }
 
@@ -88,7 +97,12 @@ func (b *Buffer) drop() (last bool) {
 		return false
 	}
 	for sharers := b.sharers.Load(); sharers > 0; sharers = b.sharers.Load() {
-		if b.sharers.CompareAndSwap(sharers, sharers-1) {
+		if sharers == abandoned && b.sharers.CompareAndSwap(abandoned, uncounted) {
+			count(-1)
+			b.settle()
+			return false
+		}
+		if sharers != abandoned && b.sharers.CompareAndSwap(sharers, sharers-1) {
 			return false
 		}
 	}

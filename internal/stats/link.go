@@ -21,13 +21,14 @@ const (
 	longestSoftware = 100
 )
 
-// Link is one link's record. Ready and Closed are called at most once each, in that order.
+// Link is one link's record. Ready is called at most once, and before Closed.
 type Link struct {
 	recorder       *Recorder
 	number         uint64
 	openedAt       time.Time
 	streamed       *meter // nil on a selector
 	stagesReported int
+	closed         bool
 
 	// The recorder's lock guards these, but for the id and the address, which never change.
 	stats observe.LinkStats
@@ -145,8 +146,12 @@ func (l *Link) Renewed(took time.Duration, err error) {
 	r.notify(r.trace.Renewed, slog.LevelDebug, "session renewed", l.event(took, nil))
 }
 
-// Closed ends the record. The failure is nil if the caller closed the link.
+// Closed ends the record. The failure is nil if the caller closed the link. A second call does nothing.
 func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
+	if l.closed {
+		return
+	}
+	l.closed = true
 	r := l.recorder
 	r.update(func(s *observe.Stats) {
 		delete(r.links, l)
