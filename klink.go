@@ -34,8 +34,7 @@ import (
 // serverIdleTimeout is Kafka's: a minute above a client's, so that the client is the one to close.
 const serverIdleTimeout = 10 * time.Minute
 
-// NewSelector returns a selector whose links are clients. On a system other than Unix it returns
-// [errors.ErrUnsupported].
+// NewSelector returns a selector whose links are clients.
 func NewSelector(config Config) (*selector.Selector, error) {
 	config = config.withStatsSources()
 	builder, err := config.Builder()
@@ -45,21 +44,46 @@ func NewSelector(config Config) (*selector.Selector, error) {
 	return selector.New(builder, config.Options)
 }
 
-// NewServerSelector returns a selector whose links are servers. Give it a listener with
-// [selector.Selector.Listen]. On a system other than Unix it returns [errors.ErrUnsupported].
-func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
-	if config.TLS != nil && config.CertificateExpiry == nil {
-		config.TLS, config.CertificateExpiry = tlsconf.WatchServer(config.TLS, config.Stores)
-	}
-	if config.Reloads == nil {
-		config.Reloads = config.Stores.Reloads
-	}
+// NewGroup returns size selectors whose links are clients. With a size of zero there is one for each core.
+// See [selector.NewGroup].
+func NewGroup(config Config, size int) (*selector.Group, error) {
+	config = config.withStatsSources()
 	builder, err := config.Builder()
 	if err != nil {
 		return nil, err
 	}
-	config.IdleTimeout = cmp.Or(config.IdleTimeout, serverIdleTimeout)
+	return selector.NewGroup(builder, config.Options, size)
+}
+
+// NewServerSelector returns a selector whose links are servers. Give it a listener with [selector.Selector.Listen].
+func NewServerSelector(config ServerConfig) (*selector.Selector, error) {
+	config = config.withDefaults()
+	builder, err := config.Builder()
+	if err != nil {
+		return nil, err
+	}
 	return selector.New(builder, config.Options)
+}
+
+// NewServerGroup is [NewGroup] for links that are servers. Give it a listener with [selector.Group.Listen].
+func NewServerGroup(config ServerConfig, size int) (*selector.Group, error) {
+	config = config.withDefaults()
+	builder, err := config.Builder()
+	if err != nil {
+		return nil, err
+	}
+	return selector.NewGroup(builder, config.Options, size)
+}
+
+func (c ServerConfig) withDefaults() ServerConfig {
+	if c.TLS != nil && c.CertificateExpiry == nil {
+		c.TLS, c.CertificateExpiry = tlsconf.WatchServer(c.TLS, c.Stores)
+	}
+	if c.Reloads == nil {
+		c.Reloads = c.Stores.Reloads
+	}
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, serverIdleTimeout)
+	return c
 }
 
 func (c Config) withStatsSources() Config {

@@ -112,7 +112,7 @@ type Traffic struct {
 	LargestSent uint64
 }
 
-// Loop is what only a selector has, as of the end of its last poll.
+// Loop is what only a selector has, as of the end of its last poll. A group has the sum over its selectors.
 type Loop struct {
 	Polls uint64
 	// WaitTime is how long polls waited, and BusyTime how long they worked.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,8 +26,11 @@ type listener struct {
 	id       string
 	socket   socket.Listener
 	settings linkSettings
-	accepted uint64
+	// accepted numbers the links. Each selector of a group that gets one takes the next number.
+	accepted atomic.Uint64
 	paused   bool
+	// shared says that the links go to the whole group.
+	shared bool
 }
 
 func (ln *listener) visitBy(s *Selector, now time.Time) { s.accept(ln, now) }
@@ -40,6 +44,14 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 	if err != nil {
 		return err
 	}
+	return s.releaseIf(id, adoptConn(id, conn, settings, func(adopted socket.Conn) error {
+		s.addAccepted(id, adopted, settings.builder, time.Now())
+		return nil
+	}))
+}
+
+// adoptConn gives conn's socket to take. If that succeeds it closes conn, and otherwise conn is unharmed.
+func adoptConn(id string, conn net.Conn, settings linkSettings, take func(socket.Conn) error) error {
 	source, ok := conn.(syscall.Conn)
 	if !ok {
 		return misuse("a %T has no socket to register", conn)
@@ -48,8 +60,10 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 	if err != nil {
 		return fmt.Errorf("klink: register %q: %w", id, err)
 	}
+	if err := take(adopted); err != nil {
+		return errors.Join(err, adopted.Close())
+	}
 	_ = conn.Close() // Only its descriptor goes; the connection lives on in ours.
-	s.addAccepted(id, adopted, settings.builder, time.Now())
 	return nil
 }
 
@@ -63,6 +77,14 @@ func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) err
 	if err != nil {
 		return err
 	}
+	return s.releaseIf(id, adoptListener(id, ln, func(adopted socket.Listener) error {
+		s.addListener(id, adopted, settings)
+		return nil
+	}))
+}
+
+// adoptListener is adoptConn for a listener.
+func adoptListener(id string, ln net.Listener, take func(socket.Listener) error) error {
 	source, ok := ln.(syscall.Conn)
 	if !ok {
 		return misuse("a %T has no socket to listen on", ln)
@@ -71,16 +93,19 @@ func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) err
 	if err != nil {
 		return fmt.Errorf("klink: listen %q: %w", id, err)
 	}
+	if err := take(adopted); err != nil {
+		return errors.Join(err, adopted.Close())
+	}
 	_ = ln.Close() // Only its descriptor goes; the port stays open through ours.
-	s.addListener(id, adopted, settings)
 	return nil
 }
 
-func (s *Selector) addListener(id string, ln socket.Listener, settings linkSettings) {
+func (s *Selector) addListener(id string, ln socket.Listener, settings linkSettings) *listener {
 	added := &listener{id: id, socket: ln, settings: settings}
 	added.owner = added
 	s.listeners[id] = added
 	s.schedule(&added.task)
+	return added
 }
 
 func (s *Selector) accept(ln *listener, now time.Time) {
@@ -102,7 +127,8 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	a := &s.admission
 	for range acceptsPerVisit {
-		full := a.links+a.sources.waiting >= s.options.MaxAcceptedLinks
+		holder := s.nextHolder(ln)
+		full := holder == s && a.links+a.sources.waiting >= s.options.MaxAcceptedLinks
 		if full && !a.canMakeRoom(now) {
 			return s.pauseAccepting(ln, errFull)
 		}
@@ -120,14 +146,28 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 			if full {
 				s.makeRoom(now)
 			}
-			if a.sources.waiting == 0 && s.hasPendingSlot() {
-				s.addFromListener(ln, conn, now)
-			} else {
-				a.sources.addNewcomer(conn, ln)
-			}
+			s.giveTo(holder, ln, conn, now)
 		}
 	}
 	return nil
+}
+
+func (s *Selector) giveTo(holder *Selector, ln *listener, conn socket.Conn, now time.Time) {
+	if ln.shared {
+		s.member.group.choices.Add(1)
+	}
+	// The holder may have closed since it was chosen.
+	if holder == s || holder.handOver(true, func() { holder.takeIn(ln, conn, time.Now()) }) != nil {
+		s.takeIn(ln, conn, now)
+	}
+}
+
+func (s *Selector) takeIn(ln *listener, conn socket.Conn, now time.Time) {
+	if s.admission.sources.waiting == 0 && s.hasPendingSlot() {
+		s.addFromListener(ln, conn, now)
+	} else {
+		s.admission.sources.addNewcomer(conn, ln)
+	}
 }
 
 // pauseAccepting returns reason if a connection is known to wait. The listener then pauses until a link ends or turns
@@ -151,6 +191,7 @@ func (s *Selector) resumeListeners() {
 
 func (s *Selector) closeListener(ln *listener) error {
 	delete(s.listeners, ln.id)
+	s.release(ln.id)
 	s.admission.sources.closeNewcomers(ln)
 	s.retire(&ln.task)
 	s.unwatch(&ln.task, ln.socket.FD())

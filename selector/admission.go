@@ -63,10 +63,9 @@ func (s *Selector) hasPendingSlot() bool {
 }
 
 func (s *Selector) addFromListener(ln *listener, conn socket.Conn, now time.Time) {
-	id := ln.id
-	for s.taken(id) {
-		ln.accepted++
-		id = ln.id + "/" + strconv.FormatUint(ln.accepted, 10)
+	var id string
+	for id == "" || !s.reserve(id) {
+		id = ln.id + "/" + strconv.FormatUint(ln.accepted.Add(1), 10)
 	}
 	s.addAccepted(id, conn, ln.settings.builder, now)
 	s.gathering.Connected = append(s.gathering.Connected, Event{ID: id})

@@ -32,7 +32,7 @@ type pause struct {
 
 func (b *budget) open(limit int, wake func()) {
 	b.frames = frames.NewBudget(limit, func() {
-		if b.awaited.Load() {
+		if b.awaited.Load() || b.frames.InDebt() {
 			wake()
 		}
 	})
@@ -97,6 +97,9 @@ func (s *Selector) memoryAwaited() bool {
 	return s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()
 }
 
+// short reports whether a link waits for this budget, or for the pool that the budget shares with the rest of its group.
+func (b *budget) short() bool { return b.awaited.Load() || b.frames.PoolAwaited() }
+
 func (s *Selector) resumeAll(now time.Time) {
 	s.resumeWaiting(&s.acceptedBudget, now)
 	s.resumeWaiting(&s.dialledBudget, now)
@@ -149,9 +152,13 @@ func (b *budget) overdraw(queue *list.List) *link {
 				chosen = l
 			}
 		}
+	}
+	if !chosen.frames.Overdraw() {
+		return nil
+	}
+	if queue == &b.large {
 		b.smallestNext = !b.smallestNext
 	}
-	chosen.frames.Overdraw()
 	return chosen
 }
 

@@ -43,7 +43,7 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	if err != nil {
 		return err
 	}
-	if l.channel.State() != channel.Ready && l.frames.Sends() == 0 {
+	if l.channel.State() != channel.Ready && l.frames.Sends() == 0 && !l.aborted {
 		return s.closeNow(l)
 	}
 	s.beginClosing(l)

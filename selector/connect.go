@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/socket/route"
@@ -56,14 +55,15 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err := hostport.Split(addr); err != nil {
-		return err
+	if err := settings.checkDial(addr); err != nil {
+		return s.releaseIf(id, err)
 	}
-	if settings.routeErr != nil {
-		return settings.routeErr
-	}
-	s.startLookup(s.open(id, &origin{addr: addr, settings: settings}, time.Now()))
+	s.dialLink(id, addr, settings)
 	return nil
+}
+
+func (s *Selector) dialLink(id, addr string, settings linkSettings) {
+	s.startLookup(s.open(id, &origin{addr: addr, settings: settings}, time.Now()))
 }
 
 func (s *Selector) open(id string, from *origin, startAt time.Time) *link {

@@ -11,6 +11,18 @@ import (
 // NewOn is New on a poller of the test's choice.
 var NewOn = newSelector
 
+// NewGroupOn is NewGroup on pollers of the test's choice.
+var NewGroupOn = newGroup
+
+// ListenOn is Listen for a socket of the test's choice.
+func (g *Group) ListenOn(id string, ln socket.Listener, options ...LinkOption) error {
+	_, settings, err := g.claim(id, options)
+	if err == nil {
+		err = g.addListener(id, ln, settings)
+	}
+	return err
+}
+
 // SetDial replaces the call that starts a TCP connect.
 func (s *Selector) SetDial(dial func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)) {
 	s.dial = dial
@@ -40,6 +52,9 @@ func (s *Selector) MemoryUsed() int {
 	return s.acceptedBudget.frames.Used() + s.dialledBudget.frames.Used()
 }
 
+// SetCloseWait sets how long Close waits before it leaves sockets that linger to a goroutine.
+func (s *Selector) SetCloseWait(wait time.Duration) { s.closeWait = wait }
+
 // ListenOn is Listen for a socket of the test's choice.
 func (s *Selector) ListenOn(id string, ln socket.Listener, options ...LinkOption) error {
 	settings, err := s.claim(id, options)
@@ -48,6 +63,3 @@ func (s *Selector) ListenOn(id string, ln socket.Listener, options ...LinkOption
 	}
 	return err
 }
-
-// SetCloseWait sets how long Close waits before it leaves sockets that linger to a goroutine.
-func (s *Selector) SetCloseWait(wait time.Duration) { s.closeWait = wait }

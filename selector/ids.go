@@ -2,30 +2,48 @@ package selector
 
 import (
 	"fmt"
+	"sync"
 )
 
-// claim checks that a new link or listener may have the id, and returns its settings.
+// claim reserves the id for a new link or listener, and returns its settings. If the caller then adds neither, it must
+// release the id.
 func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) {
-	settings := s.defaults
-	for _, apply := range options {
-		if apply != nil {
-			apply(&settings)
-		}
-	}
 	switch {
 	case s.poller == nil:
-		return settings, errNotFromNew()
+		return linkSettings{}, errNotFromNew()
 	case s.ending != nil:
-		return settings, ErrClosed
-	case s.taken(id):
-		return settings, fmt.Errorf("%w: %q", ErrDuplicateID, id)
-	case settings.builder == nil:
-		return settings, misuse("the builder is nil")
+		return linkSettings{}, ErrClosed
 	}
-	return settings, checkBuffers(settings.buffers)
+	settings, err := s.defaults.with(options)
+	if err == nil && !s.reserve(id) {
+		err = errDuplicate(id)
+	}
+	return settings, err
 }
 
-func (s *Selector) taken(id string) bool { return s.links[id] != nil || s.listeners[id] != nil }
+func errDuplicate(id string) error { return fmt.Errorf("%w: %q", ErrDuplicateID, id) }
+
+// reserve reports whether the id was free. A lone selector needs no record beside its links and listeners.
+func (s *Selector) reserve(id string) bool {
+	if s.member != nil {
+		return s.member.group.ids.add(id)
+	}
+	return s.links[id] == nil && s.listeners[id] == nil
+}
+
+func (s *Selector) release(id string) {
+	if s.member != nil {
+		s.member.group.ids.remove(id)
+	}
+}
+
+// releaseIf returns err, and releases the id unless that is nil.
+func (s *Selector) releaseIf(id string, err error) error {
+	if err != nil {
+		s.release(id)
+	}
+	return err
+}
 
 func (s *Selector) find(id string) (*link, error) {
 	if l := s.lastFound; l != nil && l.id == id {
@@ -44,5 +62,34 @@ func (s *Selector) find(id string) (*link, error) {
 // unlist frees a link's id.
 func (s *Selector) unlist(l *link) {
 	delete(s.links, l.id)
+	s.release(l.id)
 	s.lastFound = nil
+}
+
+// idSet has the ids that are in use in a group.
+type idSet struct {
+	mu  sync.Mutex
+	ids map[string]struct{}
+}
+
+// add reports whether the id was free.
+func (set *idSet) add(id string) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	_, taken := set.ids[id]
+	set.ids[id] = struct{}{}
+	return !taken
+}
+
+func (set *idSet) has(id string) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	_, taken := set.ids[id]
+	return taken
+}
+
+func (set *idSet) remove(id string) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	delete(set.ids, id)
 }

@@ -23,8 +23,8 @@ type layerMemory struct {
 	smallStepsAt, evictAt int
 }
 
-func newLayerMemory(budget int) layerMemory {
-	allowed := min(max(budget, leastLayerMemory), math.MaxInt/layerMemoryFactor)
+func newLayerMemory(budget int, share share) layerMemory {
+	allowed := share.of(min(max(budget, leastLayerMemory), math.MaxInt/layerMemoryFactor))
 	return layerMemory{smallStepsAt: allowed, evictAt: layerMemoryFactor * allowed}
 }
 

@@ -17,7 +17,8 @@ type mailbox struct {
 
 	mu          sync.Mutex
 	woken       []*task
-	posts       []func()
+	posts       []func() // the caller's
+	arrivals    []func() // the group's
 	interrupted bool
 	poller      poller.Poller // nil unless the selector is open
 }
@@ -41,26 +42,29 @@ func (m *mailbox) interrupt() {
 	m.ring()
 }
 
-func (m *mailbox) post(f func()) error {
+// post adds f to one of the mailbox's two lists.
+func (m *mailbox) post(list *[]func(), f func()) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed.Load() {
 		return ErrClosed
 	}
-	m.posts = append(m.posts, f)
+	*list = append(*list, f)
 	m.hasPosts.Store(true)
 	m.ring()
 	return nil
 }
 
-// takePosts keeps the empty slice spare for the next posts.
-func (m *mailbox) takePosts(spare []func()) []func() {
+func (m *mailbox) postArrival(add func()) error { return m.post(&m.arrivals, add) }
+
+// takePosts returns the arrivals, and waiting with the posted functions appended.
+func (m *mailbox) takePosts(waiting []func()) (arrivals, posts []func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	taken := m.posts
-	m.posts = spare
+	arrivals, posts = m.arrivals, append(waiting, m.posts...)
+	m.arrivals, m.posts = nil, emptied(m.posts)
 	m.hasPosts.Store(false)
-	return taken
+	return arrivals, posts
 }
 
 // nudge ends a wait without asking for anything.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/channel"
+	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/internal/socket/route"
 	"github.com/klink/klink/linkerr"
@@ -160,6 +161,24 @@ func defaultSettings(builder channel.Builder, o Options) linkSettings {
 	settings := linkSettings{builder: builder, buffers: socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer}}
 	WithRoute(o.Via, o.ConnectTo)(&settings)
 	return settings
+}
+
+// with returns the settings after options.
+func (settings linkSettings) with(options []LinkOption) (linkSettings, error) {
+	for _, apply := range options {
+		if apply != nil {
+			apply(&settings)
+		}
+	}
+	if settings.builder == nil {
+		return settings, misuse("the builder is nil")
+	}
+	return settings, checkBuffers(settings.buffers)
+}
+
+func (settings linkSettings) checkDial(addr string) error {
+	_, _, err := hostport.Split(addr)
+	return cmp.Or(err, settings.routeErr)
 }
 
 // WithBuilder gives the link another stack, so that one selector can hold several protocols and both roles.

@@ -132,6 +132,11 @@ func (s *Selector) run(now time.Time) {
 	if s.memoryAwaited() {
 		s.resumeAll(now)
 	}
+	if s.member != nil {
+		s.acceptedBudget.frames.Settle()
+		s.dialledBudget.frames.Settle()
+		s.publishLoad()
+	}
 }
 
 // watch is the only place where poller interest is set. Interest in reading is dropped only once it has

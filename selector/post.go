@@ -16,16 +16,28 @@ func (s *Selector) Post(f func()) error {
 	case f == nil:
 		return misuse("the function is nil")
 	}
-	return s.mailbox.post(f)
+	return s.mailbox.post(&s.mailbox.posts, f)
+}
+
+// takePosts takes in the links that the group has handed over, and adds the functions in the mailbox to those that
+// wait to run. Both are taken at once, since a function may use a link that was handed over before it was posted.
+func (s *Selector) takePosts() {
+	if !s.mailbox.hasPosts.Load() {
+		return
+	}
+	var arrivals []func()
+	arrivals, s.posted = s.mailbox.takePosts(s.posted)
+	for _, add := range arrivals {
+		add()
+	}
 }
 
 // runPosted reports whether it ran any function. Those that are posted meanwhile wait for the next call.
 func (s *Selector) runPosted() bool {
-	if len(s.posted) == 0 {
-		if !s.mailbox.hasPosts.Load() {
-			return false
-		}
-		s.posted = s.mailbox.takePosts(s.posted)
+	s.takePosts()
+	running := s.posted
+	if len(running) == 0 {
+		return false
 	}
 	started := 0
 	s.mu.Unlock()
@@ -33,7 +45,7 @@ func (s *Selector) runPosted() bool {
 		s.mu.Lock()
 		s.posted = slices.Delete(s.posted, 0, started) // After a panic, the rest run in the next poll.
 	}()
-	for _, f := range s.posted {
+	for _, f := range running {
 		started++
 		f()
 	}

@@ -2,7 +2,7 @@
 //
 // Most users get a [Selector] from klink.NewSelector, call [Selector.Connect] for each link, and loop on
 // [Selector.Poll]. Nothing slow runs in that loop: name lookups, TLS handshakes and logins have
-// short-lived goroutines, and an established link has none. More cores take more selectors.
+// short-lived goroutines, and an established link has none. A [Group] runs a selector on each core.
 package selector
 
 import (
@@ -74,6 +74,7 @@ type Selector struct {
 	behind            bool      // the caller has been away since the last wait
 	polls             uint64
 	skippedWait       bool
+	member            *member // nil outside a group
 	// posted has the functions that were taken from the mailbox, and have not run yet.
 	posted []func()
 	// ending is nil while the selector is open.
@@ -82,8 +83,7 @@ type Selector struct {
 
 func errNotFromNew() error { return misuse("this Selector is not from New") }
 
-// New returns a selector whose links get their stack from builder. On a system other than Unix it returns
-// [errors.ErrUnsupported].
+// New returns a selector whose links get their stack from builder.
 func New(builder channel.Builder, options Options) (*Selector, error) {
 	return newSelector(builder, options, poller.New)
 }
@@ -93,6 +93,11 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	if err != nil {
 		return nil, err
 	}
+	return newWithShare(builder, options, newPoller, share{index: 0, among: 1})
+}
+
+// newWithShare returns a selector that has a share of the limits in options, which are checked.
+func newWithShare(builder channel.Builder, options Options, newPoller func() (poller.Poller, error), share share) (*Selector, error) {
 	if builder == nil {
 		return nil, misuse("the builder is nil")
 	}
@@ -113,12 +118,13 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 		justEnded: map[string]Info{},
 		mailbox:   mailbox{poller: p},
 	}
-	s.dials.owner, s.dials.links = &s.dials, setups.NewQueue[*link](setups.DefaultLimits, options.SetupTimeout)
+	s.options.MaxAcceptedLinks, s.options.MaxPendingLinks = share.ofAccepted(options)
+	s.dials.owner, s.dials.links = &s.dials, setups.NewQueue[*link](share.ofSetups(), options.SetupTimeout)
 	s.admission.owner, s.admission.sources = &s.admission, newSources()
-	s.layerMemory = newLayerMemory(options.MemoryBudget)
+	s.layerMemory = newLayerMemory(options.MemoryBudget, share)
 	s.recorder.Reloads = options.Reloads
-	s.acceptedBudget.open(options.MemoryBudget, s.mailbox.nudge)
-	s.dialledBudget.open(options.MemoryBudget, s.mailbox.nudge)
+	s.acceptedBudget.open(share.ofMemory(options.MemoryBudget), s.mailbox.nudge)
+	s.dialledBudget.open(share.ofMemory(options.MemoryBudget), s.mailbox.nudge)
 	return s, nil
 }
 

@@ -43,6 +43,7 @@ func (s *Selector) shutDown() {
 	if s.ending != nil {
 		return
 	}
+	s.takePosts()
 	s.ending = &ending{last: lastSockets{poller: s.poller, giveUpAt: time.Now().Add(s.options.CloseTimeout)}}
 	var errs []error
 	for _, l := range s.links {
@@ -53,6 +54,11 @@ func (s *Selector) shutDown() {
 	}
 	for _, ln := range s.listeners {
 		errs = append(errs, s.closeListener(ln))
+	}
+	s.admission.sources.closeNewcomers(nil)
+	if s.member != nil {
+		s.acceptedBudget.frames.Leave()
+		s.dialledBudget.frames.Leave()
 	}
 	s.ending.err = errors.Join(errs...)
 	s.handed.abandon()

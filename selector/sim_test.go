@@ -26,7 +26,7 @@ var (
 
 func newSimulator(t *testing.T) *sim.Simulator {
 	return sim.New(t, sim.Seam{
-		New: selector.NewOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Selector).ListenOn,
+		New: selector.NewOn, NewGroup: selector.NewGroupOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Group).ListenOn,
 		SetSetupLimits: (*selector.Selector).SetSetupLimits, SetSmallStepsAt: (*selector.Selector).SetSmallStepsAt,
 		HeldByLayers: (*selector.Selector).HeldByLayers, SetCloseWait: (*selector.Selector).SetCloseWait,
 	})
@@ -71,7 +71,7 @@ func TestSimulation(t *testing.T) {
 	for _, event := range []string{
 		"ready over PLAINTEXT", "ready over SSL", "ready over SASL_PLAINTEXT", "ready over SASL_SSL", "complete deliveries",
 		"renewals", "resumptions", "retained payloads", "failed sends", "closed", "timeout", "idle", "bad-credentials",
-		"queued dials",
+		"queued dials", "aborted", "posted functions", "links handed over",
 	} {
 		assert.Positive(t, simulator.Seen[event], "the seeds never came to %q", event)
 	}
@@ -105,7 +105,9 @@ func TestEveryLinkOfABurstGetsReady(t *testing.T) {
 func TestPeersThatStallInsideLargeFramesDelayNoOther(t *testing.T) {
 	simulator := newSimulator(t)
 	for _, stack := range []sim.Stack{sim.Stacks[0], sim.Stacks[len(sim.Stacks)-1]} {
-		requireContractsKept(t, simulator.Stall(stack), stack.String())
+		for _, selectors := range []int{1, 3} {
+			requireContractsKept(t, simulator.Stall(stack, selectors), fmt.Sprint(stack, " on ", selectors))
+		}
 	}
 }
 

@@ -104,14 +104,15 @@ func (s *sources) takeLast() newcomer {
 	return taken
 }
 
-// closeNewcomers closes those of one listener.
+// closeNewcomers closes those of one listener, or all if ln is nil.
 func (s *sources) closeNewcomers(ln *listener) {
 	for _, from := range slices.Clone(s.mostWaiting.members) {
 		s.setWaiting(from, slices.DeleteFunc(from.waiting, func(n newcomer) bool {
-			if n.listener == ln {
+			closes := ln == nil || n.listener == ln
+			if closes {
 				_ = n.conn.Close() // It never carried a byte of ours.
 			}
-			return n.listener == ln
+			return closes
 		}))
 	}
 }

@@ -59,9 +59,9 @@ func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time
 		stalledOut = stalledOut && l.paused.forwarded > 0 && s.forwardsFillBudget()
 	}
 	switch {
-	case stalledIn && l.budget.awaited.Load():
+	case stalledIn && l.budget.short():
 		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to send a frame, while links waited for memory", timeout)
-	case stalledOut && s.memoryAwaited():
+	case stalledOut && (s.acceptedBudget.short() || s.dialledBudget.short()):
 		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to read a frame, while links waited for memory", timeout)
 	default:
 		return nil

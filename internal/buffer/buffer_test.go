@@ -39,10 +39,24 @@ func TestUseAfterTheLastHoldPanics(t *testing.T) {
 	leaktest.Check(t)
 	for _, use := range []func(*buffer.Buffer){(*buffer.Buffer).Retain, (*buffer.Buffer).Release} {
 		b := buffer.Get(1)
-		b.B = append(b.B, "kept"...)
-		b.Abandon()
-		assert.Equal(t, "kept", string(b.B))
+		b.Release()
 		assert.Panics(t, func() { use(b) })
+	}
+}
+
+func TestAnAbandonedBufferKeepsItsContentWhateverItsHoldersDo(t *testing.T) {
+	leaktest.Check(t)
+	var account buffer.Account
+	b := account.Get(4)
+	b.B = append(b.B, "kept"...)
+	b.Retain()
+	b.Abandon()
+	assert.Positive(t, account.Used())
+	for range 2 {
+		b.Release()
+		assert.Zero(t, account.Used())
+		assert.Equal(t, "kept", string(b.B))
+		b.Retain()
 	}
 }
 

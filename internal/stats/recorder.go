@@ -55,6 +55,18 @@ func (r *Recorder) Stats() (stats observe.Stats) {
 	if r == nil {
 		return stats
 	}
+	stats = r.counts()
+	if r.certificateExpiry != nil {
+		stats.CertificateExpiry = r.certificateExpiry()
+	}
+	if r.Reloads != nil {
+		stats.Reloads = r.Reloads()
+	}
+	return stats
+}
+
+// counts is Stats without what comes from the recorder's sources.
+func (r *Recorder) counts() (stats observe.Stats) {
 	r.update(func(s *observe.Stats) {
 		stats = *s
 		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
@@ -63,12 +75,6 @@ func (r *Recorder) Stats() (stats observe.Stats) {
 	})
 	r.streamed.addTo(&stats.Traffic)
 	stats.HookPanics = r.hookPanics.Load()
-	if r.certificateExpiry != nil {
-		stats.CertificateExpiry = r.certificateExpiry()
-	}
-	if r.Reloads != nil {
-		stats.Reloads = r.Reloads()
-	}
 	return stats
 }
 

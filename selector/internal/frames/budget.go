@@ -29,6 +29,7 @@ type Budget struct {
 	small          buffer.Account
 	medium, large  growing
 	accounts       framing.Accounts
+	pool           *Pool // nil outside a group
 	// scratch serves one link's read or write at a time.
 	scratch []byte
 }
@@ -38,6 +39,7 @@ type growing struct {
 	account    buffer.Account
 	unfinished int // the memory of those that are half read
 	overdrawn  *Queues
+	loan       loan
 }
 
 func (g *growing) overdraft() int {
@@ -145,14 +147,20 @@ func (q *Queues) MayOverdraw() bool {
 	return kind.overdraft() < inAll && kind.overdraft() <= halfRead
 }
 
-// Overdraw lets the link read its frame to the end whatever that costs, if [Queues.MayOverdraw], and reports whether
-// it did. The link's owner must then read it for as long as it is [Queues.Overdrawn].
+// Overdraw lets the link read its frame to the end whatever that costs, and reports whether it did. That takes
+// [Queues.MayOverdraw] and, in a group, a loan from the [Pool]. The link's owner must then read it for as long as it
+// is [Queues.Overdrawn].
 func (q *Queues) Overdraw() bool {
-	may := q.MayOverdraw()
-	if may {
-		q.in.kind.overdrawn = q
+	if !q.MayOverdraw() {
+		return false
 	}
-	return may
+	kind, pool := q.in.kind, q.limits.Budget.pool
+	kind.overdrawn = nil // The link that had it holds no more than fits without.
+	if pool != nil && !pool.borrow(&kind.loan, buffer.Cost(q.FrameSize())) {
+		return false
+	}
+	kind.overdrawn = q
+	return true
 }
 
 // Overdrawn reports whether the link has an overdraft.

@@ -6,22 +6,18 @@ import (
 	"errors"
 	"time"
 
-	"github.com/klink/klink/channel"
 	"github.com/klink/klink/selector"
-	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/selector/internal/sim/simnet"
-	"github.com/klink/klink/transport/plaintext"
 )
 
 // app is a program that owns a selector. It spends its time in long polls, so that a lost wake-up is a hang.
 type app struct {
 	*run
-	name      string
-	host      *simnet.Host
-	options   selector.Options
-	selector  *selector.Selector
-	ends      []*end
-	listeners int
+	name     string
+	host     *simnet.Host
+	options  selector.Options
+	selector *selector.Selector
+	ends     []*end
 	// handle, unless nil, gets each payload in place of the usual random uses.
 	handle func(payload []byte)
 
@@ -31,11 +27,8 @@ type app struct {
 	stopping bool
 }
 
-func (r *run) newApp(name string, options selector.Options) *app {
-	a := &app{run: r, name: name, host: r.net.NewHost(name), options: options}
-	var err error
-	a.selector, err = r.seam.New(channel.Stack(plaintext.New), options, func() (poller.Poller, error) { return a.host, nil })
-	succeed(err)
+func (r *run) startApp(host *simnet.Host, s *selector.Selector, options selector.Options) *app {
+	a := &app{run: r, name: host.Name(), host: host, selector: s, options: options}
 	r.seam.SetCloseWait(a.selector, patient) // Only the goroutine of a host may use its poller.
 	a.host.Start(a.loop)
 	return a
@@ -45,6 +38,27 @@ func (r *run) newApp(name string, options selector.Options) *app {
 func (a *app) order(do func()) {
 	a.orders, a.woken = append(a.orders, do), true
 	a.selector.Wakeup()
+}
+
+// order has the end's app do something with it, between two polls or as a posted function. An order for a server's
+// end is dropped if another selector of the group gets the link meanwhile.
+func (e *end) order(do func()) {
+	a := e.app
+	unlessMoved := func() {
+		if e.app == a {
+			do()
+		}
+	}
+	if !a.posts {
+		a.order(unlessMoved)
+		return
+	}
+	err := a.selector.Post(func() {
+		a.woken = true
+		a.Seen["posted functions"]++
+		unlessMoved()
+	})
+	must(err == nil || a.stopping, "the %s refuses a function: %v", a.name, err)
 }
 
 func (a *app) loop() {
@@ -133,7 +147,7 @@ func (a *app) use(received selector.Receive) {
 		a.handle(received.Payload)
 		return
 	}
-	if a == a.server && e.open() && a.oneIn(4) {
+	if a != a.client && e.open() && a.oneIn(4) {
 		e.sent(original, a.selector.Forward(e.id, received))
 	}
 	if a.tinyBudget && a.net.Now() < longestStorm && a.oneIn(3) {

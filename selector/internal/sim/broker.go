@@ -31,7 +31,7 @@ func (s *Simulator) Broker(seed uint64) Outcome {
 	}
 	return s.simulate(seed, shortSessions, func(r *run) {
 		l := r.addLink(Stack{tls: r.oneIn(2), sasl: true}, false)
-		r.server.handle = func(request []byte) {
+		r.servers[0].handle = func(request []byte) {
 			must(time.Since(sessionBegan) < r.sessionLifetime, "%s takes a request after the end of its session", l.server)
 			r.answer(l.server, request)
 		}

@@ -58,6 +58,7 @@ func (e *end) takeBack(payload []byte) {
 func (e *end) onReceive(payload []byte) {
 	must(e.open() && e.ready, "%s receives before Ready or after its end", e)
 	must(e.peer.prepared, "%s receives from a peer that was never ready", e)
+	must(!e.aborted, "%s receives after Fail", e)
 	must(!e.muted, "%s receives while muted", e)
 	must(!e.app.options.OneFramePerPoll || e.receivedIn != e.app.polls, "%s receives two frames in a poll", e)
 	must(e.received < len(e.peer.sends), "%s receives a frame that was never sent", e)
@@ -89,6 +90,8 @@ func (e *end) hasExcuse() bool {
 	l, options, now := e.link, e.app.options, e.link.net.Now()
 	provoked := e.provoked || e.conn == nil && l.severed
 	switch e.failure.Cause {
+	case linkerr.Aborted:
+		return e.aborted
 	case linkerr.Closed, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL: // The last two are guesses from a close.
 		return provoked
 	case linkerr.SessionExpired:
@@ -145,7 +148,8 @@ func (l *link) checkCalm() {
 
 // undisturbed reports whether nothing but a close after a flush can have ended the link.
 func (l *link) undisturbed() bool {
-	return !slices.Contains([]bool{l.severed, l.doomed, l.hasty, l.mayOutliveSession(), l.client.closed, l.server.closed}, true)
+	ended := l.client.closed || l.server.closed || l.client.aborted || l.server.aborted
+	return !slices.Contains([]bool{ended, l.severed, l.doomed, l.hasty, l.mayOutliveSession()}, true)
 }
 
 // checkOver is for when every timeout has run out.

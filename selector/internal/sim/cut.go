@@ -48,7 +48,7 @@ func (s *Simulator) Cut(stack Stack, cut Cut) (outcome Outcome, reached bool) {
 		for _, e := range []*end{l.client, l.server} {
 			must(e.failure != nil, "%s has had no Disconnected", e)
 			must(e.failure.Retriable, "%s is told not to retry after a cut: %v", e, e.failure)
-			must(e.app.host.Open() == e.app.listeners, "%s keeps its socket", e)
+			must(e.app.host.Open() == 0 || e.app != r.client && e.app.host.Open() == r.listeners, "%s keeps its socket", e)
 		}
 	})
 	return outcome, reached

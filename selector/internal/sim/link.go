@@ -43,9 +43,9 @@ type end struct {
 	peer     *end
 	name, id string // The id is empty until the selector has the link.
 
-	backlog                 int // frames to send when there is room
-	sends                   []send
-	muted, flushing, closed bool
+	backlog                          int // frames to send when there is room
+	sends                            []send
+	muted, flushing, closed, aborted bool
 
 	connected, ready         bool
 	returned, received, used int
@@ -70,7 +70,7 @@ func (e *end) String() string { return e.name + " (" + e.link.stack.String() + "
 func (r *run) addLink(stack Stack, doomed bool) *link {
 	l := &link{run: r, number: len(r.links), stack: stack, doomed: doomed}
 	l.client = &end{link: l, app: r.client, name: fmt.Sprint("client:", l.number)}
-	l.server = &end{link: l, app: r.server, name: fmt.Sprint("server:", l.number)}
+	l.server = &end{link: l, app: r.servers[0], name: fmt.Sprint("server:", l.number)}
 	l.client.peer, l.server.peer = l.server, l.client
 	if !slices.ContainsFunc(r.links, func(other *link) bool { return other.stack == stack }) {
 		r.listen(stack)
@@ -94,11 +94,15 @@ func (r *run) listen(stack Stack) {
 	build := func(socket transport.Socket, link transport.Link) []transport.Layer {
 		accepted++
 		e := r.linkAt(link.Local).server
+		holder := slices.IndexFunc(r.servers, func(a *app) bool { return a.host == r.net.Current() })
+		if e.app = r.servers[holder]; holder > 0 {
+			r.Seen["links handed over"]++
+		}
 		e.begin(fmt.Sprintf("%v/%d", stack, accepted))
 		return e.build(socket, link, layers)
 	}
-	r.server.listeners++
-	succeed(r.seam.Listen(r.server.selector, stack.String(), r.server.host.Listen(stack.port()), selector.WithBuilder(build)))
+	r.listeners++
+	succeed(r.seam.Listen(r.group, stack.String(), r.servers[0].host.Listen(stack.port()), selector.WithBuilder(build)))
 }
 
 func (l *link) connect() {
@@ -194,6 +198,10 @@ func (e *end) call(what string, method func(id string) error, flag *bool, value 
 func (e *end) mute()     { e.call("Mute", e.app.selector.Mute, &e.muted, true) }
 func (e *end) unmute()   { e.call("Unmute", e.app.selector.Unmute, &e.muted, false) }
 func (e *end) closeNow() { e.call("CloseLink", e.app.selector.CloseLink, &e.closed, true) }
+
+func (e *end) fail() {
+	e.call("Fail", func(id string) error { return e.app.selector.Fail(id, errors.New("the caller's reason")) }, &e.aborted, true)
+}
 
 func (e *end) closeAfterFlush() {
 	e.call("CloseAfterFlush", e.app.selector.CloseAfterFlush, &e.flushing, true)

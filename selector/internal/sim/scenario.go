@@ -14,6 +14,10 @@ type scenario struct {
 	conditions                   simnet.Conditions
 	clientOptions, serverOptions selector.Options
 	largestFrame                 int
+	// moreServers is how many selectors the server's group has after the first.
+	moreServers int
+	// posts has calls on a link reach its selector through Post.
+	posts bool
 
 	tls12, mutualTLS, noTickets, scram bool
 	sessionLifetime, renewAfter        time.Duration
@@ -49,6 +53,7 @@ func randomScenario(random *rand.Rand) scenario {
 		stalls: oneIn(3), resets: oneIn(4), mutes: oneIn(3), closes: oneIn(3), refusals: oneIn(8),
 		slowWork: oneIn(4), tinyBudget: oneIn(4), hasty: oneIn(5), oneSetUp: oneIn(3), smallSteps: oneIn(5),
 	}
+	s.moreServers, s.posts = pick(random, 0, 0, 1, 2), oneIn(3)
 	// Frames grow with the pieces, which keeps every run short.
 	piece := pick(random, 64, 512, 512, 4<<10, 4<<10, 4<<10, 32<<10, 128<<10)
 	s.largestFrame = min(4*piece, 160<<10)

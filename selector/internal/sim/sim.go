@@ -1,5 +1,5 @@
-// Package sim runs a client's selector against a server's, over all four stacks, on an in-memory network and a
-// virtual clock, and checks every result against the selector's contracts. A seed fixes all that happens.
+// Package sim runs a client's selector against a server's group of selectors, over all four stacks, on an in-memory
+// network and a virtual clock, and checks every result against the selector's contracts. A seed fixes all that happens.
 package sim
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/selector/internal/poller"
 	"github.com/klink/klink/selector/internal/sim/simnet"
+	"github.com/klink/klink/transport/plaintext"
 )
 
 // The times of a run. Whatever delays a link is over well before calm, and no patient timeout can rescue a
@@ -33,9 +34,10 @@ const (
 
 // Seam is what only the selector's own tests can reach.
 type Seam struct {
-	New     func(channel.Builder, selector.Options, func() (poller.Poller, error)) (*selector.Selector, error)
-	SetDial func(*selector.Selector, func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error))
-	Listen  func(*selector.Selector, string, socket.Listener, ...selector.LinkOption) error
+	New      func(channel.Builder, selector.Options, func() (poller.Poller, error)) (*selector.Selector, error)
+	NewGroup func(channel.Builder, selector.Options, int, func() (poller.Poller, error)) (*selector.Group, error)
+	SetDial  func(*selector.Selector, func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error))
+	Listen   func(*selector.Group, string, socket.Listener, ...selector.LinkOption) error
 
 	SetSetupLimits  func(*selector.Selector, setups.Limits)
 	SetSmallStepsAt func(*selector.Selector, int)
@@ -72,11 +74,14 @@ type Outcome struct {
 type run struct {
 	*Simulator
 	scenario
-	rand           *rand.Rand
-	net            *simnet.Network
-	client, server *app
-	links          []*link
-	connecting     *link // the link that the Resolve hook is asked about
+	rand       *rand.Rand
+	net        *simnet.Network
+	client     *app
+	group      *selector.Group
+	servers    []*app // one for each selector of the group
+	listeners  int
+	links      []*link
+	connecting *link // the link that the Resolve hook is asked about
 }
 
 func (s *Simulator) simulate(seed uint64, choose func(*rand.Rand) scenario, script func(*run)) (outcome Outcome) {
@@ -114,24 +119,52 @@ func (s *Simulator) simulate(seed uint64, choose func(*rand.Rand) scenario, scri
 
 func (r *run) start() {
 	r.clientOptions.Resolve = r.resolve
-	r.client, r.server = r.newApp("client", r.clientOptions), r.newApp("server", r.serverOptions)
+	r.startClient()
+	r.startServers()
 	r.seam.SetDial(r.client.selector, r.dial)
 	if r.oneSetUp {
 		r.seam.SetSetupLimits(r.client.selector, setups.Limits{PerAddress: 1, Overall: 1})
 	}
 	if r.smallSteps {
-		r.seam.SetSmallStepsAt(r.client.selector, -1)
-		r.seam.SetSmallStepsAt(r.server.selector, -1)
+		for _, a := range r.apps() {
+			r.seam.SetSmallStepsAt(a.selector, -1)
+		}
 	}
 }
 
-// stop closes both selectors, whatever their links are doing.
+func (r *run) startClient() {
+	host := r.net.NewHost("client")
+	s, err := r.seam.New(channel.Stack(plaintext.New), r.clientOptions, func() (poller.Poller, error) { return host, nil })
+	succeed(err)
+	r.client = r.startApp(host, s, r.clientOptions)
+}
+
+func (r *run) startServers() {
+	hosts := []*simnet.Host{r.net.NewHost("server")}
+	for range r.moreServers {
+		hosts = append(hosts, hosts[0].NewThread(fmt.Sprint("server", len(hosts))))
+	}
+	made := 0
+	var err error
+	r.group, err = r.seam.NewGroup(channel.Stack(plaintext.New), r.serverOptions, len(hosts), func() (poller.Poller, error) {
+		made++
+		return hosts[made-1], nil
+	})
+	succeed(err)
+	for i, s := range r.group.Selectors() {
+		r.servers = append(r.servers, r.startApp(hosts[i], s, r.serverOptions))
+	}
+}
+
+func (r *run) apps() []*app { return append([]*app{r.client}, r.servers...) }
+
+// stop closes every selector, whatever their links are doing.
 func (r *run) stop() {
-	for _, a := range []*app{r.client, r.server} {
+	for _, a := range r.apps() {
 		a.order(func() { a.stopping = true })
 	}
 	r.net.RunUntil(r.net.Now() + calm)
-	for _, a := range []*app{r.client, r.server} {
+	for _, a := range r.apps() {
 		must(!a.host.Running(), "the %s's Poll hangs", a.name)
 		must(a.host.Open() == 0, "the %s has left %d sockets open", a.name, a.host.Open())
 		must(r.seam.HeldByLayers(a.selector) == 0, "the %s counts memory of layers that are closed", a.name)

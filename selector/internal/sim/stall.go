@@ -10,13 +10,13 @@ import (
 
 // Stall has twelve clients stall inside large frames that the server's budget cannot hold, while one more sends such a
 // frame slowly. A frame of 1 MiB must pass within 2 s. A stalled client must be evicted, and the slow one must not.
-func (s *Simulator) Stall(stack Stack) Outcome {
+func (s *Simulator) Stall(stack Stack, selectors int) Outcome {
 	const mib, frameTimeout = 1 << 20, 10 * time.Second
 	short := func(*rand.Rand) scenario {
 		server := patientOptions()
 		server.MemoryBudget, server.FrameTimeout = 32*mib, frameTimeout
 		return scenario{
-			conditions: simnet.Conditions{Window: 256 << 10}, tinyBudget: true,
+			conditions: simnet.Conditions{Window: 256 << 10}, tinyBudget: true, moreServers: selectors - 1,
 			clientOptions: patientOptions(), serverOptions: server,
 		}
 	}
@@ -37,9 +37,13 @@ func (s *Simulator) Stall(stack Stack) Outcome {
 		for range 12 {
 			start(large, allExpired)
 		}
-		r.net.After(time.Second, func() { r.server.order(func() {}) }) // The counts change when a poll ends.
+		for _, a := range r.servers {
+			r.net.After(time.Second, func() { a.order(func() {}) }) // The counts change when a poll ends.
+		}
 		r.net.RunUntil(2 * time.Second)
-		must(r.server.selector.Stats().Loop.PausedLinks > 0, "no link waits for memory")
+		loop := r.group.Stats().Loop
+		must(loop.PausedLinks > 0, "no link waits for memory")
+		must(loop.FrameMemory <= r.serverOptions.MemoryBudget+8*mib, "the server holds %d bytes", loop.FrameMemory)
 
 		prompt := start(large[:mib], 0)
 		r.net.RunUntil(4 * time.Second)

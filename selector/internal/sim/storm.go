@@ -11,7 +11,7 @@ import (
 func (s *Simulator) Storm(seed uint64) Outcome {
 	return s.simulate(seed, randomScenario, func(r *run) {
 		stack := pick(r.rand, Stacks...)
-		for range pick(r.rand, 1, 1, 2, 2, 3) {
+		for range pick(r.rand, 1, 1, 2, 2, 3) + r.moreServers {
 			if r.oneIn(2) {
 				stack = pick(r.rand, Stacks...)
 			}
@@ -35,9 +35,8 @@ func (r *run) settle() {
 		l.client.checkOver()
 		l.server.checkOver()
 	}
-	for _, a := range []*app{r.client, r.server} {
-		must(a.host.Open() == a.listeners, "the %s keeps the socket of a link that is over", a.name)
-	}
+	must(r.client.host.Open() == 0, "the client keeps the socket of a link that is over")
+	must(r.servers[0].host.Open() == r.listeners, "the server keeps the socket of a link that is over")
 }
 
 func (r *run) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
@@ -59,7 +58,7 @@ func (r *run) planLink(l *link) {
 		for _, e := range []*end{l.client, l.server} {
 			if !r.oneIn(4) {
 				frames := 1 + simnet.Skewed(r.rand, 8)
-				r.net.After(burst, func() { e.app.order(func() { e.backlog += frames }) })
+				r.net.After(burst, func() { e.order(func() { e.backlog += frames }) })
 			}
 			if trouble := r.chooseTrouble(e); trouble != nil {
 				r.net.After(burst+r.moment(2*time.Millisecond)*time.Duration(r.rand.IntN(2)), trouble)
@@ -76,17 +75,21 @@ func (r *run) chooseTrouble(e *end) func() {
 		return func() { e.stall(lasting) }
 	case kind >= 4 && kind < 8 && r.mutes:
 		return func() {
-			e.app.order(e.mute)
-			r.net.After(lasting, func() { e.app.order(e.unmute) })
+			e.order(e.mute)
+			r.net.After(lasting, func() { e.order(e.unmute) })
 		}
 	case kind == 8 && r.resets:
 		return e.link.sever(pick(r.rand, (*simnet.Conn).Reset, (*simnet.Conn).Cut))
 	case kind == 9 && r.closes:
-		return func() { e.app.order(e.closeNow) }
+		closeOrFail := pick(r.rand, e.closeNow, e.fail)
+		return func() { e.order(closeOrFail) }
 	case kind == 10 && r.closes:
-		return func() { e.app.order(e.closeAfterFlush) }
+		return func() { e.order(e.closeAfterFlush) }
 	case kind == 11 && r.slowWork:
-		return func() { e.app.order(func() { e.app.host.Sleep(lasting / 8) }) }
+		return func() {
+			a := e.app
+			a.order(func() { a.host.Sleep(lasting / 8) })
+		}
 	default:
 		return nil
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Host is one program with its descriptors. It is that program's [poller.Poller].
+// Host is one thread of a program. It is that thread's [poller.Poller].
 type Host struct {
-	net   *Network
-	name  string
-	files []file // by descriptor
+	net  *Network
+	name string
+	*program
 
 	resume     func() // nil unless the program is under way
 	yield      func(struct{}) bool
@@ -27,14 +27,31 @@ type Host struct {
 	events     []poller.Event
 }
 
+// program is what the threads of one program share.
+type program struct {
+	files []file // by descriptor
+}
+
 type file struct {
 	readiness func() transport.Interest // nil for a free descriptor
 	watched   transport.Interest
+	watcher   *Host
 }
 
 // NewHost adds a host, which does nothing until Start.
-func (n *Network) NewHost(name string) *Host {
-	h := &Host{net: n, name: name}
+func (n *Network) NewHost(name string) *Host { return n.addHost(name, &program{}) }
+
+// NewThread adds a host that shares the descriptors of h.
+func (h *Host) NewThread(name string) *Host { return h.net.addHost(name, h.program) }
+
+// Name returns the name that the host was given.
+func (h *Host) Name() string { return h.name }
+
+// Current returns the host that runs now, or ran last.
+func (n *Network) Current() *Host { return n.current }
+
+func (n *Network) addHost(name string, p *program) *Host {
+	h := &Host{net: n, name: name, program: p}
 	n.hosts = append(n.hosts, h)
 	return h
 }
@@ -52,6 +69,7 @@ func (h *Host) Start(program func()) {
 		program()
 	})
 	h.resume = func() {
+		h.net.current = h
 		if _, running := next(); !running {
 			h.resume = nil
 		}
@@ -61,7 +79,7 @@ func (h *Host) Start(program func()) {
 // Running reports whether the program has started and not returned.
 func (h *Host) Running() bool { return h.resume != nil }
 
-// Open returns how many of the host's sockets are open.
+// Open returns how many of the program's sockets are open.
 func (h *Host) Open() (open int) {
 	for _, f := range h.files {
 		if f.readiness != nil {
@@ -72,10 +90,12 @@ func (h *Host) Open() (open int) {
 }
 
 func (h *Host) runnable(now time.Duration) bool {
-	return h.Running() && (now >= h.waitsUntil || h.polling && (h.woken.Load() || slices.ContainsFunc(h.files, file.ready)))
+	return h.Running() && (now >= h.waitsUntil || h.polling && (h.woken.Load() || slices.ContainsFunc(h.files, h.isReady)))
 }
 
-func (f file) ready() bool { return f.watched != 0 && f.readiness()&f.watched != 0 }
+func (h *Host) isReady(f file) bool {
+	return f.watcher == h && f.watched != 0 && f.readiness()&f.watched != 0
+}
 
 // Sleep keeps the program away from its poller.
 func (h *Host) Sleep(d time.Duration) {
@@ -93,7 +113,7 @@ func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
 
 	events := h.events[:0]
 	for fd, f := range h.files {
-		if f.ready() {
+		if h.isReady(f) {
 			events = append(events, poller.Event{FD: fd, Ready: f.readiness() & f.watched})
 		}
 	}
@@ -109,10 +129,10 @@ func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
 // Change is strict about the interest that it is told the descriptor has.
 func (h *Host) Change(fd int, from, to transport.Interest) error {
 	f := &h.files[fd]
-	if f.readiness == nil || f.watched != from {
+	if f.readiness == nil || f.watched != from || from != 0 && f.watcher != h {
 		panic(fmt.Sprintf("%s changes descriptor %d, which is closed or not watched for %d", h.name, fd, from))
 	}
-	f.watched = to
+	f.watched, f.watcher = to, h
 	return nil
 }
 

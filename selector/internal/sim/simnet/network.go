@@ -45,6 +45,7 @@ type Network struct {
 	rand       *rand.Rand
 	start      time.Time
 	hosts      []*Host
+	current    *Host
 	listeners  map[uint16]*listener
 	events     []event       // the earliest first
 	woken      chan struct{} // ends a sleep when another goroutine wakes a host
