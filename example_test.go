@@ -47,6 +47,43 @@ func Example() {
 	// the server says pong
 }
 
+// A group runs the same loop on every core. Other goroutines reach a link by posting to its selector.
+func ExampleNewGroup() {
+	servers, err := klink.NewServerGroup(klink.ServerConfig{}, 0)
+	check(err)
+	defer servers.Close()
+	clients, err := klink.NewGroup(klink.Config{}, 0)
+	check(err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(err)
+	check(servers.Listen("echo", listener))
+
+	loop := func(handle func(*selector.Selector, selector.Receive) error) func(context.Context, *selector.Selector) error {
+		return func(ctx context.Context, sel *selector.Selector) error {
+			for {
+				got, err := sel.Poll(ctx, time.Minute)
+				if err != nil {
+					return err
+				}
+				for _, r := range got.Receives {
+					check(handle(sel, r))
+				}
+			}
+		}
+	}
+	echo := loop(func(sel *selector.Selector, r selector.Receive) error { return sel.Forward(r.ID, r) })
+	go func() { check(servers.Run(context.Background(), echo)) }()
+
+	sel, err := clients.Connect("client", listener.Addr().String())
+	check(err)
+	check(sel.Post(func() { check(sel.Send("client", []byte("ping"))) }))
+	check(clients.Run(context.Background(), loop(func(_ *selector.Selector, r selector.Receive) error {
+		fmt.Printf("the echo is %s\n", r.Payload)
+		return clients.Close()
+	})))
+	// Output: the echo is ping
+}
+
 // listen adds a SASL_SSL listener that knows alice, and returns its address.
 func listen(sel *selector.Selector, ca *certs.Authority) string {
 	identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1"}})

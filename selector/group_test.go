@@ -195,11 +195,11 @@ func (f onLog) WithAttrs([]slog.Attr) slog.Handler            { return f }
 func (f onLog) WithGroup(string) slog.Handler                 { return f }
 
 func TestTheMemoryBudgetHoldsForTheWholeGroup(t *testing.T) {
-	const budget, selectors, mib = 8 << 20, 8, 1 << 20
-	for _, size := range []int{32 << 10, mib, 4 * mib, 16 * mib} {
+	const budget, selectors, mib = 4 << 20, 6, 1 << 20
+	for _, size := range []int{32 << 10, mib / 2, 3 * mib, 5 * mib} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
 			leaktest.Check(t)
-			each := max(4*mib/size, 1)
+			each := max(2*mib/size, 1)
 			frames := make(chan selector.Receive, selectors*each)
 			var held atomic.Int64
 			g := runGroup(t, plainStack, selector.Options{MemoryBudget: budget}, selectors, func(_ *selector.Selector, frame selector.Receive) {
@@ -207,7 +207,7 @@ func TestTheMemoryBudgetHoldsForTheWholeGroup(t *testing.T) {
 				assert.LessOrEqual(t, held.Add(int64(size)), int64(budget+size))
 				frames <- frame
 			})
-			addr, stream := g.listen(t), strings.Repeat(framed(noise(size)), each)
+			addr, stream := g.listen(t), strings.Repeat(framed(strings.Repeat("x", size)), each)
 			var writers sync.WaitGroup
 			defer writers.Wait()
 			for range selectors {

@@ -61,10 +61,10 @@ func (m *mailbox) postArrival(add func()) error { return m.post(&m.arrivals, add
 func (m *mailbox) takePosts(waiting []func()) (arrivals, posts []func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	arrivals, posts = m.arrivals, append(waiting, m.posts...)
+	arrivals, waiting = m.arrivals, append(waiting, m.posts...)
 	m.arrivals, m.posts = nil, emptied(m.posts)
 	m.hasPosts.Store(false)
-	return arrivals, posts
+	return arrivals, waiting
 }
 
 // nudge ends a wait without asking for anything.
