@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/saslsession/backend"
 	"github.com/klink/klink/linkerr"
@@ -67,10 +68,14 @@ func (m principalMapper) run(ctx context.Context, peer transport.Peer) mapping {
 	return mapping{err: failure}
 }
 
-// Peer never shows the principal of the layers below, which could be taken for a mapped one.
+// Peer never shows the principal of the layers below, which could be taken for a mapped one. It shows the claims
+// only once the mapper has accepted the client.
 func (l *principalLayer) Peer() transport.Peer {
 	peer := l.Layer.Peer()
 	peer.Principal = l.principal
+	if !l.mapped {
+		peer.Claims = authenticator.Claims{}
+	}
 	return peer
 }
 

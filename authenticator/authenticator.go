@@ -7,12 +7,7 @@
 // Package authenticatortest checks all that.
 package authenticator
 
-import (
-	"context"
-	"time"
-
-	"github.com/klink/klink/linkerr"
-)
+import "context"
 
 // Mechanism is the client's half of a SASL mechanism. Many links use one at the same time.
 type Mechanism interface {
@@ -66,30 +61,4 @@ type ExchangeFunc func(ctx context.Context, challenge []byte) (response []byte, 
 // Step calls f.
 func (f ExchangeFunc) Step(ctx context.Context, challenge []byte) ([]byte, bool, error) {
 	return f(ctx, challenge)
-}
-
-// Link is what a mechanism is told about the link that it logs in on.
-type Link struct {
-	// Addr is the host and port as dialled; on a server, the client's address.
-	Addr string
-	// Host is Addr without the port.
-	Host string
-	// Encrypted reports that the exchange is private.
-	Encrypted bool
-	// AllowCleartext reports that the user has agreed to secrets crossing a link that is not encrypted.
-	AllowCleartext bool
-	// SessionExpiry is zero at a link's first login. At a client's renewal it is when the session ends, which
-	// a credential must outlast to be of use.
-	SessionExpiry time.Time
-}
-
-// CheckPrivate returns an error unless a secret may cross the link as it is. A mechanism that sends or
-// takes a password or a bearer token calls it in Start.
-func (l Link) CheckPrivate() error {
-	if l.Encrypted || l.AllowCleartext {
-		return nil
-	}
-	err := linkerr.Errorf(linkerr.Config, "this mechanism would expose its secret on a link without TLS")
-	err.Hint = "use TLS, or accept the risk with AllowCleartext or security.protocol=SASL_PLAINTEXT"
-	return err
 }

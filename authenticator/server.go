@@ -45,6 +45,8 @@ type Identity struct {
 	Principal string
 	// Expiry, unless zero, is when the credential ends, and the session with it.
 	Expiry time.Time
+	// Claims reach the application in transport.Peer. Those of a renewal replace them all.
+	Claims Claims
 }
 
 // Refusal is an error whose message the client may see. It must not reveal whether a user exists.

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"net/netip"
 	"time"
+
+	"github.com/klink/klink/authenticator"
 )
 
 // Peer is what a link knows of its other end. What it points to is shared: do not change it.
@@ -18,6 +20,9 @@ type Peer struct {
 	// verified client certificate, or whatever the server's MapPrincipal made of that. It is empty for an
 	// anonymous client, and on a client's link.
 	Principal string
+	// Claims are those of the identity that a server's mechanism gave in the latest login or renewal. A client's
+	// link has none.
+	Claims authenticator.Claims
 	// TLS is nil until a handshake has ended. If that failed, HandshakeComplete is false and
 	// PeerCertificates has whatever chain the peer showed, unverified.
 	TLS *tls.ConnectionState

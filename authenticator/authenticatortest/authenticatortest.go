@@ -11,11 +11,14 @@
 //		t.Fatal(err)
 //	}
 //
-// Both halves run in memory, on any system. Run the test with -race. It does not judge the cryptography.
+// Both halves run in memory, on any system, and see the state of a real TLS 1.3 handshake with a client certificate.
+// Run the test with -race. It does not judge the cryptography.
 package authenticatortest
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -38,7 +41,7 @@ type Config struct {
 	// Server is the server's half.
 	Server authenticator.ServerMechanism
 	// Script stands in for the broker where a mechanism has no server's half. It is called for each login,
-	// and must refuse a wrong secret. It is not itself checked.
+	// and must refuse a wrong secret. It is not itself checked. [authenticator.LinkFrom] gives it the link.
 	Script func() authenticator.ServerExchangeFunc
 
 	// Secret logs in as Principal. It has at least 8 bytes. Failures may show it, so use no real one.
@@ -51,6 +54,16 @@ type Config struct {
 	// IgnoresChallenges says that the client does not check what the server sends, so that a login can
 	// succeed though a challenge was damaged.
 	IgnoresChallenges bool
+
+	// NeedsTLS says that a login fails without TLS, even with AllowCleartext. Each of the next two implies it.
+	NeedsTLS bool
+	// BindsCertificate says that the server refuses Secret from a client with another certificate, or with none.
+	BindsCertificate bool
+	// BindsConnection says that the server refuses messages that the client made for another TLS connection.
+	BindsConnection bool
+	// Certificate is the client's, with its key. The server trusts the last certificate of its chain. The default
+	// is a new one whose common name is Principal.
+	Certificate *tls.Certificate
 
 	// Addr is what the client is told was dialled. The default is "localhost:9093".
 	Addr string
@@ -76,13 +89,20 @@ func run(config Config) error {
 		return errors.New("both Client and Principal must be set")
 	case (config.Server == nil) == (config.Script == nil):
 		return errors.New("either Server or Script must be set, and not both")
+	case config.Certificate != nil && len(config.Certificate.Certificate) == 0:
+		return errors.New("the chain of Certificate is empty")
 	case len(config.Secret) < leastSecret || config.WrongSecret != "" && len(config.WrongSecret) < leastSecret:
 		return fmt.Errorf("a secret must have at least %d bytes, so that a leak can be told from chance", leastSecret)
+	}
+	config.Addr = cmp.Or(config.Addr, conform.DefaultAddr)
+	certificates, err := newCertificates(config)
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	return conform.Suite{Timeout: config.Timeout, Blocked: returns}.Run(func(w *conform.Watch) {
-		shared := newRig(ctx, w, config)
+		shared := newRig(ctx, w, config, certificates)
 		for _, check := range checks {
 			own := *shared
 			check(&own)
@@ -102,6 +122,8 @@ var checks = []func(*rig){
 	checkParallelLogins,
 	checkCancelling,
 	checkCleartext,
+	checkResumption,
+	checkBinding,
 	checkDamage,
 	checkThroughLayers,
 }

@@ -7,29 +7,20 @@ import (
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/testkit/conform"
 	"github.com/klink/klink/linkerr"
-	"github.com/klink/klink/transport"
 	"github.com/klink/klink/transport/sasl"
 )
 
-// private stands in for TLS, which a link in memory does not need.
-type private struct{ transport.Layer }
-
-func (p private) Peer() transport.Peer {
-	peer := p.Layer.Peer()
-	peer.Encrypted = true
-	return peer
-}
-
 // saslLink returns a link whose session comes due at once, so that its first request waits for a renewal.
 func (r *rig) saslLink(c *client, blame conform.Rule) conform.Link {
-	tls := func(lower transport.Layer, _ transport.Link) transport.Layer { return private{lower} }
 	client := sasl.Client(sasl.ClientConfig{Mechanism: c.Mechanism, RenewAfter: time.Nanosecond})
 	server := sasl.Server(sasl.ServerConfig{
 		Mechanisms:      []authenticator.ServerMechanism{r.server},
 		SessionLifetime: time.Hour,
 		FailureDelay:    -1,
 	})
-	return conform.Link{Client: []transport.Wrapper{tls, client}, Server: []transport.Wrapper{tls, server}, Addr: r.link.Addr, Blame: blame}
+	link := r.certificates.layers(r.certificates.client)
+	link.Client, link.Server, link.Blame = append(link.Client, client), append(link.Server, server), blame
+	return link
 }
 
 func checkThroughLayers(r *rig) {

@@ -37,11 +37,11 @@ type login struct {
 func (r *rig) begin(ctx context.Context, c *client) *login {
 	l := &login{rig: r, ctx: ctx}
 	var err error
-	r.Call("the server's half", "Start", func() { l.check, err = r.server.Start(ctx, r.link) })
+	r.Call("the server's half", "Start", func() { l.check, err = r.server.Start(ctx, r.links.server) })
 	if l.endsOnServer(err) {
 		return l
 	}
-	r.Call("the client's half", "Start", func() { l.exchange, err = c.Start(ctx, r.link) })
+	r.Call("the client's half", "Start", func() { l.exchange, err = c.Start(ctx, r.links.client) })
 	if !l.endsWith(err, linkerr.CredentialsUnavailable) && (l.exchange == nil || l.check == nil) {
 		r.Failf(logsIn, "Start returned neither an exchange nor an error")
 	}

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/klink/klink/authenticator"
-	"github.com/klink/klink/internal/hostport"
 	"github.com/klink/klink/internal/testkit/conform"
 )
 
@@ -19,7 +18,9 @@ type rig struct {
 	// client has the right secret, and stranger the wrong one.
 	client, stranger *client
 	server           authenticator.ServerMechanism
-	link             authenticator.Link
+	certificates     *certificates
+	// links are what the halves are told in a login that is carried by hand.
+	links links
 	// traces are the ways in which either secret could be written.
 	traces []string
 }
@@ -37,21 +38,22 @@ func always(secret string) Source {
 	return func(context.Context) (string, error) { return secret, nil }
 }
 
-func newRig(ctx context.Context, w *conform.Watch, config Config) *rig {
+func newRig(ctx context.Context, w *conform.Watch, config Config, certificates *certificates) *rig {
 	first := "A"
 	if config.Secret[:1] == first {
 		first = "B"
 	}
 	config.WrongSecret = cmp.Or(config.WrongSecret, first+config.Secret[1:])
-	addr := cmp.Or(config.Addr, conform.DefaultAddr)
+	config.NeedsTLS = config.NeedsTLS || config.BindsCertificate || config.BindsConnection
 	r := &rig{
-		Watch:  w,
-		ctx:    ctx,
-		config: config,
-		server: config.Server,
-		link:   authenticator.Link{Addr: addr, Host: hostport.Host(addr), Encrypted: true},
-		traces: append(tracesOf(config.Secret), tracesOf(config.WrongSecret)...),
+		Watch:        w,
+		ctx:          ctx,
+		config:       config,
+		server:       config.Server,
+		certificates: certificates,
+		traces:       append(tracesOf(config.Secret), tracesOf(config.WrongSecret)...),
 	}
+	r.links = r.handshake(certificates.layers(certificates.client))
 	r.client, r.stranger = r.newClient(config.Secret), r.newClient(config.WrongSecret)
 	if r.scripted() {
 		r.server = script{r.client.Name(), config.Script}
@@ -92,6 +94,10 @@ type script struct {
 
 func (s script) Name() string { return s.name }
 
-func (s script) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
-	return s.start(), nil
+func (s script) Start(_ context.Context, link authenticator.Link) (authenticator.ServerExchange, error) {
+	script := s.start()
+	step := func(ctx context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+		return script(authenticator.WithLink(ctx, link), response)
+	}
+	return authenticator.ServerExchangeFunc(step), nil
 }

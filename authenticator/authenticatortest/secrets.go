@@ -61,14 +61,18 @@ func checkCleartext(r *rig) {
 	exposes := r.logIn(r.client).sentSecret()
 
 	r.Scene("logging in without TLS, with AllowCleartext")
-	r.link.Encrypted, r.link.AllowCleartext = false, true
-	r.logIn(r.client).requireSuccess(cleartext)
+	r.links = r.links.withoutTLS(true)
+	if l := r.logIn(r.client); !r.config.NeedsTLS {
+		l.requireSuccess(cleartext)
+	} else if l.err == nil {
+		r.Failf(bound, "the mechanism is said to need TLS, and the login %s", l.outcome())
+	}
 
 	r.Scene("logging in without TLS or AllowCleartext")
-	r.link.AllowCleartext = false
+	r.links = r.links.withoutTLS(false)
 	if !exposes {
 		// A half may want TLS for reasons of its own, and must then say that the settings are at fault.
-		if l := r.logIn(r.client); l.err == nil || l.err.Cause != linkerr.Config {
+		if l := r.logIn(r.client); !r.config.NeedsTLS && (l.err == nil || l.err.Cause != linkerr.Config) {
 			l.requireSuccess(cleartext)
 		}
 		return
@@ -80,12 +84,12 @@ func checkCleartext(r *rig) {
 		}
 	}
 	requireRefusal("the client's half", func() error {
-		_, err := r.client.Start(r.ctx, r.link)
+		_, err := r.client.Start(r.ctx, r.links.client)
 		return err
 	})
 	if !r.scripted() {
 		requireRefusal("the server's half", func() error {
-			_, err := r.server.Start(r.ctx, r.link)
+			_, err := r.server.Start(r.ctx, r.links.server)
 			return err
 		})
 	}

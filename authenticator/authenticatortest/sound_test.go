@@ -2,6 +2,7 @@ package authenticatortest_test
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"testing"
@@ -155,6 +156,7 @@ func TestAnIncompleteConfigIsRefused(t *testing.T) {
 		{"either Server or Script", func(p *parts) { p.config.Server = nil }},
 		{"and not both", func(p *parts) { p.config.Script = p.server }},
 		{"at least 8 bytes", func(p *parts) { p.config.Secret = "short" }},
+		{"Certificate is empty", func(p *parts) { p.config.Certificate = new(tls.Certificate) }},
 		{"at least 8 bytes", func(p *parts) { p.config.WrongSecret = "short" }},
 	} {
 		assert.ErrorContains(t, verdictOn(t, c.alter), c.want)

@@ -34,7 +34,8 @@ func (r *Refusal) Error() string {
 // Server returns the server's half of OAUTHBEARER.
 //
 // verify checks a token and its extensions, and says whose it is. The identity's expiry ends the session, so
-// set it to the token's. Many links may call it at the same time.
+// set it to the token's. Its claims reach the application. Many links may call verify at the same time.
+// [authenticator.LinkFrom] gives it the link, and [CheckThumbprint] checks a token that is bound to a certificate.
 //
 // Its error refuses the token. The client is told "invalid_token", or else what a [*Refusal] holds. If the
 // token could not be checked, the client is told to try again: see [authenticator.ServerExchange] for those errors.
@@ -65,7 +66,7 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		if err != nil {
 			return nil, nil, err
 		}
-		identity, err := s.verify(ctx, login.bearer, login.extensions)
+		identity, err := s.verify(authenticator.WithLink(ctx, link), login.bearer, login.extensions)
 		if err == nil && !identity.Expiry.IsZero() && !identity.Expiry.After(time.Now()) {
 			err = errors.New("the token has expired")
 		}

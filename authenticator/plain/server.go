@@ -18,6 +18,8 @@ import (
 // not tell: the cause is credentials-unavailable, and the client is told to try again, without the text. For an
 // unknown user, return false and no error. To choose the cause or the text, return a [*linkerr.Error] or an
 // [*authenticator.Refusal].
+//
+// [authenticator.LinkFrom] gives verify the link, so that it can bind a user to a client certificate.
 func Server(verify func(ctx context.Context, user, password string) (bool, error)) authenticator.ServerMechanism {
 	return server{verify}
 }
@@ -37,7 +39,10 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 	if err := link.CheckPrivate(); err != nil {
 		return nil, err
 	}
-	return authenticator.ServerExchangeFunc(s.logIn), nil
+	logIn := func(ctx context.Context, message []byte) ([]byte, *authenticator.Identity, error) {
+		return s.logIn(authenticator.WithLink(ctx, link), message)
+	}
+	return authenticator.ServerExchangeFunc(logIn), nil
 }
 
 func (s server) logIn(ctx context.Context, message []byte) ([]byte, *authenticator.Identity, error) {

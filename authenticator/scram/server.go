@@ -21,6 +21,9 @@ import (
 // iterations and a salt of 32 bytes that stays the same for that name while this mechanism lives. If real
 // credentials look different, or outlast a restart, lookup should return a Salt and Iterations to match
 // along with false: the decoy uses whichever is set.
+//
+// [authenticator.LinkFrom] gives lookup the link, so that it can bind a user to a client certificate. For the wrong
+// certificate, return false: lookup runs before the client has proved its password.
 func Server(hash Hash, lookup func(ctx context.Context, user string) (Credential, bool, error)) authenticator.ServerMechanism {
 	return server{hash: hash, lookup: lookup, newNonce: rand.Text, decoySalt: newSalter()}
 }
@@ -34,7 +37,7 @@ type server struct {
 
 func (s server) Name() string { return string(s.hash) }
 
-func (s server) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
+func (s server) Start(_ context.Context, link authenticator.Link) (authenticator.ServerExchange, error) {
 	newHash, err := s.hash.generator()
 	if err != nil {
 		return nil, err
@@ -42,7 +45,7 @@ func (s server) Start(context.Context, authenticator.Link) (authenticator.Server
 	if s.lookup == nil {
 		return nil, linkerr.Errorf(linkerr.Config, "the %s server has no function to look up users", s.hash)
 	}
-	login := &serverLogin{server: s, newHash: newHash}
+	login := &serverLogin{server: s, link: link, newHash: newHash}
 	login.next = login.challenge
 	return authenticator.ServerExchangeFunc(login.step), nil
 }
@@ -55,6 +58,7 @@ var (
 
 type serverLogin struct {
 	server  server
+	link    authenticator.Link
 	newHash hashFunc
 	opening clientFirst
 	reply   serverFirst
@@ -69,7 +73,7 @@ func (l *serverLogin) step(ctx context.Context, response []byte) ([]byte, *authe
 		return nil, nil, linkerr.Errorf(linkerr.Protocol, "a SCRAM message came after the login had ended")
 	}
 	l.next = nil
-	return current(ctx, string(response))
+	return current(authenticator.WithLink(ctx, l.link), string(response))
 }
 
 func (l *serverLogin) challenge(ctx context.Context, response string) ([]byte, *authenticator.Identity, error) {

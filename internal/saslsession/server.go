@@ -47,6 +47,7 @@ type Server struct {
 	login          transport.Login
 
 	principal    string
+	claims       authenticator.Claims
 	expiry       time.Time
 	renewalBegan time.Time
 }

@@ -81,7 +81,7 @@ func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
 	if renewed {
 		s.login.Renewals, s.login.LastRenewal = s.login.Renewals+1, now.Sub(s.renewalBegan)
 	}
-	s.principal, s.expiry, s.login.Lifetime = identity.Principal, identity.Expiry, 0
+	s.principal, s.claims, s.expiry, s.login.Lifetime = identity.Principal, identity.Claims, identity.Expiry, 0
 	if most := s.listener.SessionLifetime; most > 0 && (s.expiry.IsZero() || s.expiry.Sub(now) > most) {
 		s.expiry = now.Add(max(most, time.Millisecond))
 	}
@@ -96,7 +96,7 @@ func (s *Server) admit(identity *authenticator.Identity, now time.Time) Turn {
 // resume hands the link to the application, until its client asks for a renewal.
 func (s *Server) resume() Turn {
 	s.state, s.exchange, s.frames = expectingRenewal, nil, 0
-	return Turn{Done: true, Principal: s.principal, Expiry: s.expiry}
+	return Turn{Done: true, Principal: s.principal, Claims: s.claims, Expiry: s.expiry}
 }
 
 func (s *Server) runMechanism(ctx context.Context, token []byte) (challenge []byte, identity *authenticator.Identity, err error) {

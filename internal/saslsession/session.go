@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -61,8 +62,9 @@ type Turn struct {
 
 	// Login is what is known so far.
 	Login transport.Login
-	// Principal is who a server's client has proved to be.
+	// Principal is who a server's client has proved to be, and Claims are those of its latest identity.
 	Principal string
+	Claims    authenticator.Claims
 	// Expiry, unless zero, is when a server's session ends. A client counts from when it sent its last token.
 	Expiry time.Time
 	// Renewed marks the last turn of a renewal that has succeeded.

@@ -31,6 +31,7 @@ type layer struct {
 
 	login     transport.Login
 	principal string
+	claims    authenticator.Claims
 	expiry    time.Time
 }
 
@@ -41,10 +42,13 @@ func newLayer(lower transport.Layer, link transport.Link, mechanismTimeout time.
 	}
 }
 
-// describe must wait until the layer below is ready, since only then does it know whether it is encrypted.
+// describe must wait until the layer below is ready, since only then does it know the TLS state.
 func (l *layer) describe(allowCleartext bool) authenticator.Link {
 	peer := l.Layer.Peer()
-	return authenticator.Link{Addr: peer.Addr, Host: hostport.Host(peer.Addr), Encrypted: peer.Encrypted, AllowCleartext: allowCleartext}
+	return authenticator.Link{
+		Addr: peer.Addr, Host: hostport.Host(peer.Addr),
+		Encrypted: peer.Encrypted, TLS: peer.TLS, AllowCleartext: allowCleartext,
+	}
 }
 
 func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Turn) {
@@ -64,7 +68,8 @@ func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
 		return saslsession.Turn{}, err
 	}
 	l.talk.end()
-	l.talk, l.loggedIn, l.principal, l.expiry = nil, true, turn.Principal, turn.Expiry
+	l.talk, l.loggedIn = nil, true
+	l.principal, l.claims, l.expiry = turn.Principal, turn.Claims, turn.Expiry
 	return turn, nil
 }
 
@@ -72,7 +77,7 @@ func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }
 
 func (l *layer) Peer() transport.Peer {
 	peer, login := l.Layer.Peer(), l.login
-	peer.SASL, peer.Principal = &login, l.principal
+	peer.SASL, peer.Principal, peer.Claims = &login, l.principal, l.claims
 	return peer
 }
 

@@ -97,7 +97,7 @@ func checkPeerPassesOn(w *conform.Watch, link conform.Link) {
 }
 
 // lostField lets a layer replace a value, as one that reads a PROXY header does with the address. It may even
-// withhold the Principal, so that one which was proved below is not taken for its own.
+// withhold the Principal and the Claims, so that what was proved below is not taken for its own.
 func lostField(below, above transport.Peer) string {
 	switch {
 	case above.Addr == "":
