@@ -116,7 +116,7 @@ func TestBothHalvesSeeTLSAtEachLogin(t *testing.T) {
 				assert.NotZero(t, onClient[1].SessionExpiry)
 				want, err := onServer[0].TLS.ExportKeyingMaterial("EXPORTER-Channel-Binding", []byte{}, 32)
 				require.NoError(t, err)
-				assert.NotEqual(t, earlier, want)
+				assert.NotEqual(t, want, earlier)
 				earlier = want
 				for _, link := range append(onClient, onServer...) {
 					binding, _ := link.ChannelBinding()

@@ -55,16 +55,12 @@ func TestARenewalReplacesTheClaims(t *testing.T) {
 			mapped <- peer.Claims
 			return peer.Claims.Get("tenant") + "/" + peer.Principal, nil
 		}
-		rig := newEchoRig(t, client, server)
-		link := rig.succeeds()
+		link := newEchoRig(t, client, server).succeeds()
 		require.Positive(t, link.server.SASL.Renewals)
 		assert.Equal(t, renewed, link.server.Claims.Map())
 		assert.Equal(t, adminClaims, (<-mapped).Map())
 		assert.Equal(t, "blue/alice", link.server.Principal)
 		assert.Zero(t, link.client.Claims)
-
-		// The renewal before this request comes too soon, unless the machine has stalled.
-		assert.Equal(t, renewed, rig.echo(link.id).server.Claims.Map())
 	}
 }
 

@@ -33,7 +33,8 @@ func TestAMissingClaimHasNoValue(t *testing.T) {
 		assert.False(t, claims.Has("groups", ""))
 		assert.NotNil(t, claims.Map())
 	}
-	assert.True(t, authenticator.Identity{Claims: authenticator.NewClaims(nil)} == authenticator.Identity{})
+	// An Identity must stay comparable, as a map's key is.
+	assert.True(t, map[authenticator.Identity]bool{{}: true}[authenticator.Identity{Claims: authenticator.NewClaims(nil)}])
 }
 
 func TestClaimsStayOutOfLogs(t *testing.T) {

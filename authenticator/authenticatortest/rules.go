@@ -16,11 +16,13 @@ var (
 	returns = conform.Rule{Name: "context",
 		Advice: "pass ctx to whatever may wait, and return an error once it has ended"}
 	cleartext = conform.Rule{Name: "cleartext",
-		Advice: "if the secret itself crosses the link, begin Start of both halves with Link.CheckPrivate and return its error; set NeedsTLS if AllowCleartext is not enough"}
+		Advice: "if the secret itself crosses the link, begin Start of both halves with Link.CheckPrivate and return its error; " +
+			"set NeedsTLS if AllowCleartext is not enough"}
 	handshakes = conform.Rule{Name: "tls",
 		Advice: "give Certificate its key and a chain that is in date and allows client authentication, and give Addr a host"}
 	bound = conform.Rule{Name: "bound",
-		Advice: "have the server check Link.VerifiedCertificate, or a proof that covers Link.ChannelBinding, and refuse a link that has neither"}
+		Advice: "have the server check Link.VerifiedCertificate, or a proof that covers Link.ChannelBinding, " +
+			"and refuse a link that has neither"}
 	badInput = conform.Rule{Name: "bad-input",
 		Advice: "check each message, and return an error for one that is wrong; set IgnoresChallenges if the server's messages mean nothing"}
 	noSecret = conform.Rule{Name: "no-secret",
