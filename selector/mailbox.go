@@ -12,9 +12,13 @@ import (
 type mailbox struct {
 	// rung is set from the first message until the loop collects, so that a burst costs one system call.
 	rung atomic.Bool
+	// These two change under mu. The loop reads them without it.
+	hasPosts, closed atomic.Bool
 
 	mu          sync.Mutex
 	woken       []*task
+	posts       []func() // the caller's
+	arrivals    []func() // the group's
 	interrupted bool
 	poller      poller.Poller // nil unless the selector is open
 }
@@ -36,6 +40,31 @@ func (m *mailbox) interrupt() {
 	defer m.mu.Unlock()
 	m.interrupted = true
 	m.ring()
+}
+
+// post adds f to one of the mailbox's two lists.
+func (m *mailbox) post(list *[]func(), f func()) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed.Load() {
+		return ErrClosed
+	}
+	*list = append(*list, f)
+	m.hasPosts.Store(true)
+	m.ring()
+	return nil
+}
+
+func (m *mailbox) postArrival(add func()) error { return m.post(&m.arrivals, add) }
+
+// takePosts returns the arrivals, and waiting with the posted functions appended.
+func (m *mailbox) takePosts(waiting []func()) (arrivals, posts []func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	arrivals, waiting = m.arrivals, append(waiting, m.posts...)
+	m.arrivals, m.posts = nil, emptied(m.posts)
+	m.hasPosts.Store(false)
+	return arrivals, waiting
 }
 
 // nudge ends a wait without asking for anything.
@@ -68,10 +97,12 @@ func (m *mailbox) collect(into *scheduler) (interrupted bool) {
 	return interrupted
 }
 
-// close keeps late callers away from the poller's descriptor, whose number will be reused.
+// close ends a wait. It then keeps late callers away from the poller's descriptor, whose number will be reused.
 func (m *mailbox) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.closed.Store(true)
+	m.ring()
 	m.poller, m.woken = nil, nil
 }
 
