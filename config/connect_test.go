@@ -101,7 +101,7 @@ func TestAdviceOnAnUnexpandedVariableConnects(t *testing.T) {
 func TestAdviceOnAMountedPasswordWithANewlineConnects(t *testing.T) {
 	server := startEndpoint(t, klinktest.SASLSSL)
 	_, password := server.Credentials()
-	dir := t.TempDir()
+	dir := tempDir(t)
 	text := providers + loginWith(server, "${dir:"+dir+":password}")
 	for _, ending := range []string{"\n", "\r\n"} {
 		path := writeIn(t, dir, "password", password+ending)

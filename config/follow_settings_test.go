@@ -24,7 +24,7 @@ import (
 // loadFile returns the settings of a file, and a function that rewrites the file.
 func loadFile(t *testing.T, text string, options ...config.Option) (klink.Config, func(text string)) {
 	t.Helper()
-	dir := t.TempDir()
+	dir := tempDir(t)
 	cfg, err := config.Load(writeIn(t, dir, "client.properties", text), options...)
 	require.NoError(t, err)
 	return cfg, func(text string) { writeIn(t, dir, "client.properties", text) }
@@ -68,7 +68,7 @@ func TestTheMechanismIsBuiltAgainOnlyWhenItsOwnSettingsChange(t *testing.T) {
 }
 
 func TestAFileThatIsCutAnywhereLeavesTheLastGoodSettingsInUse(t *testing.T) {
-	dir, ca := t.TempDir(), tlstest.NewCA(t, "ca")
+	dir, ca := tempDir(t), tlstest.NewCA(t, "ca")
 	writeIn(t, dir, "password", secret)
 	writeIn(t, dir, "other.pem", string(tlstest.NewCA(t, "other").PEM()))
 	text := jaasLine + `username=alice password="${dir:` + dir + ":password}\";\n" + usePlain + providers +
@@ -114,7 +114,7 @@ func TestTheSecretOfAnotherClusterIsNotSent(t *testing.T) {
 }
 
 func TestPEMTextFromAProviderIsFollowed(t *testing.T) {
-	dir, first, second := t.TempDir(), tlstest.NewCA(t, "first"), tlstest.NewCA(t, "second")
+	dir, first, second := tempDir(t), tlstest.NewCA(t, "first"), tlstest.NewCA(t, "second")
 	writeIn(t, dir, "key", identityFrom(t, first.Authority))
 	writeIn(t, dir, "ca", string(first.PEM()))
 	cfg := read(t, providers+useTLS+"ssl.keystore.key=${dir:"+dir+":key}\nssl.truststore.certificates=${dir:"+dir+":ca}")
@@ -149,7 +149,7 @@ func TestAKeyAndItsPasswordMayChangeInEitherOrder(t *testing.T) {
 		require.NoError(t, err)
 		return string(pem.EncodeToMemory(key)) + string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.Certificate[0]}))
 	}
-	dir := t.TempDir()
+	dir := tempDir(t)
 	text := useTLS + "ssl.keystore.location=" + writeIn(t, dir, "key.pem", encrypted("one")) + "\nssl.key.password="
 	cfg, rewrite := loadFile(t, text+"one")
 	for _, step := range []struct {

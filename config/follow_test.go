@@ -2,7 +2,6 @@ package config_test
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 )
 
 func TestAProvidersPasswordIsFollowedAndTheLastOutlivesItsFile(t *testing.T) {
-	dir := filepath.ToSlash(t.TempDir())
+	dir := tempDir(t)
 	for name, form := range map[string]struct{ settings, prefix string }{
 		"file":      {jaasLine + `username="alice" password="${file:` + dir + `/secret:p}";`, "p="},
 		"directory": {"sasl.username=alice\nsasl.password=${dir:" + dir + ":secret}", ""},
@@ -43,7 +42,7 @@ func TestAProvidersPasswordIsFollowedAndTheLastOutlivesItsFile(t *testing.T) {
 }
 
 func TestAProvidersDelegationTokenIsFollowed(t *testing.T) {
-	dir := t.TempDir()
+	dir := tempDir(t)
 	file := writeIn(t, dir, "token", "id=one\nhmac=AAAA")
 	cfg := read(t, providers+"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-512\n"+jaasLine+
 		strings.ReplaceAll(`username="${file:F:id}" password="${file:F:hmac}" tokenauth=true;`, "F", file))

@@ -59,6 +59,9 @@ func sent(t *testing.T, cfg klink.Config) string {
 	return strings.Join(strings.Split(opening(t, cfg), "\x00")[1:], " ")
 }
 
+// tempDir has no backslashes, which are escapes in a settings file.
+func tempDir(t *testing.T) string { return filepath.ToSlash(t.TempDir()) }
+
 func writeIn(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +25,7 @@ config.providers.vault.class=com.example.Vault
 
 func TestProvidersReplaceReferencesOnce(t *testing.T) {
 	t.Setenv("KLINK_USER", "alice")
-	dir := t.TempDir()
+	dir := tempDir(t)
 	file := writeIn(t, dir, "secrets", "p=old\np=é${env:KLINK_USER}")
 	writeIn(t, dir, "id", "billing\n")
 	cfg := read(t, providers+usePlain+jaasLine+`username="${env:KLINK_USER}" password="<${file:`+file+`:p}>";`+
@@ -35,12 +38,15 @@ func TestProvidersReplaceReferencesOnce(t *testing.T) {
 func TestReferenceThatIsUnknownOrNotAllowedStaysAsWritten(t *testing.T) {
 	t.Setenv("KLINK_A", "a")
 	t.Setenv("KLINK_AB", secret)
-	root := t.TempDir()
-	inside, beside := filepath.Join(root, "in"), filepath.Join(root, "in-name-only")
+	root := tempDir(t)
+	inside, beside := root+"/in", root+"/in-name-only"
 	require.NoError(t, os.Mkdir(inside, 0o700))
 	require.NoError(t, os.Mkdir(beside, 0o700))
 	good, outside := writeIn(t, inside, "good", "k=v"), writeIn(t, beside, "other", "k="+secret)
-	require.NoError(t, os.Symlink(outside, filepath.Join(inside, "link")))
+	canLink := runtime.GOOS != "windows" // A symbolic link needs a privilege there.
+	if canLink {
+		require.NoError(t, os.Symlink(outside, filepath.Join(inside, "link")))
+	}
 	text := providers + fmt.Sprintf("config.providers.file.param.allowed.paths=%s\nconfig.providers.dir.param.allowed.paths=%[1]s\n", inside) +
 		"config.providers.env.param.allowlist.pattern=KLINK_.|NONE\nclient.id="
 
@@ -57,6 +63,9 @@ func TestReferenceThatIsUnknownOrNotAllowedStaysAsWritten(t *testing.T) {
 		"${env:KLINK_AB}":                                "allowlist.pattern does not match",
 		"${env:KLINK_Z}":                                 "the environment has no KLINK_Z",
 	} {
+		if !canLink && regexp.MustCompile(`[/:]link[:}]`).MatchString(reference) {
+			continue
+		}
 		cfg := read(t, text+reference)
 		assert.Equal(t, reference, cfg.ClientID)
 		require.Len(t, cfg.Warnings, 1)
@@ -69,7 +78,7 @@ func TestProviderFailuresArePlaced(t *testing.T) {
 	large := "${file:" + write(t, "k="+strings.Repeat("x", 600_000)) + ":k}"
 	for value, want := range map[string]string{
 		"${vault:a:b}":                        "config.providers.vault.class must be",
-		"${file:" + t.TempDir() + "/no:k}":    "no such file",
+		"${file:" + tempDir(t) + "/no:k}":     syscall.ENOENT.Error(),
 		large + large:                         "1 MiB",
 		strings.Repeat("${env:KLINK_A}", 101): "more than 100 references",
 		"${env:KLINK_A}\nconfig.providers.env.param.allowlist.pattern=(?!X).*": "allowlist.pattern",

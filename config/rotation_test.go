@@ -138,7 +138,7 @@ var secretPlaces = map[string]map[string]string{
 
 // mount writes the files with a secret, and returns their settings and a function that writes another secret.
 func (c *cluster) mount(t *testing.T, files map[string]string, first string) (klink.Config, func(secret string)) {
-	dir := t.TempDir()
+	dir := tempDir(t)
 	rewrite := func(secret string) {
 		for name, content := range files {
 			if name == "settings" {
@@ -267,7 +267,7 @@ func TestAHalfWrittenTrustStoreIsRetried(t *testing.T) {
 		server, err := klinktest.Start(klinktest.Options{Protocol: klinktest.SSL})
 		require.NoError(t, err)
 		t.Cleanup(func() { server.Close() })
-		dir, firstBlock := t.TempDir(), string(tlstest.NewCA(t, "other").PEM())
+		dir, firstBlock := tempDir(t), string(tlstest.NewCA(t, "other").PEM())
 		cfg := read(t, useTLS+"ssl.truststore.location="+writeIn(t, dir, "ca.pem", firstBlock))
 		assert.False(t, linkerr.IsRetriable(newDriver(cfg, server.Addr())()), "it has never worked")
 
@@ -290,7 +290,7 @@ func TestARefusedCertificateIsRetriedOnceTheKeyStoreHasWorked(t *testing.T) {
 			server, err := klinktest.Start(klinktest.Options{RequireClientCert: true})
 			require.NoError(t, err)
 			t.Cleanup(func() { server.Close() })
-			dir, stranger := t.TempDir(), tlstest.NewCA(t, "other").Authority
+			dir, stranger := tempDir(t), tlstest.NewCA(t, "other").Authority
 			cfg := server.Config()
 			cfg.TLS.MaxVersion = version
 			cfg.Stores, err = certs.Open(certs.Config{KeyStore: certs.Source{Path: writeIn(t, dir, "key.pem", identityFrom(t, stranger))}})

@@ -35,7 +35,7 @@ type Server struct {
 }
 
 // Start returns an endpoint that listens on a free loopback port, on a selector and a goroutine of its
-// own. On a system other than Unix it returns [errors.ErrUnsupported].
+// own. On a system other than Unix or Windows it returns [errors.ErrUnsupported].
 func Start(options Options) (*Server, error) {
 	if err := options.check(); err != nil {
 		return nil, err

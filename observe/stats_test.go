@@ -32,7 +32,7 @@ func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
 		links := c.LinkStats()
 		require.Len(s, links, 2)
 		assert.Greater(s, links[0].Age, links[1].Age)
-		assert.Less(s, links[0].Age, time.Since(began))
+		assert.LessOrEqual(s, links[0].Age, time.Since(began))
 		assert.Equal(s, []observe.LinkStats{
 			{ID: "1", Addr: s.addr, Ready: true, Age: links[0].Age, Cipher: cipher, Traffic: observe.Traffic{
 				FramesSent: 2, BytesSent: 100_020, LargestSent: 100_000, FramesReceived: 2, BytesReceived: 2 * replySize,

@@ -64,8 +64,8 @@ type Progress struct {
 // wrong password costs one failed login. No TLS session is resumed. The probe sets its own timeouts and
 // frame size, in place of those in config.
 //
-// If ctx is cancelled, the report's error wraps [context.Canceled]. On a system other than Unix it wraps
-// [errors.ErrUnsupported].
+// If ctx is cancelled, the report's error wraps [context.Canceled]. On a system other than Unix or Windows it
+// wraps [errors.ErrUnsupported].
 func Run(ctx context.Context, config klink.Config, options Options) Report {
 	r, err := newRun(config, options, deadline(ctx, options))
 	if err != nil {

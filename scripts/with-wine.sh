@@ -31,11 +31,15 @@ if [[ ! -e $dll ]]; then
 	ld -m i386pep --shared -e 0 -o "$dll" "$work/random.def"
 fi
 
+# Two files of Go's library are changed for the tests alone.
+source=$(go env GOROOT)/src
+files=$source/internal/syscall/windows/at_windows.go sockets=$source/net/fd_windows.go
 # os.RemoveAll fails under Wine 8, and with it t.TempDir. Go has a switch for the older way to delete a file.
+sed 's/^var TestDeleteatFallback bool$/& = true/' "$files" >"$work/files.go"
+# Go opens no UDP socket without an option that Wine 8 lacks. The tests of Kerberos need one.
+sed 's/windows\.SIO_UDP_NETRESET/syscall.SIO_UDP_CONNRESET/' "$sockets" >"$work/sockets.go"
 export KLINK_WINE_OVERLAY=$work/overlay.json
-original=$(go env GOROOT)/src/internal/syscall/windows/at_windows.go
-sed 's/^var TestDeleteatFallback bool$/& = true/' "$original" >"$work/at_windows.go"
-printf '{"Replace": {"%s": "%s"}}\n' "$original" "$work/at_windows.go" >"$KLINK_WINE_OVERLAY"
+printf '{"Replace": {"%s": "%s", "%s": "%s"}}\n' "$files" "$work/files.go" "$sockets" "$work/sockets.go" >"$KLINK_WINE_OVERLAY"
 
 echo "== under $(wine --version 2>/dev/null)"
 "$@"

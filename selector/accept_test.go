@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,20 +44,25 @@ func TestAFailedRegisterOrListenLeavesTheSocketToTheCaller(t *testing.T) {
 		piped, _ := net.Pipe()
 		closed := dial(t.T, listenLoopback(t.T).Addr().String())
 		require.NoError(t, closed.Close())
+
+		assert.ErrorIs(t, r.Register("a", piped), linkerr.Config)
+		assert.Error(t, r.Register("a", closed))
+		assert.ErrorIs(t, r.Listen("a", tls.NewListener(listenLoopback(t.T), nil)), linkerr.Config)
+
 		// The path of t.TempDir can be too long for a socket.
 		dir, err := os.MkdirTemp("", "klink")
 		require.NoError(t, err)
 		defer os.RemoveAll(dir) //nolint:errcheck // Nothing can be done about it.
 		local, err := net.Listen("unix", filepath.Join(dir, "s"))
+		if err != nil && runtime.GOOS == "windows" {
+			t.Skipf("this system has no Unix sockets: %v", err)
+		}
 		require.NoError(t, err)
 		defer local.Close()
 		notTCP, err := net.Dial("unix", local.Addr().String())
 		require.NoError(t, err)
 
-		assert.ErrorIs(t, r.Register("a", piped), linkerr.Config)
-		assert.Error(t, r.Register("a", closed))
 		assert.Error(t, r.Register("a", notTCP))
-		assert.ErrorIs(t, r.Listen("a", tls.NewListener(local, nil)), linkerr.Config)
 		assert.Error(t, r.Listen("a", local))
 
 		assert.NoError(t, notTCP.Close())

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -96,6 +97,9 @@ func oneObject(ts *testscript.TestScript, _ bool, _ []string) {
 
 func TestCtrlCEndsAProbeThatWaits(t *testing.T) {
 	leaktest.Check(t)
+	if runtime.GOOS == "windows" {
+		t.Skip("os.Process.Signal cannot send Ctrl-C")
+	}
 	for _, asJSON := range []string{"--json=false", "--json"} {
 		listener := silentPort(t)
 		command := exec.CommandContext(t.Context(), "klink", "probe", "-b", listener.Addr().String(), "--timeout", "1h", asJSON)

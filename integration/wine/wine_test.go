@@ -95,5 +95,7 @@ func TestTheWindowsBinary(t *testing.T) {
 
 		assert.Contains(t, probe(1, broker.SASLPlaintext), "peer-not-tls")
 		assert.Contains(t, probe(1, broker.SSL), "client-cert-required")
+		// With no trust store, the system's verifier decides.
+		assert.Contains(t, klink.run(t, 1, "probe", "-b", b.Addr(broker.SASLSSL), "-X", "security.protocol=SSL"), "unknown-ca")
 	})
 }

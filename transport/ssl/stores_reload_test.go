@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -36,7 +37,11 @@ func eachChangingEnd(t *testing.T, test func(t *testing.T, end changingEnd)) {
 		t.Run(name, func(t *testing.T) {
 			eachTLSVersion(t, func(t *testing.T, version uint16) {
 				end := changingEnd{ca: tlstest.NewCA(t, "ca"), dir: storeDir{t, filepath.Join(t.TempDir(), "current")}, isServer: isServer}
-				require.NoError(t, os.Symlink(newStoreDir(t, end.ca, "old").path, end.dir.path))
+				if old := newStoreDir(t, end.ca, "old"); runtime.GOOS == "windows" {
+					end.dir = old
+				} else {
+					require.NoError(t, os.Symlink(old.path, end.dir.path))
+				}
 				client, server := end.dir, newStoreDir(t, end.ca, "other")
 				if isServer {
 					client, server = server, client
@@ -77,6 +82,9 @@ func TestNewLinksUseAPairReplacedInPlaceAndOpenOnesLiveOn(t *testing.T) {
 }
 
 func TestNewLinksFollowASymlinkSwap(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a symbolic link needs a privilege")
+	}
 	eachChangingEnd(t, func(t *testing.T, end changingEnd) {
 		end.resumes()
 		require.NoError(t, os.Symlink(newStoreDir(t, end.ca, "new").path, end.dir.path+".next"))

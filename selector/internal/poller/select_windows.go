@@ -3,6 +3,7 @@ package poller
 import (
 	"errors"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -80,8 +81,9 @@ func (p *portable) Wait(timeout time.Duration, _ int) ([]Event, error) {
 	p.fillSets()
 	wait := milliseconds(timeout)
 	limit := windows.Timeval{Sec: int32(wait / 1000), Usec: int32(wait % 1000 * 1000)}
-	n, _, err := selectProc.Call(0, uintptr(unsafe.Pointer(&p.readable[0])), uintptr(unsafe.Pointer(&p.writable[0])),
-		uintptr(unsafe.Pointer(&p.failed[0])), uintptr(unsafe.Pointer(&limit)))
+	// selectProc.Call would allocate.
+	n, _, err := syscall.SyscallN(selectProc.Addr(), 0, uintptr(unsafe.Pointer(&p.readable[0])),
+		uintptr(unsafe.Pointer(&p.writable[0])), uintptr(unsafe.Pointer(&p.failed[0])), uintptr(unsafe.Pointer(&limit)))
 	if int32(n) < 0 {
 		return nil, os.NewSyscallError("select", err)
 	}

@@ -23,6 +23,7 @@ type File struct {
 }
 
 // Write makes dir if need be, and puts the files there in order, for their owner alone to read.
+// On Windows they have the permissions of dir instead.
 // If a file that it did not write is in the way of any, it writes none.
 func Write(dir string, files []File) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

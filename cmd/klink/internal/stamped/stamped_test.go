@@ -3,6 +3,8 @@ package stamped
 import (
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,6 +21,9 @@ func TestALaterRunReplacesItsOwnFilesAndKeepsThemPrivate(t *testing.T) {
 	content, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Regexp(t, "^# .*\nsecond$", string(content))
+	if runtime.GOOS == "windows" {
+		return // A file has the permissions of its directory there, and no mode.
+	}
 	for path, want := range map[string]os.FileMode{dir: 0o700, path: 0o600} {
 		info, err := os.Stat(path)
 		require.NoError(t, err)
@@ -39,6 +44,9 @@ func TestAnythingElseInTheWayStopsEveryWrite(t *testing.T) {
 		"a dangling link": func(path string) error { return os.Symlink("nowhere", path) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			if runtime.GOOS == "windows" && strings.HasSuffix(name, "link") {
+				t.Skip("a symbolic link needs a privilege")
+			}
 			dir := t.TempDir()
 			require.NoError(t, put(filepath.Join(dir, "b")))
 			assert.ErrorContains(t, Write(dir, []File{{Name: "a"}, {Name: "b"}}), "b is not as klink demo wrote it")
