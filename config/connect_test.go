@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -106,7 +107,7 @@ func TestAdviceOnAMountedPasswordWithANewlineConnects(t *testing.T) {
 	for _, ending := range []string{"\n", "\r\n"} {
 		path := writeIn(t, dir, "password", password+ending)
 		message := refusal(t, text)
-		assert.Contains(t, message, path+" ends in a newline")
+		assert.Contains(t, message, filepath.FromSlash(path)+" ends in a newline")
 		assert.NotContains(t, message, password)
 	}
 	writeIn(t, dir, "password", password)

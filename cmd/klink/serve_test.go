@@ -67,6 +67,9 @@ func TestAPathIsQuotedForPowerShell(t *testing.T) {
 }
 
 func TestServeRefusesADirectoryThatJavaCannotName(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a name is UTF-16 there, so a stray byte is replaced")
+	}
 	var stderr strings.Builder
 	status := run(t.Context(), []string{"demo", "--serve", filepath.Join(t.TempDir(), "\xff")}, io.Discard, &stderr)
 	assert.Equal(t, 2, status)

@@ -16,7 +16,7 @@ type conn struct {
 	remote netip.AddrPort
 }
 
-func (c *conn) FD() int { return int(c.fd) }
+func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // A handle is no int on Windows.
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := read(c.fd, p)

@@ -67,7 +67,7 @@ func AdoptListener(source syscall.Conn) (Listener, error) {
 
 type listener struct{ fd handle }
 
-func (l *listener) FD() int { return int(l.fd) }
+func (l *listener) FD() int { return int(l.fd) } //nolint:unconvert // A handle is no int on Windows.
 
 func (l *listener) Accept(buffers Buffers) (Conn, error) {
 	for {
