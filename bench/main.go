@@ -39,6 +39,7 @@ var sections = []section{
 	{"storm", "An established link in a storm of handshakes", measure.Plan.Storm, func(r *report.Results) *[]report.Row { return &r.Storm }},
 	{"reconnect", "Client CPU per link to a real broker, with SCRAM-SHA-512 over TLS", measure.Plan.Reconnect, func(r *report.Results) *[]report.Row { return &r.Reconnect }},
 	{"dialer", "franz-go producing to a real broker, through the dialer and by itself", measure.Plan.Dialer, func(r *report.Results) *[]report.Row { return &r.Dialer }},
+	{"rpc", "Client CPU per small request to a real broker, from 64 goroutines", measure.Plan.RPC, func(r *report.Results) *[]report.Row { return &r.RPC }},
 }
 
 func main() {

@@ -7,6 +7,9 @@
 //
 // Producing is franz-go on both sides, with 1 KiB records to one partition and acks=all, from the first record
 // to the last acknowledgement on links that are already open.
+//
+// Requests are Metadata for one topic, from 64 goroutines over one link that is already open, each with a context
+// that can be cancelled. Every reply is decoded and checked.
 package kafka
 
 import "runtime"
@@ -14,20 +17,21 @@ import "runtime"
 // Client is a client's name in results.
 type Client string
 
-// The clients. Franz and Dialer also produce.
+// The clients. Franz and Dialer also produce, and Franz and RPC make requests.
 const (
 	Selector    Client = "klink"
 	Dialer      Client = "klink-dialer"
+	RPC         Client = "klink-rpc"
 	Franz       Client = "franz-go"
 	Sarama      Client = "sarama"
 	TunedSarama Client = "tuned-sarama"
 )
 
-// Job is a client, and what it does in a round: so many links, or else so many records.
+// Job is a client, and what it does in a round: so many links, records or requests.
 type Job struct {
-	Client         Client
-	Target         Target
-	Links, Records int
+	Client                   Client
+	Target                   Target
+	Links, Records, Requests int
 }
 
 // Runner is a client that has been made, and has opened no link before its first round.
@@ -39,6 +43,9 @@ type Runner struct {
 // NewRunner returns a client that remembers nothing of any other.
 func (j Job) NewRunner() (Runner, error) {
 	defer runtime.GC() // No round should pay for the garbage of making it.
+	if j.Requests > 0 {
+		return newRequester(j)
+	}
 	if j.Records > 0 {
 		p, err := newProducer(j.Target, j.Client == Dialer)
 		return Runner{func() error { return p.produce(j.Records) }, func() { p.client.Close() }}, err

@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	reconnectTarget = 4
-	dialerTarget    = 0.97
-	linksPerRound   = 20
-	recordsPerRound = 32 << 10
+	reconnectTarget  = 4
+	dialerTarget     = 0.97
+	rpcTarget        = 1
+	requestsPerRound = 16 << 10
+	linksPerRound    = 20
+	recordsPerRound  = 32 << 10
 	// brokerWarmUp is the rounds that do not count, in which the broker's JVM compiles.
 	brokerWarmUp   = 3
 	brokerPatience = 10 * time.Minute
@@ -102,6 +104,30 @@ func (p Plan) Dialer() ([]report.Row, error) {
 	}.Row()}, nil
 }
 
+// RPC compares the CPU of a request through package rpc with that of one through franz-go's Broker.Request.
+func (p Plan) RPC() ([]report.Row, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	defer cancel()
+	b, target, err := kafka.StartBroker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	job, clients := kafka.Job{Target: target, Requests: requestsPerRound}, []kafka.Client{kafka.RPC, kafka.Franz}
+	cpuPerRequest := func(process *worker.Process, job kafka.Job) (time.Duration, error) {
+		cpu, err := process.Round()
+		return cpu / time.Duration(job.Requests), err
+	}
+	samples, err := p.raceAtBroker("requests", job, p.Rounds, clients, cpuPerRequest)
+	if err != nil {
+		return nil, err
+	}
+	return []report.Row{report.Comparison{
+		Workload: "Metadata", Client: samples[kafka.RPC], Peer: samples[kafka.Franz],
+		Unit: report.Nanos, Direction: report.Saving, Target: rpcTarget,
+	}.Row()}, nil
+}
+
 // sampler runs one round, and returns what it cost.
 type sampler func(*worker.Process, kafka.Job) (time.Duration, error)
 
@@ -115,7 +141,7 @@ func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kaf
 		}
 		defer process.Stop()
 		processes[job.Client] = process
-		if slices.Contains(p.Profiled, client.Klink) && (job.Client == kafka.Selector || job.Client == kafka.Dialer) {
+		if slices.Contains(p.Profiled, client.Klink) && slices.Contains([]kafka.Client{kafka.Selector, kafka.Dialer, kafka.RPC}, job.Client) {
 			if err := process.Profile(filepath.Join(p.ProfileDir, name+"-"+string(job.Client)+".prof")); err != nil {
 				return nil, err
 			}

@@ -18,6 +18,7 @@ type Results struct {
 	Storm     []Row   `json:"storm,omitzero"`
 	Reconnect []Row   `json:"reconnect,omitzero"`
 	Dialer    []Row   `json:"dialer,omitzero"`
+	RPC       []Row   `json:"rpc,omitzero"`
 }
 
 // Machine is where the results come from.

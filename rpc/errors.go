@@ -1,0 +1,50 @@
+package rpc
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink/internal/hostport"
+	"github.com/klink/klink/internal/text"
+)
+
+// Targets for [errors.Is]. The error of a call also matches its reason, which is one of the last two here, the
+// context's error, or the [*linkerr.Error] of its link.
+var (
+	// ErrNotSent means that no byte of the request has left this process, so it is safe to send again.
+	// After any other error the broker may have acted on the request.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrNoCommonVersion means that the broker does not take the request, or not in a version that may be used.
+	ErrNoCommonVersion = errors.New("no common version")
+	// ErrClosed means that the client has been closed.
+	ErrClosed = errors.New("the client is closed")
+)
+
+// callError is the only error that a call returns.
+type callError struct {
+	name, addr string
+	sent       bool
+	reason     error
+}
+
+func (c *call) explain(reason error) error {
+	name := "a request"
+	if !isNil(c.request) {
+		name = kmsg.NameForKey(c.request.Key())
+	}
+	return &callError{name: name, addr: c.addr, sent: c.link != nil, reason: reason}
+}
+
+func (e *callError) Error() string {
+	outcome := "was not sent to"
+	if e.sent {
+		outcome = "may have reached"
+	}
+	return text.Printable(fmt.Sprintf("klink: %s %s %s: %v", e.name, outcome, hostport.WithoutUserInfo(e.addr), e.reason))
+}
+
+func (e *callError) Is(target error) bool { return target == ErrNotSent && !e.sent }
+
+func (e *callError) Unwrap() error { return e.reason }

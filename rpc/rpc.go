@@ -1,0 +1,141 @@
+// Package rpc sends Kafka requests and returns their replies, for any number of goroutines.
+//
+//	client, err := rpc.NewClient(config)
+//	defer client.Close()
+//	reply, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.Broker("broker-1:9093"))
+//
+// A client connects on demand, agrees on versions, pipelines requests and backs off after failures. It never sends
+// a request twice, and [ErrNotSent] marks the errors after which you can. It is not a Kafka client: topics, leaders,
+// groups and the error codes in a reply are the caller's.
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klink/klink"
+	"github.com/klink/klink/observe"
+	"github.com/klink/klink/selector"
+)
+
+// Client has at most one link to each broker, and one goroutine for them all. Get one from [NewClient].
+// Any goroutine may call its methods, except from a hook of [klink.Config.Trace] or from its Logger.
+type Client struct {
+	// loop belongs to the client's goroutine. Other goroutines reach it through sel.Post.
+	loop *loop
+	sel  *selector.Selector
+	// done is closed when that goroutine ends. closeErr is set before that.
+	done     chan struct{}
+	closeErr error
+}
+
+// NewClient checks the settings as [klink.NewSelector] does, and opens no link yet. It ignores MaxQueuedSends
+// and OneFramePerPoll. The caller must close the client.
+func NewClient(config klink.Config, options ...Option) (*Client, error) {
+	settings, err := newSettings(config.Options, options)
+	if err != nil {
+		return nil, err
+	}
+	// The selector would end a link as idle while a request waits for its reply, so the loop ends idle links itself.
+	config.IdleTimeout, config.MaxQueuedSends, config.OneFramePerPoll = -1, math.MaxInt32, false
+	sel, err := klink.NewSelector(config)
+	if err != nil {
+		return nil, err
+	}
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(config.ClientID, "klink")))
+	c := &Client{
+		loop: &loop{settings: settings, sel: sel, formatter: formatter, links: map[string]*link{}},
+		sel:  sel, done: make(chan struct{}),
+	}
+	go func() {
+		defer close(c.done)
+		c.closeErr = c.loop.run()
+	}()
+	return c, nil
+}
+
+// Broker returns the way to the broker at a host:port, for the RequestWith method of any kmsg request. It does no I/O.
+//
+// A request goes in the newest version that kmsg and the broker both have, and that has the fields which are filled
+// in. If the request's Version is above zero, no newer version is used. The request is only read, and only until the
+// call returns, so goroutines may share one. The reply is the caller's to keep.
+//
+// A Produce with acks=0 returns an empty reply once the kernel has the request.
+func (c *Client) Broker(addr string) kmsg.Requestor { return broker{c, addr} }
+
+// Close fails the unfinished calls with [ErrClosed], and closes every link. A Produce with acks=0 that has returned
+// still reaches its broker: see [selector.Selector.Close] for the wait that this can take. Later calls of Close
+// return the same result.
+func (c *Client) Close() error {
+	if c.loop == nil {
+		return nil
+	}
+	_ = c.sel.Post(func() { c.loop.stop(ErrClosed) }) // It fails only if the loop has stopped already.
+	<-c.done
+	return c.closeErr
+}
+
+// Stats returns the counts over all links.
+func (c *Client) Stats() observe.Stats {
+	if c.loop == nil {
+		return observe.Stats{}
+	}
+	return c.sel.Stats()
+}
+
+// LinkStats returns the counts of each open link. A link's id is its broker's address.
+func (c *Client) LinkStats() []observe.LinkStats {
+	if c.loop == nil {
+		return nil
+	}
+	return c.sel.LinkStats()
+}
+
+type broker struct {
+	client *Client
+	addr   string
+}
+
+// Request implements [kmsg.Requestor].
+func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	loop, sel := b.client.loop, b.client.sel
+	c := &call{ctx: ctx, addr: b.addr, request: request, done: make(chan struct{})}
+	switch {
+	case loop == nil:
+		return nil, c.explain(errors.New("the client is not from NewClient"))
+	case isNil(request):
+		return nil, c.explain(errors.New("the request is nil"))
+	case ctx.Err() != nil:
+		return nil, c.explain(ctx.Err())
+	case sel.Post(func() { loop.accept(c) }) != nil:
+		return nil, c.explain(ErrClosed)
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		// Only the loop knows whether the request has been sent. If Post fails, the loop has finished every call.
+		_ = sel.Post(func() { loop.cancel(c) })
+		<-c.done
+	}
+	if c.err != nil {
+		return nil, c.explain(c.err)
+	}
+	return b.decode(c)
+}
+
+// decode runs on the caller's goroutine, so that a large reply holds up no other call.
+func (b broker) decode(c *call) (kmsg.Response, error) {
+	loop, sel := b.client.loop, b.client.sel
+	if failure := c.decode(); failure != nil {
+		_ = sel.Post(func() { loop.fail(c.link, failure) }) // After Close there is no link to end.
+		return nil, c.explain(failure)
+	}
+	if throttle := throttleOf(c.response); throttle > 0 {
+		_ = sel.Post(func() { c.link.throttle(throttle) })
+	}
+	return c.response, nil
+}
