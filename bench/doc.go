@@ -4,8 +4,8 @@
 // round, so that a noisy machine harms all alike. A missed target is reported, and is no failure; a wrong echo
 // or another cipher is.
 //
-// The sections cpu, sasl, memory, scale and storm run against an echo server on loopback, and reconnect and
-// dialer against a real broker. That and the java peer need a JDK and Maven. The flag -h lists the choices, and
+// The sections cpu, sasl, memory, scale and storm run against an echo server on loopback, and reconnect, dialer
+// and rpc against a real broker. That and the java peer need a JDK and Maven. The flag -h lists the choices, and
 // ./chart draws the cpu section.
 //
 // To tune one case:

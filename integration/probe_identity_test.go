@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,16 +76,7 @@ func withoutV5(t *testing.T, addr string) string {
 	return listener.Addr().String()
 }
 
-func TestProbeFindsTheWrongBrokerAndTheWrongCluster(t *testing.T) {
-	other := setUp(t)
-	broker.LocalJava(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	defer cancel()
-	cluster, err := broker.StartCluster(ctx, broker.StandardListeners()...)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, cluster.Stop()) })
-	_, err = cluster.CreateTopic(ctx) // Every node then knows the others, and the users.
-	require.NoError(t, err)
+func probeFindsTheWrongBrokerAndTheWrongCluster(ctx context.Context, t *testing.T, cluster *broker.Cluster, other *broker.Broker) {
 	options := probe.Options{Timeout: testTimeout, Require: broker.ClusterSize}
 	open, secured := cluster.Addrs(broker.Plaintext), cluster.Addrs(broker.SASLSSL)
 

@@ -3,6 +3,7 @@ package rpc
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -42,7 +43,9 @@ func (e *callError) Error() string {
 	if e.sent {
 		outcome = "may have reached"
 	}
-	return text.Printable(fmt.Sprintf("klink: %s %s %s: %v", e.name, outcome, hostport.WithoutUserInfo(e.addr), e.reason))
+	addr := hostport.WithoutUserInfo(e.addr)
+	reason := strings.Replace(e.reason.Error(), "klink: "+addr+": ", "", 1) // A link's error starts the same way.
+	return text.Printable(fmt.Sprintf("klink: %s %s %s: %s", e.name, outcome, addr, reason))
 }
 
 func (e *callError) Is(target error) bool { return target == ErrNotSent && !e.sent }

@@ -12,20 +12,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klink/klink/selector"
+	"github.com/klink/klink/rpc"
 )
 
-const (
-	partition = 0
-	// Every broker from Kafka 2.1 to 4.4 takes version 7 of both requests. A full client asks ApiVersions.
-	version = 7
-)
+const partition = 0
 
 // findLeader returns the address that the partition's leader advertises.
-func findLeader(ctx context.Context, sel *selector.Selector, bootstrap, topic string) (string, error) {
-	request := kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
-	var response kmsg.MetadataResponse
-	if err := call(ctx, sel, bootstrap, &request, &response); err != nil {
+func findLeader(ctx context.Context, client *rpc.Client, bootstrap, topic string) (string, error) {
+	request := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+	response, err := request.RequestWith(ctx, client.Broker(bootstrap))
+	if err != nil {
 		return "", err
 	}
 	for _, t := range response.Topics {
@@ -44,16 +40,16 @@ func findLeader(ctx context.Context, sel *selector.Selector, bootstrap, topic st
 }
 
 // appendRecord returns the record's offset once every in-sync replica has it.
-func appendRecord(ctx context.Context, sel *selector.Selector, leader, topic string, value []byte) (int64, error) {
+func appendRecord(ctx context.Context, client *rpc.Client, leader, topic string, value []byte) (int64, error) {
 	request := kmsg.ProduceRequest{
-		Version: version, Acks: -1, TimeoutMillis: int32(timeout.Milliseconds() / 2),
+		Acks: -1, TimeoutMillis: int32(timeout.Milliseconds() / 2),
 		Topics: []kmsg.ProduceRequestTopic{{
 			Topic:      topic,
 			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batchOf(value)}},
 		}},
 	}
-	var response kmsg.ProduceResponse
-	if err := call(ctx, sel, leader, &request, &response); err != nil {
+	response, err := request.RequestWith(ctx, client.Broker(leader))
+	if err != nil {
 		return 0, err
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {

@@ -18,6 +18,7 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/rpc"
 )
 
 const timeout = 30 * time.Second
@@ -80,15 +81,15 @@ func secureConfig(caFile, mechanism, user, password string) (klink.Config, error
 func produce(config klink.Config, bootstrap, topic string, value []byte) (offset int64, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	sel, err := klink.NewSelector(config)
+	client, err := rpc.NewClient(config)
 	if err != nil {
 		return 0, err
 	}
-	defer sel.Close()
+	defer client.Close()
 
-	leader, err := findLeader(ctx, sel, bootstrap, topic)
+	leader, err := findLeader(ctx, client, bootstrap, topic)
 	if err != nil {
 		return 0, err
 	}
-	return appendRecord(ctx, sel, leader, topic, value)
+	return appendRecord(ctx, client, leader, topic, value)
 }

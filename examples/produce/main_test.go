@@ -16,7 +16,10 @@ import (
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/klinktest"
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/transport"
 )
+
+const version = 7
 
 // answerProduce gives offset 41 to the record "hello", and finds any other too large.
 func answerProduce(_ context.Context, request klinktest.Request) ([]byte, error) {
@@ -31,7 +34,9 @@ func answerProduce(_ context.Context, request klinktest.Request) ([]byte, error)
 
 func TestProduce(t *testing.T) {
 	leaktest.Check(t)
-	server, err := klinktest.Start(klinktest.Options{Topics: []string{"orders"}, Handler: answerProduce})
+	server, err := klinktest.Start(klinktest.Options{
+		Topics: []string{"orders"}, Handler: answerProduce, APIVersions: []transport.APIVersion{{Key: int16(kmsg.Produce), Max: version}},
+	})
 	require.NoError(t, err)
 	defer server.Close()
 	caFile := filepath.Join(t.TempDir(), "ca.pem")

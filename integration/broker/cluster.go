@@ -122,6 +122,9 @@ func (c *Cluster) Stop() error {
 // TLS returns a new client configuration that trusts every node.
 func (c *Cluster) TLS() *tls.Config { return c.Nodes[0].broker.TLS() }
 
+// CAPEM returns the certificate of the nodes' CA.
+func (c *Cluster) CAPEM() []byte { return c.Nodes[0].broker.CA.PEM() }
+
 // Addrs returns each node's advertised address for a listener.
 func (c *Cluster) Addrs(listener string) []string {
 	var addrs []string

@@ -69,7 +69,7 @@ func (l *ledger) nextToRead(partition int32) int64 {
 }
 
 // find notes a fetched record, which must be the next of its partition, intact, and new. No record may come
-// twice: the selector's client never retries one, and franz-go's producer is idempotent.
+// twice: the client on rpc never retries one, and franz-go's producer is idempotent.
 func (l *ledger) find(record *kgo.Record) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -37,7 +37,7 @@ var drivers = []struct {
 	listener string
 	drive    func(context.Context, *workload) error
 }{
-	{"SELECTOR", driveSelector},
+	{"RPC", driveRPC},
 	{"DIALER", driveDialer},
 }
 

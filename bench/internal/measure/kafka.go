@@ -20,7 +20,7 @@ const (
 	reconnectTarget  = 4
 	dialerTarget     = 0.97
 	rpcTarget        = 1
-	requestsPerRound = 16 << 10
+	requestsPerRound = 8 << 10
 	linksPerRound    = 20
 	recordsPerRound  = 32 << 10
 	// brokerWarmUp is the rounds that do not count, in which the broker's JVM compiles.
