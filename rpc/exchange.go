@@ -41,6 +41,7 @@ func (p *loop) start(l *link, c *call, now time.Time) error {
 		call: c, timeout: p.requestTimeout + waitOf(request), maxReplySize: int64(p.maxReplySize) + recordsOf(request),
 	}, now)
 	if err == nil {
+		l.tookCall = true
 		c.link, c.correlationID, c.response = l, l.lastCorrelationID, request.ResponseKind()
 	}
 	return err

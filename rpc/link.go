@@ -32,6 +32,8 @@ type link struct {
 	lost bool
 	// versions is set when the link opens.
 	versions versions
+	// tookCall is set once a caller's request has been given to the link.
+	tookCall bool
 	// waiting has the calls whose requests have not been given to any link. It passes to the next link.
 	waiting *list.List
 	// unwritten has an entry for each payload that the selector holds. That is nil unless the request has acks=0.

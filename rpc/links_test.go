@@ -59,6 +59,17 @@ func TestCallsFailWithTheCauseOfALinkThatDoesNotOpen(t *testing.T) {
 	r.requireNoState()
 }
 
+func TestAPeerThatBreaksALinkAsItOpensGetsOneAttempt(t *testing.T) {
+	r := newRig(t, klink.Config{})
+	c := r.call(ask("a"))
+	p := r.acceptBare()
+	reply := p.next().Reply(&kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.FindCoordinator)}}})
+	p.write(append(reply, 0xff, 0xff, 0xff, 0xff)) // One poll finds the reply, and a length that ends the link.
+	<-c.done
+	assert.ErrorIs(t, c.err, rpc.ErrNotSent)
+	assert.EqualValues(t, 1, r.client.Stats().Opened)
+}
+
 func TestTheNextAttemptWaitsForTheBackoff(t *testing.T) {
 	leaktest.Check(t)
 	server := startServer(t, klinktest.Options{FailureDelay: -1})

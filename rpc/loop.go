@@ -125,15 +125,15 @@ func (p *loop) fail(l *link, reason *linkerr.Error) {
 	}
 }
 
-// disconnected fails the calls in flight. The calls that wait get one attempt at a link: they fail if this link never
-// opened, and otherwise pass to the next.
+// disconnected fails the calls in flight. The calls that wait pass to the next link only if this one took a call.
+// Otherwise a peer that closes each link early could keep them waiting for ever.
 func (p *loop) disconnected(l *link, end selector.Disconnect, now time.Time) {
 	if l.state != failing {
 		l.failure = end.Err
 	}
 	l.state, l.end, l.since = ended, end, now
 	l.failInFlight(l.failure)
-	if l.versions == nil {
+	if !l.tookCall {
 		l.failWaiting(l.failure)
 	}
 	if l.waiting.Len() > 0 {

@@ -97,7 +97,7 @@ func TestAReplyAboveTheLimitFailsOnlyItsCall(t *testing.T) {
 
 // The limit on a reply's size bounds its cost only while kmsg checks each count against the bytes that are left.
 func TestDecodingCostsABoundedMultipleOfTheReply(t *testing.T) {
-	const size, mostPerByte = 4 << 10, 200
+	const size, mostPerByte = 4 << 10, 120
 	cost := func(response kmsg.Response, body []byte) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -106,7 +106,7 @@ func TestDecodingCostsABoundedMultipleOfTheReply(t *testing.T) {
 		return (after.TotalAlloc - before.TotalAlloc) / uint64(len(body))
 	}
 
-	// The dearest reply is a list of the smallest elements, each with a tagged field, for which kmsg makes a map.
+	// The costliest reply that we know is a list of the smallest elements, each with a tagged field, for which kmsg makes a map.
 	topics := make([]kmsg.FetchResponseTopic, size)
 	for i := range topics {
 		topics[i].UnknownTags.Set(9, nil)
