@@ -165,7 +165,9 @@ func TestMisuseIsRefused(t *testing.T) {
 	assert.Empty(t, zero.LinkStats())
 	assert.NoError(t, zero.Close())
 
-	for _, option := range []rpc.Option{rpc.WithMaxInFlight(0), rpc.WithRequestTimeout(0), rpc.WithRequestTimeout(1 << 62), rpc.WithMaxReplySize(-1)} {
+	for _, option := range []rpc.Option{
+		rpc.WithMaxInFlight(0), rpc.WithRequestTimeout(0), rpc.WithRequestTimeout(1 << 62), rpc.WithMaxReplySize(-1),
+	} {
 		_, err := rpc.NewClient(klink.Config{}, option)
 		assert.ErrorIs(t, err, linkerr.Config)
 	}

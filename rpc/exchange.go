@@ -95,7 +95,8 @@ func (p *loop) receive(l *link, frame []byte, now time.Time) {
 	case l.state == negotiating:
 		p.finishNegotiation(l, frame)
 	case int64(len(frame)) > request.maxReplySize:
-		failure := linkerr.Errorf(linkerr.FrameTooLarge, "the reply has %d bytes, and the limit is %d", len(frame), request.maxReplySize)
+		failure := linkerr.Errorf(linkerr.FrameTooLarge,
+			"the reply has %d bytes, and the limit is %d", len(frame), request.maxReplySize)
 		failure.Hint = "raise the limit with rpc.WithMaxReplySize, or ask for less data at a time"
 		request.call.finish(nil, failure.At(l.addr, linkerr.StageData))
 	case request.call.pending():

@@ -63,7 +63,8 @@ func TestAPeerThatBreaksALinkAsItOpensGetsOneAttempt(t *testing.T) {
 	r := newRig(t, klink.Config{})
 	c := r.call(ask("a"))
 	p := r.acceptBare()
-	reply := p.next().Reply(&kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.FindCoordinator)}}})
+	apis := []kmsg.ApiVersionsResponseApiKey{{ApiKey: int16(kmsg.FindCoordinator)}}
+	reply := p.next().Reply(&kmsg.ApiVersionsResponse{ApiKeys: apis})
 	p.write(append(reply, 0xff, 0xff, 0xff, 0xff)) // One poll finds the reply, and a length that ends the link.
 	<-c.done
 	assert.ErrorIs(t, c.err, rpc.ErrNotSent)
@@ -109,7 +110,8 @@ func TestAStalledLinkTimesOut(t *testing.T) {
 func TestAcksZeroTimesOutIfThePeerDoesNotRead(t *testing.T) {
 	r := newRig(t, klink.Config{Options: selector.Options{SendBuffer: 16 << 10}}, rpc.WithRequestTimeout(short))
 	request := tell("large")
-	request.Topics = []kmsg.ProduceRequestTopic{{Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 16<<20)}}}}
+	partitions := []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 16<<20)}}
+	request.Topics = []kmsg.ProduceRequestTopic{{Partitions: partitions}}
 	c := r.call(request)
 	r.accept()
 	c.requireMaybeSent(linkerr.Timeout)

@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"runtime"
 	"strings"
@@ -48,6 +49,17 @@ func TestABadReplyEndsTheLink(t *testing.T) {
 	}
 }
 
+func TestAWrongIDEndsTheLinkAlsoForACancelledCall(t *testing.T) {
+	r := newRig(t, klink.Config{})
+	cancelled, behind := r.call(ask("cancelled")), r.call(ask("behind"))
+	p := r.accept()
+	_, second := p.expect("cancelled"), p.expect("behind")
+	cancelled.cancel()
+	cancelled.requireMaybeSent(context.Canceled)
+	p.write(bytes.Repeat(second.echo(), 2))
+	behind.requireMaybeSent(linkerr.Protocol)
+}
+
 func TestAFrameThatAnswersNothingEndsTheLink(t *testing.T) {
 	r := newRig(t, klink.Config{})
 	a := r.call(ask("a"))
@@ -81,9 +93,11 @@ func TestABadReplyToApiVersionsSendsNoRequest(t *testing.T) {
 func TestAReplyAboveTheLimitFailsOnlyItsCall(t *testing.T) {
 	const limit = 1 << 10
 	r := newRig(t, klink.Config{}, rpc.WithMaxReplySize(limit))
-	fetch := &kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{Partitions: []kmsg.FetchRequestTopicPartition{{PartitionMaxBytes: 4 * limit}}}}}
+	from := []kmsg.FetchRequestTopicPartition{{PartitionMaxBytes: 4 * limit}}
+	fetch := &kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{Partitions: from}}}
 	records := func(size int) kmsg.Response {
-		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{{RecordBatches: make([]byte, size)}}}}}
+		partitions := []kmsg.FetchResponseTopicPartition{{RecordBatches: make([]byte, size)}}
+		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Partitions: partitions}}}
 	}
 	large, tooMany, asked := r.call(ask(strings.Repeat("x", limit))), r.call(fetch), r.call(fetch)
 	p := r.accept()

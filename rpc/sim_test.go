@@ -70,7 +70,10 @@ func TestSimulation(t *testing.T) {
 	}
 	t.Log(seen)
 	if ran >= 24 {
-		for _, class := range []string{"ok", "sent: closed", "sent: timeout", "sent: protocol", "sent: cancelled", "not sent: cancelled", "not sent: Close"} {
+		for _, class := range []string{
+			"ok", "sent: closed", "sent: timeout", "sent: protocol", "sent: cancelled",
+			"not sent: cancelled", "not sent: Close",
+		} {
 			assert.Positive(t, seen[class], "no call ended as %q", class)
 		}
 	}
@@ -104,9 +107,14 @@ func simulate(t *testing.T, seed uint64) map[string]error {
 		arrivals: map[string]int{}, outcomes: map[string]error{},
 	}
 	options := klinktest.Options{
-		Protocol:    []klinktest.Protocol{klinktest.Plaintext, klinktest.SSL, klinktest.SASLPlaintext, klinktest.SASLSSL}[seed%4],
-		APIVersions: []transport.APIVersion{{Key: int16(kmsg.Produce), Min: 3, Max: 3 + int16(random.IntN(10))}, {Key: int16(kmsg.FindCoordinator), Max: int16(random.IntN(6))}},
-		Handler:     s.handle,
+		Protocol: []klinktest.Protocol{
+			klinktest.Plaintext, klinktest.SSL, klinktest.SASLPlaintext, klinktest.SASLSSL,
+		}[seed%4],
+		APIVersions: []transport.APIVersion{
+			{Key: int16(kmsg.Produce), Min: 3, Max: 3 + int16(random.IntN(10))},
+			{Key: int16(kmsg.FindCoordinator), Max: int16(random.IntN(6))},
+		},
+		Handler: s.handle,
 	}
 	server := startServer(t, options)
 	config, timeout := server.Config(), testTimeout
@@ -115,7 +123,8 @@ func simulate(t *testing.T, seed uint64) map[string]error {
 	if s.faulty {
 		timeout, config.CloseTimeout = simTimeout, simTimeout
 	}
-	s.client, s.addr = newClient(t, config, rpc.WithRequestTimeout(timeout), rpc.WithMaxInFlight(1<<random.IntN(5))), server.Addr()
+	s.client = newClient(t, config, rpc.WithRequestTimeout(timeout), rpc.WithMaxInFlight(1<<random.IntN(5)))
+	s.addr = server.Addr()
 
 	var callers sync.WaitGroup
 	for caller := range simCallers {

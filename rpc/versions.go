@@ -43,7 +43,8 @@ func (p *loop) negotiate(l *link, now time.Time) {
 
 func (p *loop) finishNegotiation(l *link, frame []byte) {
 	if len(frame) > maxVersionsReply {
-		p.fail(l, linkerr.Errorf(linkerr.Protocol, "the reply to ApiVersions has %d bytes, and the limit is %d", len(frame), maxVersionsReply))
+		p.fail(l, linkerr.Errorf(linkerr.Protocol,
+			"the reply to ApiVersions has %d bytes, and the limit is %d", len(frame), maxVersionsReply))
 		return
 	}
 	var response kmsg.ApiVersionsResponse

@@ -20,7 +20,8 @@ func metadataFrom(oldest, newest int16) kmsg.ApiVersionsResponseApiKey {
 
 func TestTheVersionIsTheNewestInCommon(t *testing.T) {
 	r := newRig(t, klink.Config{})
-	newest, capped, tooOld := r.call(&kmsg.MetadataRequest{}), r.call(&kmsg.MetadataRequest{Version: 5}), r.call(&kmsg.MetadataRequest{Version: 3})
+	newest, capped := r.call(&kmsg.MetadataRequest{}), r.call(&kmsg.MetadataRequest{Version: 5})
+	tooOld := r.call(&kmsg.MetadataRequest{Version: 3})
 	above, unlisted := r.call(&kmsg.MetadataRequest{Version: 12}), r.call(ask("a"))
 	p := r.accept(metadataFrom(4, 9))
 	for _, want := range []struct {
@@ -60,7 +61,9 @@ func TestNoFieldIsLostToANewerVersion(t *testing.T) {
 		&kmsg.OffsetCommitRequest{Topics: []kmsg.OffsetCommitRequestTopic{{Topic: name}}},
 		&kmsg.TxnOffsetCommitRequest{Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: name}}},
 		&kmsg.OffsetFetchRequest{Group: name},
-		&kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: name}}}}},
+		&kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{
+			{Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: name}}},
+		}},
 		&kmsg.FindCoordinatorRequest{CoordinatorKey: name},
 		&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{name}},
 		&kmsg.LeaveGroupRequest{MemberID: name},

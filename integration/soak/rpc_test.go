@@ -111,7 +111,8 @@ func (c *rpcClient) produceUnacked(ctx context.Context, node int32) {
 }
 
 func (c *rpcClient) fetch(ctx context.Context, index int32) {
-	r, partition, offset := c.toLeader(index, kmsg.Fetch), calls.Partition{Topic: c.topic, Index: index}, c.ledger.nextToRead(index)
+	partition := calls.Partition{Topic: c.topic, Index: index}
+	r, offset := c.toLeader(index, kmsg.Fetch), c.ledger.nextToRead(index)
 	response := c.ask(ctx, r, partition.Fetch(offset, fetchWait))
 	if response == nil {
 		return
