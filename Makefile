@@ -113,6 +113,7 @@ integration:
 # The runs that are too long for `make test`.
 long:
 	$(RACE_TEST) ./selector -run 'Simulation|ACutAt' -sim.seeds 2500
+	$(RACE_TEST) ./rpc -run Simulation -sim.seeds 200
 	$(RELEASE_TEST) -run ANewcomer
 	cd bench && $(RACE_TEST) -count=1 ./...
 	cd integration && $(RACE_TEST) -count=1 ./clients -run ThroughRenewals -sessions 10
