@@ -35,6 +35,12 @@ type ServerConfig struct {
 	AllowCleartext bool
 	// APIVersions answers a client that asks before its login. See [sasl.ServerConfig].
 	APIVersions []transport.APIVersion
+	// CurrentAPIVersions, unless nil, is asked for that list instead, by each client that wants it. It runs on a goroutine
+	// of its own, and may block until its context ends. An error ends the link without a reply.
+	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
+	// AnswerInOrder is for a server that takes several requests of a link at once, and answers each as Kafka does. A
+	// renewal, or the close after a session's end, then waits until every earlier request has its reply.
+	AnswerInOrder bool
 	// FailureDelay is how long a refused login is held back, to slow guessing. The default is 100 ms, and
 	// a negative value means none.
 	FailureDelay time.Duration
@@ -50,6 +56,8 @@ type ServerConfig struct {
 	MapPrincipal func(ctx context.Context, peer transport.Peer) (string, error)
 	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
 	Layers []transport.Wrapper
+	// Warnings are what loading these settings found amiss, one printable line each. Show them to the user.
+	Warnings []string
 
 	// Options have the selector's defaults, but for an idle timeout of 10 minutes.
 	selector.Options
@@ -73,6 +81,7 @@ func (c ServerConfig) Builder() (channel.Builder, error) {
 	if c.SASL != nil {
 		wrappers = append(wrappers, sasl.Server(sasl.ServerConfig{
 			Mechanisms: c.SASL, APIVersions: c.APIVersions, FailureDelay: c.FailureDelay,
+			CurrentAPIVersions: c.CurrentAPIVersions, AnswerInOrder: c.AnswerInOrder,
 			SessionLifetime: c.SessionLifetime, MechanismTimeout: c.SetupTimeout, AllowCleartext: c.AllowCleartext,
 		}))
 	}

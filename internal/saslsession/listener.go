@@ -2,11 +2,13 @@ package saslsession
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/kafkawire"
+	"github.com/klink/klink/internal/saslsession/backend"
 	"github.com/klink/klink/transport"
 )
 
@@ -16,6 +18,8 @@ type Listener struct {
 	FailureDelay time.Duration
 	// SessionLifetime, if positive, bounds each session.
 	SessionLifetime time.Duration
+	// CurrentVersions, unless nil, gives the list for each answer to ApiVersions.
+	CurrentVersions func(context.Context) ([]transport.APIVersion, error)
 
 	mechanisms map[string]authenticator.ServerMechanism
 	offered    []string
@@ -27,7 +31,7 @@ type Listener struct {
 // NewListener offers mechanisms, and answers ApiVersions with versions. The requests of a login are added to
 // that list, or cut to what we speak.
 func NewListener(mechanisms []authenticator.ServerMechanism, versions []transport.APIVersion) *Listener {
-	l := &Listener{mechanisms: map[string]authenticator.ServerMechanism{}, versions: slices.Clone(versions)}
+	l := &Listener{mechanisms: map[string]authenticator.ServerMechanism{}, versions: withLoginVersions(versions)}
 	if l.badSettings = CheckOffer(mechanisms); l.badSettings != nil {
 		return l
 	}
@@ -35,19 +39,36 @@ func NewListener(mechanisms []authenticator.ServerMechanism, versions []transpor
 		name := mechanism.Name()
 		l.mechanisms[name], l.offered = mechanism, append(l.offered, name)
 	}
+	return l
+}
+
+func withLoginVersions(versions []transport.APIVersion) []transport.APIVersion {
+	versions = slices.Clone(versions)
 	for _, ours := range []transport.APIVersion{
 		{Key: handshakeKey, Max: newestHandshake},
 		{Key: apiVersionsKey, Max: newestAPIVersions},
 		{Key: authenticateKey, Max: newestAuthenticate},
 	} {
-		if i := slices.IndexFunc(l.versions, func(api transport.APIVersion) bool { return api.Key == ours.Key }); i >= 0 {
-			l.versions[i].Max = min(l.versions[i].Max, ours.Max)
+		if i := slices.IndexFunc(versions, func(api transport.APIVersion) bool { return api.Key == ours.Key }); i >= 0 {
+			versions[i].Max = min(versions[i].Max, ours.Max)
 		} else {
-			l.versions = append(l.versions, ours)
+			versions = append(versions, ours)
 		}
 	}
-	slices.SortFunc(l.versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
-	return l
+	slices.SortFunc(versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
+	return versions
+}
+
+// versionsNow returns the list for one client.
+func (l *Listener) versionsNow(ctx context.Context) (versions []transport.APIVersion, err error) {
+	if l.CurrentVersions == nil {
+		return l.versions, nil
+	}
+	err = backend.Call("CurrentAPIVersions", func() error {
+		versions, err = l.CurrentVersions(ctx)
+		return err
+	})
+	return withLoginVersions(versions), err
 }
 
 // NewServer returns the session of one link.

@@ -81,7 +81,7 @@ func (s *Server) receive(ctx context.Context, frame []byte, now time.Time) Turn 
 	case s.state == expectingToken && req.Key != authenticateKey:
 		return s.delayed(outOfTurn(req), now)
 	case req.Key == apiVersionsKey && s.state == expectingOpening:
-		return s.receiveVersions(req)
+		return s.receiveVersions(ctx, req)
 	case req.Key == handshakeKey:
 		return s.receiveHandshake(ctx, req, now)
 	case req.Key == authenticateKey && s.listener.speaks(req) && s.state == expectingToken:
@@ -123,7 +123,7 @@ func outOfTurn(req *kafkawire.Request) Turn {
 	return turn
 }
 
-func (s *Server) receiveVersions(req *kafkawire.Request) Turn {
+func (s *Server) receiveVersions(ctx context.Context, req *kafkawire.Request) Turn {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if !s.listener.speaks(req) {
 		// The reply is in the layout of v0, and names the versions to try again with.
@@ -140,9 +140,13 @@ func (s *Server) receiveVersions(req *kafkawire.Request) Turn {
 		response.ErrorCode = invalidRequest
 		return Turn{Send: req.Reply(response)}
 	}
-	s.state = expectingHandshake
+	versions, err := s.listener.versionsNow(ctx)
+	if err != nil {
+		return Turn{Err: linkerr.From(err, linkerr.Closed)}
+	}
+	s.state, s.login.APIVersions = expectingHandshake, versions
 	s.login.SoftwareName, s.login.SoftwareVersion = body.ClientSoftwareName, body.ClientSoftwareVersion
-	for _, api := range s.listener.versions {
+	for _, api := range versions {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: api.Key, MinVersion: api.Min, MaxVersion: api.Max})
 	}
 	return Turn{Send: req.Reply(response)}

@@ -8,6 +8,7 @@ package sasl
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/klink/klink/authenticator"
@@ -45,6 +46,12 @@ type ServerConfig struct {
 	// The requests of the login itself are added. A client that asks again later is the application's
 	// to answer.
 	APIVersions []transport.APIVersion
+	// CurrentAPIVersions, unless nil, is asked for that list instead, by each client that wants it. It runs on a goroutine
+	// of its own, and may block until its context ends. An error ends the link without a reply.
+	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
+	// AnswerInOrder is for a server that takes several requests of a link at once, and answers each as Kafka does. A
+	// renewal, or the close after a session's end, then waits until every earlier request has its reply.
+	AnswerInOrder bool
 	// FailureDelay is how long a refusal is held back, to slow guessing. The default is 100 ms, and a
 	// negative value means none.
 	FailureDelay time.Duration
@@ -69,8 +76,12 @@ func Client(config ClientConfig) transport.Wrapper {
 // Server returns the server's end. Settings that cannot work fail each link with the cause config.
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
+	listener.CurrentVersions = config.CurrentAPIVersions
 	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		return &server{layer: newLayer(lower, link, config.MechanismTimeout), listener: listener, allowCleartext: config.AllowCleartext}
+		return &server{
+			layer: newLayer(lower, link, config.MechanismTimeout), listener: listener,
+			allowCleartext: config.AllowCleartext, answerInOrder: config.AnswerInOrder,
+		}
 	}
 }

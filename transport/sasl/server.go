@@ -15,6 +15,7 @@ type server struct {
 	layer
 	listener       *saslsession.Listener
 	allowCleartext bool
+	answerInOrder  bool
 	session        *saslsession.Server
 
 	watching bool
@@ -23,6 +24,8 @@ type server struct {
 	handedOver bool
 	// replyHeld says that the application has a reply that the layer below would not take.
 	replyHeld bool
+	// due stays at zero unless answerInOrder is set.
+	due dueReplies
 }
 
 func (s *server) Prepare(now time.Time) (bool, error) {
@@ -60,6 +63,9 @@ func (s *server) Read(p []byte) (int, error) {
 		s.handedOver = true
 		return n, nil
 	}
+	if s.due.count > 0 {
+		return 0, transport.ErrWouldBlock
+	}
 	if !s.atRenewal() {
 		return 0, linkerr.Errorf(linkerr.SessionExpired, "the client sent a request after its session had ended")
 	}
@@ -84,13 +90,18 @@ func (s *server) atRenewal() bool {
 	return s.in.Between() && saslsession.OpensRenewal(key)
 }
 
+func (s *server) expired() bool { return !s.expiry.IsZero() && !s.now.Before(s.expiry) }
+
 // takeRequests moves input into p, up to a renewal or a request that is too late.
 func (s *server) takeRequests(p []byte) int {
-	expired := !s.expiry.IsZero() && !s.now.Before(s.expiry)
+	expired := s.expired()
 	n := 0
 	for n < len(p) && s.canGoOn() && !s.atRenewal() && (!expired || !s.in.Between()) {
 		part := p[n : n+copy(p[n:], s.in.Within(s.input.ahead.Bytes()))]
-		s.in.Advance(part)
+		inPayload := s.in.InPayload()
+		if ended := s.in.Advance(part) > 0; inPayload && s.answerInOrder {
+			s.due.request(part, ended)
+		}
 		s.input.ahead.Consume(len(part))
 		n += len(part)
 	}
@@ -106,7 +117,7 @@ func (s *server) Write(p []byte) (int, error) {
 	}
 	n, err := s.Layer.Write(p)
 	if s.watching {
-		s.out.Advance(p[:n])
+		s.due.replied(s.out.Advance(p[:n]))
 		s.replyHeld = n < len(p)
 	}
 	return n, err
@@ -114,7 +125,7 @@ func (s *server) Write(p []byte) (int, error) {
 
 func (s *server) Status(want transport.Interest) transport.Status {
 	status := s.waitsFor(want)
-	status.Held += s.input.ahead.Held() + s.input.assembler.Held()
+	status.Held += s.input.ahead.Held() + s.input.assembler.Held() + cap(s.due.start)
 	return status
 }
 
@@ -125,7 +136,8 @@ func (s *server) waitsFor(want transport.Interest) transport.Status {
 	if !s.watching {
 		return s.Layer.Status(want)
 	}
-	if s.atRenewal() && s.replying() {
+	awaitsReplies := s.due.count > 0 && s.in.Between() && s.canGoOn() && (s.atRenewal() || s.expired())
+	if awaitsReplies || s.atRenewal() && s.replying() {
 		want &^= transport.Read
 	}
 	status := s.Layer.Status(want)
