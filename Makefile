@@ -2,7 +2,7 @@ LINT_VERSION := 2.12.2
 ACTIONLINT_VERSION := 1.7.12
 SOAK_DURATION ?= 10m
 FUZZTIME ?= 2m
-MODULES := . klinkprom integration bench
+MODULES := . integration bench
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 DIST := dist
 
@@ -48,7 +48,6 @@ MAKEFLAGS += --no-print-directory
 # The loop for everyday work: no broker and no JVM. The slowest package starts first, as in `unit`.
 quick:
 	go test -short -p 3 ./selector ./...
-	cd klinkprom && go test -short ./...
 
 test:
 	@$(call summarize,$(MAKE) checks)
@@ -98,7 +97,6 @@ workflow: $(ACTIONLINT)
 unit:
 	$(ROOMY) go test -vet=off -run 'Allocations|ACutAt' ./selector
 	$(RACE_TEST) -p 3 -skip ACutAt ./selector ./...
-	cd klinkprom && $(RACE_TEST) ./...
 
 release:
 	$(RELEASE_TEST) -skip 'OtherSystems|ANewcomer'
@@ -129,7 +127,6 @@ wine:
 # Go's test cache cannot see Wine, nor the binary that the last tests build.
 under-wine:
 	$(WINE_TEST) -p 3 ./selector ./...
-	cd klinkprom && $(WINE_TEST) ./...
 	cd integration && go test -vet=off -count=1 ./wine
 
 # The broker's tests again, with Kafka in Docker.

@@ -2,7 +2,7 @@
 //
 //	prometheus.MustRegister(klinkprom.NewCollector("orders", dialer.Stats))
 //
-// It is a module of its own, so that klink's other users do not depend on Prometheus. No label has a link's id,
+// Only a program that imports this package links Prometheus. No label has a link's id,
 // and each has a bounded number of values.
 package klinkprom
 

@@ -89,8 +89,6 @@ jobs:
           cache-dependency-path: "**/go.sum"
       - run: go run ./cmd/klink demo
       - run: go test -short ./...
-      - run: go test -short ./...
-        working-directory: klinkprom
 
   govulncheck:
     runs-on: ubuntu-24.04
@@ -107,5 +105,3 @@ jobs:
           cache: false
       - run: go install golang.org/x/vuln/cmd/govulncheck@latest
       - run: govulncheck ./...
-      - run: govulncheck ./...
-        working-directory: klinkprom

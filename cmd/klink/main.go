@@ -1,7 +1,8 @@
-// Klink checks the links to a Kafka cluster, and shows secure links at work.
+// Klink checks the links to a Kafka cluster, holds them for other clients, and shows secure links at work.
 //
 //	klink probe [-b|--bootstrap-server HOST:PORT,...] [-F|--command-config FILE] [-X key=value]...
 //	            [--timeout 10s] [--bootstrap-only] [--renew] [--json]
+//	klink proxy [-F FILE] [--listen HOST:PORT] [--server-config FILE] [--metrics HOST:PORT] ...
 //	klink demo  [--links N] [--serve DIR]
 //	klink completion bash|zsh|fish|powershell
 //	klink --version
@@ -45,11 +46,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version(),
-		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command, such as probe or demo") },
+		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command, such as probe, proxy or demo") },
 	}
 	root.Flags().Bool("version", false, "print the versions of klink and Go") // Cobra's own would take -v too.
 	probeCommand := newProbeCommand()
-	root.AddCommand(probeCommand, newDemoCommand())
+	root.AddCommand(probeCommand, newProxyCommand(), newDemoCommand())
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return withoutValues(err) })
 	root.SetArgs(args)
 	root.SetOut(stdout)

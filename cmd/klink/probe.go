@@ -32,22 +32,12 @@ func newProbeCommand() *cobra.Command {
 			"Without --require, every link must work.",
 		Example: "  klink probe -F client.properties\n" +
 			"  klink probe -b broker-1:9093 -X security.protocol=SSL --json",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				// The argument may be the rest of a secret that has a blank in it.
-				return errors.New("probe takes flags alone: put an address after -b, a file after -F, and quotes around a -X that has blanks")
-			}
-			return nil
-		},
+		Args: flagsOnly,
 		RunE: func(command *cobra.Command, _ []string) error { return runProbe(command, flags) },
 	}
 	set := command.Flags()
 	set.SortFlags = false
-	set.StringArrayVarP(&flags.settings.servers, "bootstrap-server", "b", nil, "connect to `HOST:PORT,...` in place of bootstrap.servers")
-	set.StringVarP(&flags.settings.file, "command-config", "F", "", "read Java or librdkafka settings from `FILE`")
-	set.StringVar(&flags.settings.prefix, "prefix", "", "read the file's keys that start with `PREFIX`, such as spring.kafka.")
-	set.StringVar(&flags.settings.env, "env", "", "read the variables that start with `PREFIX`, such as KAFKA_")
-	set.StringArrayVarP(&flags.settings.overrides, "property", "X", nil, "set `key=value`, over the file; may be repeated")
+	flags.settings.register(command)
 	flags.route.register(command)
 	set.DurationVar(&flags.options.Timeout, "timeout", 10*time.Second, "end the whole run within this time")
 	set.BoolVar(&flags.options.BootstrapOnly, "bootstrap-only", false, "leave out the advertised brokers")
@@ -56,9 +46,7 @@ func newProbeCommand() *cobra.Command {
 	set.StringVar(&flags.options.ExpectClusterID, "expect-cluster-id", "", "fail unless the cluster has this `ID`")
 	set.IntVar(&flags.options.MinDays, "min-days", 0, "fail if a certificate has less than `N` days left")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object, whatever the outcome")
-	completeFlag(command, "command-config", completeFile)
 	completeFlag(command, "require", cobra.FixedCompletions([]string{"all", "any"}, cobra.ShellCompDirectiveNoFileComp))
-	completeFlag(command, "property", completeSetting)
 	return command
 }
 

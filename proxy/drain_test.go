@@ -1,0 +1,60 @@
+package proxy_test
+
+import (
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/klink/klink/internal/testkit/leaktest"
+	"github.com/klink/klink/proxy"
+)
+
+func TestADrainServesClientsUntilTheyLeave(t *testing.T) {
+	leaktest.Check(t)
+	r := start(t, proxy.Config{Brokers: newCluster(t, 1).config(1), Drain: 10 * timeout})
+	r.awaitReady()
+	early := r.bootstrap()
+	require.EqualValues(t, 1, early.brokerID())
+
+	r.drain()
+	r.awaitLog("draining")
+	assert.EqualError(t, r.Ready(), "the proxy is stopping")
+	assert.NoError(t, r.Live(t.Context()))
+	late := r.bootstrap()
+	for _, c := range []client{early, late} {
+		assert.EqualValues(t, 1, c.brokerID())
+		require.NoError(t, c.Close())
+	}
+	<-r.served
+	_, err := net.Dial("tcp", r.Addr().String())
+	assert.Error(t, err)
+}
+
+func TestTheEndOfADrainFinishesRequestsInFlight(t *testing.T) {
+	leaktest.Check(t)
+	c, arrived, answer := newCluster(t, 1), make(chan struct{}, 2), make(chan struct{})
+	c.handle = func(_ *broker, _ net.Conn, frame []byte) []byte {
+		arrived <- struct{}{}
+		<-answer
+		return append(correlationOf(frame), make([]byte, 8<<20)...)
+	}
+	r := start(t, proxy.Config{Brokers: c.config(1), Drain: -1})
+	idle, waiting := []client{r.bootstrap(), r.bootstrap(), r.bootstrap()}, r.bootstrap()
+	waiting.send(heartbeat(1))
+	<-arrived
+
+	r.drain()
+	for _, c := range idle {
+		c.requireClosed()
+	}
+	assert.NoError(t, r.Live(t.Context()))
+	close(answer)
+	_, body := waiting.receive()
+	assert.Len(t, body, 8<<20)
+	waiting.requireClosed()
+	require.NoError(t, waiting.Close())
+	<-r.served
+	assert.NotContains(t, r.logged(), "WARN")
+}
