@@ -21,6 +21,8 @@ type options struct {
 	defaultTrust certs.Source
 	noProviders  bool
 	mechanisms   map[string]builder
+	// handlers has the builders that replace a Java callback handler, by the name of its class.
+	handlers map[string]builder
 }
 
 type builder func(*loader) (authenticator.Mechanism, error)
@@ -88,6 +90,7 @@ func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, e
 func collect(given []Option) options {
 	chosen := options{
 		overrides: map[string]string{},
+		handlers:  map[string]builder{},
 		mechanisms: map[string]builder{
 			"PLAIN":                  (*loader).plain,
 			string(scram.HashSHA256): scramBuilder(scram.HashSHA256, scram.SHA256),
