@@ -9,6 +9,8 @@
 // that would tighten security and that klink cannot honour is an error. So are settings that ask for security
 // and would give PLAINTEXT links; those of Spring, Connect and MirrorMaker need [WithPrefix].
 //
+// [LoadServer] reads the settings of a listener, under a broker's keys.
+//
 // Every error is a [*linkerr.Error] with the cause config. It gives the file, line and key, never a secret.
 package config
 

@@ -26,6 +26,13 @@ const (
 	Librdkafka Dialect = "librdkafka"
 )
 
+func (d Dialect) check() error {
+	if d != Java && d != Librdkafka {
+		return place{}.errorf("the dialect is %q, and must be %s or %s", d, Java, Librdkafka)
+	}
+	return nil
+}
+
 // kcatEscapes are the two that Java writes unasked when it saves a file, and that kcat therefore undoes.
 var kcatEscapes = strings.NewReplacer(`\:`, ":", `\=`, "=")
 
@@ -100,7 +107,7 @@ func markAmbiguous(entries, other []*entry, otherFailed bool) {
 }
 
 func differ(key, ours, theirs string) bool {
-	if key != jaasKey {
+	if !strings.HasSuffix(key, jaasKey) {
 		return trim(ours) != trim(theirs)
 	}
 	ourModule, ourErr := jaas.Parse(ours)

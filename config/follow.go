@@ -19,6 +19,8 @@ type inputs struct {
 	keys map[string]bool
 	// login is set if the build read the login module.
 	login bool
+	// all is set if the build looked through all the entries, so that any edit counts as a change.
+	all bool
 }
 
 // record runs build, and returns the settings that it read.
@@ -69,6 +71,11 @@ func (in inputs) snapshot(l *loader) snapshot {
 		values = append(values, module.Name)
 		for _, name := range slices.Sorted(maps.Keys(module.Options)) {
 			values = append(values, name, module.Options[name])
+		}
+	}
+	if in.all {
+		for _, e := range l.ordered {
+			values = append(values, e.key, e.original)
 		}
 	}
 	state.revision = rotation.Revision(values...)
@@ -131,9 +138,11 @@ func (f *follower[T]) current() (part T, revision uint64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.canChange {
+		before := f.failure
 		if f.failure = f.update(); f.failure != nil {
 			f.failure = linkerr.From(f.failure, linkerr.Config).Err
 		}
+		f.source.noteFailure(before, f.failure)
 		f.reloads = f.reloads.After(f.failure)
 	}
 	return f.part, f.last.revision, f.failure

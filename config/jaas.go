@@ -31,8 +31,8 @@ func (l *loader) loginModule() *loginModule {
 	if l.login != nil {
 		return l.login
 	}
-	l.login = &loginModule{place: l.placeOf(jaasKey), used: map[string]bool{}}
-	if text := l.get(jaasKey); text != "" {
+	l.login = &loginModule{place: l.placeOf(l.loginKey), used: map[string]bool{}}
+	if text := l.get(l.loginKey); text != "" {
 		l.parseInlineModule(text)
 	} else if path := l.source.chosen.jaasFile; path != "" {
 		l.parseModuleFile(path)
@@ -46,7 +46,7 @@ func (l *loader) parseInlineModule(text string) {
 		l.login.Module = module
 		return
 	}
-	if origin := l.entries[jaasKey].endsInNewline; origin != "" {
+	if origin := l.entries[l.loginKey].endsInNewline; origin != "" {
 		failure := l.errorf(jaasKey, "%s ends in a newline, which cannot stand between quotes", origin)
 		failure.Hint = "write the secret without the newline, as printf %s does and echo does not"
 		l.fail(failure)

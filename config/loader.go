@@ -27,6 +27,8 @@ type loader struct {
 	entries map[string]*entry
 	ordered []*entry
 	login   *loginModule
+	// loginKey is the key that login is read from. On a server, each mechanism may have its own.
+	loginKey string
 	// asked collects the settings that are read, for [record].
 	asked inputs
 
@@ -37,13 +39,14 @@ type loader struct {
 // newLoader copies the entries, since a load changes them.
 func newLoader(from *source, given []*entry, readFile provider.ReadFile) *loader {
 	l := &loader{source: from, dialect: from.chosen.dialect, readFile: readFile, entries: map[string]*entry{}}
-	l.asked.keys = map[string]bool{}
+	l.asked.keys, l.loginKey = map[string]bool{}, jaasKey
 	all := slices.Concat(selected(given), mapEntries(from.chosen.overrides, true))
 	for i := range all {
 		e := new(*all[i])
 		all[i] = e
 		earlier := l.entries[e.key]
-		if earlier != nil && earlier.line > 0 && earlier.level == e.level && keys.Security(e.key) && trim(earlier.value) != trim(e.value) {
+		replaces := earlier != nil && earlier.line > 0 && earlier.level == e.level && trim(earlier.value) != trim(e.value)
+		if replaces && (keys.Security(e.key) || from.chosen.server && keys.ServerSecurity(e.key)) {
 			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
 		}
 		l.entries[e.key], e.original = e, e.value
@@ -62,8 +65,8 @@ func (l *loader) providerSetting(key string) string {
 }
 
 func (l *loader) load() (klink.Config, error) {
-	if l.dialect != Java && l.dialect != Librdkafka {
-		return klink.Config{}, place{}.errorf("the dialect is %q, and must be %s or %s", l.dialect, Java, Librdkafka)
+	if err := l.dialect.check(); err != nil {
+		return klink.Config{}, err
 	}
 	l.checkPrefix()
 	config := klink.Config{Brokers: l.brokers(), ClientID: l.clientID(), Options: l.selectorOptions()}

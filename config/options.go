@@ -20,9 +20,14 @@ type options struct {
 	jaasFile     string
 	defaultTrust certs.Source
 	noProviders  bool
+	onFailure    func(error)
 	mechanisms   map[string]builder
 	// handlers has the builders that replace a Java callback handler, by the name of its class.
 	handlers map[string]builder
+
+	// server is set by [LoadServer], and serverMechanisms has those of [WithServerMechanism].
+	server           bool
+	serverMechanisms map[string]serverBuilder
 }
 
 type builder func(*loader) (authenticator.Mechanism, error)
@@ -70,6 +75,13 @@ func WithoutProviders() Option {
 	return func(o *options) { o.noProviders = true }
 }
 
+// WithReloadFailure has report called when a file of settings, or of a provider, is read again and cannot be used.
+// The last good settings stay in use. It is called once for each new reason, on the goroutine of the login, the
+// handshake or the call of Stats that read the file. It must not block, or call Stats.
+func WithReloadFailure(report func(error)) Option {
+	return func(o *options) { o.onFailure = report }
+}
+
 // WithMechanism has build make the mechanism where sasl.mechanism is name, in any letter case. It may
 // replace PLAIN or SCRAM. An error from build is shown to people, so it must not hold a secret; one made by
 // [Settings.Errorf] points at the setting to correct.
@@ -95,6 +107,11 @@ func collect(given []Option) options {
 			"PLAIN":                  (*loader).plain,
 			string(scram.HashSHA256): scramBuilder(scram.HashSHA256, scram.SHA256),
 			string(scram.HashSHA512): scramBuilder(scram.HashSHA512, scram.SHA512),
+		},
+		serverMechanisms: map[string]serverBuilder{
+			"PLAIN":                  plainServer,
+			string(scram.HashSHA256): scramServer(scram.HashSHA256),
+			string(scram.HashSHA512): scramServer(scram.HashSHA512),
 		},
 	}
 	for _, apply := range given {

@@ -47,11 +47,18 @@ func (l *loader) withPassword(build passwordMechanism) (authenticator.Mechanism,
 	return build(user, password), nil
 }
 
-func (l *loader) userAndPassword() (user, password string, err error) {
-	// Either module serves either mechanism, and shaded builds of Kafka move both to another package.
+// checkPasswordModule takes either module for either mechanism. Shaded builds of Kafka move both to another package.
+func (l *loader) checkPasswordModule() error {
 	module := l.loginModule().Name
 	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
-		return "", "", l.errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+		return l.errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+	}
+	return nil
+}
+
+func (l *loader) userAndPassword() (user, password string, err error) {
+	if err = l.checkPasswordModule(); err != nil {
+		return "", "", err
 	}
 	if user, err = l.credential("username"); err != nil {
 		return "", "", err

@@ -8,8 +8,8 @@ import (
 	"github.com/klink/klink/certs"
 )
 
-// Settings is what the builder given to [WithMechanism] may read. It is valid only until the builder
-// returns, and for one goroutine. The zero value has no keys.
+// Settings is what the builder given to [WithMechanism] or [WithServerMechanism] may read. It is valid only until
+// the builder returns, and for one goroutine. The zero value has no keys.
 //
 // A key or a JAAS option that the builder reads counts as used. A security setting that nothing reads gets
 // a warning, or an error if it names a Java class to log in with, such as sasl.login.callback.handler.class.

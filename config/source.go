@@ -25,11 +25,13 @@ type source struct {
 	// data is the content that given was parsed from.
 	data  []byte
 	given []*entry
+	// failing counts the followers that fail now, by their reason.
+	failing map[string]int
 }
 
 func newSource(name string, data []byte, dialect Dialect, given []*entry, chosen options) *source {
 	chosen.dialect = dialect
-	s := &source{name: name, chosen: chosen, data: data, given: given}
+	s := &source{name: name, chosen: chosen, data: data, given: given, failing: map[string]int{}}
 	if isRegular(name) {
 		s.path, _ = filepath.Abs(name) // Without a working directory, the file is not read again.
 	}
@@ -63,6 +65,26 @@ func (s *source) reload() (*loader, error) {
 		}
 	}
 	return newLoader(s, s.given, limited.ReadRegular), nil
+}
+
+// noteFailure takes the outcomes of a follower's last two reloads. Several followers read one file, so it reports
+// a reason only if none of them has it already.
+func (s *source) noteFailure(before, now error) {
+	if s.chosen.onFailure == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now != nil {
+		if s.failing[now.Error()]++; s.failing[now.Error()] == 1 {
+			s.chosen.onFailure(place{}.errorf("%w", now))
+		}
+	}
+	if before != nil {
+		if s.failing[before.Error()]--; s.failing[before.Error()] == 0 {
+			delete(s.failing, before.Error())
+		}
+	}
 }
 
 // checkCluster returns an error if the settings of l may be for another cluster, whose secrets the brokers in use must not get.

@@ -30,8 +30,13 @@ func Meant(key string) string {
 	if family, _, dotted := strings.Cut(key, "."); dotted && slices.Contains([]string{"ssl", "tls", "sasl", "security"}, family) {
 		limit = maxLength
 	}
+	return nearestOf(suggestions, key, limit)
+}
+
+// nearestOf returns the candidate nearest to key, or "" if none is within limit.
+func nearestOf(candidates []string, key string, limit int) string {
 	nearest := ""
-	for _, candidate := range suggestions {
+	for _, candidate := range candidates {
 		if d := distance(key, candidate, limit); d <= limit {
 			nearest, limit = candidate, d-1
 		}
