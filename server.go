@@ -61,9 +61,6 @@ type ServerConfig struct {
 
 	// Options have the selector's defaults, but for an idle timeout of 10 minutes.
 	selector.Options
-
-	// Warnings are what package config found doubtful in the settings. Show them to the user.
-	Warnings []string
 }
 
 // String names the protocol. It keeps keys and credentials from being printed.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -14,8 +15,10 @@ import (
 const (
 	// repeatAfter is the least time between two lines about the same fault.
 	repeatAfter = time.Minute
-	// mostFaults is how many different faults are logged within repeatAfter. Clients can cause any number.
-	mostFaults = 1024
+	// mostFaults is how many different faults are logged within repeatAfter. Clients can cause any number, so theirs are
+	// logged only up to mostClientFaults, and leave room for the rest.
+	mostFaults       = 1024
+	mostClientFaults = 256
 )
 
 // faultLog logs a fault once, however many clients meet it. Any goroutine may call its methods.
@@ -41,10 +44,10 @@ func newFaultLog(log *slog.Logger) *faultLog {
 func (f *faultLog) warn(message string, err error, attributes ...any) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.warnLocked(message, err, attributes)
+	f.warnLocked(mostFaults, message, err, attributes)
 }
 
-func (f *faultLog) warnLocked(message string, err error, attributes []any) (logged bool) {
+func (f *faultLog) warnLocked(limit int, message string, err error, attributes []any) (logged bool) {
 	if now := time.Now(); now.Sub(f.recentSince) >= repeatAfter {
 		clear(f.recent)
 		f.recentSince = now
@@ -55,7 +58,7 @@ func (f *faultLog) warnLocked(message string, err error, attributes []any) (logg
 		err = failure.Err
 	}
 	key := fmt.Sprint(message, attributes)
-	if f.recent[key] || len(f.recent) >= mostFaults {
+	if f.recent[key] || len(f.recent) >= limit {
 		return false
 	}
 	f.recent[key] = true
@@ -76,11 +79,18 @@ func (f *faultLog) linkWarnings(peer transport.Peer) {
 	}
 }
 
+func (f *faultLog) clientFailed(client netip.Addr, failure *linkerr.Error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.warnLocked(mostClientFaults, "a client's link failed", failure, []any{"client", client.Unmap().String()})
+}
+
 // brokerFailed logs each cause once for an outage.
 func (f *faultLog) brokerFailed(link brokerLink, failure *linkerr.Error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.outages[link][failure.Cause] || !f.warnLocked("a link to a broker failed", failure, link.attributes()) {
+	if f.outages[link][failure.Cause] ||
+		!f.warnLocked(mostFaults, "a link to a broker failed", failure, link.attributes()) {
 		return
 	}
 	if f.outages[link] == nil {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -24,8 +25,8 @@ const (
 
 // pair is a client's link and its link to a broker.
 //
-// It ignores the errors of Send, Forward, Mute, Unmute and CloseAfterFlush. They fail only for a link that has ended, and
-// the current poll reports that link in Disconnected.
+// It ignores the errors of Send, Forward, Mute, Unmute, Fail and CloseAfterFlush. They fail only for a link that has
+// ended, and the current poll reports that link in Disconnected.
 type pair struct {
 	relay          *relay
 	client, broker side
@@ -38,8 +39,9 @@ type pair struct {
 
 	identity *identity
 	node     int32
-	// host is the name or address by which this client reached the proxy, and remote is the client's IP address.
-	host, remote string
+	// host is the name or address by which this client reached the proxy, and remote is the client's own.
+	host   string
+	remote netip.Addr
 	dial
 }
 
@@ -63,8 +65,7 @@ func weight(payload []byte) int { return len(payload) + frameOverhead }
 func isBrokerLink(id string) bool { return strings.HasSuffix(id, brokerSuffix) }
 
 func newPair(r *relay, id string, client transport.Peer) (p *pair, err error) {
-	p = &pair{relay: r, host: client.Local.Addr().Unmap().WithZone("").String()}
-	p.remote = client.Remote.Addr().Unmap().String()
+	p = &pair{relay: r, remote: client.Remote.Addr(), host: client.Local.Addr().Unmap().WithZone("").String()}
 	p.client, p.broker = side{pair: p, id: id}, side{pair: p, id: id + brokerSuffix}
 	if client.TLS != nil && hostName.MatchString(client.TLS.ServerName) {
 		p.host = client.TLS.ServerName
@@ -206,10 +207,8 @@ func (s *side) setMuted(muted bool) {
 func (p *pair) refuse(cause linkerr.Cause, reason error, hint string) {
 	failure := linkerr.New(cause, reason).At("", linkerr.StageData)
 	failure.Hint = hint
-	if p.relay.sel.Fail(p.client.id, failure) != nil {
-		// The link has ended in this poll, so its Disconnected has another cause.
-		p.relay.faults.warn("a client's link failed", failure, "client", p.remote)
-	}
+	p.relay.faults.clientFailed(p.remote, failure)
+	_ = p.relay.sel.Fail(p.client.id, failure)
 	p.clientEnded()
 }
 

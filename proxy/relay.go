@@ -108,7 +108,7 @@ func (r *relay) linkEnded(ended selector.Disconnect) {
 	}
 	// Load balancers check a port by connecting and closing, so a bare close is no fault at any stage.
 	if !isBrokerLink(ended.ID) && !isOrdinaryEnd(ended.Err) {
-		r.faults.warn("a client's link failed", ended.Err, "client", ended.Info.Peer.Remote.Addr().Unmap().String())
+		r.faults.clientFailed(ended.Info.Peer.Remote.Addr(), ended.Err)
 	}
 	if s != nil {
 		s.pair.clientEnded()

@@ -91,14 +91,12 @@ func commitWorkingTree(t *testing.T, checkout string) (repository string) {
 func forgetAfterwards(t *testing.T, version string) {
 	cache := goEnv(t, "GOMODCACHE")
 	t.Cleanup(func() {
-		for _, dir := range publishedModules {
-			downloads := filepath.Join(cache, "cache", "download", module, dir, "@v")
-			leftovers, err := filepath.Glob(filepath.Join(downloads, version+".*"))
-			assert.NoError(t, err)
-			// Go writes the list again with the next version that it fetches.
-			for _, name := range append(leftovers, filepath.Join(downloads, "list"), filepath.Join(cache, module, dir)+"@"+version) {
-				assert.NoError(t, os.RemoveAll(name))
-			}
+		downloads := filepath.Join(cache, "cache", "download", module, "@v")
+		leftovers, err := filepath.Glob(filepath.Join(downloads, version+".*"))
+		assert.NoError(t, err)
+		// Go writes the list again with the next version that it fetches.
+		for _, name := range append(leftovers, filepath.Join(downloads, "list"), filepath.Join(cache, module)+"@"+version) {
+			assert.NoError(t, os.RemoveAll(name))
 		}
 	})
 }

@@ -25,13 +25,10 @@ const (
 	root = "../.."
 )
 
-// publishedModules are the directories of the modules that people import.
-var publishedModules = []string{".", "klinkprom"}
-
 // goPackage is what go list says of a package.
 type goPackage struct {
 	ImportPath, Name, Dir, Export string
-	GoFiles, Deps                 []string
+	GoFiles, Imports, Deps        []string
 	ImportMap                     map[string]string
 	Standard                      bool
 	Module                        struct{ Path string }
@@ -77,7 +74,7 @@ func run(t *testing.T, dir string, env []string, words ...string) string {
 func goList(dir string, args ...string) ([]goPackage, error) { return goListWith(nil, dir, args...) }
 
 func goListWith(env []string, dir string, args ...string) ([]goPackage, error) {
-	const fields = "-json=ImportPath,Name,Dir,Export,GoFiles,Deps,ImportMap,Standard,Module"
+	const fields = "-json=ImportPath,Name,Dir,Export,GoFiles,Imports,Deps,ImportMap,Standard,Module"
 	listed, err := output(dir, env, append([]string{"go", "list", fields}, args...)...)
 	var packages []goPackage
 	for decoder := json.NewDecoder(strings.NewReader(listed)); err == nil && decoder.More(); {
@@ -88,17 +85,11 @@ func goListWith(env []string, dir string, args ...string) ([]goPackage, error) {
 	return packages, err
 }
 
-// listPublished compiles the published modules, which after `make build` is a look-up in Go's cache.
-var listPublished = sync.OnceValues(func() (all []goPackage, err error) {
-	for _, dir := range publishedModules {
-		packages, err := goList(filepath.Join(root, dir), "-export", "-deps", "./...")
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, packages...)
-	}
-	slices.SortStableFunc(all, func(a, b goPackage) int { return strings.Compare(a.ImportPath, b.ImportPath) })
-	return slices.CompactFunc(all, func(a, b goPackage) bool { return a.ImportPath == b.ImportPath }), nil
+// listPublished compiles the root module, which after `make build` is a look-up in Go's cache.
+var listPublished = sync.OnceValues(func() ([]goPackage, error) {
+	all, err := goList(root, "-export", "-deps", "./...")
+	slices.SortFunc(all, func(a, b goPackage) int { return strings.Compare(a.ImportPath, b.ImportPath) })
+	return all, err
 })
 
 // published returns our packages, and those together with all that they import.
