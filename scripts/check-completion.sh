@@ -31,7 +31,7 @@ expect() {
 }
 
 echo "== completion in bash $BASH_VERSION"
-expect 'klink pr' probe
+expect 'klink prob' probe
 expect 'klink probe --js' --json
 expect 'klink probe -X security.p' security.protocol=
 expect 'klink probe -X sasl.mechanism=SC' 'SCRAM-SHA-256 SCRAM-SHA-512'
