@@ -40,6 +40,7 @@ var sections = []section{
 	{"reconnect", "Client CPU per link to a real broker, with SCRAM-SHA-512 over TLS", measure.Plan.Reconnect, func(r *report.Results) *[]report.Row { return &r.Reconnect }},
 	{"dialer", "franz-go producing to a real broker, through the dialer and by itself", measure.Plan.Dialer, func(r *report.Results) *[]report.Row { return &r.Dialer }},
 	{"rpc", "Client CPU per small request to a real broker, from 64 goroutines", measure.Plan.RPC, func(r *report.Results) *[]report.Row { return &r.RPC }},
+	{"proxy", "klink proxy beside a blind relay, for each request", measure.Plan.Proxy, func(r *report.Results) *[]report.Row { return &r.Proxy }},
 }
 
 func main() {

@@ -103,7 +103,7 @@ func TestAnotherCipherIsRefused(t *testing.T) {
 func TestTheJSONHasEachCell(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
-	o := parseFlags(strings.Fields("-sections cpu,sasl,memory,scale -peers nbio,floor -rounds 1 -links 20 -profile klink -out " + out))
+	o := parseFlags(strings.Fields("-sections cpu,sasl,memory,scale,proxy -peers nbio,floor -rounds 1 -links 20 -profile klink -out " + out))
 	o.plan.Workloads = []workload.Workload{small}
 	require.NoError(t, run(o, io.Discard))
 	assert.FileExists(t, filepath.Join(out, "links-klink.prof"))
@@ -116,7 +116,7 @@ func TestTheJSONHasEachCell(t *testing.T) {
 		Ours           float64 `json:"client_value"`
 		Theirs         float64 `json:"peer_value"`
 	}
-	var results struct{ CPU, SASL, Memory, Scale []cell }
+	var results struct{ CPU, SASL, Memory, Scale, Proxy []cell }
 	require.NoError(t, json.Unmarshal(text, &results))
 	require.Len(t, results.CPU, 2)
 	nbio, floor := results.CPU[0], results.CPU[1]
@@ -125,4 +125,5 @@ func TestTheJSONHasEachCell(t *testing.T) {
 	assert.Len(t, results.SASL, 2)
 	assert.Len(t, results.Memory, 2)
 	assert.Len(t, results.Scale, 4)
+	assert.Len(t, results.Proxy, 6)
 }

@@ -19,6 +19,7 @@ type Results struct {
 	Reconnect []Row   `json:"reconnect,omitzero"`
 	Dialer    []Row   `json:"dialer,omitzero"`
 	RPC       []Row   `json:"rpc,omitzero"`
+	Proxy     []Row   `json:"proxy,omitzero"`
 }
 
 // Machine is where the results come from.

@@ -11,6 +11,7 @@ const (
 	NanosPerFrame Unit = "ns/frame"
 	BytesPerLink  Unit = "B/link"
 	Nanos         Unit = "ns"
+	Bytes         Unit = "B"
 )
 
 // Direction is which way a ratio is taken.

@@ -28,6 +28,8 @@ func (u Unit) format(value float64) string {
 		return fmt.Sprintf("%8.2f µs", value/1e3)
 	case Nanos:
 		return fmt.Sprintf("%8.3f ms", value/1e6)
+	case Bytes:
+		return fmt.Sprintf("%7.1f MiB", value/(1<<20))
 	case BytesPerLink:
 		return fmt.Sprintf("%7.1f KiB", value/(1<<10))
 	}

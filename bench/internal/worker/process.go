@@ -24,6 +24,8 @@ const (
 	patience = 3 * time.Minute
 	// settling lets a worker's threads go to sleep after a round, which brings the kernel's count up to date.
 	settling = 3 * time.Millisecond
+	// workerCores is the same for all. With one processor, blocking system calls would cost more.
+	workerCores = "GOMAXPROCS=2"
 )
 
 // Process is the benchmark's handle on a worker.
@@ -61,8 +63,7 @@ func startSelf(name string) (*Process, error) {
 		return nil, err
 	}
 	command := exec.Command(self)
-	// One processor would tax blocking system calls.
-	command.Env = append(os.Environ(), workerVariable+"=1", "GOMAXPROCS=2")
+	command.Env = append(os.Environ(), workerVariable+"=1", workerCores)
 	return start(name, command)
 }
 
@@ -80,11 +81,19 @@ func start(name string, command *exec.Cmd) (*Process, error) {
 // Round runs a round, and returns the user and system time that it cost the whole process. That includes
 // any collector or compiler, and comes from one clock for all languages.
 func (p *Process) Round() (time.Duration, error) {
+	return p.CPUDuring(func() error {
+		_, err := p.ask(request{Round: true})
+		return err
+	})
+}
+
+// CPUDuring returns the user and system time that the process spends while work runs.
+func (p *Process) CPUDuring(work func() error) (time.Duration, error) {
 	before, err := p.cpuTime()
 	if err != nil {
 		return 0, err
 	}
-	if _, err := p.ask(request{Round: true}); err != nil {
+	if err := work(); err != nil {
 		return 0, err
 	}
 	time.Sleep(settling)

@@ -11,6 +11,7 @@ import (
 	"github.com/klink/klink/bench/internal/client"
 	"github.com/klink/klink/bench/internal/echo"
 	"github.com/klink/klink/bench/internal/kafka"
+	"github.com/klink/klink/bench/internal/relay"
 	"github.com/klink/klink/bench/internal/workload"
 )
 
@@ -39,6 +40,7 @@ type request struct {
 	Storm       *client.Storm  `json:",omitzero"`
 	Serve       *echo.Identity `json:",omitzero"`
 	Kafka       *kafka.Job     `json:",omitzero"`
+	Relay       *relay.Broker  `json:",omitzero"`
 }
 
 // reply has one field set, or none.
@@ -46,6 +48,7 @@ type reply struct {
 	MemoryPerLink float64       `json:",omitzero"`
 	Span          client.Span   `json:",omitzero"`
 	Server        echo.Endpoint `json:",omitzero"`
+	RelayAddr     string        `json:",omitzero"`
 }
 
 // Main never returns in a worker, and does nothing in any other process. Call it first in main and in TestMain.
@@ -104,6 +107,8 @@ func (s *state) handle(r request) (answer reply, err error) {
 		answer.MemoryPerLink, err = s.memoryAfter(r.MemoryAfter)
 	case r.Storm != nil:
 		answer.Span, err = r.Storm.Run()
+	case r.Relay != nil:
+		answer.RelayAddr, err = relay.StartBlind(*r.Relay)
 	case r.Serve != nil:
 		answer.Server, err = serveEchoes(*r.Serve)
 	}
