@@ -54,7 +54,7 @@ var keptFields = []string{
 var hiddenAPIs = []string{"BeginQuorumEpoch", "EndQuorumEpoch", "Envelope", "FetchSnapshot", "UpdateRaftVoter", "Vote"}
 
 var (
-	addressInName  = regexp.MustCompile(`Host|Port|Addr|Endpoint|Listener|Server|Bootstrap|Ur[il]|UR[IL]|I[pP]([A-Z]|s?$)`)
+	addressInName  = regexp.MustCompile(`Host|Port|Addr|Endpoint|Listener|Server|Bootstrap|U[rR][ilIL]|Ip([A-Z]|s?$)`)
 	addressInAbout = regexp.MustCompile(`(?i)\b(host|hostname|port|address(es)?|endpoint|listener|ur[il]|ip)s?\b`)
 	commentLine    = regexp.MustCompile(`(?m)^\s*//.*$`)
 )

@@ -20,7 +20,7 @@ func ReadRequest(frame []byte) (Request, error) {
 	in := reader{frame: frame}
 	r := Request{Key: in.int16(), Version: in.int16(), CorrelationID: in.int32(), HasReply: true}
 	if in.failed {
-		return Request{}, linkerr.Errorf(linkerr.Protocol, "a request of %d bytes is too short for a header", len(frame))
+		return Request{}, linkerr.Errorf(linkerr.Protocol, "a request of %d bytes has no whole header", len(frame))
 	}
 	if r.Key != keyProduce || !r.hasKnownVersion() {
 		return r, nil

@@ -13,7 +13,8 @@ func TestSASLIsRefusedWithError34(t *testing.T) {
 		assert.Equal(t, []byte{1, 2, 3, 4, 0, 34, 0, 0, 0, 0}, RefuseSASL(r))
 	})
 
-	const message, noLifetime = "the proxy does not expect a SASL login on this link", "\x00\x00\x00\x00\x00\x00\x00\x00"
+	const message = "the proxy does not expect a SASL login on this link"
+	const noLifetime = "\x00\x00\x00\x00\x00\x00\x00\x00"
 	for version, want := range []string{
 		"\x00\x22" + "\x00\x33" + message + "\x00\x00\x00\x00",
 		"\x00\x22" + "\x00\x33" + message + "\x00\x00\x00\x00" + noLifetime,
