@@ -32,7 +32,7 @@ func (p *loop) start(l *link, c *call, now time.Time) error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	version, err := l.versions.choose(c.request)
+	version, err := l.chooseVersion(c.request)
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,7 @@ func (p *loop) start(l *link, c *call, now time.Time) error {
 	}, now)
 	if err == nil {
 		l.tookCall = true
+		l.fetchSession.note(request)
 		c.link, c.correlationID, c.response = l, l.lastCorrelationID, request.ResponseKind()
 	}
 	return err

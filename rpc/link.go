@@ -32,6 +32,8 @@ type link struct {
 	lost bool
 	// versions is set when the link opens.
 	versions versions
+	// fetchSession passes to the next link, since a broker keeps a session when a link ends.
+	fetchSession fetchSession
 	// tookCall is set once a caller's request has been given to the link.
 	tookCall bool
 	// waiting has the calls whose requests have not been given to any link. It passes to the next link.

@@ -189,3 +189,17 @@ func TestALinkThatTheBrokerClosesWhileIdleFailsNoCall(t *testing.T) {
 		r.requireFailures(linkerr.Closed, i+1)
 	}
 }
+
+// Otherwise a caller whose deadline is shorter than a login would never get a link.
+func TestALinkThatHasTakenNoCallStaysOpenUntilItIsIdle(t *testing.T) {
+	for _, protocol := range []klinktest.Protocol{klinktest.SSL, klinktest.SASLSSL} {
+		t.Run(string(protocol), func(t *testing.T) {
+			leaktest.Check(t)
+			server := startServer(t, klinktest.Options{Protocol: protocol})
+			r := &rig{T: t, client: newClient(t, server.Config()), addr: server.Addr()}
+			r.call(&kmsg.AlterPartitionRequest{}).requireNotSent(rpc.ErrNoCommonVersion)
+			r.call(&kmsg.ApiVersionsRequest{}).result()
+			assert.EqualValues(t, 1, r.client.Stats().Opened)
+		})
+	}
+}

@@ -112,7 +112,7 @@ func (p *loop) linkTo(addr string) (*link, error) {
 		if err := p.sel.Reconnect(end); err != nil {
 			return nil, err
 		}
-		p.links[addr] = &link{addr: addr, waiting: last.waiting, failure: last.failure}
+		p.links[addr] = &link{addr: addr, waiting: last.waiting, fetchSession: last.fetchSession, failure: last.failure}
 	}
 	return p.links[addr], nil
 }

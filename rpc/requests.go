@@ -53,6 +53,8 @@ func newestFor(request kmsg.Request) int16 {
 	case *kmsg.FetchRequest:
 		return upTo(12, anyOf(r.Topics, func(t *kmsg.FetchRequestTopic) bool { return t.TopicID == noID }) ||
 			anyOf(r.ForgottenTopics, func(t *kmsg.FetchRequestForgottenTopic) bool { return t.TopicID == noID }))
+	case *kmsg.MetadataRequest:
+		return upTo(10, r.IncludeClusterAuthorizedOperations)
 	case *kmsg.OffsetCommitRequest:
 		return upTo(9, anyOf(r.Topics, func(t *kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == noID }))
 	case *kmsg.TxnOffsetCommitRequest:
@@ -74,6 +76,29 @@ func newestFor(request kmsg.Request) int16 {
 	default:
 		return newest
 	}
+}
+
+// fetchSession keeps the later requests of a fetch session (KIP-227) in the version of its first. They may list no
+// topic, and then do not show whether the session has names or ids. Kafka ends a session that changes between the two.
+type fetchSession struct {
+	// version is that of the latest Fetch that opened a session, or zero.
+	version int16
+}
+
+// note takes each request that is sent.
+func (s *fetchSession) note(request kmsg.Request) {
+	if r, ok := request.(*kmsg.FetchRequest); ok && r.SessionEpoch == 0 {
+		s.version = r.Version
+	}
+}
+
+// limit lowers newest for a Fetch that goes on with a session and lists no topic.
+func (s *fetchSession) limit(request kmsg.Request, newest int16) int16 {
+	r, ok := request.(*kmsg.FetchRequest)
+	if ok && s.version > 0 && r.SessionEpoch > 0 && len(r.Topics)+len(r.ForgottenTopics) == 0 {
+		return min(newest, s.version)
+	}
+	return newest
 }
 
 func anyOf[T any](list []T, matches func(*T) bool) bool {

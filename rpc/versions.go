@@ -21,6 +21,7 @@ type versions map[int16]transport.APIVersion
 // negotiate learns the versions of a link that has turned ready. They are never kept from one link for the next,
 // because the broker may have been upgraded in between.
 func (p *loop) negotiate(l *link, now time.Time) {
+	l.since = now
 	info, _ := p.sel.Info(l.addr)
 	if login := info.Peer.SASL; login != nil {
 		listed := versions{}
@@ -62,13 +63,13 @@ func (p *loop) finishNegotiation(l *link, frame []byte) {
 	}
 }
 
-// choose returns the version in which to send a request.
-func (v versions) choose(request kmsg.Request) (int16, error) {
-	api, listed := v[request.Key()]
+// chooseVersion returns the version in which to send a request.
+func (l *link) chooseVersion(request kmsg.Request) (int16, error) {
+	api, listed := l.versions[request.Key()]
 	if !listed {
 		return 0, fmt.Errorf("%w: the broker does not list this request", ErrNoCommonVersion)
 	}
-	newest := newestFor(request)
+	newest := l.fetchSession.limit(request, newestFor(request))
 	if limit := request.GetVersion(); limit > 0 {
 		newest = min(newest, limit)
 	}

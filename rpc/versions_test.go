@@ -91,3 +91,47 @@ func TestALoginsListOfVersionsIsReused(t *testing.T) {
 		})
 	}
 }
+
+func TestMetadataKeepsItsQuestionAboutTheClustersOperations(t *testing.T) {
+	r := newRig(t, klink.Config{})
+	c := r.call(&kmsg.MetadataRequest{IncludeClusterAuthorizedOperations: true})
+	assert.True(t, r.accept().answer().body.(*kmsg.MetadataRequest).IncludeClusterAuthorizedOperations)
+	c.result()
+}
+
+// Kafka ends a session of topic names with FETCH_SESSION_TOPIC_ID_ERROR if it gets a version that has ids.
+func TestAFetchThatListsNoTopicGoesInTheVersionOfItsSession(t *testing.T) {
+	r := newRig(t, klink.Config{})
+	byName, byID := []kmsg.FetchRequestTopic{{Topic: "a"}}, []kmsg.FetchRequestTopic{{TopicID: [16]byte{1}}}
+	const noSession = -1
+	newest := new(kmsg.FetchRequest).MaxVersion()
+	steps := []struct {
+		request kmsg.FetchRequest
+		want    int16
+	}{
+		{kmsg.FetchRequest{Topics: byName}, 12},
+		{kmsg.FetchRequest{SessionID: 7, SessionEpoch: 1}, 12},
+		{kmsg.FetchRequest{SessionEpoch: noSession, Topics: byID}, newest},
+		{kmsg.FetchRequest{SessionID: 7, SessionEpoch: 2}, 12},
+		{kmsg.FetchRequest{Topics: byID}, newest},
+		{kmsg.FetchRequest{SessionEpoch: noSession, Topics: byName}, 12},
+		{kmsg.FetchRequest{SessionID: 8, SessionEpoch: 1}, newest},
+		{kmsg.FetchRequest{Topics: byName}, 12},
+	}
+	var calls []*pendingCall
+	for _, step := range steps {
+		calls = append(calls, r.call(&step.request))
+	}
+	p := r.accept()
+	for i, step := range steps {
+		assert.Equal(t, step.want, p.answer().Version, "step %d", i)
+		calls[i].result()
+	}
+
+	// A session outlives its link.
+	p.conn.Close()
+	r.requireFailures(linkerr.Closed, 1)
+	again := r.call(&kmsg.FetchRequest{SessionID: 9, SessionEpoch: 1})
+	assert.EqualValues(t, 12, r.accept().answer().Version)
+	again.result()
+}
