@@ -114,3 +114,16 @@ func TestAPayloadThatStartsWithItsOwnLengthIsNamedWhenThePeerCloses(test *testin
 		assert.True(t, !c.named || end.Cause == linkerr.Closed, "%s: %v", name, end)
 	}
 }
+
+func TestTheOwnLengthIsNamedThoughLaterSendsFail(test *testing.T) {
+	leaktest.Check(test)
+	t := onOnePoller(test)
+	r := t.rig(selector.Options{})
+	peer := r.rawPeer("a")
+	r.send("a", framed("first"))
+	r.awaitSent("a", 1)
+	reset(t, peer)
+	r.send("a", framed(noise(32<<20))) // No socket takes all of this.
+	assert.Contains(t, r.awaitEnd("a").Err.Hint, "Send adds the length")
+	assert.Len(t, r.story("a").failed, 1)
+}

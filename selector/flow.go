@@ -34,7 +34,7 @@ func (s *Selector) send(id string, send frames.Send) error {
 	if err := l.frames.Send(send); err != nil {
 		return err
 	}
-	if startsWithOwnLength(send.Payload) {
+	if l.doubledSend <= l.received && startsWithOwnLength(send.Payload) {
 		l.doubledSend = l.sent + uint64(l.frames.Sends())
 	}
 	send.Frame.Retain()

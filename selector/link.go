@@ -42,7 +42,8 @@ type link struct {
 	aborted                  bool // by Fail
 	// sent and received count frames.
 	sent, received uint64
-	// doubledSend is the number, counted from 1, of the latest send whose payload started with its own length.
+	// doubledSend is the number, counted from 1, of a send whose payload started with its own length. A later such send
+	// replaces it only once it has been answered.
 	doubledSend uint64
 
 	frames  frames.Queues
