@@ -78,7 +78,8 @@ func errNotFromNewGroup() error { return misuse("this Group is not from NewGroup
 func (g *Group) Selectors() []*Selector { return slices.Clone(g.selectors) }
 
 // Run calls loop once for each selector, each on its own goroutine, and waits for all of them. A loop polls its selector
-// and owns it. When a loop returns, its selector is closed. If it returns an error, the other loops' context ends.
+// and owns it. When a loop returns, its selector is closed, and the functions still posted to it run. If the loop
+// returns an error, the other loops' context ends.
 //
 // Run returns the first error, other than [ErrClosed].
 func (g *Group) Run(ctx context.Context, loop func(context.Context, *Selector) error) error {
@@ -91,7 +92,7 @@ func (g *Group) Run(ctx context.Context, loop func(context.Context, *Selector) e
 	for _, s := range g.selectors {
 		go func() {
 			var err error
-			defer func() { ended <- cmp.Or(err, s.Close()) }() // Deferred, since a test's loop may end in t.FailNow.
+			defer func() { ended <- cmp.Or(err, s.closeAndDrain()) }() // A test's loop may end in t.FailNow.
 			if err = loop(ctx, s); errors.Is(err, ErrClosed) {
 				err = nil
 			}

@@ -255,6 +255,25 @@ func TestRunEndsEveryLoopAfterTheFirstError(t *testing.T) {
 	assert.ErrorIs(t, err, selector.ErrClosed)
 }
 
+func TestRunRunsTheFunctionsThatALoopLeftBehind(t *testing.T) {
+	leaktest.Check(t)
+	g, err := selector.NewGroup(plainStack, selector.Options{}, 3)
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var ran atomic.Int32
+	err = g.Run(ctx, func(ctx context.Context, s *selector.Selector) error {
+		assert.NoError(t, s.Post(func() {
+			assert.ErrorIs(t, s.Send("a", nil), selector.ErrClosed)
+			ran.Add(1)
+		}))
+		_, err := s.Poll(ctx, time.Hour)
+		return err
+	})
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.EqualValues(t, 3, ran.Load())
+}
+
 func TestAGroupThatNeverRanClosesWhatItWasGiven(t *testing.T) {
 	leaktest.Check(t)
 	g, err := selector.NewGroup(plainStack, selector.Options{}, 2)

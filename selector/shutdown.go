@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"context"
 	"errors"
 	"time"
 )
@@ -28,6 +29,13 @@ func (s *Selector) Close() (err error) {
 		s.mu.Unlock()
 		err = errors.Join(s.ending.err, s.ending.last.close(s.closeWait))
 	})
+	return err
+}
+
+// closeAndDrain is for a selector that its owner polls no more. Other goroutines may wait for what they posted.
+func (s *Selector) closeAndDrain() error {
+	err := s.Close()
+	_, _ = s.Poll(context.Background(), 0) // Nobody is left to take the sends back.
 	return err
 }
 
