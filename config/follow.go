@@ -65,7 +65,7 @@ func (in inputs) snapshot(l *loader) snapshot {
 			state.locations[key] = value
 		}
 	}
-	if in.login && l.get(jaasKey) == "" && l.source.chosen.jaasFile != "" {
+	if in.login && l.source.chosen.jaasFile != "" && l.get(jaasKey) == "" {
 		module := l.loginModule()
 		state.files = append(state.files, l.source.chosen.jaasFile)
 		values = append(values, module.Name)
