@@ -76,8 +76,8 @@ func WithoutProviders() Option {
 }
 
 // WithReloadFailure has report called when a file of settings, or of a provider, is read again and cannot be used.
-// The last good settings stay in use. It is called once for each new reason, on the goroutine of the login, the
-// handshake or the call of Stats that read the file. It must not block, or call Stats.
+// The last good settings stay in use. It is called once for each new reason, by the login, the handshake or the
+// call of Stats that read the file. The calls for one load never overlap. It must not block, or call Stats.
 func WithReloadFailure(report func(error)) Option {
 	return func(o *options) { o.onFailure = report }
 }

@@ -128,7 +128,7 @@ func (l *loader) refuseUnreadOptions(mechanism string) {
 		}
 	}
 	if unread > 0 {
-		l.failf(jaasKey, `%s does not know %d of its options: check their spelling, as in user_NAME="password", and the quotes`,
+		l.failf(jaasKey, "%s does not know %d of its options: check their spelling, and the quotes around values",
 			mechanism, unread)
 	}
 }

@@ -70,6 +70,10 @@ func (s Settings) CheckLocalSecret(key, what string) error {
 // DefaultTrustStore returns the store given to [WithDefaultTrustStore]. A builder uses it in place of the system's CAs.
 func (s Settings) DefaultTrustStore() certs.Source { return s.read().source.chosen.defaultTrust }
 
+// ReloadFailure returns a function that passes an error to the one given to [WithReloadFailure], if there is one.
+// It is for a mechanism that reloads something itself. Any goroutine may call it, also after the builder has returned.
+func (s Settings) ReloadFailure() func(error) { return s.read().source.report }
+
 // Warnf adds a warning that starts with the file, the line and the key. The key need not be set. For a JAAS
 // option it is "sasl.jaas.config", which also stands for a JAAS file. Put no secret in the text.
 func (s Settings) Warnf(key, format string, args ...any) { s.read().warnf(key, format, args...) }

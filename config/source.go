@@ -67,6 +67,15 @@ func (s *source) reload() (*loader, error) {
 	return newLoader(s, s.given, limited.ReadRegular), nil
 }
 
+// report passes a failed reload to the program. The lock keeps the calls from overlapping.
+func (s *source) report(err error) {
+	if s.chosen.onFailure != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.chosen.onFailure(err)
+	}
+}
+
 // noteFailure takes the outcomes of a follower's last two reloads. Several followers read one file, so it reports
 // a reason only if none of them has it already.
 func (s *source) noteFailure(before, now error) {
