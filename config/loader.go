@@ -45,7 +45,8 @@ func newLoader(from *source, given []*entry, readFile provider.ReadFile) *loader
 		e := new(*all[i])
 		all[i] = e
 		earlier := l.entries[e.key]
-		replaces := earlier != nil && earlier.line > 0 && earlier.level == e.level && trim(earlier.value) != trim(e.value)
+		replaces := earlier != nil && earlier.line > 0 && earlier.level == e.level &&
+			trim(earlier.value) != trim(e.value)
 		if replaces && (keys.Security(e.key) || from.chosen.server && keys.ServerSecurity(e.key)) {
 			l.warnAt(e.place, "replaces the value on line %d", earlier.line)
 		}

@@ -51,7 +51,8 @@ func (l *loader) withPassword(build passwordMechanism) (authenticator.Mechanism,
 func (l *loader) checkPasswordModule() error {
 	module := l.loginModule().Name
 	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
-		return l.errorf(jaasKey, "PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
+		return l.errorf(jaasKey,
+			"PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
 	}
 	return nil
 }

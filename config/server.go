@@ -32,7 +32,7 @@ func LoadServer(path string, options ...Option) (klink.ServerConfig, error) {
 		return klink.ServerConfig{}, err
 	}
 	if chosen.scope.prefix != "" {
-		return klink.ServerConfig{}, place{}.errorf("LoadServer takes no prefix, which could leave a security key unread")
+		return klink.ServerConfig{}, place{}.errorf("LoadServer takes no prefix, which could leave a key unread")
 	}
 	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
@@ -93,7 +93,8 @@ func (l *loader) serverTLS() *tls.Config {
 	config := &tls.Config{}
 	l.setVersions(config)
 	l.setSuites(config)
-	if config.VerifyConnection != nil { // It checks the TLS 1.3 suite, which a Go server picks with no regard to a list.
+	// setSuites adds this check for a partial list of TLS 1.3 suites. On a server it would fail links at random.
+	if config.VerifyConnection != nil {
 		l.failf(suitesKey, "a Go server cannot choose among the TLS 1.3 suites: list all of TLS_AES_128_GCM_SHA256, "+
 			"TLS_AES_256_GCM_SHA384 and TLS_CHACHA20_POLY1305_SHA256, or none of them for TLS 1.2 alone")
 	}

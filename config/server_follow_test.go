@@ -52,7 +52,8 @@ func TestTheRenewalOfARemovedUserFails(t *testing.T) {
 func TestAListenersFileThatIsCutAnywhereKeepsItsUsers(t *testing.T) {
 	dir := tempDir(t)
 	password := writeIn(t, dir, "alice", secret)
-	text := jaasLine + `user_alice="${dir:` + dir + `:alice}";` + "\n" + providers + noDelay + strings.TrimSpace(servePlain)
+	text := jaasLine + `user_alice="${dir:` + dir + `:alice}";` + "\n" + providers + noDelay +
+		strings.TrimSpace(servePlain)
 	var reports []string
 	server := listen(t, text, config.WithReloadFailure(func(err error) { reports = append(reports, err.Error()) }))
 	for end := range len(text) + 1 {
@@ -103,7 +104,8 @@ func TestAListenersCertificatesChangeWithoutARestart(t *testing.T) {
 		return useTLS + trustLine(t, trusted) + keyStoreLine(t, identityFrom(t, issuer.Authority))
 	}
 	dir := tempDir(t)
-	head := useTLS + "ssl.client.auth=required\nssl.keystore.location=" + writeIn(t, dir, "key", serverIdentity(t, first)) + "\n"
+	head := useTLS + "ssl.client.auth=required\nssl.keystore.location=" +
+		writeIn(t, dir, "key", serverIdentity(t, first)) + "\n"
 	server := listen(t, head+trustLine(t, first))
 	server.connect(client(first, first)).is(t, "CN=client")
 

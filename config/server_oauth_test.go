@@ -27,8 +27,8 @@ const (
 
 func (l *listener) logInWithToken(token string) outcome {
 	l.t.Helper()
-	return l.connect("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.access.token="+token,
-		oauth.Option())
+	return l.connect("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n"+
+		"sasl.oauthbearer.access.token="+token, oauth.Option())
 }
 
 func TestAListenerVerifiesTokensWithTheKeysAtItsURL(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 
 func TestEachMechanismHasTheUsersOfItsOwnModuleOrElseTheSharedOne(t *testing.T) {
 	ca := tlstest.NewCA(t, "ca")
-	server := listen(t, "security.protocol=sasl_ssl\r\nsasl.enabled.mechanisms=plain, SCRAM-SHA-256,SCRAM-SHA-512,PLAIN\r\n"+
+	server := listen(t, "security.protocol=sasl_ssl\r\n"+
+		"sasl.enabled.mechanisms=plain, SCRAM-SHA-256,SCRAM-SHA-512,PLAIN\r\n"+
 		keyStoreLine(t, serverIdentity(t, ca))+aliceUser+"connection.failed.authentication.delay.ms=0\n"+
 		"scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\\n"+
 		`  user_bob="b";`)
@@ -66,7 +67,9 @@ func TestClientCertificatesAreAskedForAsTheSettingsSay(t *testing.T) {
 func TestAListenersVersionsSuitesAndTimesAreRead(t *testing.T) {
 	ca := tlstest.NewCA(t, "ca")
 	head, client := useTLS+keyStoreLine(t, serverIdentity(t, ca)), useTLS+trustLine(t, ca)
-	assert.NotNil(t, listen(t, head+"ssl.enabled.protocols=TLSv1.3").connect(client+"ssl.enabled.protocols=TLSv1.2").err)
+	newest := listen(t, head+"ssl.enabled.protocols=TLSv1.3")
+	newest.connect(client).is(t, "")
+	assert.NotNil(t, newest.connect(client+"ssl.enabled.protocols=TLSv1.2").err)
 	got := listen(t, head+"ssl.cipher.suites=TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384").connect(client)
 	require.Nil(t, got.err)
 	assert.Equal(t, tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, got.peer.TLS.CipherSuite)
@@ -93,11 +96,11 @@ func TestASecuritySettingThatWouldHaveNoEffectOnAListenerIsAnError(t *testing.T)
 		{open + "user_bob:password" + secret + " x", "user_bob: is not a setting"},
 		{useTLS, "ssl.keystore.location: is not set"},
 		{useTLS + keyStoreLine(t, string(ca.PEM())), ":2: ssl.keystore.location: "},
-		{useTLS + "listener.name.client.ssl.keystore.location=a", "listener.name.client.ssl.keystore.location: is not read"},
-		{secure + "sasl.enabled.mechanisms=PLAIN", "sasl.enabled.mechanisms: is for SASL, and security.protocol is SSL"},
+		{useTLS + "listener.name.client.ssl.keystore.location=a", "client.ssl.keystore.location: is not read"},
+		{secure + "sasl.enabled.mechanisms=PLAIN", "mechanisms: is for SASL, and security.protocol is SSL"},
 		{secure + "connections.max.reauth.ms=1000", "connections.max.reauth.ms: is for SASL"},
 		{secure + "ssl.client.auth=required", "ssl.client.auth: asks for client certificates, and no CA"},
-		{secure + "ssl.client.auth=requested\nssl.truststore.location=", "ssl.client.auth: asks for client certificates"},
+		{secure + "ssl.client.auth=requested\nssl.truststore.location=", "ssl.client.auth: asks for client"},
 		{secure + "ssl.client.auth=required\nssl.ca.location=probe", "ssl.client.auth: asks for client certificates"},
 		{secure + "ssl.client.auth=true", "ssl.client.auth: must be one of"},
 		{secure + "ssl.client.auht=required", "the nearest is ssl.client.auth"},
@@ -117,7 +120,7 @@ func TestASecuritySettingThatWouldHaveNoEffectOnAListenerIsAnError(t *testing.T)
 		{login + "plain." + aliceUser, "since plain.sasl.jaas.config is set too"},
 		{login + "sasl.oauthbearer.expected.issuer=a", "expected.issuer: is not read by any mechanism"},
 		{login + "sasl.server.callback.handler.class=a.B", "sasl.server.callback.handler.class: names Java code"},
-		{servePlain + "plain.sasl.server.callback.handler.class=a.B", "plain.sasl.server.callback.handler.class: names"},
+		{servePlain + "plain.sasl.server.callback.handler.class=a.B", "handler.class: names Java code"},
 		{servePlain, "plain.sasl.jaas.config: is not set, nor is sasl.jaas.config"},
 		{servePlain + `sasl.jaas.config=com.example.Ldap required user_a="b";`, "cannot run another class"},
 		{servePlain + "plain." + jaasLine + `user_a="b"`, ":3: plain.sasl.jaas.config: "},
@@ -128,7 +131,8 @@ func TestASecuritySettingThatWouldHaveNoEffectOnAListenerIsAnError(t *testing.T)
 		{servePlain + jaasLine + manyUsers(1001), "has 1001 users, and the limit is 1000"},
 	} {
 		// The default trust store is for brokers, and must not make ssl.client.auth load.
-		assert.Contains(t, serverRefusal(t, c.text, config.WithDefaultTrustStore(certs.Source{Content: ca.PEM()})), c.want)
+		defaultTrust := config.WithDefaultTrustStore(certs.Source{Content: ca.PEM()})
+		assert.Contains(t, serverRefusal(t, c.text, defaultTrust), c.want)
 	}
 	assert.Contains(t, serverRefusal(t, open, config.WithPrefix("a.")), "takes no prefix")
 }
@@ -182,14 +186,12 @@ func TestAServerMechanismOfYourOwnReadsItsSettings(t *testing.T) {
 	assert.Equal(t, 2, builds)
 	assert.Zero(t, server.Reloads())
 
-	type builder = func(config.Settings) (authenticator.ServerMechanism, error)
-	for want, build := range map[string]builder{
-		"was given no builder":             nil,
-		"sasl.enabled.mechanisms: no luck": func(config.Settings) (authenticator.ServerMechanism, error) { return nil, errors.New("no luck") },
-		"returned no mechanism named PLAIN": func(config.Settings) (authenticator.ServerMechanism, error) {
-			return renamed{name: "OTHER"}, nil
-		},
-	} {
-		assert.Contains(t, serverRefusal(t, servePlain, config.WithServerMechanism("PLAIN", build)), want)
+	refusalOf := func(mechanism authenticator.ServerMechanism, err error) string {
+		build := func(config.Settings) (authenticator.ServerMechanism, error) { return mechanism, err }
+		return serverRefusal(t, servePlain, config.WithServerMechanism("PLAIN", build))
 	}
+	assert.Contains(t, refusalOf(nil, errors.New("no luck")), "sasl.enabled.mechanisms: no luck")
+	assert.Contains(t, refusalOf(nil, nil), "returned no mechanism named PLAIN")
+	assert.Contains(t, refusalOf(renamed{name: "OTHER"}, nil), "returned no mechanism named PLAIN")
+	assert.Contains(t, serverRefusal(t, servePlain, config.WithServerMechanism("PLAIN", nil)), "was given no builder")
 }

@@ -39,7 +39,8 @@ func scramServer(hash scram.Hash) serverBuilder {
 func (l *loader) users(mechanism string) (map[string]string, error) {
 	module := l.loginModule()
 	if module.Name == "" {
-		return nil, l.errorf(jaasKey, `is not set, nor is %s, so %s has no users: write %s required user_NAME="password";`,
+		return nil, l.errorf(jaasKey,
+			`is not set, nor is %s, so %s has no users: write %s required user_NAME="password";`,
 			jaasKey, mechanism, kafkaSecurity+"plain.PlainLoginModule")
 	}
 	if err := l.checkPasswordModule(); err != nil {

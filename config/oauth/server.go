@@ -55,7 +55,7 @@ func ServerOption() config.Option {
 func reviewServerSettings(s config.Settings) error {
 	for _, key := range []string{"oauthbearer." + serverHandlerKey, serverHandlerKey, prefix + "jwt.validator.class"} {
 		if class := s.Get(key); class != "" && !slices.Contains(validatorClasses, class) {
-			return s.Errorf(key, "names Java code, which klink cannot run: it verifies tokens with the keys at %s", keySetKey)
+			return s.Errorf(key, "names Java code, which klink cannot run: it uses the keys at %s", keySetKey)
 		}
 	}
 	// The module of PLAIN or SCRAM is in sasl.jaas.config where a listener has several mechanisms.
@@ -67,8 +67,8 @@ func reviewServerSettings(s config.Settings) error {
 			return s.Errorf(key, "klink always checks a token's %s: set %sexpected.%[1]s instead", claim, prefix)
 		}
 	}
-	for _, key := range []string{prefix + "jwks.endpoint.retry.backoff.ms", prefix + "jwks.endpoint.retry.backoff.max.ms"} {
-		if s.Get(key) != "" {
+	for _, name := range []string{"backoff.ms", "backoff.max.ms"} {
+		if key := prefix + "jwks.endpoint.retry." + name; s.Get(key) != "" {
 			s.Warnf(key, "is unused: after a failed fetch, the first login that comes 5 s later tries again")
 		}
 	}

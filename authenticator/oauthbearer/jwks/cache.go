@@ -88,7 +88,7 @@ func (c *cache) verify(ctx context.Context, token *jose.JSONWebSignature) error 
 		return newer.failure
 	case newer.tried.Equal(state.tried):
 		// The key may be newer than the last fetch, and a refusal would stop the client for good.
-		return unavailable(errors.New("the token's key is unknown, and it is too soon to fetch the issuer's keys again"))
+		return unavailable(errors.New("the token's key is unknown, and it is too soon to fetch the keys again"))
 	}
 	return errUnknownKey
 }

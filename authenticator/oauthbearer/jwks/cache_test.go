@@ -82,7 +82,8 @@ func TestUnknownKeysCannotFloodTheIssuer(t *testing.T) {
 			assert.Equal(t, 10, source.fetches(), "each takes 1 s of a minute, and a pause of 5 s follows it")
 
 			time.Sleep(time.Minute)
-			assert.Equal(t, "refused", verdict(t, validator, key.Sign(jwttest.Claims().With(jwttest.Object{"iss": "b"}))))
+			foreign := key.Sign(jwttest.Claims().With(jwttest.Object{"iss": "b"}))
+			assert.Equal(t, "refused", verdict(t, validator, foreign))
 			assert.Equal(t, 10, source.fetches(), "a token of another issuer needs no keys")
 		})
 	}

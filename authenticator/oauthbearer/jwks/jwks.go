@@ -70,9 +70,9 @@ type Validator struct {
 func New(config Config) (*Validator, error) {
 	switch {
 	case config.Issuer == "":
-		return nil, badConfig(errors.New("no issuer is set, so tokens of any tenant that shares the keys would be valid"))
+		return nil, badConfig(errors.New("no issuer is set, so tokens of other tenants would be valid"))
 	case len(config.Audiences) == 0 || slices.Contains(config.Audiences, ""):
-		return nil, badConfig(errors.New("an audience is missing or empty, so tokens for other services would be valid"))
+		return nil, badConfig(errors.New("an audience is missing or empty, so tokens for any service would be valid"))
 	case (config.URL == "") == (config.File == ""):
 		return nil, badConfig(errors.New("the keys need a URL or a file, and not both"))
 	case config.RefreshAfter < 0:
@@ -105,7 +105,7 @@ func (v *Validator) Verify(ctx context.Context, token string, _ map[string]strin
 		return authenticator.Identity{}, badConfig(errors.New("the validator was not made by jwks.New"))
 	}
 	if len(token) > maxTokenSize {
-		return authenticator.Identity{}, fmt.Errorf("the token has %d bytes, and the limit is %d", len(token), maxTokenSize)
+		return authenticator.Identity{}, fmt.Errorf("the token is too long: the limit is %d bytes", maxTokenSize)
 	}
 	// The library's errors are not passed on, since they quote the token.
 	signed, err := jose.ParseSignedCompact(token, algorithms)

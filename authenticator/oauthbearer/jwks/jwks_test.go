@@ -118,8 +118,10 @@ func TestTheIdentityHasTheTokensExpiryAndClaims(t *testing.T) {
 	assert.Equal(t, "orders", identity.Principal)
 	assert.Equal(t, int64(4102444800), identity.Expiry.Unix())
 	assert.Equal(t, map[string][]string{
-		"iss": {jwttest.Issuer}, "aud": {jwttest.Audience}, "client_id": {"orders"}, "iat": {"5"}, "exp": {"4102444800"},
-		"scp": {"read", "write"}, "name": {"A B"}, "groups": {"a b", "7"}, "admin": {"false"}, "realm": {`{"roles":["x"]}`},
+		"iss": {jwttest.Issuer}, "aud": {jwttest.Audience}, "client_id": {"orders"},
+		"iat": {"5"}, "exp": {"4102444800"},
+		"scp": {"read", "write"}, "name": {"A B"}, "groups": {"a b", "7"}, "admin": {"false"},
+		"realm": {`{"roles":["x"]}`},
 	}, identity.Claims.Map())
 
 	identity, err = validator.Verify(t.Context(), key.Sign(claims.With(jwttest.Object{"exp": 1e18})), nil)
