@@ -44,6 +44,18 @@ func (s *Store) Identities(password string, from *Store) ([]tls.Certificate, err
 	return identities, nil
 }
 
+// OnlyKey decrypts the key of a store that has exactly one.
+func (s *Store) OnlyKey(password string) (crypto.Signer, error) {
+	switch {
+	case len(s.keys) == 0:
+		return nil, ErrNoKey
+	case len(s.keys) > 1:
+		return nil, fmt.Errorf("it has %d private keys, and must have only one", len(s.keys))
+	}
+	key, err := s.keys[0].open(password)
+	return key, blame(err, password)
+}
+
 func (s *Store) identity(sealed sealedKey, password string) (tls.Certificate, error) {
 	key, err := sealed.open(password)
 	if err != nil {
