@@ -21,6 +21,7 @@ require (
 )
 
 require (
+	github.com/go-jose/go-jose/v4 v4.1.9
 	github.com/jcmturner/gokrb5/v8 v8.4.4
 	golang.org/x/net v0.65.0
 	golang.org/x/oauth2 v0.38.0

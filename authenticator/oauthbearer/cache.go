@@ -38,11 +38,14 @@ const (
 // during a fetch.
 type cache struct {
 	source Source
+	// refreshAfter is [Config.RefreshAfter].
+	refreshAfter time.Duration
 
 	mu        sync.Mutex
 	current   token
 	fetchedAt time.Time
-	// staleAt is when little of the token's life is left; refetchAt is earlier once a server has refused it.
+	// staleAt is when little of the token's life is left. refetchAt is earlier once a server has refused the token,
+	// or because of refreshAfter.
 	staleAt, refetchAt time.Time
 
 	// fetching is closed when the fetch in progress ends. It is nil if there is none.
@@ -184,6 +187,9 @@ func (c *cache) finishFetch(fetched token, err error, now time.Time) {
 			c.staleAt = now.Add(time.Duration(freshShare * float64(fetched.expiry.Sub(now))))
 		}
 		c.refetchAt = c.staleAt
+		if latest := now.Add(c.refreshAfter); c.refreshAfter > 0 && latest.Before(c.refetchAt) {
+			c.refetchAt = latest
+		}
 	}
 	switch {
 	case c.source.local:

@@ -45,7 +45,7 @@ func (i *issuer) fetch(ctx context.Context) (token, error) {
 	if i.down.Load() || takes == hangTime {
 		return token{}, errDown
 	}
-	return token{strconv.Itoa(int(number)), time.Now().Add(issuedLife)}, nil
+	return token{bearer: strconv.Itoa(int(number)), expiry: time.Now().Add(issuedLife)}, nil
 }
 
 func withIssuer(t *testing.T, test func(*testing.T, *issuer, authenticator.Mechanism)) {

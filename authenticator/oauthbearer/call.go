@@ -27,17 +27,18 @@ func isTransient(err error) bool {
 
 // abandonable makes a fetch of a call that may not heed its context, so that one which hangs does not stop all
 // later ones.
-func abandonable(call func(context.Context) (token, error)) func(context.Context) (token, error) {
+func abandonable[T any](call func(context.Context) (T, error)) func(context.Context) (T, error) {
 	type answer struct {
-		token token
+		value T
 		err   error
 	}
 	running := make(chan struct{}, maxCalls)
-	return func(ctx context.Context) (token, error) {
+	return func(ctx context.Context) (T, error) {
+		var none T
 		select {
 		case running <- struct{}{}:
 		default:
-			return token{}, fmt.Errorf("%d calls of the token source have not returned", maxCalls)
+			return none, fmt.Errorf("%d calls of the token source have not returned", maxCalls)
 		}
 		answered := make(chan answer, 1)
 		go func() {
@@ -47,15 +48,15 @@ func abandonable(call func(context.Context) (token, error)) func(context.Context
 		}()
 		select {
 		case got := <-answered:
-			return got.token, got.err
+			return got.value, got.err
 		case <-time.After(callTimeout):
-			return token{}, fmt.Errorf("the token source has not answered in %s", callTimeout)
+			return none, fmt.Errorf("the token source has not answered in %s", callTimeout)
 		}
 	}
 }
 
 // guarded recovers because no link's guard covers a fetch. What the source panicked with may be a secret.
-func guarded(ctx context.Context, call func(context.Context) (token, error)) (fetched token, err error) {
+func guarded[T any](ctx context.Context, call func(context.Context) (T, error)) (fetched T, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.New("the token source panicked")

@@ -5,7 +5,8 @@
 //	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: source})
 //	klink.Config{TLS: tlsConfig, SASL: mechanism}
 //
-// [Static], [File], [From], [TokenSource] and [Unsigned] are the other sources of tokens, and [Server] checks logins.
+// [ClientAssertion], [JWTBearer], [RefreshToken] and [Password] are the other grants. [AzureManagedIdentity], [Static],
+// [File], [From], [TokenSource] and [Unsigned] are the other sources of tokens. [Server] checks logins.
 //
 // Whoever sees a bearer token can use it, so both halves refuse a link without TLS unless the user has allowed it.
 package oauthbearer
@@ -14,6 +15,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/text/redact"
@@ -32,6 +34,8 @@ type Config struct {
 	// Extensions are sent with each token, such as Confluent Cloud's logicalCluster. A name is made of ASCII
 	// letters and is not "auth"; a value is printable ASCII and not empty.
 	Extensions map[string]string
+	// RefreshAfter is the age at which a token is replaced at the latest. With zero, its expiry alone decides.
+	RefreshAfter time.Duration
 }
 
 // New returns the mechanism that logs in with the source's tokens. It fetches nothing yet. All links that
@@ -43,11 +47,13 @@ func New(config Config) (authenticator.Mechanism, error) {
 		return nil, linkerr.New(linkerr.Config, source.err)
 	case source.fetch == nil:
 		return nil, linkerr.Errorf(linkerr.Config, "OAUTHBEARER has no source of tokens")
+	case config.RefreshAfter < 0:
+		return nil, linkerr.Errorf(linkerr.Config, "RefreshAfter is negative")
 	}
 	if err := checkExtensions(extensions); err != nil {
 		return nil, linkerr.New(linkerr.Config, err)
 	}
-	tokens := &cache{source: source}
+	tokens := &cache{source: source, refreshAfter: config.RefreshAfter}
 	mechanism := client(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
 		if err := link.CheckPrivate(); err != nil {
 			return nil, err

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -30,8 +30,11 @@ type Endpoint struct {
 	URL string
 	// Scope is what to ask for, with blanks between several. It may be empty.
 	Scope string
-	// Unescaped sends the client's id and secret as they are, as Kafka's clients do by default. RFC 6749 has
-	// them URL-encoded first.
+	// Parameters are added to each request, such as "audience". One that the grant also has replaces the grant's,
+	// such as "grant_type". Errors may show their values.
+	Parameters map[string]string
+	// Unescaped sends the client's id and secret as they are, and with [ClientCredentials] also the scope. Kafka's
+	// clients do that by default. RFC 6749 has them URL-encoded first.
 	Unescaped bool
 	// Timeout bounds one request. Zero means 30 s.
 	Timeout time.Duration
@@ -40,26 +43,25 @@ type Endpoint struct {
 	Transport http.RoundTripper
 }
 
-// ClientCredentials fetches tokens with the client credentials grant (RFC 6749, section 4.4).
-func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
-	target, err := checkURL(endpoint.URL)
-	switch {
-	case err != nil:
-		return Source{err: err}
-	case clientID == "" || secret == "":
-		return Source{err: errors.New("the client's id and secret must not be empty")}
-	case endpoint.Timeout < 0:
-		return Source{err: errors.New("the token endpoint's timeout is negative")}
-	}
-	plainSecret := secret
-	if !endpoint.Unescaped {
-		clientID, secret = url.QueryEscape(clientID), url.QueryEscape(secret)
-	}
-	basic := base64.StdEncoding.EncodeToString([]byte(clientID + ":" + secret))
-	withoutSecrets := filterFor(target, basic, plainSecret, secret)
-	form := url.Values{"grant_type": {"client_credentials"}}
-	if endpoint.Scope != "" {
-		form.Set("scope", endpoint.Scope)
+// endpointClient sends the requests of every grant, and those for a managed identity.
+type endpointClient struct {
+	target *url.URL
+	http   *http.Client
+}
+
+// tokenRequest is a POST of form, or a GET if form is empty.
+type tokenRequest struct {
+	form string
+	// query is added to that of the endpoint's URL.
+	query  string
+	header http.Header
+	// secrets are kept out of errors.
+	secrets []string
+}
+
+func newEndpointClient(target *url.URL, endpoint Endpoint) (endpointClient, error) {
+	if endpoint.Timeout < 0 {
+		return endpointClient{}, errors.New("the token endpoint's timeout is negative")
 	}
 	client := &http.Client{
 		Transport:     endpoint.Transport,
@@ -69,22 +71,35 @@ func ClientCredentials(endpoint Endpoint, clientID, secret string) Source {
 	if client.Transport == nil {
 		client.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	}
-	return Source{fetch: func(ctx context.Context) (token, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(form.Encode()))
-		if err != nil {
-			return token{}, unreachable(target, err, redact.Password(secret))
-		}
+	return endpointClient{target, client}, nil
+}
+
+// fetch also returns the reply's HTTP status, which is 0 if there was no reply.
+func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched token, status int, err error) {
+	withoutSecrets := filterFor(c.target, r.secrets...)
+	address := *c.target
+	if r.query != "" {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+r.query, "&")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), strings.NewReader(r.form))
+	if err != nil {
+		return token{}, 0, unreachable(c.target, err, r.secrets)
+	}
+	maps.Copy(request.Header, r.header)
+	request.Header.Set("Accept", "application/json")
+	if r.form != "" {
+		request.Method = http.MethodPost
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		request.Header.Set("Accept", "application/json")
-		request.SetBasicAuth(clientID, secret)
-		asked := time.Now()
-		response, err := client.Do(request)
-		if err != nil {
-			return token{}, unreachable(target, err, redact.Password(secret))
-		}
-		defer response.Body.Close()
-		return readReply(response, asked, withoutSecrets)
-	}}
+		request.Header.Set("Cache-Control", "no-cache")
+	}
+	asked := time.Now()
+	response, err := c.http.Do(request)
+	if err != nil {
+		return token{}, 0, unreachable(c.target, err, r.secrets)
+	}
+	defer response.Body.Close()
+	fetched, err = readReply(response, asked, withoutSecrets)
+	return fetched, response.StatusCode, err
 }
 
 // filterFor keeps the secrets out of an endpoint's text. A value in the URL's query counts as a secret too.
@@ -118,11 +133,12 @@ func checkURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func unreachable(target *url.URL, err error, withoutSecret redact.Filter) error {
+func unreachable(target *url.URL, err error, secrets []string) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	if withoutSecret(err.Error()) == "" { // net/http quotes a reply that it cannot parse.
+	// net/http quotes a reply that it cannot parse.
+	if slices.ContainsFunc(secrets, func(secret string) bool { return redact.Password(secret)(err.Error()) == "" }) {
 		err = errors.New("the request failed")
 	}
 	failure := fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
@@ -136,6 +152,7 @@ func readReply(response *http.Response, asked time.Time, withoutSecrets redact.F
 	var reply struct {
 		AccessToken string      `json:"access_token"`
 		IDToken     string      `json:"id_token"`
+		Refresh     string      `json:"refresh_token"`
 		ExpiresIn   json.Number `json:"expires_in"`
 		Error       string      `json:"error"`
 		Description string      `json:"error_description"`
@@ -157,7 +174,9 @@ func readReply(response *http.Response, asked time.Time, withoutSecrets redact.F
 	if lifetime, _ := reply.ExpiresIn.Float64(); lifetime > 0 {
 		expiry = asked.Add(seconds(lifetime))
 	}
-	return newToken(bearer, expiry)
+	fetched, err := newToken(bearer, expiry)
+	fetched.refreshToken = reply.Refresh
+	return fetched, err
 }
 
 // endpointRefusal shows the start of description, which must hold no secret.
@@ -175,7 +194,7 @@ func endpointRefusal(status int, code, description string) error {
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		failure.Retriable, failure.Hint = false, "a redirect could take the secret elsewhere, so none is followed: give the final URL"
 	default:
-		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's id and secret, and the scope"
+		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's id and credentials, and the scope"
 	}
 	return failure
 }

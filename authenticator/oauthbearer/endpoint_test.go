@@ -32,15 +32,17 @@ func answering(t *testing.T, status int, body string) Source {
 
 func TestRequestCarriesTheCredentialsEscapedOrNot(t *testing.T) {
 	leaktest.Check(t)
-	for unescaped, want := range map[bool]string{false: "a+b:c%2B%2F", true: "a b:c+/"} {
+	for unescaped, want := range map[bool]string{
+		false: "a+b:c%2B%2F%7E* POST grant_type=client_credentials&scope=read+a%26b",
+		true:  "a b:c+/~* POST grant_type=client_credentials&scope=read a&b",
+	} {
 		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			id, secret, _ := r.BasicAuth()
 			body, _ := io.ReadAll(r.Body)
-			assert.Equal(t, want, id+":"+secret)
-			assert.Equal(t, "POST grant_type=client_credentials&scope=read+a%26b", r.Method+" "+string(body))
+			assert.Equal(t, want, id+":"+secret+" "+r.Method+" "+string(body))
 			_, _ = io.WriteString(w, `{"access_token":"issued"}`)
 		})
-		source := ClientCredentials(Endpoint{URL: url, Scope: "read a&b", Unescaped: unescaped}, "a b", "c+/")
+		source := ClientCredentials(Endpoint{URL: url, Scope: "read a&b", Unescaped: unescaped}, "a b", "c+/~*")
 		assert.Equal(t, "issued", loginToken(t, mechanismOf(t, source)))
 	}
 }

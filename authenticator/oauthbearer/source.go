@@ -30,6 +30,8 @@ type token struct {
 	bearer string
 	// expiry is zero if nothing tells it.
 	expiry time.Time
+	// refreshToken is set if an endpoint has issued one with the token.
+	refreshToken string
 }
 
 // newToken takes the earlier of the expiry that came with the token and the one in it.
@@ -41,7 +43,7 @@ func newToken(bearer string, expiry time.Time) (token, error) {
 	if claimed := claimedExpiry(bearer); expiry.IsZero() || !claimed.IsZero() && claimed.Before(expiry) {
 		expiry = claimed
 	}
-	return token{bearer, expiry}, nil
+	return token{bearer: bearer, expiry: expiry}, nil
 }
 
 func (t token) outlasts(moment time.Time) bool {

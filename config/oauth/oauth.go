@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/oauthbearer"
@@ -24,12 +25,17 @@ const (
 	tokenKey      = prefix + "access.token"
 	methodKey     = prefix + "method"
 	extensionsKey = prefix + "extensions"
+	scopeKey      = prefix + "scope"
+	grantKey      = prefix + "grant.type"
+	retrieverKey  = prefix + "jwt.retriever.class"
+	configKey     = prefix + "config"
 	handlerKey    = "sasl.login.callback.handler.class"
 	jaasKey       = "sasl.jaas.config"
 )
 
-// Option logs in with the tokens that the settings name: from an endpoint, a file, the settings themselves,
-// or unsigned.
+// Option logs in with the tokens that the settings name: from an endpoint, Azure's metadata service, a file, the
+// settings themselves, or unsigned. It reads the settings of Kafka's own login handler, of Strimzi's, and of
+// librdkafka.
 func Option() config.Option {
 	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
 		if err := refuseUnsupported(s); err != nil {
@@ -47,10 +53,14 @@ func Option() config.Option {
 // refresh callback. Of the settings it reads the extensions.
 func OptionWithSource(source oauthbearer.Source) config.Option {
 	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
+		chosen := choice{source: source, key: "sasl.mechanism"}
 		if s.Get(handlerKey) != "" {
 			s.Warnf(handlerKey, "is not run: the program supplies the tokens")
 		}
-		return choice{source: source, key: "sasl.mechanism"}.mechanism(s)
+		if wantsStrimzi(s) {
+			chosen.key, chosen.extensions = jaasKey, newStrimziOptions(s).extensions()
+		}
+		return chosen.mechanism(s)
 	})
 }
 
@@ -59,11 +69,15 @@ type choice struct {
 	source     oauthbearer.Source
 	key        string
 	extensions map[string]string
+	// refreshAfter is [oauthbearer.Config.RefreshAfter].
+	refreshAfter time.Duration
 }
 
 func chooseSource(s config.Settings) (choice, error) {
 	handler := s.Get(handlerKey)
-	wantsEndpoint := handler != "" && handler != unsignedHandler || strings.EqualFold(s.Get(methodKey), "oidc")
+	wantsAzure := strings.EqualFold(s.Get(metadataKey), azureMetadata)
+	wantsEndpoint := handler != "" && handler != unsignedHandler || strings.EqualFold(s.Get(methodKey), "oidc") ||
+		wantsAzure
 	switch unsigned := s.Bool(unsignedKey, false); {
 	case unsigned && wantsEndpoint:
 		return choice{}, s.Errorf(unsignedKey, "asks for unsigned tokens, and other settings for an endpoint's: remove one")
@@ -71,6 +85,12 @@ func chooseSource(s config.Settings) (choice, error) {
 		return unsignedFromConfig(s)
 	case !wantsEndpoint && slices.ContainsFunc(s.JAASOptionNames(), isUnsignedOption):
 		return unsignedFromJAAS(s)
+	case wantsAzure && wantsStrimzi(s):
+		return choice{}, s.Errorf(metadataKey, "is set together with Strimzi's login handler: remove one")
+	case wantsAzure:
+		return managedIdentity(s)
+	case wantsStrimzi(s):
+		return fromStrimzi(s)
 	}
 	switch address, token := s.Get(urlKey), s.Get(tokenKey); {
 	case address != "" && token != "":
@@ -80,6 +100,8 @@ func chooseSource(s config.Settings) (choice, error) {
 	case address != "":
 		source, err := sourceAt(s, address)
 		return choice{source: source, key: urlKey}, err
+	case slices.ContainsFunc(s.JAASOptionNames(), isStrimziOption):
+		return choice{}, s.Errorf(handlerKey, "must be %s, since the JAAS options are Strimzi's", strimziHandler)
 	}
 	return choice{}, s.Errorf(urlKey, "is not set, so OAUTHBEARER has no tokens: set it to an https: or file: URL, or set %s", tokenKey)
 }
@@ -91,7 +113,7 @@ func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
 		return nil, err
 	}
 	var mechanism authenticator.Mechanism
-	login := oauthbearer.Config{Source: c.source, Extensions: map[string]string{}}
+	login := oauthbearer.Config{Source: c.source, Extensions: map[string]string{}, RefreshAfter: c.refreshAfter}
 	for _, step := range []choice{c, {key: jaasKey, extensions: jaasOptions(s, "extension_")}, {key: extensionsKey, extensions: listed}} {
 		maps.Copy(login.Extensions, step.extensions)
 		if mechanism, err = oauthbearer.New(login); err != nil {
@@ -101,12 +123,21 @@ func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
 	return mechanism, nil
 }
 
+// faultOf returns what is wrong with the arguments that a source was made with, or nil.
+func faultOf(source oauthbearer.Source) error {
+	if _, err := oauthbearer.New(oauthbearer.Config{Source: source}); err != nil {
+		return linkerr.From(err, linkerr.Config).Err
+	}
+	return nil
+}
+
 // getOrOption reads the option only where the key is not set, so that one which loses gets its warning.
+// It trims the option as Java does.
 func getOrOption(s config.Settings, key, name string) string {
 	if value := s.Get(key); value != "" {
 		return value
 	}
-	return s.JAASOption(name)
+	return strings.TrimFunc(s.JAASOption(name), func(r rune) bool { return r <= ' ' })
 }
 
 // jaasOptions returns the options whose names have a prefix, without it.

@@ -40,6 +40,15 @@ func load(t *testing.T, text string, options ...config.Option) klink.Config {
 	return cfg
 }
 
+// refusal returns the error of settings that must not load. Their secrets are all "hunter2".
+func refusal(t *testing.T, text string, options ...config.Option) string {
+	t.Helper()
+	_, err := config.Read(strings.NewReader(head+text), append([]config.Option{Option()}, options...)...)
+	require.ErrorIs(t, err, linkerr.Config, text)
+	assert.NotContains(t, err.Error(), "hunter2")
+	return err.Error()
+}
+
 // fields returns what a login sends after "Bearer": the token, and then each extension.
 func fields(t *testing.T, cfg klink.Config) []string {
 	t.Helper()
@@ -71,6 +80,7 @@ func TestEachSourceLoadsInBothDialectsHoweverTheFileIsSaved(t *testing.T) {
 	for text, want := range map[string]string{
 		url + handler + jaas + `clientId=id clientSecret="hunter2+" scope=s extension_logicalCluster="lkc-A";`: "id/hunter2+/s logicalCluster=lkc-A",
 
+		url + handler + jaas + `clientId=" id" clientSecret="hunter2+\t " scope=" s ";`: "id/hunter2+/s",
 		url + handler + newer + prefix + "scope=s\n" + prefix + "header.urlencode=true": "id/hunter2~2B/s",
 		url + oidc + extensionsKey + "=logicalCluster=lkc-A, identityPoolId = p=1,":     "id/hunter2+/ identityPoolId=p=1 logicalCluster=lkc-A",
 
@@ -95,7 +105,7 @@ func TestUnsignedTokenHasTheClaimsOfTheSettings(t *testing.T) {
 	for _, text := range []string{
 		jaas + `unsecuredLoginStringClaim_azp=al unsecuredLoginPrincipalClaimName=azp unsecuredLoginListClaim_roles="|a|b" ` +
 			`unsecuredLoginScopeClaimName=roles unsecuredLoginLifetimeSeconds="60" unsecuredLoginExtension_traceId="7";`,
-		unsignedKey + "=true\n" + unsignedConfigKey +
+		unsignedKey + "=true\n" + configKey +
 			"=principalClaimName=azp principal=al  scopeClaimName=roles scope=a,b lifeSeconds=60 extension_traceId=7",
 	} {
 		cfg := load(t, text)
@@ -164,39 +174,35 @@ func TestSettingThatCannotBeHonouredNamesItsKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"": urlKey + ": is not set",
 		handler + jaas + "unsecuredLoginStringClaim_sub=a;": urlKey + ": is not set",
-		url:                                                  "client.id: is not set",
-		url + jaas + "clientId=a;":                           "client.secret: is not set",
-		url + static:                                         "remove one",
-		oidc + urlKey + "=http://login.invalid":              urlKey + ": the token endpoint must use https",
-		urlKey + "=file://token":                             "another host",
-		urlKey + "=/run/hunter2":                             urlKey + ": must start with https://",
-		urlKey + `="https://login.invalid"`:                  "no quotes",
-		urlKey + "=file:/100%hunter2":                        urlKey + ": is not the URL of a file",
-		urlKey + "=file:/token#hunter2":                      "%23",
-		tokenKey + "=Bearer hunter2":                         tokenKey + ": the token has a character",
-		static + jaas + "extension_logical_cluster=hunter2;": jaasKey + `: "logical_cluster" cannot name`,
-		static + extensionsKey + "=a=b,hunter2":              extensionsKey + ": item 2 is not name=value",
-		static + extensionsKey + "=a=b,a=c":                  "repeats",
-		static + extensionsKey + "=auth=hunter2":             extensionsKey + `: "auth" cannot name`,
-		static + jaasKey + "=com.example.Module required;":   "needs the login module",
-		static + handlerKey + "=com.example.Handler":         handlerKey + ": names Java code",
-		url + oidc + prefix + "assertion.file=/a":            "no assertions",
-		url + oidc + prefix + "grant.type=urn:ietf:params:oauth:grant-type:jwt-bearer":       "no assertions",
-		url + oidc + prefix + "jwt.retriever.class=" + javaPackage + "JwtBearerJwtRetriever": "jwt.retriever.class: names Java code",
-		url + oidc + prefix + "metadata.authentication.type=azure_imds":                      "metadata service",
-		url + oidc + jaas + "ssl.cipher.suites=a;":                                           "cannot apply",
-		url + oidc + jaas + "ssl.truststore.password=hunter2;":                               "password but no store",
-		url + oidc + "https.ca.location=/missing/hunter2":                                    "https.ca.location: a store",
-		oidc + unsignedKey + "=true":                                                         "remove one",
-		unsignedKey + "=true":                                                                "needs principal=NAME",
-		unsignedKey + "=true\n" + unsignedConfigKey + "=principal=a hunter2=b":               "takes only",
-		unsignedKey + "=true\n" + unsignedConfigKey + "=principal=a lifeSeconds=0":           "at least a second",
-		jaas + "unsecuredLoginStringClaim_a=b;":                                              "needs a principal",
-		jaas + "unsecuredLoginNumberClaim_n=x;":                                              "must be a number",
+		url:                                                                "client.id: is not set",
+		url + jaas + "clientId=a;":                                         "client.secret: is not set",
+		url + static:                                                       "remove one",
+		oidc + urlKey + "=http://login.invalid":                            urlKey + ": the token endpoint must use https",
+		urlKey + "=file://token":                                           "another host",
+		urlKey + "=/run/hunter2":                                           urlKey + ": must start with https://",
+		urlKey + `="https://login.invalid"`:                                "no quotes",
+		urlKey + "=file:/100%hunter2":                                      urlKey + ": is not the URL of a file",
+		urlKey + "=file:/token#hunter2":                                    "%23",
+		tokenKey + "=Bearer hunter2":                                       tokenKey + ": the token has a character",
+		static + jaas + "extension_logical_cluster=hunter2;":               jaasKey + `: "logical_cluster" cannot name`,
+		static + extensionsKey + "=a=b,hunter2":                            extensionsKey + ": item 2 is not name=value",
+		static + extensionsKey + "=a=b,a=c":                                "repeats",
+		static + extensionsKey + "=auth=hunter2":                           extensionsKey + `: "auth" cannot name`,
+		static + jaasKey + "=com.example.Module required;":                 "needs the login module",
+		static + handlerKey + "=com.example.Handler":                       handlerKey + ": names Java code",
+		url + oidc + grantKey + "=password":                                grantKey + ": must be",
+		url + oidc + retrieverKey + "=com.example.Retriever":               retrieverKey + ": names Java code",
+		url + oidc + metadataKey + "=aws_iam":                              metadataKey + ": must be",
+		url + oidc + jaas + "ssl.cipher.suites=a;":                         "cannot apply",
+		url + oidc + jaas + "ssl.truststore.password=hunter2;":             "password but no store",
+		url + oidc + "https.ca.location=/missing/hunter2":                  "https.ca.location: a store",
+		oidc + unsignedKey + "=true":                                       "remove one",
+		unsignedKey + "=true":                                              "needs principal=NAME",
+		unsignedKey + "=true\n" + configKey + "=principal=a hunter2=b":     "takes only",
+		unsignedKey + "=true\n" + configKey + "=principal=a lifeSeconds=0": "at least a second",
+		jaas + "unsecuredLoginStringClaim_a=b;":                            "needs a principal",
+		jaas + "unsecuredLoginNumberClaim_n=x;":                            "must be a number",
 	} {
-		_, err := config.Read(strings.NewReader(head+text), Option())
-		require.ErrorIs(t, err, linkerr.Config, text)
-		assert.ErrorContains(t, err, want)
-		assert.NotContains(t, err.Error(), "hunter2")
+		assert.Contains(t, refusal(t, text), want)
 	}
 }

@@ -12,9 +12,11 @@ const (
 	loginModule     = javaPackage + "OAuthBearerLoginModule"
 	unsignedHandler = javaPackage + "internals.unsecured.OAuthBearerUnsecuredLoginCallbackHandler"
 
-	instead      = ": supply the tokens from code, with oauth.OptionWithSource, or through a file: URL"
-	javaCode     = "names Java code, which klink cannot run" + instead
-	noAssertions = "klink sends a client secret, and no assertions" + instead
+	jwtBearerRetriever = "JwtBearerJwtRetriever"
+	jwtBearerGrant     = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+
+	instead  = ": supply the tokens from code, with oauth.OptionWithSource, or through a file: URL"
+	javaCode = "names Java code, which klink cannot run" + instead
 )
 
 // restricted are the keys of which klink can honour only some values, or none.
@@ -22,21 +24,16 @@ var restricted = []struct {
 	key, reason string
 	honoured    []string
 }{
-	{handlerKey, javaCode, classes("OAuthBearerLoginCallbackHandler", "secured.OAuthBearerLoginCallbackHandler",
-		strings.TrimPrefix(unsignedHandler, javaPackage))},
+	{handlerKey, javaCode, append(classes("OAuthBearerLoginCallbackHandler", "secured.OAuthBearerLoginCallbackHandler"),
+		unsignedHandler, strimziHandler)},
 	{"sasl.client.callback.handler.class", javaCode, classes("internals.OAuthBearerSaslClientCallbackHandler")},
-	{prefix + "jwt.retriever.class", javaCode, classes("DefaultJwtRetriever", "ClientCredentialsJwtRetriever", "FileJwtRetriever")},
+	{retrieverKey, javaCode, classes("DefaultJwtRetriever", "ClientCredentialsJwtRetriever", "FileJwtRetriever",
+		jwtBearerRetriever)},
 	{prefix + "jwt.validator.class", "klink checks a token's expiry, and leaves the rest to the broker",
 		classes("DefaultJwtValidator", "ClientJwtValidator")},
 	{methodKey, "must be default or oidc", []string{"default", "oidc"}},
-	{prefix + "grant.type", noAssertions, []string{"client_credentials"}},
-	{prefix + "metadata.authentication.type", "klink asks no cloud's metadata service" + instead, []string{"none"}},
-	{prefix + "assertion.file", noAssertions, nil},
-	{prefix + "assertion.claim.iss", noAssertions, nil},
-	{prefix + "assertion.private.key.file", noAssertions, nil},
-	{prefix + "assertion.private.key.pem", noAssertions, nil},
-	{prefix + "assertion.template.file", noAssertions, nil},
-	{prefix + "assertion.jwt.template.file", noAssertions, nil},
+	{grantKey, "must be client_credentials or " + jwtBearerGrant, []string{"client_credentials", jwtBearerGrant}},
+	{metadataKey, "must be none or " + azureMetadata + instead, []string{"none", azureMetadata}},
 }
 
 func classes(names ...string) []string {
@@ -46,10 +43,14 @@ func classes(names ...string) []string {
 	return names
 }
 
+func containsFold(known []string, value string) bool {
+	return slices.ContainsFunc(known, func(item string) bool { return strings.EqualFold(item, value) })
+}
+
 func refuseUnsupported(s config.Settings) error {
 	for _, r := range restricted {
 		value := s.Get(r.key)
-		if value != "" && !slices.ContainsFunc(r.honoured, func(known string) bool { return strings.EqualFold(known, value) }) {
+		if value != "" && !containsFold(r.honoured, value) {
 			return s.Errorf(r.key, "%s", r.reason)
 		}
 	}

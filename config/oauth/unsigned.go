@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	unsignedKey       = "enable.sasl.oauthbearer.unsecure.jwt"
-	unsignedConfigKey = prefix + "config"
-	unsignedOption    = "unsecuredLogin"
+	unsignedKey    = "enable.sasl.oauthbearer.unsecure.jwt"
+	unsignedOption = "unsecuredLogin"
 )
 
 func isUnsignedOption(name string) bool { return strings.HasPrefix(name, unsignedOption) }
@@ -45,7 +44,7 @@ func unsignedFromJAAS(s config.Settings) (choice, error) {
 }
 
 func unsignedFromConfig(s config.Settings) (choice, error) {
-	given, err := pairs(s, unsignedConfigKey, strings.Fields(s.Get(unsignedConfigKey)))
+	given, err := pairs(s, configKey, strings.Fields(s.Get(configKey)))
 	if err != nil {
 		return choice{}, err
 	}
@@ -55,17 +54,17 @@ func unsignedFromConfig(s config.Settings) (choice, error) {
 		if extension, ok := strings.CutPrefix(name, "extension_"); ok {
 			extensions[extension] = value
 		} else if !slices.Contains(known, name) {
-			return choice{}, s.Errorf(unsignedConfigKey, "takes only %s and extension_NAME", strings.Join(known, ", "))
+			return choice{}, s.Errorf(configKey, "takes only %s and extension_NAME", strings.Join(known, ", "))
 		}
 	}
 	if given["principal"] == "" {
-		return choice{}, s.Errorf(unsignedConfigKey, "an unsigned token needs principal=NAME")
+		return choice{}, s.Errorf(configKey, "an unsigned token needs principal=NAME")
 	}
 	claims := map[string]any{cmp.Or(given["principalClaimName"], "sub"): given["principal"]}
 	if given["scope"] != "" {
 		claims[cmp.Or(given["scopeClaimName"], "scope")] = list(given["scope"], ",")
 	}
-	return unsigned(s, unsignedConfigKey, claims, given["lifeSeconds"], extensions)
+	return unsigned(s, configKey, claims, given["lifeSeconds"], extensions)
 }
 
 func unsigned(s config.Settings, key string, claims map[string]any, lifetime string, extensions map[string]string) (choice, error) {
@@ -74,7 +73,8 @@ func unsigned(s config.Settings, key string, claims map[string]any, lifetime str
 		return choice{}, s.Errorf(key, "the lifetime of an unsigned token must be a whole number of seconds")
 	}
 	s.Warnf(key, "anyone can make an unsigned token: use them for development alone")
-	return choice{oauthbearer.Unsigned(claims, time.Duration(seconds)*time.Second), key, extensions}, nil
+	source := oauthbearer.Unsigned(claims, time.Duration(seconds)*time.Second)
+	return choice{source: source, key: key, extensions: extensions}, nil
 }
 
 func list(text, delimiter string) []string {
