@@ -11,18 +11,19 @@ import (
 type Java struct{ site site }
 
 // LocalJava skips the test where Java or Maven is missing, or fails it if CI is "true".
-func LocalJava(tb testing.TB) Java {
+// The extra artifacts and their dependencies join the class path.
+func LocalJava(tb testing.TB, extra ...Artifact) Java {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
 	defer cancel()
-	java, err := FindJava(ctx)
+	java, err := FindJava(ctx, extra...)
 	needTool(tb, "with a local Java", err)
 	return java
 }
 
 // FindJava is [LocalJava] outside a test. Its first use fetches the jars.
-func FindJava(ctx context.Context) (Java, error) {
-	found, err := findJVM(ctx)
+func FindJava(ctx context.Context, extra ...Artifact) (Java, error) {
+	found, err := findJVMFor(ctx, pomWith(extra))
 	if err != nil {
 		return Java{}, err
 	}

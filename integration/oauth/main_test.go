@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,6 +44,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// Strimzi's variables would replace the tests' options, also the endpoint.
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(strings.ToUpper(name), "OAUTH") {
+			_ = os.Unsetenv(name)
+		}
+	}
 	var err error
 	if signingKey, err = rsa.GenerateKey(rand.Reader, 2048); err != nil {
 		log.Fatal(err)
