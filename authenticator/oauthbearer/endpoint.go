@@ -137,12 +137,14 @@ func unreachable(target *url.URL, err error, secrets []string) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	// net/http quotes a reply that it cannot parse.
-	if slices.ContainsFunc(secrets, func(secret string) bool { return redact.Password(secret)(err.Error()) == "" }) {
+	// net/http quotes a reply that it cannot parse. An endpoint that was not verified has seen no secret to quote.
+	unverified := errors.As(err, new(*tls.CertificateVerificationError))
+	isQuoted := func(secret string) bool { return redact.Password(secret)(err.Error()) == "" }
+	if !unverified && slices.ContainsFunc(secrets, isQuoted) {
 		err = errors.New("the request failed")
 	}
 	failure := fmt.Errorf("no answer from the token endpoint at %s: %w", target.Host, err)
-	if errors.As(err, new(*tls.CertificateVerificationError)) {
+	if unverified {
 		return failure
 	}
 	return transientError{failure}

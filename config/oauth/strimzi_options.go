@@ -34,6 +34,11 @@ var (
 
 func isStrimziOption(name string) bool { return strings.HasPrefix(name, strimziPrefix) }
 
+// variablesFor returns the names under which Strimzi looks for an option in the environment, in its order.
+func variablesFor(option string) []string {
+	return []string{strings.ToUpper(strings.ReplaceAll(option, ".", "_")), option}
+}
+
 // strimziOptions reads options by their names without the prefix. It keeps the first failure and carries on, so that
 // reading an option needs no error check.
 type strimziOptions struct {
@@ -64,7 +69,7 @@ func (o *strimziOptions) lookup(name string) (value string, set bool) {
 	if !o.useVariables {
 		return value, set
 	}
-	for _, variable := range []string{strings.ToUpper(strings.ReplaceAll(option, ".", "_")), option} {
+	for _, variable := range variablesFor(option) {
 		if fromVariable, found := os.LookupEnv(variable); found {
 			if set && fromVariable != value && o.variables[name] == "" {
 				o.settings.Warnf(jaasKey, "the environment variable %s replaces the option %s", variable, option)
