@@ -13,7 +13,8 @@ import (
 
 func TestReadKeyNeedsNoCertificate(t *testing.T) {
 	files := withOpenSSL(t)
-	identity := load(t, certs.Config{KeyStore: files.source("ec.key", ""), Chain: files.source("ec.crt", "")}).Identities[0]
+	pair := certs.Config{KeyStore: files.source("ec.key", ""), Chain: files.source("ec.crt", "")}
+	identity := load(t, pair).Identities[0]
 	bare := regexp.MustCompile(`-----.*-----`).ReplaceAll(files["pbes2.key"], nil)
 	for i, source := range []certs.Source{
 		files.source("ec.key", ""), files.source("sec1.key", ""), files.source("key.der", ""),

@@ -61,7 +61,8 @@ func TestAssertionFollowsItsKeyAndTemplateFiles(t *testing.T) {
 
 		time.Sleep(time.Second)
 		writeFile(t, keyFile, secondPEM)
-		writeFile(t, templateFile, "\ufeff"+`{"header":{"kid":"2","alg":"none"},"payload":{"iss":"x","exp":1,"n":9007199254740993}}`)
+		writeFile(t, templateFile,
+			"\ufeff"+`{"header":{"kid":"2","alg":"none"},"payload":{"iss":"x","exp":1,"n":9007199254740993}}`)
 		header, payload = openAssertion(t, credential, second)
 		assert.JSONEq(t, `{"alg":"ES256","typ":"JWT","kid":"2"}`, header)
 		assert.JSONEq(t, `{"iss":"me","iat":946684801,"nbf":946684801,"exp":946685101,"n":9007199254740993}`, payload)
@@ -86,12 +87,12 @@ func TestAssertionThatCannotBeSignedIsRefusedAtOnce(t *testing.T) {
 	_, largePEM := newSigningKey(t, elliptic.P384())
 	key := certs.Source{Content: []byte(keyPEM), Password: "hunter2"}
 	for want, assertion := range map[string]Assertion{
-		"a key for ES256, and the algorithm is RS256": {Key: key},
-		"ECDSA key on P-256":                          {Key: certs.Source{Content: []byte(largePEM)}, Algorithm: ES256},
-		"must be RS256 or ES256":                      {Key: key, Algorithm: "none"},
-		"at least a second":                           {Key: key, Algorithm: ES256, Lifetime: -time.Second},
-		"the private key: it is empty":                {},
-		"the template: it is not JSON":                {Key: key, Algorithm: ES256, TemplateFile: newFile(t, "hunter2")},
+		"and the algorithm is RS256":   {Key: key},
+		"ECDSA key on P-256":           {Key: certs.Source{Content: []byte(largePEM)}, Algorithm: ES256},
+		"must be RS256 or ES256":       {Key: key, Algorithm: "none"},
+		"at least a second":            {Key: key, Algorithm: ES256, Lifetime: -time.Second},
+		"the private key: it is empty": {},
+		"the template: it is not JSON": {Key: key, Algorithm: ES256, TemplateFile: newFile(t, "hunter2")},
 	} {
 		_, err := SignedAssertion(assertion)
 		assert.ErrorContains(t, err, want)

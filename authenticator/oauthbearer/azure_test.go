@@ -39,7 +39,8 @@ func TestManagedIdentityRefusesBadArguments(t *testing.T) {
 func TestManagedIdentityAsksWithItsQueryAndHeader(t *testing.T) {
 	leaktest.Check(t)
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "GET /token?v=1&resource=https://a true", r.Method+" "+r.RequestURI+" "+r.Header.Get("Metadata"))
+		assert.Equal(t, "GET /token?v=1&resource=https://a true",
+			r.Method+" "+r.RequestURI+" "+r.Header.Get("Metadata"))
 		_, _ = io.WriteString(w, `{"access_token":"issued","refresh_token":"","expires_in":"3599","expires_on":"1"}`)
 	})
 	fetched, err := AzureManagedIdentity(Endpoint{URL: address + "/token?v=1"}, "resource=https://a").fetch(t.Context())

@@ -196,7 +196,7 @@ func endpointRefusal(status int, code, description string) error {
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		failure.Retriable, failure.Hint = false, "a redirect could take the secret elsewhere, so none is followed: give the final URL"
 	default:
-		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's id and credentials, and the scope"
+		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's credentials, and the scope"
 	}
 	return failure
 }

@@ -72,7 +72,8 @@ func assertionGrant(endpoint Endpoint, assertion Credential, formOf func(jwt str
 		if refusal, ok := errors.AsType[*linkerr.Error](err); ok {
 			if expiry := claimedExpiry(jwt); !expiry.IsZero() && expiry.Before(time.Now()) {
 				refusal.Retriable = true
-				refusal.Hint = "the assertion expired at " + expiry.UTC().Format(time.RFC3339) + ": check what renews it"
+				refusal.Hint = "the assertion expired at " + expiry.UTC().Format(time.RFC3339) +
+					": check what renews it"
 			}
 		}
 		return fetched, err

@@ -73,12 +73,12 @@ func TestLoginWaitsForACredentialsFileThatIsBeingReplaced(t *testing.T) {
 
 func TestCredentialThatCannotBeUsedIsNotSent(t *testing.T) {
 	for want, credential := range map[string]Credential{
-		"the assertion: its file cannot be read": FileCredential("/missing/hunter2"),
-		"the assertion is empty":                 StaticCredential(" \n"),
-		"longer than 64 KiB":                     StaticCredential(strings.Repeat("hunter2", maxTokenSize)),
-		"panicked":                               func(context.Context) (string, error) { panic("hunter2") },
-		"the assertion: no vault":                func(context.Context) (string, error) { return "", errors.New("no vault") },
-		"has not answered in 30s":                func(ctx context.Context) (string, error) { <-ctx.Done(); return "", nil },
+		"its file cannot be read": FileCredential("/missing/hunter2"),
+		"the assertion is empty":  StaticCredential(" \n"),
+		"longer than 64 KiB":      StaticCredential(strings.Repeat("hunter2", maxTokenSize)),
+		"panicked":                func(context.Context) (string, error) { panic("hunter2") },
+		"the assertion: no vault": func(context.Context) (string, error) { return "", errors.New("no vault") },
+		"has not answered in 30s": func(ctx context.Context) (string, error) { <-ctx.Done(); return "", nil },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			endpoint := endpointInMemory(func(http.ResponseWriter, *http.Request) { t.Error("a request was made") })

@@ -34,6 +34,7 @@ func inlineKey(t *testing.T) string {
 
 func TestAssertionSettingThatCannotBeHonouredNamesItsKey(t *testing.T) {
 	key := keyFileKey + "=" + write(t, newKey(t)) + "\n"
+	notJSON := javaTemplateKey + "=" + write(t, []byte("hunter2"))
 	for text, want := range map[string]string{
 		jwtBearer:                          keyFileKey + ": is not set",
 		issuerKey + "=me":                  keyFileKey + ": is not set",
@@ -41,11 +42,11 @@ func TestAssertionSettingThatCannotBeHonouredNamesItsKey(t *testing.T) {
 		jwtBearer + urlKey + "=file:/a":    "needs an endpoint",
 		jwtBearer + key:                    keyFileKey + ": the private key: it is a key for ES256",
 		jwtBearer + algorithmKey + "=none": algorithmKey + ": must be",
-		jwtBearer + keyFileKey + "=/missing/hunter2":                                  keyFileKey + ": the private key",
-		jwtBearer + keyPEMKey + "=hunter2":                                            keyPEMKey + ": the private key",
-		jwtBearer + assertionPrefix + "claim.exp.seconds=0":                           "claim.exp.seconds: must be",
-		jwtBearer + assertionPrefix + "claim.nbf.seconds=x":                           "claim.nbf.seconds: must be",
-		jwtBearer + key + es256 + javaTemplateKey + "=" + write(t, []byte("hunter2")): javaTemplateKey + ": the template",
+		jwtBearer + keyFileKey + "=/missing/hunter2":        keyFileKey + ": the private key",
+		jwtBearer + keyPEMKey + "=hunter2":                  keyPEMKey + ": the private key",
+		jwtBearer + assertionPrefix + "claim.exp.seconds=0": "claim.exp.seconds: must be",
+		jwtBearer + assertionPrefix + "claim.nbf.seconds=x": "claim.nbf.seconds: must be",
+		jwtBearer + key + es256 + notJSON:                   javaTemplateKey + ": the template",
 	} {
 		assert.Contains(t, refusal(t, someURL+text), want)
 	}

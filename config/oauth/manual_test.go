@@ -49,7 +49,8 @@ func TestTheManualsRecipesFetchAToken(t *testing.T) {
 	t.Setenv("AZURE_TENANT_ID", "tenant")
 	t.Setenv("AZURE_CLIENT_ID", "client")
 	t.Setenv("AZURE_FEDERATED_TOKEN_FILE", write(t, []byte("federated")))
-	fillIn := strings.NewReplacer("https://login.example.com", server.URL, "KEY_FILE", write(t, newKey(t)), "CA_FILE", trust)
+	fillIn := strings.NewReplacer("https://login.example.com", server.URL,
+		"KEY_FILE", write(t, newKey(t)), "CA_FILE", trust)
 
 	for i, want := range recipes {
 		text := fillIn.Replace(blocks[i][1])

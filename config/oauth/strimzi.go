@@ -31,7 +31,8 @@ func fromStrimzi(s config.Settings) (choice, error) {
 	if o.boolean("enable.metrics", false) {
 		o.fail("enable.metrics", "asks for JMX metrics, which klink does not have")
 	}
-	o.warnUnused("a login repeats a failed request for 9 s, with growing pauses", "http.retries", "http.retry.pause.millis")
+	o.warnUnused("a login repeats a failed request for 9 s, with growing pauses",
+		"http.retries", "http.retry.pause.millis")
 	chosen := choice{
 		source:     strimziSource(o),
 		key:        jaasKey,

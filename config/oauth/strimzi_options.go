@@ -24,7 +24,7 @@ var (
 		max.token.expiry.seconds connect.timeout.seconds read.timeout.seconds http.retries http.retry.pause.millis
 		include.accept.header enable.metrics ssl.truststore.location ssl.truststore.password ssl.truststore.type
 		ssl.truststore.certificates ssl.endpoint.identification.algorithm ssl.secure.random.implementation`)
-	// strimziLocalNames change nothing that is sent. They say how Strimzi's client reads a token, or labels its metrics.
+	// strimziLocalNames change nothing that is sent. They say how Strimzi reads a token, or labels its metrics.
 	strimziLocalNames = strings.Fields(`access.token.is.jwt tokens.not.jwt config.id username.claim username.prefix
 		fallback.username.claim fallback.username.prefix force.jsonpath.username.extraction`)
 

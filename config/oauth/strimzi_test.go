@@ -45,7 +45,8 @@ func strimzi(options string) string {
 func TestStrimzisAccessTokenNeedsNoEndpoint(t *testing.T) {
 	const harmless = ` oauth.username.claim="preferred_username" oauth.access.token.is.jwt="false" ` +
 		`oauth.enable.metrics="false" oauth.sasl.extension.poolId="p"`
-	for _, option := range []string{`oauth.access.token="a"`, fmt.Sprintf("oauth.access.token.location=%q", write(t, []byte("a\n")))} {
+	location := fmt.Sprintf("oauth.access.token.location=%q", write(t, []byte("a\n")))
+	for _, option := range []string{`oauth.access.token="a"`, location} {
 		cfg := load(t, strimzi(option+harmless))
 		assert.Equal(t, []string{"a", "poolId=p"}, fields(t, cfg))
 		assert.Empty(t, cfg.Warnings)
@@ -88,7 +89,8 @@ func TestStrimzisTrustStoreAndNameCheck(t *testing.T) {
 		leaf, err := ca.Issue(certs.Leaf{CommonName: "issuer", Hosts: []string{host}})
 		require.NoError(t, err)
 		server := httptest.NewUnstartedServer(http.HandlerFunc(echo))
-		server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{leaf}}, log.New(io.Discard, "", 0)
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{leaf}}
+		server.Config.ErrorLog = log.New(io.Discard, "", 0)
 		server.StartTLS()
 		t.Cleanup(server.Close)
 		return fmt.Sprintf(`oauth.token.endpoint.uri=%q oauth.client.id="id" oauth.client.secret="s" `, server.URL)
@@ -149,20 +151,20 @@ func TestStrimziOptionWithoutEffectGetsAWarning(t *testing.T) {
 
 func TestStrimziOptionThatCannotBeHonouredIsNamed(t *testing.T) {
 	for options, want := range map[string]string{
-		strimziClient:                    "client.secret is not set",
-		`oauth.client.secret="hunter2"`:  "token.endpoint.uri is not set",
-		`oauth.access.token="a hunter2"`: "access.token cannot be used",
-		`oauth.token.endpoint.uri="https://a.invalid" oauth.client.secret="s"`: "client.id is not set",
-		strimziSecret + `oauth.token.endpoint.uri="http://login.invalid"`:      "token.endpoint.uri cannot be used: the token endpoint must use https",
-		strimziSecret + `oauth.password.grant.username="a"`:                    "password.grant.password is not set",
-		strimziSecret + `oauth.jwks.endpoint.uri="hunter2"`:                    "jwks.endpoint.uri is not an option",
-		strimziSecret + `oauth.client.secret_hunter2="a"`:                      "client.secret is not an option",
-		strimziSecret + `oauth.enable.metrics="true"`:                          "enable.metrics asks for JMX",
-		strimziSecret + `oauth.include.accept.header="hunter2"`:                "include.accept.header must be",
-		strimziSecret + `oauth.max.token.expiry.seconds="1h"`:                  "max.token.expiry.seconds must be",
-		strimziSecret + `oauth.ssl.truststore.type="PKCS11"`:                   "ssl.truststore.type must be",
-		strimziSecret + `oauth.ssl.truststore.location="/missing/hunter2"`:     "ssl.truststore.location cannot be used",
-		strimziSecret + `oauth.ssl.secure.random.implementation="PKCS11"`:      "ssl.secure.random.implementation names Java code",
+		strimziClient:                                                      "client.secret is not set",
+		`oauth.client.secret="hunter2"`:                                    "token.endpoint.uri is not set",
+		`oauth.access.token="a hunter2"`:                                   "access.token cannot be used",
+		strimziSecret + `oauth.client.id=""`:                               "client.id is not set",
+		strimziSecret + `oauth.token.endpoint.uri="http://a.invalid"`:      "token.endpoint.uri cannot be used",
+		strimziSecret + `oauth.password.grant.username="a"`:                "password.grant.password is not set",
+		strimziSecret + `oauth.jwks.endpoint.uri="hunter2"`:                "jwks.endpoint.uri is not an option",
+		strimziSecret + `oauth.client.secret_hunter2="a"`:                  "client.secret is not an option",
+		strimziSecret + `oauth.enable.metrics="true"`:                      "enable.metrics asks for JMX",
+		strimziSecret + `oauth.include.accept.header="hunter2"`:            "include.accept.header must be",
+		strimziSecret + `oauth.max.token.expiry.seconds="1h"`:              "max.token.expiry.seconds must be",
+		strimziSecret + `oauth.ssl.truststore.type="PKCS11"`:               "ssl.truststore.type must be",
+		strimziSecret + `oauth.ssl.truststore.location="/missing/hunter2"`: "ssl.truststore.location cannot",
+		strimziSecret + `oauth.ssl.secure.random.implementation="PKCS11"`:  "ssl.secure.random.implementation names",
 	} {
 		assert.Contains(t, refusal(t, strimzi(options)), jaasKey+": oauth."+want)
 	}

@@ -20,7 +20,9 @@ func transportFor(s config.Settings) (transport, error) {
 		return options[name]
 	}
 	store := func(name, content string) certs.Source {
-		return certs.Source{Path: take(name + ".location"), Content: []byte(take(content)), Password: take(name + ".password")}
+		return certs.Source{
+			Path: take(name + ".location"), Content: []byte(take(content)), Password: take(name + ".password"),
+		}
 	}
 	settings := certs.Config{
 		TrustStore:  store("truststore", "truststore.certificates"),

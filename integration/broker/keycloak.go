@@ -42,13 +42,15 @@ func StartKeycloak(tb testing.TB, realm []byte) Keycloak {
 	ctx, cancel := context.WithTimeout(tb.Context(), keycloakTimeout)
 	defer cancel()
 	cache, err := cached("keycloak", []byte(keycloakArtifact), func(staging, dir string) error {
-		return fetchWithMaven(ctx, "Keycloak", staging, "copy", "-Dartifact="+keycloakArtifact, "-DoutputDirectory="+dir)
+		return fetchWithMaven(ctx, "Keycloak", staging, "copy",
+			"-Dartifact="+keycloakArtifact, "-DoutputDirectory="+dir)
 	})
 	needTool(tb, "with Keycloak", err)
 
 	// Each run unpacks its own copy, since Keycloak writes to its directory.
 	home := tb.TempDir()
-	unpack := exec.CommandContext(ctx, "tar", "-xzf", filepath.Join(cache, keycloakArchive), "--strip-components=1", "-C", home)
+	unpack := exec.CommandContext(ctx, "tar", "-xzf", filepath.Join(cache, keycloakArchive),
+		"--strip-components=1", "-C", home)
 	output, err := unpack.CombinedOutput()
 	require.NoError(tb, err, "unpack Keycloak: %s", output)
 	imports := filepath.Join(home, "data", "import")

@@ -63,7 +63,8 @@ func TestKeycloak(t *testing.T) {
 			prefix + "client.credentials.client.id=secret" + prefix + "client.credentials.client.secret=" + secret
 	}
 	byKey := func(algorithm string, key crypto.Signer) string {
-		return java + prefix + "assertion.private.key.file=" + writeKey(t, key) + prefix + "assertion.algorithm=" + algorithm +
+		return java + prefix + "assertion.private.key.file=" + writeKey(t, key) +
+			prefix + "assertion.algorithm=" + algorithm +
 			prefix + "assertion.claim.iss=" + algorithm + prefix + "assertion.claim.sub=" + algorithm +
 			prefix + "assertion.claim.aud=" + issuer + prefix + "assertion.claim.jti.include=true"
 	}
@@ -73,12 +74,13 @@ func TestKeycloak(t *testing.T) {
 	}
 	public := "oauth.client.id=public "
 	for name, settings := range map[string]string{
-		"secret":           bySecret(secret),
-		"RS256 assertion":  byKey("RS256", rsaKey),
-		"ES256 assertion":  byKey("ES256", ecKey),
-		"Strimzi secret":   strimzi(fmt.Sprintf("oauth.client.id=secret oauth.client.secret=%q", secret)),
-		"Strimzi password": strimzi(public + fmt.Sprintf("oauth.password.grant.username=alice oauth.password.grant.password=%q", password)),
-		"Strimzi refresh":  strimzi(public + fmt.Sprintf("oauth.refresh.token=%q", refreshToken(t, tokenURL))),
+		"secret":          bySecret(secret),
+		"RS256 assertion": byKey("RS256", rsaKey),
+		"ES256 assertion": byKey("ES256", ecKey),
+		"Strimzi secret":  strimzi(fmt.Sprintf("oauth.client.id=secret oauth.client.secret=%q", secret)),
+		"Strimzi password": strimzi(public +
+			fmt.Sprintf("oauth.password.grant.username=alice oauth.password.grant.password=%q", password)),
+		"Strimzi refresh": strimzi(public + fmt.Sprintf("oauth.refresh.token=%q", refreshToken(t, tokenURL))),
 	} {
 		t.Run("a link logs in and renews by "+name, func(t *testing.T) { logInAndRenew(t, kafka, load(t, settings)) })
 	}

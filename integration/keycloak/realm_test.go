@@ -63,7 +63,8 @@ func realm(t *testing.T, keys map[string]crypto.Signer) []byte {
 
 func certificateOf(t *testing.T, key crypto.Signer) string {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "client"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		Subject:   pkix.Name{CommonName: "client"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)

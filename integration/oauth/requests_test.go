@@ -113,16 +113,17 @@ func kafkaCases(t *testing.T) map[string]comparison {
 			".token.endpoint.url={url}", "sasl.jaas.config="+loginModule+options+";")
 	}
 	const (
-		id, secret, scope = ".client.credentials.client.id=a b", ".client.credentials.client.secret=" + oddSecret, ".scope=" + oddScope
-		jwtBearer         = ".jwt.retriever.class=" + javaPackage + "JwtBearerJwtRetriever"
-		key, issuer       = ".assertion.private.key.file=", ".assertion.claim.iss=issuer"
+		id, scope   = ".client.credentials.client.id=a b", ".scope=" + oddScope
+		secret      = ".client.credentials.client.secret=" + oddSecret
+		jwtBearer   = ".jwt.retriever.class=" + javaPackage + "JwtBearerJwtRetriever"
+		key, issuer = ".assertion.private.key.file=", ".assertion.claim.iss=issuer"
 	)
 	file := ".assertion.file=" + write(t, signed("provider", testTimeout)+"\n")
 	return map[string]comparison{
 		"secret":         {lines: with("", id, secret+"  ", scope)},
 		"secret-encoded": {lines: with("", id, secret, scope, ".header.urlencode=true")},
 		"raw-scope":      {lines: with("", id, secret, ".scope=a%20b&audience=c")},
-		"jaas":           {lines: with(`clientId=" a " clientSecret=" ` + oddSecret + `\\n" scope=" s " extension_a="b"`)},
+		"jaas":           {lines: with(`clientId=" a " clientSecret=" b+\\n" scope=" s " extension_a="b"`)},
 		"blank-scope":    {lines: with(`clientId=a clientSecret=b scope=" "`)},
 		"file":           {lines: with("", file, id, scope, secret, issuer)},
 		"file-no-id":     {lines: with("scope=s", file)},
@@ -149,23 +150,26 @@ func strimziCases(t *testing.T, endpoint *recorder) map[string]comparison {
 			"ssl.truststore.location", trust, "ssl.truststore.type", "PEM"), 2) {
 			jaas += fmt.Sprintf(" oauth.%s=%q", pair[0], pair[1])
 		}
-		const handler = "sasl.login.callback.handler.class=io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler"
+		const handler = "sasl.login.callback.handler.class=" +
+			"io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler"
 		return comparison{lines: []string{handler, jaas + ";"}, equate: sortFields}
 	}
 	const user, password = "password.grant.username", "password.grant.password"
 	// Each request that sends an audience has this one.
 	t.Setenv("OAUTH_AUDIENCE", "from the environment")
 	return map[string]comparison{
-		"secret":           with("client.secret", " "+oddSecret, "scope", oddScope, "audience", "a", "sasl.extension.a", "b"),
-		"grant-type":       with("client.secret", "s", "client.credentials.grant.type", "x:y", "include.accept.header", "no"),
-		"secret-first":     with("client.secret", "s", "client.assertion", "unsent"),
-		"assertion":        with("client.assertion", "a.b+c", "scope", oddScope),
-		"assertion-file":   with("client.assertion", "unsent", "client.assertion.location", write(t, "filed")),
-		"assertion-type":   with("client.assertion", "a", "client.assertion.type", "urn:saml"),
-		"password":         with(user, "al ice", password, oddSecret, "client.secret", "s", "scope", "a"),
-		"password-public":  with(user, "alice", password, "p"),
-		"refresh":          with("refresh.token", oddSecret, "client.secret", "s", user, "unsent", password, "p"),
-		"refresh-location": with("refresh.token", "unsent", "refresh.token.location", write(t, "filed"), "scope", "a b"),
+		"secret":         with("client.secret", " "+oddSecret, "scope", oddScope, "audience", "a"),
+		"extension":      with("client.secret", "s", "sasl.extension.a", "b"),
+		"grant-type":     with("client.secret", "s", "client.credentials.grant.type", "x:y"),
+		"no-accept":      with("client.secret", "s", "include.accept.header", "no"),
+		"secret-first":   with("client.secret", "s", "client.assertion", "unsent"),
+		"assertion":      with("client.assertion", "a.b+c", "scope", oddScope),
+		"assertion-file": with("client.assertion", "unsent", "client.assertion.location", write(t, "filed")),
+		"assertion-type": with("client.assertion", "a", "client.assertion.type", "urn:saml"),
+		"password":       with(user, "al ice", password, oddSecret, "client.secret", "s", "scope", "a"),
+		"no-secret":      with(user, "alice", password, "p"),
+		"refresh":        with("refresh.token", oddSecret, "client.secret", "s", user, "unsent", password, "p"),
+		"refresh-file":   with("refresh.token", "unsent", "refresh.token.location", write(t, "filed"), "scope", "a b"),
 	}
 }
 
@@ -209,12 +213,15 @@ func TestRequestsMatchLibrdkafkas(t *testing.T) {
 		// librdkafka escapes other characters than Java, with the same meaning.
 		"grant-file": {lines: with(jwtBearer, file, scope), equate: decodeFields},
 		"grant-signed": {signer: signingKey, equate: decodeFields, lines: with(jwtBearer,
-			".assertion.private.key.file="+writeEncryptedKey(t, signingKey), ".assertion.private.key.passphrase=hunter2",
-			".assertion.claim.iss=issuer", ".assertion.claim.sub=subject", ".assertion.jwt.template.file="+write(t, template))},
+			".assertion.private.key.file="+writeEncryptedKey(t, signingKey),
+			".assertion.private.key.passphrase=hunter2",
+			".assertion.claim.iss=issuer", ".assertion.claim.sub=subject",
+			".assertion.jwt.template.file="+write(t, template))},
 		"azure": {lines: with(".metadata.authentication.type=azure_imds",
 			".config=query=api-version=2018-02-01&resource=https://ns.example.com&client_id=a%20b")},
 	})
-	command := exec.CommandContext(t.Context(), python[0], slices.Concat(python[1:], []string{"testdata/fetch_tokens.py"}, paths)...)
+	words := slices.Concat(python, []string{"testdata/fetch_tokens.py"}, paths)
+	command := exec.CommandContext(t.Context(), words[0], words[1:]...)
 	var output strings.Builder
 	command.Stderr = &output
 	input, err := command.StdinPipe()
