@@ -17,7 +17,7 @@ RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -rac
 WINE_TEST := GOOS=windows CGO_ENABLED=0 go test -overlay "$$KLINK_WINE_OVERLAY" -exec wine -vet=off -count=1 -short
 # These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
-BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older|wine)$$')
+BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older|wine|keycloak)$$')
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
@@ -43,7 +43,7 @@ summarize = KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$
 MAKEFLAGS += --no-print-directory
 
 .PHONY: quick test test-all checks build tools lint cross meanwhile compose workflow unit release hostile integration \
-	long wine under-wine docker api dist bench bench-chart soak fuzz
+	long keycloak wine under-wine docker api dist bench bench-chart soak fuzz
 
 # The loop for everyday work: no broker and no JVM. The slowest package starts first, as in `unit`.
 quick:
@@ -54,7 +54,7 @@ test:
 
 # With Maven, the first part uses the JVM launcher, so that both launchers are run.
 test-all:
-	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long wine && $(MAKE) docker)
+	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long keycloak wine && $(MAKE) docker)
 
 # The broker's tests come last and share the machine only with `meanwhile`.
 checks:
@@ -119,6 +119,10 @@ long:
 	cd integration && $(RACE_TEST) -count=1 ./clients -run ThroughRenewals -sessions 10
 	cd integration && $(RACE_TEST) -count=1 ./older
 	cd integration && go test -count=1 -timeout 30m ./hostile -full -parallel 1
+
+# Tokens from a real identity provider. The first run downloads 176 MB.
+keycloak:
+	cd integration && $(RACE_TEST) -count=1 -timeout 20m ./keycloak
 
 # The Windows build: the short tests, then the demo and a probe of the real broker.
 wine:

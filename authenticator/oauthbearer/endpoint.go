@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/klink/klink/authenticator/oauthbearer/internal/issuerurl"
 	"github.com/klink/klink/internal/limited"
 	"github.com/klink/klink/internal/text/redact"
 	"github.com/klink/klink/linkerr"
@@ -118,17 +118,15 @@ func filterFor(target *url.URL, secrets ...string) redact.Filter {
 
 // checkURL does not quote the URL, which may hold a secret.
 func checkURL(text string) (*url.URL, error) {
-	target, err := url.Parse(text)
-	if err != nil || target.Hostname() == "" || target.Scheme != "https" && target.Scheme != "http" {
-		return nil, errors.New("the token endpoint must be a URL such as https://login.example.com/token")
-	}
-	target.Host = strings.ToLower(target.Host)
-	address, _ := netip.ParseAddr(target.Hostname())
+	target, err := issuerurl.Parse(text)
 	switch {
+	case errors.Is(err, issuerurl.ErrCleartext):
+		return nil, errors.New("the token endpoint must use https unless it is on loopback, " +
+			"or anyone on the way could read the secret")
+	case err != nil:
+		return nil, errors.New("the token endpoint must be a URL such as https://login.example.com/token")
 	case target.User != nil:
 		return nil, errors.New("the token endpoint's URL must not hold a user or a password")
-	case target.Scheme == "http" && target.Hostname() != "localhost" && !address.IsLoopback():
-		return nil, errors.New("the token endpoint must use https unless it is on loopback, or anyone on the way could read the secret")
 	}
 	return target, nil
 }

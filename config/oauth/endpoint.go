@@ -1,9 +1,6 @@
 package oauth
 
 import (
-	"cmp"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -76,17 +73,6 @@ func fileAt(s config.Settings, address string) (oauthbearer.Source, error) {
 	if err := s.CheckLocalSecret(urlKey, "a token file"); err != nil {
 		return oauthbearer.Source{}, err
 	}
-	parsed, err := url.Parse(address)
-	switch {
-	case err != nil || strings.ContainsAny(address, "#?"):
-		return oauthbearer.Source{}, s.Errorf(urlKey, "is not the URL of a file: write file:/path, with %%25, %%23 and %%3F for %%, # and ?")
-	case parsed.Host != "" && parsed.Host != "localhost":
-		return oauthbearer.Source{}, s.Errorf(urlKey, "names a file on another host: write file:/path or file:///path")
-	}
-	path := cmp.Or(parsed.Path, parsed.Opaque)
-	// Only Windows has volumes. Its file:///C:/token has a slash too many.
-	if rest := strings.TrimPrefix(path, "/"); filepath.VolumeName(rest) != "" {
-		path = rest
-	}
-	return oauthbearer.File(path), nil
+	path, err := pathOfFileURL(s, urlKey, address)
+	return oauthbearer.File(path), err
 }

@@ -35,7 +35,7 @@ func transportFor(s config.Settings) (transport, error) {
 		take(harmless)
 	}
 	if len(options) > 0 {
-		return transport{}, s.Errorf(jaasKey, "has an ssl. option that klink cannot apply to the token endpoint: "+
+		return transport{}, s.Errorf(jaasKey, "has an ssl. option that klink cannot apply to the issuer's endpoint: "+
 			"it takes only those of the key store and the trust store")
 	}
 	if settings.KeyStore.Path != "" {
@@ -80,7 +80,7 @@ func openTransport(settings certs.Config) (transport, error) {
 			reason = strings.ReplaceAll(reason, path, "file")
 		}
 	}
-	return transport{}, fmt.Errorf("a store for the token endpoint cannot be opened: %s", reason)
+	return transport{}, fmt.Errorf("a store for the issuer's endpoint cannot be opened: %s", reason)
 }
 
 // transport makes each request on a new connection, with what the stores hold at the time.

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"path/filepath"
-	"strings"
 
+	"github.com/klink/klink/authenticator/oauthbearer/internal/issuerurl"
 	"github.com/klink/klink/internal/limited"
 )
 
@@ -34,14 +33,13 @@ func fromFile(path string) (func(context.Context) (keySet, error), error) {
 
 // fromURL shows only the host in errors, since the rest of the URL may hold a secret.
 func fromURL(address string, transport http.RoundTripper) (func(context.Context) (keySet, error), error) {
-	target, err := url.Parse(address)
-	if err != nil || target.Hostname() == "" || target.Scheme != "https" && target.Scheme != "http" {
-		return nil, errors.New("the keys need a URL such as https://login.example.com/keys")
-	}
-	host := strings.ToLower(target.Hostname())
-	if ip, _ := netip.ParseAddr(host); target.Scheme == "http" && host != "localhost" && !ip.IsLoopback() {
+	target, err := issuerurl.Parse(address)
+	switch {
+	case errors.Is(err, issuerurl.ErrCleartext):
 		return nil, errors.New("the URL of the keys must use https unless it is on loopback, " +
 			"or anyone on the way could supply keys")
+	case err != nil:
+		return nil, errors.New("the keys need a URL such as https://login.example.com/keys")
 	}
 	if transport == nil {
 		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
