@@ -37,8 +37,11 @@ var tlsPlugIns = []unsupported{
 
 var loginPlugIns = []unsupported{
 	{"sasl.login.class", javaClass, []string{kafkaSecurity + "authenticator.DefaultLogin"}},
-	{"sasl.login.callback.handler.class", javaClass, nil},
-	{"sasl.client.callback.handler.class", javaClass, []string{kafkaSecurity + "authenticator.SaslClientCallbackHandler"}},
+	{loginHandlerKey, javaClass, nil},
+	{clientHandlerKey, javaClass, []string{
+		kafkaSecurity + "authenticator.SaslClientCallbackHandler",
+		kafkaSecurity + "oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
+	}},
 	{"security.providers", javaClass, nil},
 	{"plugin.library.paths", "names a librdkafka plug-in, which klink cannot run", nil},
 }
@@ -52,7 +55,7 @@ func (l *loader) refuse(settings []unsupported) {
 		if value := l.get(s.key); value != "" && indexFold(s.harmless, value) < 0 {
 			failure := l.errorf(s.key, "%s", s.reason)
 			failure.Hint = "ignoring it could weaken security: remove it if you can do without"
-			l.fail(failure)
+			l.fail(l.explainHandler(failure))
 		}
 	}
 }

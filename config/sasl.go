@@ -15,10 +15,16 @@ const defaultMechanism = "GSSAPI"
 
 var mechanismKeys = []string{"sasl.mechanism", "sasl.mechanisms"}
 
-// optionFor names the options that bring Kafka's other mechanisms, which a program links only if it asks.
+const (
+	awsOption    = "aws.Option() from klink/config/aws"
+	googleOption = "google.Option() from klink/config/google"
+)
+
+// optionFor names the options that bring the other mechanisms, which a program links only if it asks.
 var optionFor = map[string]string{
 	"OAUTHBEARER": "oauth.Option() from klink/config/oauth",
 	"GSSAPI":      "kerberos.Option() from klink/config/kerberos",
+	"AWS_MSK_IAM": awsOption,
 }
 
 func mechanismKey(name string) string { return strings.ToUpper(name) }
@@ -26,7 +32,10 @@ func mechanismKey(name string) string { return strings.ToUpper(name) }
 func (l *loader) mechanism() authenticator.Mechanism {
 	key := l.pick(mechanismKeys...)
 	name := mechanismKey(l.get(key))
-	build := l.source.chosen.mechanisms[cmp.Or(name, defaultMechanism)]
+	build, handlerKey := l.handler()
+	if build == nil {
+		build = l.source.chosen.mechanisms[cmp.Or(name, defaultMechanism)]
+	}
 	if build == nil {
 		l.refuseMechanism(key, name)
 	}
@@ -41,9 +50,11 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	}
 	switch {
 	case err != nil:
-		l.fail(l.builderFailure(key, name, err))
+		l.fail(l.explainHandler(l.builderFailure(key, name, err)))
 	case mechanism == nil:
-		l.failf(key, "the builder given to WithMechanism returned no mechanism")
+		l.failf(cmp.Or(handlerKey, key), "the builder returned no mechanism")
+	case handlerKey != "" && mechanismKey(mechanism.Name()) != cmp.Or(name, defaultMechanism):
+		l.failf(key, "must be %s, to go with the class in %s", mechanism.Name(), handlerKey)
 	}
 	for _, e := range l.advisedInUse() {
 		if !slices.Contains(usedBefore, e) {
@@ -53,7 +64,7 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	return mechanism
 }
 
-func (l *loader) builderFailure(key, name string, err error) error {
+func (l *loader) builderFailure(key, name string, err error) *linkerr.Error {
 	failure := linkerr.From(err, "")
 	if failure.Stage != linkerr.StageConfig || failure.Cause != linkerr.Config {
 		failure = l.errorf(key, "%w", err)
@@ -65,16 +76,29 @@ func (l *loader) builderFailure(key, name string, err error) error {
 }
 
 func (l *loader) refuseMechanism(key, name string) {
+	// A cloud's handler needs its own option, not that of its mechanism.
+	for _, handlerKey := range handlerKeys {
+		if missing := l.missingHandler(handlerKey); missing != nil {
+			l.fail(missing)
+			return
+		}
+	}
 	known := strings.Join(slices.Sorted(maps.Keys(l.source.chosen.mechanisms)), ", ")
 	switch {
 	case name == "":
 		l.failf(key, "is not set, and %s is only Java's default: set it to one of %s, or for Kerberos pass %s",
 			defaultMechanism, known, optionFor[defaultMechanism])
 	case optionFor[name] != "":
-		l.failf(key, "%s needs the option %s", name, optionFor[name])
+		l.fail(l.needsOption(key, name, optionFor[name]))
 	default:
 		l.failf(key, "must be one of %s, or a name given to config.WithMechanism", known)
 	}
+}
+
+func (l *loader) needsOption(key, what, option string) *linkerr.Error {
+	failure := l.errorf(key, "%s needs the option %s", what, option)
+	failure.Hint = "pass that option with the settings, or all.Option() from klink/config/all, which has every login"
+	return failure
 }
 
 func (l *loader) advisedInUse() []*entry {
