@@ -1,6 +1,6 @@
-// Package franz lets klink log in with any SASL mechanism written for franz-go, such as AWS MSK IAM:
+// Package franz lets klink log in with any SASL mechanism written for franz-go:
 //
-//	klink.Config{TLS: tlsConfig, SASL: franz.Adapt(aws.ManagedStreamingIAM(credentials))}
+//	klink.Config{TLS: tlsConfig, SASL: franz.Adapt(mechanism)}
 //
 // It does not import franz-go: [Mechanism] and [Session] have the shape of that module's interfaces.
 package franz

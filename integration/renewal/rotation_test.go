@@ -80,6 +80,7 @@ func changedPrincipalIsRetriable(s site) {
 	var failure *linkerr.Error
 	require.ErrorAs(s, c.ask("old"), &failure)
 	assert.ErrorContains(s, failure, "Cannot change principals")
+	assert.Contains(s, failure.Hint, "a link keeps its first")
 	assert.True(s, failure.Retriable)
 	assert.NoError(s, c.ask("new"))
 	c.requireSameCounts()

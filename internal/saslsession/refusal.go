@@ -50,6 +50,9 @@ func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.
 	}
 	switch response.ErrorCode {
 	case authenticationFailed:
+		if failure := knownRefusal(response.ErrorMessage, detail); failure != nil {
+			return failure
+		}
 		failure := linkerr.New(linkerr.BadCredentials, detail)
 		if len(c.login.Offered) > 1 {
 			failure.Hint += fmt.Sprintf(", and that the user exists under %s: the listener offers %s", c.login.Mechanism, c.offered())
