@@ -19,13 +19,15 @@ import (
 )
 
 // The blocks of docs/services.md, in their order. The login is the start of the first SASL message, or else
-// the certificate's subject. IAM needs franz-go's client module, so the integration tests load that block.
+// the certificate's subject. The clouds' own logins have no protocol here: cmd/klink's tests log in with those.
 var services = []struct{ name, protocol, mechanism, login string }{
 	{"Confluent, API key", "SASL_SSL", "PLAIN", "\x00API_KEY\x00API_SECRET"},
 	{"Confluent, OAuth", "SASL_SSL", "OAUTHBEARER", "n,,\x01auth=Bearer CLIENT_ID\x01identityPoolId=POOL_ID\x01logicalCluster=CLUSTER_ID\x01\x01"},
 	{"MSK, SCRAM", "SASL_SSL", "SCRAM-SHA-512", "n,,n=USER,r="},
 	{"MSK, mutual TLS", "SSL", "", "CN=orders"},
 	{"MSK, IAM", "", "AWS_MSK_IAM", ""},
+	{"MSK, IAM with a token", "", "OAUTHBEARER", ""},
+	{"Google", "", "OAUTHBEARER", ""},
 	{"Event Hubs, connection string", "SASL_SSL", "PLAIN",
 		"\x00$ConnectionString\x00Endpoint=sb://NAMESPACE.servicebus.windows.net/;SharedAccessKeyName=POLICY;SharedAccessKey=KEY"},
 	{"Event Hubs, Entra ID", "SASL_SSL", "OAUTHBEARER", "n,,\x01auth=Bearer CLIENT_ID\x01\x01"},
@@ -54,7 +56,7 @@ func TestTheManualsServicesLoad(t *testing.T) {
 			text := strings.ReplaceAll(blocks[i][1], "KEY_STORE", write(t, string(keyStore)))
 			if want.protocol == "" {
 				_, err := config.Read(strings.NewReader(text))
-				require.ErrorContains(t, err, "config.WithMechanism")
+				require.ErrorContains(t, err, "needs the option")
 				assert.Contains(t, text, "sasl.mechanism="+want.mechanism)
 				return
 			}

@@ -10,11 +10,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/klink/klink/internal/testkit/cloudtest"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 )
 
 func TestMain(m *testing.M) {
+	cloudtest.Isolate() // It also runs in each klink that a script starts.
 	testscript.Main(m, map[string]func(){"klink": main})
 }
 

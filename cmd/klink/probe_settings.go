@@ -11,16 +11,17 @@ import (
 	"github.com/klink/klink"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/all"
 	"github.com/klink/klink/config/kerberos"
-	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/internal/text"
 	"github.com/klink/klink/linkerr"
 )
 
-// configOptions is all that the command passes to config. A mechanism that config does not know joins here.
+// configOptions is all that the command passes to config.
 func configOptions(overrides map[string]string) []config.Option {
 	options := []config.Option{
-		config.WithOverrides(overrides), oauth.Option(), kerberos.OptionWithKrb5Conf(javaProperty("java.security.krb5.conf")),
+		config.WithOverrides(overrides), all.Option(),
+		kerberos.OptionWithKrb5Conf(javaProperty("java.security.krb5.conf")),
 	}
 	if path := javaProperty("java.security.auth.login.config"); path != "" {
 		options = append(options, config.WithJAASFile(strings.TrimPrefix(path, "=")))

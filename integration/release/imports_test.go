@@ -16,7 +16,7 @@ func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 		module, "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
 		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep", "golang.org/x/text", "golang.org/x/net", "go.yaml.in/yaml/v3",
 	}
-	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|^(cmd|examples|probe|klinkprom)\b|test|/sim|^flag$`)
+	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|aws|smithy|google|^config/all$|^(cmd|examples|probe|klinkprom)\b|test|/sim|^flag$`)
 
 	linked, err := goList(".", "-deps", "./testdata/scram")
 	require.NoError(t, err)
@@ -31,6 +31,18 @@ func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 		}
 	}
 	assert.Subset(t, names, []string{"config", "authenticator/scram", "transport/ssl"})
+}
+
+func TestALoginsOptionLinksNoOtherCloud(t *testing.T) {
+	for option, unwanted := range map[string]string{
+		"oauth": `aws|google`, "kerberos": `aws|google`, "aws": `google|gokrb5`, "google": `aws|gokrb5`,
+	} {
+		linked, err := goList(root, "-deps", "./config/"+option)
+		require.NoError(t, err)
+		for _, p := range linked {
+			assert.NotRegexp(t, unwanted, p.ImportPath, "config/%s links it", option)
+		}
+	}
 }
 
 func TestImportsRunDownTheArchitecturesTable(t *testing.T) {

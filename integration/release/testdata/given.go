@@ -9,7 +9,6 @@ import (
 	kafka "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/sasl/aws"
 	"golang.org/x/net/proxy"
 	"golang.org/x/oauth2"
 
@@ -37,7 +36,6 @@ var (
 var (
 	handle      func(from string, payload []byte)
 	retry       func(id string, err error)
-	credentials func(context.Context) (aws.Auth, error)
 	newAPIKey   func(key string) authenticator.Mechanism
 	lookup      func(ctx context.Context, user string) (scram.Credential, bool, error)
 	validate    func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)

@@ -1,0 +1,18 @@
+// Package all turns on every login that klink has, for programs that do not mind the dependencies:
+//
+//	cfg, err := config.Load("client.properties", all.Option())
+package all
+
+import (
+	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/aws"
+	"github.com/klink/klink/config/google"
+	"github.com/klink/klink/config/kerberos"
+	"github.com/klink/klink/config/oauth"
+)
+
+// Option adds OAuth, Kerberos, Amazon MSK's IAM and Google's login. Another option for one of these, such as
+// [kerberos.OptionWithKrb5Conf], wins whether it comes before or after.
+func Option() config.Option {
+	return config.Bundle(oauth.Option(), kerberos.Option(), aws.Option(), google.Option())
+}

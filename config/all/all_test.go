@@ -1,0 +1,50 @@
+package all_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/all"
+	"github.com/klink/klink/config/kerberos"
+	"github.com/klink/klink/internal/testkit/cloudtest"
+)
+
+func TestMain(m *testing.M) {
+	cloudtest.Isolate()
+	m.Run()
+}
+
+func ExampleOption() {
+	for _, login := range []string{
+		"sasl.mechanism=AWS_MSK_IAM",
+		"sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:/run/secrets/token",
+		"sasl.mechanism=OAUTHBEARER\nsasl.login.callback.handler.class=com.google.cloud.hosted.kafka.auth.GcpLoginCallbackHandler",
+	} {
+		cfg, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+login), all.Option())
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(cfg.SASL.Name())
+	}
+	// Output:
+	// AWS_MSK_IAM
+	// OAUTHBEARER
+	// OAUTHBEARER
+}
+
+func TestASpecificOptionWinsInEitherOrder(t *testing.T) {
+	t.Setenv("KRB5_CONFIG", "default.conf")
+	failure := func(options ...config.Option) error {
+		_, err := config.FromMap(map[string]string{"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"}, options...)
+		return err
+	}
+	own := kerberos.OptionWithKrb5Conf("own.conf")
+	assert.ErrorContains(t, failure(all.Option()), "default.conf does not exist")
+	assert.ErrorContains(t, failure(all.Option(), own), "own.conf does not exist")
+	assert.ErrorContains(t, failure(own, all.Option()), "own.conf does not exist")
+}

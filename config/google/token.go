@@ -1,0 +1,98 @@
+package google
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/metadata"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+)
+
+const (
+	scope       = "https://www.googleapis.com/auth/cloud-platform"
+	tokenHeader = `{"typ":"JWT","alg":"GOOG_OAUTH2_TOKEN"}`
+
+	// principalVariable names the account where the credentials do not, as those of a federated identity.
+	principalVariable = "GOOGLE_MANAGED_KAFKA_AUTH_PRINCIPAL"
+)
+
+// impersonatedAccount finds the e-mail address in a service_account_impersonation_url.
+var impersonatedAccount = regexp.MustCompile(`/serviceAccounts/([^/]+):generateAccessToken$`)
+
+// fetchToken looks for the credentials anew. So it sees a key file that has been replaced, and it gets a new
+// access token where the library would repeat the last one until shortly before its expiry.
+func fetchToken(ctx context.Context) (bearer string, expiry time.Time, err error) {
+	requests := &recorder{ctx: ctx}
+	// A redirect could take the secret elsewhere.
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: requests, CheckRedirect: noRedirects})
+
+	credentials, err := google.FindDefaultCredentials(ctx, scope)
+	if err != nil {
+		return "", time.Time{}, noCredentials()
+	}
+	access, err := credentials.TokenSource.Token()
+	if err != nil || access.AccessToken == "" || access.Expiry.IsZero() {
+		return "", time.Time{}, requests.explain(err)
+	}
+	subject := cmp.Or(strings.TrimSpace(os.Getenv(principalVariable)), accountInFile(credentials.JSON), userOf(access))
+	if subject == "" && credentials.JSON == nil {
+		if subject, err = metadata.EmailWithContext(ctx, "default"); err != nil {
+			return "", time.Time{}, requests.explain(err)
+		}
+	}
+	if subject == "" {
+		return "", time.Time{}, noSubject()
+	}
+	return wrap(access, subject), access.Expiry, nil
+}
+
+// accountInFile returns the service account that a file of credentials logs in as, or "".
+func accountInFile(content []byte) string {
+	var file struct {
+		Email            string `json:"client_email"`
+		ImpersonationURL string `json:"service_account_impersonation_url"`
+	}
+	_ = json.Unmarshal(content, &file) // The library has parsed it, unless there is no file.
+	if found := impersonatedAccount.FindStringSubmatch(file.ImpersonationURL); found != nil {
+		return found[1]
+	}
+	return file.Email
+}
+
+// userOf returns the e-mail address in the ID token that comes with a person's access token, or "". The ID token
+// needs no check, since the broker judges by the access token.
+func userOf(access *oauth2.Token) string {
+	idToken, _ := access.Extra("id_token").(string)
+	parts := strings.Split(idToken, ".")
+	if len(parts) != 3 {
+		return ""
+	}
+	var claims struct {
+		Email string `json:"email"`
+	}
+	if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err != nil || json.Unmarshal(payload, &claims) != nil {
+		return ""
+	}
+	return claims.Email
+}
+
+// wrap returns what Google's brokers take: a JWT with the access token in place of a signature.
+func wrap(access *oauth2.Token, subject string) string {
+	claims, _ := json.Marshal(struct { // Numbers and strings cannot fail.
+		Expiry   int64  `json:"exp"`
+		IssuedAt int64  `json:"iat"`
+		Scope    string `json:"scope"`
+		Subject  string `json:"sub"`
+	}{access.Expiry.Unix(), time.Now().Unix(), "kafka", subject})
+	encode := base64.RawURLEncoding.EncodeToString
+	return encode([]byte(tokenHeader)) + "." + encode(claims) + "." + encode([]byte(access.AccessToken))
+}
