@@ -27,10 +27,18 @@ func logsInAs(user string) func(config.Settings) (authenticator.Mechanism, error
 
 func TestAHandlerWinsOverItsMechanism(t *testing.T) {
 	t.Setenv("HANDLER", "x.Vault")
-	handler, mechanism := config.WithHandler("x.Vault", logsInAs("vault")), config.WithMechanism("PLAIN", logsInAs("own"))
+	handler, mechanism := config.WithHandler(
+		"x.Vault",
+		logsInAs("vault"),
+	), config.WithMechanism(
+		"PLAIN",
+		logsInAs("own"),
+	)
 	for _, lines := range []string{
-		loginHandler + "x.Vault", clientHandler + "X.VAULT \r\n", loginHandler + "x.Vault\n" + clientHandler + "x.Vault",
-		"config.providers=env\nconfig.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n" +
+		loginHandler + "x.Vault", clientHandler + "X.VAULT \r\n",
+		loginHandler + "x.Vault\n" + clientHandler + "x.Vault",
+		"config.providers=env\n" +
+			"config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n" +
 			loginHandler + "${env:HANDLER}",
 	} {
 		for _, options := range [][]config.Option{{handler, mechanism}, {mechanism, handler}} {
@@ -58,8 +66,12 @@ func TestAHandlerThatDoesNotFitIsRefused(t *testing.T) {
 
 func TestAnOptionWinsOverABundleInEitherOrder(t *testing.T) {
 	for text, option := range map[string]func(user string) config.Option{
-		usePlain + loginHandler + "x.Y": func(user string) config.Option { return config.WithHandler("x.Y", logsInAs(user)) },
-		useIAM:                          func(user string) config.Option { return config.WithMechanism("AWS_MSK_IAM", logsInAs(user)) },
+		usePlain + loginHandler + "x.Y": func(user string) config.Option {
+			return config.WithHandler("x.Y", logsInAs(user))
+		},
+		useIAM: func(user string) config.Option {
+			return config.WithMechanism("AWS_MSK_IAM", logsInAs(user))
+		},
 	} {
 		bundle := config.Bundle(config.Bundle(option("bundled")))
 		assert.Equal(t, "bundled p", sent(t, read(t, text, bundle)))
@@ -97,5 +109,9 @@ func TestABuilderMayStillTakeOnACloudsHandler(t *testing.T) {
 
 	tokens := oauth.OptionWithSource(oauthbearer.Static("ours"))
 	assert.Contains(t, opening(t, read(t, useBearer+loginHandler+awsBearer, tokens)), "Bearer ours")
-	assert.Contains(t, refusal(t, useBearer+loginHandler+awsBearer+"sasl.oauthbearer.extensions=x", tokens), "name=value")
+	assert.Contains(
+		t,
+		refusal(t, useBearer+loginHandler+awsBearer+"sasl.oauthbearer.extensions=x", tokens),
+		"name=value",
+	)
 }

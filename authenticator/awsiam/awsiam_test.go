@@ -72,7 +72,9 @@ func fieldsOf(t *testing.T, message string) (fields map[string]string) {
 
 // urlIn decodes the token of an OAUTHBEARER message.
 func urlIn(message string) string {
-	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(message, "n,,\x01auth=Bearer "), "\x01"))
+	decoded, _ := base64.RawURLEncoding.DecodeString(
+		strings.TrimRight(strings.TrimPrefix(message, "n,,\x01auth=Bearer "), "\x01"),
+	)
 	return string(decoded)
 }
 
@@ -97,7 +99,11 @@ func TestSignaturesMatchThoseOfAWS(t *testing.T) {
 		signed, err := url.Parse(urlIn(message))
 		require.NoError(t, err)
 		assert.Equal(t, "kafka.us-east-1.amazonaws.com", signed.Host)
-		assert.Equal(t, "13a2564bf6ceb8f4472204a1cc834faead4964081eb8f34a2221d9e49b9edf00", signed.Query().Get("X-Amz-Signature"))
+		assert.Equal(
+			t,
+			"13a2564bf6ceb8f4472204a1cc834faead4964081eb8f34a2221d9e49b9edf00",
+			signed.Query().Get("X-Amz-Signature"),
+		)
 		assert.Contains(t, signed.RawQuery, "X-Amz-Security-Token=tok%2Ben%2F%3D%20x")
 	})
 }
@@ -147,7 +153,8 @@ func TestConformance(t *testing.T) {
 
 func TestALinkWithoutTLSIsRefused(t *testing.T) {
 	inBothForms(t, func(t *testing.T, f form) {
-		_, err := f.with(t, awsiam.Config{Credentials: exampleKeys}).Start(t.Context(), authenticator.Link{Host: cloudtest.Broker})
+		_, err := f.with(t, awsiam.Config{Credentials: exampleKeys}).
+			Start(t.Context(), authenticator.Link{Host: cloudtest.Broker})
 		assert.ErrorIs(t, err, linkerr.Config)
 	})
 }
@@ -163,7 +170,9 @@ func TestAReplyMustBeThatOfMSK(t *testing.T) {
 }
 
 func TestContradictoryConfigIsRefused(t *testing.T) {
-	for _, config := range []awsiam.Config{{Profile: "p", Credentials: exampleKeys}, {ExternalID: "x"}, {MaxAttempts: -1}} {
+	for _, config := range []awsiam.Config{
+		{Profile: "p", Credentials: exampleKeys}, {ExternalID: "x"}, {MaxAttempts: -1},
+	} {
 		_, err := awsiam.New(config)
 		assert.ErrorIs(t, err, linkerr.Config)
 	}
@@ -175,13 +184,17 @@ func TestKeysThatABrokerQuotesAreNotShown(t *testing.T) {
 		mechanism := f.with(t, awsiam.Config{Credentials: credentials.NewStaticCredentialsProvider(id, secret, token)})
 		for _, asChallenge := range []bool{false, true} {
 			var quoted string
-			_, err := cloudtest.LogIn(t, mechanism, cloudtest.Quoting(mechanism.Name(), asChallenge, func(message string) string {
-				quoted = "no: " + strings.Trim(message, "{}")
-				if mechanism.Name() == "OAUTHBEARER" {
-					quoted = "no: " + urlIn(message)
-				}
-				return quoted
-			}))
+			_, err := cloudtest.LogIn(
+				t,
+				mechanism,
+				cloudtest.Quoting(mechanism.Name(), asChallenge, func(message string) string {
+					quoted = "no: " + strings.Trim(message, "{}")
+					if mechanism.Name() == "OAUTHBEARER" {
+						quoted = "no: " + urlIn(message)
+					}
+					return quoted
+				}),
+			)
 			require.Error(t, err)
 			require.Contains(t, quoted, token[:20])
 			shown := fmt.Sprintf("%v %+v %#v", err, mechanism, mechanism)

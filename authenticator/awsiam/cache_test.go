@@ -35,7 +35,12 @@ func newNumbered(t *testing.T, lifetime time.Duration) *numbered {
 	provider := aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
 		id := strconv.Itoa(int(n.calls.Add(1)))
 		err := n.before(ctx)
-		return aws.Credentials{AccessKeyID: id, SecretAccessKey: "s", CanExpire: true, Expires: time.Now().Add(lifetime)}, err
+		return aws.Credentials{
+			AccessKeyID:     id,
+			SecretAccessKey: "s",
+			CanExpire:       true,
+			Expires:         time.Now().Add(lifetime),
+		}, err
 	})
 	n.mechanism = iam.with(t, awsiam.Config{Credentials: provider})
 	return n
@@ -140,11 +145,19 @@ func TestAChangedPrincipalEndsTheLinkRetriably(t *testing.T) {
 		account.Lifetime = 2500 * time.Millisecond
 		var sessions atomic.Int32
 		provider := aws.CredentialsProviderFunc(func(context.Context) (c aws.Credentials, _ error) {
-			c.AccessKeyID, c.SecretAccessKey, c.SessionToken, c.Expires = account.Issue("pod/" + strconv.Itoa(int(sessions.Add(1))))
+			c.AccessKeyID, c.SecretAccessKey, c.SessionToken, c.Expires = account.Issue(
+				"pod/" + strconv.Itoa(int(sessions.Add(1))),
+			)
 			c.CanExpire = true
 			return c, nil
 		})
-		mechanism, server := f.with(t, awsiam.Config{Credentials: provider, Region: "us-east-1"}), f.server(account, "127.0.0.1")
+		mechanism, server := f.with(
+			t,
+			awsiam.Config{Credentials: provider, Region: "us-east-1"},
+		), f.server(
+			account,
+			"127.0.0.1",
+		)
 
 		err := cloudtest.Dial(t, mechanism, server, 0).AskUntil(t, "pod/1", func() bool { return false })
 		assert.True(t, linkerr.IsRetriable(err))

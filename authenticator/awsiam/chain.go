@@ -112,7 +112,8 @@ func (c *chain) newRetryer() aws.Retryer {
 
 // checkSources refuses the two cases in which the SDK would go on to another identity.
 func (c *chain) checkSources(sources []aws.CredentialSource) *linkerr.Error {
-	machinesOwn := len(sources) == 1 && (sources[0] == aws.CredentialSourceIMDS || sources[0] == aws.CredentialSourceHTTP)
+	machinesOwn := len(sources) == 1 &&
+		(sources[0] == aws.CredentialSourceIMDS || sources[0] == aws.CredentialSourceHTTP)
 	switch {
 	case c.config.Profile != "" && machinesOwn:
 		failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the AWS profile has no credentials")
@@ -147,7 +148,8 @@ func (c *chain) withRole(loaded aws.Config) aws.CredentialsProvider {
 	if c.config.RoleARN == "" {
 		return loaded.Credentials
 	}
-	return stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), c.config.RoleARN, func(o *stscreds.AssumeRoleOptions) {
+	client := sts.NewFromConfig(loaded)
+	return stscreds.NewAssumeRoleProvider(client, c.config.RoleARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName, o.Duration = c.config.SessionName, roleDuration
 		if c.config.ExternalID != "" {
 			o.ExternalID = &c.config.ExternalID

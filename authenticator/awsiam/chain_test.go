@@ -19,7 +19,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-const aliceKeys = "aws_access_key_id=" + cloudtest.AccessKeyID + "\naws_secret_access_key=" + cloudtest.SecretAccessKey + "\n"
+const aliceKeys = "aws_access_key_id=" + cloudtest.AccessKeyID + "\n" +
+	"aws_secret_access_key=" + cloudtest.SecretAccessKey + "\n"
 
 func logIn(t *testing.T, account *cloudtest.AWS, config awsiam.Config) (string, error) {
 	return cloudtest.LogIn(t, iam.with(t, config), account.IAM(cloudtest.Broker))
@@ -28,6 +29,7 @@ func logIn(t *testing.T, account *cloudtest.AWS, config awsiam.Config) (string, 
 // useContainerRole has a loopback endpoint give the machine's own credentials, for the principal "container".
 func useContainerRole(t *testing.T, account *cloudtest.AWS) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close") // An idle connection would stop the clock of synctest.
 		id, secret, token, expiry := account.Issue("container")
 		_, _ = fmt.Fprintf(w, `{"AccessKeyId":%q,"SecretAccessKey":%q,"Token":%q,"Expiration":%q}`,
 			id, secret, token, expiry.Format(time.RFC3339))

@@ -23,7 +23,8 @@ func ExampleOption() {
 	for _, login := range []string{
 		"sasl.mechanism=AWS_MSK_IAM",
 		"sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:/run/secrets/token",
-		"sasl.mechanism=OAUTHBEARER\nsasl.login.callback.handler.class=com.google.cloud.hosted.kafka.auth.GcpLoginCallbackHandler",
+		"sasl.mechanism=OAUTHBEARER\n" +
+			"sasl.login.callback.handler.class=com.google.cloud.hosted.kafka.auth.GcpLoginCallbackHandler",
 	} {
 		cfg, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+login), all.Option())
 		if err != nil {
@@ -40,7 +41,9 @@ func ExampleOption() {
 func TestASpecificOptionWinsInEitherOrder(t *testing.T) {
 	t.Setenv("KRB5_CONFIG", "default.conf")
 	failure := func(options ...config.Option) error {
-		_, err := config.FromMap(map[string]string{"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"}, options...)
+		_, err := config.FromMap(
+			map[string]string{"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"},
+			options...)
 		return err
 	}
 	own := kerberos.OptionWithKrb5Conf("own.conf")

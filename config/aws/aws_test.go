@@ -35,7 +35,8 @@ sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginMo
 sasl.login.callback.handler.class=software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler
 `
 	role    = `awsRoleArn="arn:aws:iam::123456789012:role/orders" `
-	ownKeys = `awsRoleAccessKeyId="` + cloudtest.AccessKeyID + `" awsRoleSecretAccessKey="` + cloudtest.SecretAccessKey + `" `
+	ownKeys = `awsRoleAccessKeyId="` + cloudtest.AccessKeyID + `" ` +
+		`awsRoleSecretAccessKey="` + cloudtest.SecretAccessKey + `" `
 )
 
 func load(file, jaasOptions string, more ...config.Option) (klink.Config, error) {
@@ -56,14 +57,24 @@ func logIn(t *testing.T, account *cloudtest.AWS, file, jaasOptions string, more 
 func TestOptionsChooseTheIdentity(t *testing.T) {
 	account := cloudtest.UseAWS(t)
 	id, secret, token, _ := account.Issue("bob")
-	cloudtest.SetFile(t, "AWS_SHARED_CREDENTIALS_FILE",
-		fmt.Sprintf("[bob]\r\naws_access_key_id=%s\r\naws_secret_access_key=%s\r\naws_session_token=%s\r\n", id, secret, token))
+	cloudtest.SetFile(
+		t,
+		"AWS_SHARED_CREDENTIALS_FILE",
+		fmt.Sprintf(
+			"[bob]\r\naws_access_key_id=%s\r\naws_secret_access_key=%s\r\naws_session_token=%s\r\n",
+			id,
+			secret,
+			token,
+		),
+	)
 	for _, file := range []string{iamFile, bearerFile} {
 		for jaasOptions, want := range map[string]string{
-			``:                       "alice",
-			`awsProfileName=" bob "`: "bob",
-			role:                     "orders/aws-msk-iam-auth",
-			role + `awsRoleSessionName=producer awsAddDefaultProviders=FALSE awsDebugCreds=false awsShouldUseFips=false`: "orders/producer",
+			``:                                   "alice",
+			`awsProfileName=" bob "`:             "bob",
+			role:                                 "orders/aws-msk-iam-auth",
+			role + `awsRoleSessionName=producer`: "orders/producer",
+			`awsDebugCreds=false awsShouldUseFips=false`: "alice",
+			role + `awsAddDefaultProviders=FALSE`:        "orders/aws-msk-iam-auth",
 		} {
 			got, err := logIn(t, account, file, jaasOptions)
 			require.NoError(t, err)

@@ -92,7 +92,8 @@ func readOptions(s config.Settings) (awsiam.Config, error) {
 		s.Warnf(jaasKey, "%s=true is not obeyed: if the profile or the role fails, so does the login", defaultProviders)
 	}
 	if given.is(debugCredentials, "true") {
-		s.Warnf(jaasKey, "%s is not obeyed, since klink writes no log: run `aws sts get-caller-identity`", debugCredentials)
+		s.Warnf(jaasKey, "%s is not obeyed, since klink writes no log: run `aws sts get-caller-identity`",
+			debugCredentials)
 	}
 	login := awsiam.Config{
 		Profile: given[profileName], RoleARN: given[roleARN], ExternalID: given[externalID],
@@ -147,7 +148,8 @@ func (o options) check() error {
 	case o[regionProvider] != "":
 		return fmt.Errorf("%s names Java code, which klink cannot run: set AWS_REGION in its place", regionProvider)
 	case o[profileName] != "" && o[roleARN] != "": // Java logs in as the profile, and as the role if that fails.
-		return fmt.Errorf("%s and %s name two identities: remove one, or put role_arn in the profile", profileName, roleARN)
+		return fmt.Errorf("%s and %s name two identities: remove one, or put role_arn in the profile",
+			profileName, roleARN)
 	case o.is(defaultProviders, "false") && o[profileName]+o[roleARN] == "":
 		return fmt.Errorf("%s=false leaves no credentials: set %s or %s", defaultProviders, profileName, roleARN)
 	}

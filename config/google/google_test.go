@@ -52,14 +52,20 @@ func personsFile(url, refreshToken string) string {
 }
 
 func federatedFile(t *testing.T, url, token, more string) string {
-	return fmt.Sprintf(`{"type":"external_account","audience":"pool","subject_token_type":"jwt","token_url":"%s/token",`+
-		`"credential_source":{"file":%q}%s}`, url, cloudtest.SetFile(t, "UNUSED_TOKEN_FILE", token), more)
+	return fmt.Sprintf(
+		`{"type":"external_account","audience":"pool","subject_token_type":"jwt","token_url":"%s/token",`+
+			`"credential_source":{"file":%q}%s}`,
+		url,
+		cloudtest.SetFile(t, "UNUSED_TOKEN_FILE", token),
+		more,
+	)
 }
 
 func TestEachKindOfCredentialsNamesItsAccount(t *testing.T) {
 	cloud := cloudtest.StartGoogle(t)
 	impersonate := func(account string) string {
-		return `,"service_account_impersonation_url":"` + cloud.URL + `/v1/projects/-/serviceAccounts/` + account + `:generateAccessToken"`
+		return `,"service_account_impersonation_url":"` + cloud.URL +
+			`/v1/projects/-/serviceAccounts/` + account + `:generateAccessToken"`
 	}
 	for want, credentials := range map[string]string{
 		cloudtest.ServiceAccount: cloud.KeyFile,
@@ -154,10 +160,16 @@ func TestAnOutageIsRetried(t *testing.T) {
 func TestAnAccessTokenThatABrokerQuotesIsNotShown(t *testing.T) {
 	cloudtest.SetFile(t, fileVariable, cloudtest.StartGoogle(t).KeyFile)
 	for _, asChallenge := range []bool{false, true} {
-		_, err := cloudtest.LogIn(t, load(t), cloudtest.Quoting("OAUTHBEARER", asChallenge, func(message string) string {
-			decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(strings.Split(message, ".")[2], "\x01"))
-			return "no account has " + string(decoded)
-		}))
+		_, err := cloudtest.LogIn(
+			t,
+			load(t),
+			cloudtest.Quoting("OAUTHBEARER", asChallenge, func(message string) string {
+				decoded, _ := base64.RawURLEncoding.DecodeString(
+					strings.TrimRight(strings.Split(message, ".")[2], "\x01"),
+				)
+				return "no account has " + string(decoded)
+			}),
+		)
 		assert.ErrorContains(t, err, "no account has <token>")
 		assert.ErrorContains(t, err, "Managed Kafka Client")
 	}

@@ -79,7 +79,8 @@ func userOf(access *oauth2.Token) string {
 	var claims struct {
 		Email string `json:"email"`
 	}
-	if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err != nil || json.Unmarshal(payload, &claims) != nil {
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
 		return ""
 	}
 	return claims.Email

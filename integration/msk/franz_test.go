@@ -47,20 +47,37 @@ func TestMessagesMatchThoseOfFranzGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for i := range 200 {
 			time.Sleep(time.Duration(random.Int64N(int64(1000 * time.Hour))))
-			keys := aws.Auth{AccessKey: "AKID", SecretKey: printable(40), SessionToken: printable(i % 2 * 300), UserAgent: "klink"}
+			keys := aws.Auth{
+				AccessKey:    "AKID",
+				SecretKey:    printable(40),
+				SessionToken: printable(i % 2 * 300),
+				UserAgent:    "klink",
+			}
 			ours, err := awsiam.New(awsiam.Config{
-				Credentials: credentials.NewStaticCredentialsProvider(keys.AccessKey, keys.SecretKey, keys.SessionToken),
+				Credentials: credentials.NewStaticCredentialsProvider(
+					keys.AccessKey,
+					keys.SecretKey,
+					keys.SessionToken,
+				),
 			})
 			require.NoError(t, err)
 			host := hosts[i%len(hosts)]
-			require.Equal(t, opening(t, franz.Adapt(keys.AsManagedStreamingIAMMechanism()), host), opening(t, ours, host))
+			require.Equal(
+				t,
+				opening(t, franz.Adapt(keys.AsManagedStreamingIAMMechanism()), host),
+				opening(t, ours, host),
+			)
 		}
 	})
 }
 
 func TestTheMockBrokerTakesFranzGosLogin(t *testing.T) {
 	keys := aws.Auth{AccessKey: cloudtest.AccessKeyID, SecretKey: cloudtest.SecretAccessKey}
-	principal, err := cloudtest.LogIn(t, franz.Adapt(keys.AsManagedStreamingIAMMechanism()), cloudtest.StartAWS(t).IAM(cloudtest.Broker))
+	principal, err := cloudtest.LogIn(
+		t,
+		franz.Adapt(keys.AsManagedStreamingIAMMechanism()),
+		cloudtest.StartAWS(t).IAM(cloudtest.Broker),
+	)
 	require.NoError(t, err)
 	assert.Equal(t, "alice", principal)
 }

@@ -49,7 +49,10 @@ type STSRequest struct {
 
 // StartAWS starts the account's STS, until the test ends.
 func StartAWS(t *testing.T) *AWS {
-	account := &AWS{Lifetime: time.Hour, keys: map[string]key{AccessKeyID: {secret: SecretAccessKey, principal: "alice"}}}
+	account := &AWS{
+		Lifetime: time.Hour,
+		keys:     map[string]key{AccessKeyID: {secret: SecretAccessKey, principal: "alice"}},
+	}
 	server := httptest.NewServer(http.HandlerFunc(account.serveSTS))
 	t.Cleanup(server.Close)
 	account.STSURL = server.URL
@@ -98,7 +101,8 @@ func (a *AWS) serveSTS(w http.ResponseWriter, r *http.Request) {
 	if role == "denied" || role == "." || request.Caller == "" && strings.TrimSpace(webToken) != WebIdentityToken {
 		w.WriteHeader(http.StatusForbidden)
 		// It quotes the request's secrets, as the real STS does when a signature is wrong.
-		_, _ = fmt.Fprintf(w, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>%s %s</Message></Error></ErrorResponse>",
+		_, _ = fmt.Fprintf(w,
+			"<ErrorResponse><Error><Code>AccessDenied</Code><Message>%s %s</Message></Error></ErrorResponse>",
 			webToken, r.Header.Get("Authorization"))
 		return
 	}

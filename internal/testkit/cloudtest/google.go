@@ -61,7 +61,10 @@ func StartGoogle(t *testing.T) *Google {
 	routes.HandleFunc("POST /token", g.serveToken)
 	routes.HandleFunc("POST /v1/projects/-/serviceAccounts/{call}", g.serveImpersonation)
 	routes.HandleFunc(machine+"token", func(w http.ResponseWriter, _ *http.Request) { g.grant(w, MachineAccount, "") })
-	routes.HandleFunc(machine+"email", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, MachineAccount) })
+	routes.HandleFunc(
+		machine+"email",
+		func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, MachineAccount) },
+	)
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 
@@ -96,7 +99,13 @@ func (g *Google) owner(token string) (authenticator.Identity, bool) {
 
 func (g *Google) grant(w http.ResponseWriter, account, idToken string) {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = fmt.Fprintf(w, `{"access_token":%q,"expires_in":%d,"id_token":%q}`, g.issue(account), g.Lifetime/time.Second, idToken)
+	_, _ = fmt.Fprintf(
+		w,
+		`{"access_token":%q,"expires_in":%d,"id_token":%q}`,
+		g.issue(account),
+		g.Lifetime/time.Second,
+		idToken,
+	)
 }
 
 func (g *Google) serveToken(w http.ResponseWriter, r *http.Request) {
@@ -145,7 +154,7 @@ func decodeParts(token string) (parts [][]byte, ok bool) {
 // Bearer returns a broker's half of OAUTHBEARER. It takes the access tokens that were issued, wrapped as by
 // Google's handler. The session ends with the token.
 func (g *Google) Bearer() authenticator.ServerMechanism {
-	return oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (authenticator.Identity, error) {
+	return oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (identity, error) {
 		var header struct{ Typ, Alg string }
 		var claims struct {
 			Exp, Iat   int64

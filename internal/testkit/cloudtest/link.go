@@ -41,7 +41,12 @@ type Link struct {
 
 // Dial starts an endpoint with one mechanism, and logs in to it. The session lasts as long as the credentials, or
 // for lifetime if that is positive.
-func Dial(t *testing.T, mechanism authenticator.Mechanism, half authenticator.ServerMechanism, lifetime time.Duration) Link {
+func Dial(
+	t *testing.T,
+	mechanism authenticator.Mechanism,
+	half authenticator.ServerMechanism,
+	lifetime time.Duration,
+) Link {
 	server, err := klinktest.Start(klinktest.Options{
 		OwnMechanisms: []authenticator.ServerMechanism{half}, SessionLifetime: lifetime,
 		Handler: func(_ context.Context, request klinktest.Request) ([]byte, error) {

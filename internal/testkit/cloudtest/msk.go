@@ -21,6 +21,8 @@ const (
 	dateLayout = "20060102T150405Z"
 )
 
+type identity = authenticator.Identity
+
 // IAM returns a broker's half of AWS_MSK_IAM, for a broker whose name is host.
 func (a *AWS) IAM(host string) authenticator.ServerMechanism { return iamServer{a, host} }
 
@@ -52,7 +54,7 @@ func (s iamServer) Step(_ context.Context, message []byte) ([]byte, *authenticat
 
 // Bearer returns a broker's half of OAUTHBEARER with IAM.
 func (a *AWS) Bearer() authenticator.ServerMechanism {
-	return oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (authenticator.Identity, error) {
+	return oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (identity, error) {
 		const host = "kafka." + region + ".amazonaws.com"
 		decoded, err := base64.RawURLEncoding.DecodeString(token)
 		rawQuery, isOurs := strings.CutPrefix(string(decoded), "https://"+host+"/?")

@@ -22,12 +22,14 @@ func (q quoting) Name() string { return q.name }
 
 func (q quoting) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
 	var text string
-	return authenticator.ServerExchangeFunc(func(_ context.Context, message []byte) ([]byte, *authenticator.Identity, error) {
-		if text == "" {
-			if text = q.reason(string(message)); q.asChallenge {
-				return []byte(text), nil, nil
+	return authenticator.ServerExchangeFunc(
+		func(_ context.Context, message []byte) ([]byte, *authenticator.Identity, error) {
+			if text == "" {
+				if text = q.reason(string(message)); q.asChallenge {
+					return []byte(text), nil, nil
+				}
 			}
-		}
-		return nil, nil, &authenticator.Refusal{Message: text}
-	}), nil
+			return nil, nil, &authenticator.Refusal{Message: text}
+		},
+	), nil
 }
