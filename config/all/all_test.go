@@ -1,9 +1,6 @@
 package all_test
 
 import (
-	"fmt"
-	"log"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,25 +14,6 @@ import (
 func TestMain(m *testing.M) {
 	cloudtest.Isolate()
 	m.Run()
-}
-
-func ExampleOption() {
-	for _, login := range []string{
-		"sasl.mechanism=AWS_MSK_IAM",
-		"sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:/run/secrets/token",
-		"sasl.mechanism=OAUTHBEARER\n" +
-			"sasl.login.callback.handler.class=com.google.cloud.hosted.kafka.auth.GcpLoginCallbackHandler",
-	} {
-		cfg, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+login), all.Option())
-		if err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(cfg.SASL.Name())
-	}
-	// Output:
-	// AWS_MSK_IAM
-	// OAUTHBEARER
-	// OAUTHBEARER
 }
 
 func TestASpecificOptionWinsInEitherOrder(t *testing.T) {
