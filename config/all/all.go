@@ -11,8 +11,8 @@ import (
 	"github.com/klink/klink/config/oauth"
 )
 
-// Option adds OAuth, Kerberos, Amazon MSK's IAM and Google's login. Another option for one of these, such as
-// [kerberos.OptionWithKrb5Conf], wins whether it comes before or after.
+// Option adds OAuth, Kerberos, Amazon MSK's IAM and Google's login, and OAuth for [config.LoadServer].
+// Another option for one of these, such as [kerberos.OptionWithKrb5Conf], wins whether it comes before or after.
 func Option() config.Option {
-	return config.Bundle(oauth.Option(), kerberos.Option(), aws.Option(), google.Option())
+	return config.Bundle(oauth.Option(), oauth.ServerOption(), kerberos.Option(), aws.Option(), google.Option())
 }
