@@ -120,7 +120,7 @@ func TestTheJSONHasEachCell(t *testing.T) {
 	require.NoError(t, json.Unmarshal(text, &results))
 	require.Len(t, results.CPU, 2)
 	nbio, floor := results.CPU[0], results.CPU[1]
-	assert.Equal(t, cell{"links", "nbio", nbio.Theirs / nbio.Ours, 1.1, nbio.Ours, nbio.Theirs}, nbio)
+	assert.Equal(t, cell{"links", "nbio", nbio.Theirs / nbio.Ours, 1.05, nbio.Ours, nbio.Theirs}, nbio)
 	assert.Equal(t, cell{"links", "floor", floor.Ours / floor.Theirs, 1.15, floor.Ours, floor.Theirs}, floor)
 	assert.Len(t, results.SASL, 2)
 	assert.Len(t, results.Memory, 2)

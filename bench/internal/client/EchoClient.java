@@ -105,28 +105,38 @@ public final class EchoClient {
         }
     }
 
-    /** A channel holds one send at a time, so a batch is joined beforehand. */
+    /** A channel holds one send at a time, and seals each of its buffers in a record of its own. So frames are joined. */
     private final class Link {
         final String id;
-        final ByteBuffer batch = ByteBuffer.allocate(inFlight * (HEADER_SIZE + frameSize));
+        final ByteBuffer[] frames = new ByteBuffer[inFlight];
+        final ByteBuffer joined = ByteBuffer.allocate(inFlight == 1 ? 0 : inFlight * (HEADER_SIZE + frameSize));
         int next;
         int repeats;
 
         Link(String id, Random random) {
             this.id = id;
-            random.nextBytes(batch.array());
             for (int i = 0; i < inFlight; i++) {
-                batch.putInt(i * (HEADER_SIZE + frameSize), frameSize);
+                frames[i] = ByteBuffer.allocate(HEADER_SIZE + frameSize);
+                random.nextBytes(frames[i].array());
+                frames[i].putInt(0, frameSize);
             }
         }
 
         void send() {
-            selector.send(new NetworkSend(id, new ByteBufferSend(batch.rewind())));
+            selector.send(new NetworkSend(id, new ByteBufferSend(inFlight == 1 ? frames[0].rewind() : join())));
+        }
+
+        ByteBuffer join() {
+            joined.clear();
+            for (ByteBuffer frame : frames) {
+                joined.put(frame.array());
+            }
+            return joined.flip();
         }
 
         void receive(ByteBuffer payload) throws IOException {
-            int start = next * (HEADER_SIZE + frameSize) + HEADER_SIZE;
-            if (!Arrays.equals(batch.array(), start, start + frameSize, payload.array(), 0, payload.limit())) {
+            byte[] sent = frames[next].array();
+            if (!Arrays.equals(sent, HEADER_SIZE, sent.length, payload.array(), 0, payload.limit())) {
                 throw new IOException("an echo differs from the frame that was sent");
             }
             if (++next == inFlight) {

@@ -2,8 +2,9 @@
 
 // Package client has klink and each of its peers as a client of the echo server.
 //
-// All of them get the same bytes, reuse their buffers, write TLS records of full size, and compare every byte
-// of every echo. Where a choice would favour one side, it favours the peer.
+// All but the floor get separate frames, and deliver separate frames. All reuse their buffers, write TLS records of
+// full size, and compare every byte of every echo.
+// Where a choice would favour one side, it favours the peer.
 package client
 
 import (
@@ -77,25 +78,4 @@ func dialAll[Conn any](links int, dial func() (Conn, error)) ([]Conn, error) {
 		}
 	}
 	return conns, nil
-}
-
-// progress is a link's place in a round, for the clients that see a stream of bytes. They check a whole batch
-// at once, lengths included, which spares them the cost of splitting it into frames.
-type progress struct {
-	batch   *workload.Batch
-	filled  int
-	repeats int
-}
-
-// room is where the next bytes of the echo go.
-func (p *progress) room() []byte { return p.batch.Inbox[p.filled:] }
-
-// advance counts n bytes of room as filled, and reports whether they ended the batch.
-func (p *progress) advance(n int) (ended bool, err error) {
-	if p.filled += n; p.filled < len(p.batch.Inbox) {
-		return false, nil
-	}
-	p.filled = 0
-	p.repeats--
-	return true, workload.Check(p.batch.Joined, p.batch.Inbox)
 }

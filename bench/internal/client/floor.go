@@ -168,3 +168,23 @@ func (c *floorClient) write(number int) error {
 	}
 	return nil
 }
+
+// progress is a link's place in a round. The floor checks a whole batch at once, and does not split it into frames.
+type progress struct {
+	batch   *workload.Batch
+	filled  int
+	repeats int
+}
+
+// room is where the next bytes of the echo go.
+func (p *progress) room() []byte { return p.batch.Inbox[p.filled:] }
+
+// advance counts n bytes of room as filled, and reports whether they ended the batch.
+func (p *progress) advance(n int) (ended bool, err error) {
+	if p.filled += n; p.filled < len(p.batch.Inbox) {
+		return false, nil
+	}
+	p.filled = 0
+	p.repeats--
+	return true, workload.Check(p.batch.Joined, p.batch.Inbox)
+}

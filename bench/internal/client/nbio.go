@@ -3,6 +3,7 @@
 package client
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 )
 
 // nbioClient is nbio with its fork of crypto/tls. One poller reads and replies inline, with no hand-over to
-// another goroutine. A batch is one Write, and its echo is decrypted straight into the inbox.
+// another goroutine. It joins a batch for one Write, decrypts the echo straight into the inbox, and splits it there.
 type nbioClient struct {
 	addr   string
 	config *tls.Config
@@ -25,13 +26,23 @@ type nbioClient struct {
 	// records is apart from the engine's pool, since the fork frees a record before it has copied it out.
 	records mempool.Allocator
 	links   []*nbioLink
+	// joined belongs to the poller.
+	joined  []byte
 	busy    atomic.Int64
 	outcome chan error
 }
 
 type nbioLink struct {
-	progress
 	conn *tls.Conn
+	nbioProgress
+}
+
+// nbioProgress is a link's place in a round.
+type nbioProgress struct {
+	batch *workload.Batch
+	// The inbox has bytes up to filled. Those up to split are the frames that have been delivered.
+	filled, split, delivered int
+	repeats                  int
 }
 
 func newNbio(server echo.Endpoint) (*nbioClient, error) {
@@ -82,10 +93,11 @@ func (c *nbioClient) Open(links int) error {
 
 func (c *nbioClient) Run(round workload.Round) error {
 	c.busy.Store(int64(len(round.Batches)))
+	var joined []byte
 	for i := range round.Batches {
 		link := c.links[round.FirstLink+i]
-		link.progress = progress{batch: &round.Batches[i], repeats: round.Repeats}
-		if _, err := link.conn.Write(round.Batches[i].Joined); err != nil {
+		link.nbioProgress = nbioProgress{batch: &round.Batches[i], repeats: round.Repeats}
+		if err := link.send(&joined); err != nil {
 			return err
 		}
 	}
@@ -97,23 +109,56 @@ func (c *nbioClient) receive(link *nbioLink, data []byte) error {
 		return errors.New("an idle link has received bytes")
 	}
 	for ended := false; !ended; data = nil {
-		_, n, err := link.conn.AppendAndRead(data, link.room())
+		_, n, err := link.conn.AppendAndRead(data, link.batch.Inbox[link.filled:])
 		if err != nil || n == 0 {
 			return err
 		}
-		if ended, err = link.advance(n); err != nil {
+		if ended, err = link.deliver(n); err != nil {
 			return err
 		}
 	}
 	if link.repeats > 0 {
-		_, err := link.conn.Write(link.batch.Joined)
-		return err
+		return link.send(&c.joined)
 	}
-	link.progress = progress{}
+	link.nbioProgress = nbioProgress{}
 	if c.busy.Add(-1) == 0 {
 		c.finish(nil)
 	}
 	return nil
+}
+
+// send joins several frames in a buffer that all links share. One frame needs no copy.
+func (l *nbioLink) send(joined *[]byte) error {
+	out := l.batch.Frames[0]
+	if len(l.batch.Frames) > 1 {
+		out = (*joined)[:0]
+		for _, frame := range l.batch.Frames {
+			out = append(out, frame...)
+		}
+		*joined = out
+	}
+	_, err := l.conn.Write(out)
+	return err
+}
+
+// deliver checks each frame that n more bytes have completed, and reports whether they ended the batch.
+func (p *nbioProgress) deliver(n int) (ended bool, err error) {
+	for p.filled += n; p.filled-p.split >= workload.HeaderSize; p.delivered++ {
+		rest := p.batch.Inbox[p.split:p.filled]
+		size := workload.HeaderSize + int(binary.BigEndian.Uint32(rest))
+		if len(rest) < size {
+			break
+		}
+		if err := workload.Check(p.batch.Frames[p.delivered], rest[:size]); err != nil {
+			return false, err
+		}
+		p.split += size
+	}
+	if p.delivered < len(p.batch.Frames) {
+		return false, nil
+	}
+	*p = nbioProgress{batch: p.batch, repeats: p.repeats - 1}
+	return true, nil
 }
 
 // finish ends the round, unless an error has already.

@@ -11,10 +11,10 @@ import (
 
 // cpuTargets are the least that a peer may spend over klink, and the most that klink may over the floor.
 var cpuTargets = map[string]map[client.Name]float64{
-	"pingpong":  {client.PlainGo: 1.3, client.TunedGo: 1.3, client.Nbio: 1.0, client.Java: 1.1, client.Floor: 1.1},
-	"links":     {client.PlainGo: 1.35, client.TunedGo: 1.35, client.Nbio: 1.1, client.Java: 2.5, client.Floor: 1.15},
-	"pipelined": {client.PlainGo: 9, client.TunedGo: 1.2, client.Nbio: 1.0, client.Java: 3, client.Floor: 1.2},
-	"bulk":      {client.PlainGo: 1.2, client.TunedGo: 1.2, client.Nbio: 1.25, client.Java: 1.2, client.Floor: 1.3},
+	"pingpong":  {client.PlainGo: 1.3, client.TunedGo: 1.15, client.Nbio: 1.0, client.Java: 1.2, client.Floor: 1.12},
+	"links":     {client.PlainGo: 1.35, client.TunedGo: 1.3, client.Nbio: 1.05, client.Java: 1.7, client.Floor: 1.15},
+	"pipelined": {client.PlainGo: 9, client.TunedGo: 1.2, client.Nbio: 1.0, client.Java: 2, client.Floor: 1.2},
+	"bulk":      {client.PlainGo: 1.2, client.TunedGo: 1.3, client.Nbio: 1.2, client.Java: 1.6, client.Floor: 1.25},
 }
 
 // CPU compares klink's CPU per frame with each peer's, on each workload.

@@ -46,7 +46,7 @@ type Round struct {
 
 // Batch is the frames that one link has in flight.
 type Batch struct {
-	// Joined is all the frames, and Frames is each of them. Both include the lengths.
+	// Frames is each frame, with its length. Joined is all of them, for the floor alone.
 	Joined []byte
 	Frames [][]byte
 	// Inbox has room for the echo of Joined.
