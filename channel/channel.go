@@ -28,8 +28,9 @@ type Channel struct {
 	// err is the first failure. If the state is still Ready, the input that came before it is being read.
 	err *linkerr.Error
 	// now is the time of the current visit, for Read and Write.
-	now      time.Time
-	protocol protocolCheck
+	now time.Time
+	// protocol is nil once the peer is known to speak our protocol.
+	protocol *protocolCheck
 	// usualLayers backs layers, which saves most links an allocation.
 	usualLayers [3]transport.Layer
 
@@ -46,7 +47,7 @@ type Channel struct {
 // [Connecting] for one that is dialled without a name lookup, and [Preparing] for one that was accepted.
 // The channel has no layers until [Channel.Attach], and until then its state is at most Connecting.
 func New(addr string, first State, now time.Time) *Channel {
-	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: now}
+	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: now, protocol: new(protocolCheck)}
 	if first > Resolving {
 		c.state, c.stage = Connecting, linkerr.StageTCP
 	}
@@ -155,8 +156,10 @@ func (c *Channel) Read(p []byte) (n int, err error) {
 		return 0, c.refusal()
 	}
 	defer c.catchPanic(&err)
-	if n, err = c.top.Read(p); err == nil {
-		err = c.protocol.received(p[:n])
+	if n, err = c.top.Read(p); err == nil && c.protocol != nil {
+		if err = c.protocol.received(p[:n]); err == nil && c.protocol.finished() {
+			c.protocol = nil
+		}
 	}
 	if err != nil {
 		return 0, c.readFailed(err)
@@ -174,7 +177,9 @@ func (c *Channel) Write(p []byte) (n int, err error) {
 	if n, err = c.top.Write(p); err != nil {
 		return 0, c.writeFailed(err)
 	}
-	c.protocol.sent(p[:n], c.now)
+	if c.protocol != nil {
+		c.protocol.sent(p[:n], c.now)
+	}
 	return n, nil
 }
 

@@ -76,9 +76,11 @@ func (p *protocolCheck) received(data []byte) error {
 	return p.first.Check(data)
 }
 
+func (p *protocolCheck) finished() bool { return p.loginRuledOut && p.first.Done() }
+
 // explain returns failure, or peer-requires-sasl in place of a close that fits a missing login.
 func (p *protocolCheck) explain(failure *linkerr.Error, now time.Time) *linkerr.Error {
-	unanswered := !p.loginRuledOut && !p.requestedAt.IsZero() && p.in.Between()
+	unanswered := p != nil && !p.loginRuledOut && !p.requestedAt.IsZero() && p.in.Between()
 	if !unanswered || failure.Cause != linkerr.Closed || now.Sub(p.requestedAt) > loginWindow {
 		return failure
 	}

@@ -58,8 +58,9 @@ func (b *budget) dequeue(l *link, now time.Time) {
 	if l.paused != nil {
 		l.paused.queue.Remove(l.paused.element)
 		b.forwarded -= l.paused.forwarded
-		l.paused, l.resumedAt = nil, now
-		l.sending.stop()
+		l.paused = nil
+		l.frames.MarkActive(now)
+		l.stalls.stopSending()
 		b.awaited.Store(b.waiting() > 0)
 	}
 }
@@ -71,7 +72,7 @@ func (s *Selector) withdraw(l *link) {
 		s.schedule(&l.task) // It has no timer.
 	}
 	if !l.frames.Overdrawn() {
-		l.receiving.stop()
+		l.stalls.stopReceiving()
 	}
 }
 

@@ -87,9 +87,8 @@ func (s *Selector) Fail(id string, reason error) error {
 
 func (s *Selector) beginClosing(l *link) {
 	s.unlist(l)
-	s.closing[l] = struct{}{}
 	s.withdraw(l)
-	l.closing, l.closeBy = true, time.Now().Add(s.options.CloseTimeout)
+	l.closing, s.closing[l] = true, time.Now().Add(s.options.CloseTimeout)
 	s.schedule(&l.task)
 }
 

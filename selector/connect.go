@@ -137,7 +137,7 @@ func (s *Selector) connected(l *link, now time.Time) {
 	l.dialing = nil
 	socket.SetDeadPeerTimeout(l.socket, s.options.DeadPeerTimeout)
 	if !l.closing {
-		l.connectedIn = s.polls
+		l.setup.connectedIn = s.polls
 		s.gathering.Connected = append(s.gathering.Connected, Event{ID: l.id})
 	}
 	s.attach(l, l.origin.settings.builder, now)

@@ -11,17 +11,18 @@ import (
 
 // deadline returns when the link's time is up, or zero for never.
 func (s *Selector) deadline(l *link) time.Time {
-	if l.setup != nil {
-		return earliest(l.readyBy.Add(l.setup.extension), l.closeBy)
+	var closeBy time.Time
+	if l.closing {
+		closeBy = s.closing[l]
 	}
-	if !l.closeBy.IsZero() || s.options.IdleTimeout < 0 || l.paused != nil {
-		return l.closeBy
+	switch {
+	case l.setup != nil:
+		return earliest(l.setup.readyBy.Add(l.setup.extension), closeBy)
+	case l.closing || s.options.IdleTimeout < 0 || l.paused != nil:
+		return closeBy
+	default:
+		return l.frames.LastActive().Add(s.options.IdleTimeout)
 	}
-	since := l.frames.LastActive()
-	if l.resumedAt.After(since) {
-		since = l.resumedAt
-	}
-	return since.Add(s.options.IdleTimeout)
 }
 
 func (s *Selector) overdue(l *link, now time.Time) bool {
@@ -35,9 +36,9 @@ func (s *Selector) overdue(l *link, now time.Time) bool {
 func (s *Selector) expire(l *link, now time.Time) {
 	c := &l.channel
 	switch {
-	case l.closing && !now.Before(l.closeBy):
+	case l.closing && !now.Before(s.closing[l]):
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "the last sends had not gone out after %v", s.options.CloseTimeout), now)
-	case !l.readyBy.IsZero():
+	case l.setup != nil:
 		c.Fail(l.explainSetupTimeout(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout)), now)
 	default:
 		s.expireIdle(l, now)

@@ -79,7 +79,7 @@ func (s *Selector) Unmute(id string) error {
 	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err == nil && l.muted {
-		l.muted = false
+		l.muted, l.mayHoldInput = false, true
 		s.schedule(&l.task)
 	}
 	return err

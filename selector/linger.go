@@ -44,13 +44,13 @@ func (l *link) closeOurSide(now time.Time) error {
 // linger is the visit of a closing link that has no send left.
 func (s *Selector) linger(l *link, now time.Time) {
 	l.frames.DropUnfinished()
-	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(l.closeBy) && l.closeOurSide(now) == nil
+	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(s.closing[l]) && l.closeOurSide(now) == nil
 	if !healthy || hasEnded(discardInput(l.socket)) || s.watch(&l.task, l.socket.FD(), transport.Read) != nil {
 		l.noteUnsent()
 		_ = s.closeNow(l) // Nobody is left to tell.
 		return
 	}
-	s.scheduleBy(&l.task, l.closeBy)
+	s.scheduleBy(&l.task, s.closing[l])
 }
 
 // noteUnsent makes it a failure, for the counts and the hooks, if a link stops lingering while the kernel has its bytes.

@@ -12,40 +12,38 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// link is a channel with what the selector keeps for it.
+// link is a channel with what the selector keeps for it. The fields that every frame needs come first, so that they share
+// few cache lines. What a link needs only for a while is behind a pointer.
 type link struct {
 	task
-	id      string
-	socket  socket.Conn // nil until a connect starts, and after the close
-	meter   meter       // over socket, once that is connected
-	setup   *setup      // nil once ready
-	dialing *dialing    // nil unless resolving or connecting
-	pending *pending    // nil unless accepted and not ready
-	record  *stats.Link
-
+	id     string
+	record *stats.Link
 	budget *budget
-	paused *pause // nil unless the link waits for memory
-	// resumedAt is when it turned ready, or last stopped waiting. Its idle time starts no earlier.
-	resumedAt time.Time
-	// The clocks of the half-read frame and of the oldest send.
-	receiving, sending stallClock
-	// heldByLayers is the link's part of layerMemory. buffersInLayers is set if the link has TLS or SASL.
-	heldByLayers    int
-	buffersInLayers bool
 
-	// readyBy ends the set-up, and closeBy the flush of a link that the caller has closed. Each is zero
-	// outside its time.
-	readyBy, closeBy time.Time
-	// connectedIn and deliveredIn are the polls that last reported the connect, and frames.
-	connectedIn, deliveredIn uint64
-	muted, closing           bool
-	aborted                  bool // by Fail
+	setup   *setup       // nil once ready
+	dialing *dialing     // nil unless resolving or connecting
+	pending *pending     // nil unless accepted and not ready
+	paused  *pause       // nil unless the link waits for memory
+	stalls  *stallClocks // nil until a frame has had to wait for the peer
+
+	muted, closing bool
+	aborted        bool // by Fail
+	// mayHoldInput is false if the layers had no input for us at the last visit, and nothing has changed that since.
+	mayHoldInput bool
+	// buffersInLayers is set if the link has TLS or SASL. heldByLayers is the link's part of layerMemory.
+	buffersInLayers bool
+	heldByLayers    int
+
+	// deliveredIn is the poll that last reported frames.
+	deliveredIn uint64
 	// sent and received count frames.
 	sent, received uint64
 	// doubledSend is the number, counted from 1, of a send whose payload started with its own length. A later such send
 	// replaces it only once it has been answered.
 	doubledSend uint64
 
+	socket  socket.Conn // nil until a connect starts, and after the close
+	meter   meter       // over socket, once that is connected
 	frames  frames.Queues
 	channel channel.Channel
 
@@ -78,7 +76,7 @@ func (l *link) info() Info {
 
 func (s *Selector) addLink(id, addr string, first channel.State, budget *budget, now time.Time) *link {
 	limits := frames.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
-	l := &link{id: id, setup: new(setup), budget: budget, readyBy: now.Add(s.options.SetupTimeout)}
+	l := &link{id: id, setup: &setup{readyBy: now.Add(s.options.SetupTimeout)}, budget: budget}
 	l.owner = l
 	l.channel = *channel.New(addr, first, now)
 	l.frames = frames.New(&l.channel, limits)

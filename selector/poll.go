@@ -34,7 +34,9 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 		return s.lastResults()
 	}
 	s.handed.reset()
-	clear(s.justEnded)
+	if len(s.justEnded) > 0 {
+		clear(s.justEnded)
+	}
 	if err := ctx.Err(); err != nil {
 		return Results{}, err
 	}
@@ -45,16 +47,17 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	}
 	s.canceler.follow(ctx, &s.mailbox)
 	s.polls++
-	start := time.Now()
+	start := s.clock.now()
 	s.behind = s.behind || start.Sub(s.returnedAt) >= longAbsence
 	defer s.publish(start)
+	visited := len(s.queue) > 0 || s.memoryAwaited()
 	s.run(start)
 
 	// Results at hand, such as the sends just written, save a system call. Never twice running, or a
 	// caller who always sends would never receive; nor when a Wakeup may be waiting to be used up.
 	s.skippedWait = !s.skippedWait && !s.gathering.empty() && !s.mailbox.rung.Load()
 	if !s.skippedWait {
-		if err := s.waitForResults(ctx, start, max(timeout, 0)); err != nil {
+		if err := s.waitForResults(ctx, start, max(timeout, 0), visited); err != nil {
 			return Results{}, err
 		}
 	}
@@ -68,10 +71,14 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	return s.handed, nil
 }
 
-func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout time.Duration) error {
-	for now := start; ; {
-		s.yield(now)
-		worked, wait, enough := time.Since(now), time.Duration(0), usualEvents
+// waitForResults reads the clock before its first wait only if links have been visited since start.
+func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout time.Duration, visited bool) error {
+	for now := start; ; visited = true {
+		var worked, wait time.Duration
+		if yielded := s.yield(now); visited || yielded {
+			worked = time.Since(now)
+		}
+		enough := usualEvents
 		if s.gathering.empty() {
 			wait = max(s.waitTimeout(timeout-now.Sub(start), now), worked) - worked
 		}
@@ -112,12 +119,14 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 
 // yield passes through Go's scheduler now and then. A goroutine that has not for 10 ms is preempted, and
 // the runtime's monitor then wakes thousands of times a second: 3% of a busy loop's CPU.
-func (s *Selector) yield(now time.Time) {
+func (s *Selector) yield(now time.Time) (yielded bool) {
 	const interval = 5 * time.Millisecond
-	if now.Sub(s.yieldedAt) >= interval {
-		s.yieldedAt = now
-		runtime.Gosched()
+	if now.Sub(s.yieldedAt) < interval {
+		return false
 	}
+	s.yieldedAt = now
+	runtime.Gosched()
+	return true
 }
 
 // run visits the links that are due. Memory may have been freed before that, or by it.
@@ -127,8 +136,12 @@ func (s *Selector) run(now time.Time) {
 	}
 	s.runQueue(now)
 	s.dials.started = 0
-	s.startDials(nil, now)
-	s.admit(now)
+	if s.dials.links.HasWaiting() {
+		s.startDials(nil, now)
+	}
+	if s.admission.sources.waiting > 0 {
+		s.admit(now)
+	}
 	if s.memoryAwaited() {
 		s.resumeAll(now)
 	}

@@ -75,7 +75,7 @@ func (s *Selector) Reconnect(ended Disconnect) error {
 func (s *Selector) waitsToReconnect(l *link, now time.Time) bool {
 	d := l.dialing
 	if now.Before(d.startAt) && l.origin.rotated.Load() {
-		d.startAt, l.readyBy = now, now.Add(s.options.SetupTimeout)
+		d.startAt, l.setup.readyBy = now, now.Add(s.options.SetupTimeout)
 	}
 	if now.Before(d.startAt) {
 		return true

@@ -49,8 +49,8 @@ type Selector struct {
 	dial      func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
-	lastFound *link              // of links, since sends come in runs
-	closing   map[*link]struct{} // closed by the caller, and still flushing
+	lastFound *link               // of links, since sends come in runs
+	closing   map[*link]time.Time // closed by the caller, and flushing until that time at most
 	listeners map[string]*listener
 	byFD      []*task
 
@@ -69,6 +69,7 @@ type Selector struct {
 	// gathering collects results, also between polls, while the caller may still be reading handed.
 	gathering, handed Results
 	justEnded         map[string]Info // of the links in handed.Disconnected
+	clock             clock
 	yieldedAt         time.Time
 	returnedAt        time.Time // from the last poll
 	behind            bool      // the caller has been away since the last wait
@@ -113,7 +114,7 @@ func newWithShare(builder channel.Builder, options Options, newPoller func() (po
 		recorder:  stats.New(options.Trace, options.Logger, options.CertificateExpiry),
 		dial:      socket.Dial,
 		links:     map[string]*link{},
-		closing:   map[*link]struct{}{},
+		closing:   map[*link]time.Time{},
 		listeners: map[string]*listener{},
 		justEnded: map[string]Info{},
 		mailbox:   mailbox{poller: p},

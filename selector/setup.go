@@ -12,8 +12,12 @@ const dialsPerRun = 16
 
 // setup is a link's record until it is ready.
 type setup struct {
-	clock setups.Clock
-	// extension is the clock's, as of the last look. It is added to the link's readyBy.
+	// readyBy ends the set-up.
+	readyBy time.Time
+	// connectedIn is the poll that reported the connect.
+	connectedIn uint64
+	clock       setups.Clock
+	// extension is the clock's, as of the last look. It is added to readyBy.
 	extension time.Duration
 	// entry is nil until a dialled link has its addresses. The link may dial once started is set.
 	entry   *setups.Entry[*link]

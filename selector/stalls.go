@@ -36,6 +36,30 @@ func (c *stallClock) expired(timeout time.Duration, now time.Time) bool {
 	return !c.since.IsZero() && now.Sub(c.since) >= timeout
 }
 
+// stallClocks are the clocks of the half-read frame and of the oldest send. In a nil stallClocks neither runs.
+type stallClocks struct{ receiving, sending stallClock }
+
+func (c *stallClocks) stopReceiving() {
+	if c != nil {
+		c.receiving.stop()
+	}
+}
+
+func (c *stallClocks) stopSending() {
+	if c != nil {
+		c.sending.stop()
+	}
+}
+
+// due returns when the first of the clocks reaches timeout, or zero if neither runs.
+func (c *stallClocks) due(timeout time.Duration) time.Time {
+	since := earliest(c.receiving.since, c.sending.since)
+	if since.IsZero() {
+		return since
+	}
+	return since.Add(timeout)
+}
+
 // sendWaitsForPeer reports whether it is up to the peer that a link's sends go out, given what the link waits for.
 //
 // If the link does not wait to write, a layer holds the sends back. A client's layer does that by its own choice.
@@ -49,13 +73,21 @@ func (l *link) sendWaitsForPeer(socket transport.Interest) bool {
 func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time) error {
 	receiving := socket&transport.Read != 0 && l.frames.MidFrame() && l.wantsFrames()
 	sending := l.frames.Sends() > 0 && l.channel.State() == channel.Ready && l.sendWaitsForPeer(socket)
+	if l.paused != nil {
+		s.noteForwarded(l)
+	}
+	if l.stalls == nil {
+		if !receiving && !sending {
+			return nil
+		}
+		l.stalls = new(stallClocks)
+	}
 	timeout := s.options.FrameTimeout
-	stalledIn := l.receiving.run(receiving, l.meter.received, timeout, now)
-	stalledOut := l.sending.run(sending, l.meter.sent, timeout, now)
+	stalledIn := l.stalls.receiving.run(receiving, l.meter.received, timeout, now)
+	stalledOut := l.stalls.sending.run(sending, l.meter.sent, timeout, now)
 	if l.paused != nil {
 		// The peer may be blocked in a write, because we do not read. That excuses it, unless the pause can never
 		// end: the frames that wait to be forwarded over paused links may be what fills the budget.
-		s.noteForwarded(l)
 		stalledOut = stalledOut && l.paused.forwarded > 0 && s.forwardsFillBudget()
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/klink/klink/internal/socket/setups"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector/internal/frames"
+	"github.com/klink/klink/transport"
 )
 
 // framesPerPoll is one link's share of a poll, so that a flood of small frames holds up no other.
@@ -43,7 +44,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 	if !l.timerRunning(now) && s.overdue(l, now) {
 		s.expire(l, now)
 	}
-	if !l.readyBy.IsZero() {
+	if l.setup != nil {
 		l.record.ReportStages(&l.channel)
 	}
 	s.handBackSends(l)
@@ -55,7 +56,8 @@ func (s *Selector) visit(l *link, now time.Time) {
 }
 
 func (s *Selector) turnReady(l *link, now time.Time) {
-	l.readyBy, l.connectedIn, l.resumedAt = time.Time{}, 0, now
+	l.mayHoldInput = true
+	l.frames.MarkActive(now)
 	if l.origin != nil {
 		l.origin.readyAt = now
 	}
@@ -87,17 +89,31 @@ func (s *Selector) read(l *link, now time.Time) {
 	if !l.wantsFrames() || l.deliveredIn == s.polls {
 		return
 	}
-	switch status := l.frames.Status(true); {
-	case l.closing:
+	if l.closing {
 		l.frames.Discard()
-	// The poller hands its events over in batches, so a peer that seems stalled may have sent more.
-	case status.Input || status.Socket&l.ready != 0 || l.receiving.expired(s.options.FrameTimeout, now):
-		if need := l.frames.Need(); need != frames.NeedsNothing {
-			l.budget.enqueue(l, need)
-		} else {
-			l.frames.Read(s.frameShare(l), now)
-		}
+		return
 	}
+	// The poller hands its events over in batches, so a peer that seems stalled may have sent more.
+	seemsStalled := l.stalls != nil && l.stalls.receiving.expired(s.options.FrameTimeout, now)
+	if l.ready == 0 && !l.mayHoldInput && !seemsStalled {
+		return // If this visit has brought input after all, settle schedules another.
+	}
+	// A read that finds nothing is harmless, so a readable socket is reason enough. A pause needs the layers' word.
+	need := l.frames.Need()
+	readable := need == frames.NeedsNothing && l.ready&transport.Read != 0
+	switch {
+	case !readable && !seemsStalled && !l.hasInput():
+	case need != frames.NeedsNothing:
+		l.budget.enqueue(l, need)
+	default:
+		l.frames.Read(s.frameShare(l), now)
+	}
+}
+
+// hasInput asks the layers whether a read can make progress.
+func (l *link) hasInput() bool {
+	status := l.frames.Status(true)
+	return status.Input || status.Socket&l.ready != 0
 }
 
 func (s *Selector) deliver(l *link, now time.Time) {
@@ -108,7 +124,7 @@ func (s *Selector) deliver(l *link, now time.Time) {
 		return
 	}
 	l.deliveredIn = s.polls
-	l.receiving.stop()
+	l.stalls.stopReceiving()
 	receives, counted := s.gathering.Receives, s.counts.of(l)
 	for frame := range l.frames.Receive(s.frameShare(l), now) {
 		payload := slices.Clip(frame.B)
@@ -127,7 +143,7 @@ func (s *Selector) handBackSends(l *link) {
 	if len(sent)+len(failed) == 0 {
 		return
 	}
-	l.sending.stop()
+	l.stalls.stopSending()
 	l.sent += uint64(len(sent))
 	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
 	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
@@ -180,6 +196,7 @@ func (s *Selector) settle(l *link, now time.Time) {
 			return
 		}
 	}
+	l.mayHoldInput = status.Input
 	if status.Input || l.frames.Staged() > 0 && !l.muted {
 		s.schedule(&l.task)
 	}
@@ -192,15 +209,15 @@ func (s *Selector) settle(l *link, now time.Time) {
 		s.evictLargestHolders(now)
 	}
 	due := earliest(s.deadline(l), status.Deadline)
-	if since := earliest(l.receiving.since, l.sending.since); !since.IsZero() {
-		due = earliest(due, since.Add(s.options.FrameTimeout))
+	if l.stalls != nil {
+		due = earliest(due, l.stalls.due(s.options.FrameTimeout))
 	}
 	s.scheduleBy(&l.task, due)
 }
 
 // reportEnd lists the link in Disconnected, and returns its error.
 func (s *Selector) reportEnd(l *link) *linkerr.Error {
-	if l.connectedIn == s.polls {
+	if l.setup != nil && l.setup.connectedIn == s.polls {
 		// The caller has not heard of the connect yet, and could do nothing with it.
 		s.gathering.Connected = slices.DeleteFunc(s.gathering.Connected, func(e Event) bool { return e.ID == l.id })
 	}

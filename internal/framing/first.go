@@ -15,9 +15,12 @@ type FirstBytes struct {
 	have   uint8
 }
 
+// Done reports whether Check has seen all that it needs.
+func (f *FirstBytes) Done() bool { return f.have == HeaderSize }
+
 // Check takes the next input, in any pieces. It returns an error at most once, for the piece with the fourth byte.
 func (f *FirstBytes) Check(p []byte) error {
-	if f.have == HeaderSize {
+	if f.Done() {
 		return nil
 	}
 	const alert, handshake, majorVersion = 0x15, 0x16, 3

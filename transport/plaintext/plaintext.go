@@ -4,6 +4,7 @@
 package plaintext
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/klink/klink/linkerr"
@@ -12,12 +13,13 @@ import (
 
 type layer struct {
 	transport.Socket
-	link transport.Link
+	addr          string
+	local, remote netip.AddrPort
 }
 
 // New returns a layer that passes bytes to and from socket, and is ready at once.
 func New(socket transport.Socket, link transport.Link) transport.Layer {
-	return &layer{Socket: socket, link: link}
+	return &layer{Socket: socket, addr: link.Addr, local: link.Local, remote: link.Remote}
 }
 
 func (*layer) Prepare(time.Time) (bool, error) { return true, nil }
@@ -29,7 +31,7 @@ func (*layer) Status(want transport.Interest) transport.Status {
 func (*layer) Stage() linkerr.Stage { return linkerr.StageTCP }
 
 func (l *layer) Peer() transport.Peer {
-	return transport.Peer{Addr: l.link.Addr, Local: l.link.Local, Remote: l.link.Remote}
+	return transport.Peer{Addr: l.addr, Local: l.local, Remote: l.remote}
 }
 
 // Close does nothing, since the code that drives the channel closes the socket.

@@ -12,8 +12,9 @@ import (
 )
 
 const (
+	recordPayload = 16 << 10
 	// writeSize is seven full records, which with their overhead fill one buffer.
-	writeSize = 7 * 16 << 10
+	writeSize = 7 * recordPayload
 	// backlogLimit bounds the replies that a peer can call for, by key updates, while it reads none.
 	backlogLimit = 192 << 10
 )
@@ -116,9 +117,13 @@ func (l *layer) Write(p []byte) (int, error) {
 		return 0, transport.ErrWouldBlock
 	}
 	p = p[:min(len(p), writeSize)]
-	const overheadShare, leastOverhead = 128, 128 // above any suite's
-	l.wire.out.Reserve(len(p) + len(p)/overheadShare + leastOverhead)
-	if _, err := l.conn.Write(p); err != nil {
+	// Several records are gathered for one system call.
+	if l.wire.direct = len(p) <= recordPayload; !l.wire.direct {
+		const overheadShare, leastOverhead = 128, 128 // above any suite's
+		l.wire.out.Reserve(len(p) + len(p)/overheadShare + leastOverhead)
+	}
+	_, err := l.conn.Write(p)
+	if l.wire.direct = false; err != nil {
 		return 0, err
 	}
 	if l.wire.flush(); l.wire.writeErr != nil {

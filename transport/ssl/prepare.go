@@ -22,11 +22,20 @@ type failure struct {
 }
 
 func (l *layer) Prepare(now time.Time) (bool, error) {
-	if l.established() {
-		l.wire.flush()
-		// Read goes on after either error, so the frames that have arrived are not lost.
-		return true, cmp.Or(l.writeFailure(), l.clientExpiry.Check(now))
+	if !l.established() {
+		return l.shakeHands(now)
 	}
+	// Read goes on after either error, so the frames that have arrived are not lost.
+	if l.wire.flush(); l.wire.writeErr != nil {
+		return true, l.writeFailure()
+	}
+	if l.clientExpiry != nil {
+		return true, l.clientExpiry.Check(now)
+	}
+	return true, nil
+}
+
+func (l *layer) shakeHands(now time.Time) (bool, error) {
 	if l.failure == nil {
 		l.collect(now)
 	}

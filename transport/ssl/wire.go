@@ -22,6 +22,8 @@ type wire struct {
 	lower   transport.Layer
 	in, out buffer.Queue
 	feeder  feeder
+	// direct is set while a write of one record may go straight to the layer below, without a copy.
+	direct bool
 	// received counts the bytes that the layer below has given.
 	received int64
 	// readErr is reported only after the records that came before it.
@@ -45,14 +47,21 @@ func (w *wire) fill(wanted int) bool {
 
 // flush writes to the layer below until all is gone, it would block, or it has failed.
 func (w *wire) flush() {
-	for w.out.Len() > 0 && w.writeErr == nil {
-		n, err := w.lower.Write(w.out.Bytes())
-		if errors.Is(err, transport.ErrWouldBlock) {
-			return
-		}
-		w.writeErr = err
-		w.out.Consume(n)
+	if w.out.Held() > 0 {
+		w.out.Consume(w.send(w.out.Bytes()))
 	}
+}
+
+// send returns how much of p the layer below has taken.
+func (w *wire) send(p []byte) (sent int) {
+	for sent < len(p) && w.writeErr == nil {
+		n, err := w.lower.Write(p[sent:])
+		if err != nil && errors.Is(err, transport.ErrWouldBlock) {
+			break
+		}
+		sent, w.writeErr = sent+n, err
+	}
+	return sent
 }
 
 // flushing reports whether there is output that can still go.
@@ -72,7 +81,11 @@ func (w *wire) Read(p []byte) (int, error) {
 
 // Write is called by crypto/tls, for which a failed write would be final.
 func (w *wire) Write(p []byte) (int, error) {
-	w.out.Append(p)
+	sent := 0
+	if w.direct && w.out.Len() == 0 {
+		sent = w.send(p)
+	}
+	w.out.Append(p[sent:])
 	return len(p), nil
 }
 

@@ -108,6 +108,9 @@ func (q *Queue[T]) Next(now time.Time) *Entry[T] {
 	return e
 }
 
+// HasWaiting reports whether some link waits, other than for a set-up to its own address to end.
+func (q *Queue[T]) HasWaiting() bool { return q.rotation.Len() > 0 }
+
 // RetryAt returns when to call Next again even if no link is added or removed, or zero for never.
 func (q *Queue[T]) RetryAt() time.Time {
 	if q.rotation.Len() == 0 {

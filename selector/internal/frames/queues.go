@@ -43,7 +43,10 @@ func New(c *channel.Channel, limits Limits) Queues {
 	return Queues{channel: c, limits: limits, in: inbox{assembler: assembler}}
 }
 
-// LastActive returns when the link last moved application bytes, or zero if it never has.
+// MarkActive starts the link's idle time anew.
+func (q *Queues) MarkActive(now time.Time) { q.lastActive = now }
+
+// LastActive returns when the link last moved application bytes or was marked active, or zero for never.
 func (q *Queues) LastActive() time.Time { return q.lastActive }
 
 // Status says what the link waits for, given whether the selector wants frames from it.
