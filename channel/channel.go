@@ -22,7 +22,7 @@ import (
 type Channel struct {
 	// The fields that every visit uses come first, so that they share few cache lines.
 	state    State
-	prepared int // how many layers are ready
+	prepared int32 // how many layers are ready
 	layers   []transport.Layer
 	top      transport.Layer // the highest layer whose Prepare has been called; nil once closed
 	// err is the first failure. If the state is still Ready, the input that came before it is being read.
@@ -34,10 +34,11 @@ type Channel struct {
 	// usualLayers backs layers, which saves most links an allocation.
 	usualLayers [3]transport.Layer
 
+	// stageBegan is nil once the set-up is over.
+	stageBegan *time.Time
 	addr       string
 	wake       func()
 	stage      linkerr.Stage
-	stageBegan time.Time
 	timings    []Timing
 	reason     error           // from which err was made
 	lastPeer   *transport.Peer // set at the close
@@ -47,7 +48,7 @@ type Channel struct {
 // [Connecting] for one that is dialled without a name lookup, and [Preparing] for one that was accepted.
 // The channel has no layers until [Channel.Attach], and until then its state is at most Connecting.
 func New(addr string, first State, now time.Time) *Channel {
-	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: now, protocol: new(protocolCheck)}
+	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: &now, protocol: new(protocolCheck)}
 	if first > Resolving {
 		c.state, c.stage = Connecting, linkerr.StageTCP
 	}
@@ -100,7 +101,7 @@ func (c *Channel) Prepare(now time.Time) {
 	}
 	defer c.catchPanic(nil)
 	for i, layer := range c.layers {
-		settingUp := i == c.prepared
+		settingUp := i == int(c.prepared)
 		if settingUp {
 			c.top, c.stage = layer, layer.Stage()
 		}
@@ -131,7 +132,9 @@ func (c *Channel) moveTo(state State, now time.Time) {
 	if c.state < Ready {
 		c.timeStage(now)
 	}
-	c.state = state
+	if c.state = state; state >= Ready {
+		c.stageBegan = nil
+	}
 }
 
 // timeStage adds the time since its last call to the current stage. Several layers may share a stage.
@@ -139,8 +142,8 @@ func (c *Channel) timeStage(now time.Time) {
 	if last := len(c.timings) - 1; last < 0 || c.timings[last].Stage != c.stage {
 		c.timings = append(c.timings, Timing{Stage: c.stage})
 	}
-	c.timings[len(c.timings)-1].Duration += now.Sub(c.stageBegan)
-	c.stageBegan = now
+	c.timings[len(c.timings)-1].Duration += now.Sub(*c.stageBegan)
+	*c.stageBegan = now
 }
 
 // Ready reports whether application bytes flow: the set-up is complete, and the link has not failed or been closed.

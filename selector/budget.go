@@ -12,6 +12,8 @@ import (
 // budget is a memory budget with the links that wait for it.
 type budget struct {
 	frames *frames.Budget
+	// limits are those of each link under this budget.
+	limits frames.Limits
 	// Each size of frame has a queue of its own, so that a larger frame cannot hold up a smaller one.
 	small, medium, large list.List
 	// smallestNext says that the overdraft for large frames goes to the smallest next, and not to the oldest.
@@ -30,12 +32,13 @@ type pause struct {
 	forwarded int
 }
 
-func (b *budget) open(limit int, wake func()) {
+func (b *budget) open(limit int, options Options, wake func()) {
 	b.frames = frames.NewBudget(limit, func() {
 		if b.awaited.Load() || b.frames.InDebt() {
 			wake()
 		}
 	})
+	b.limits = frames.Limits{FrameSize: options.MaxFrameSize, Sends: options.MaxQueuedSends, Budget: b.frames}
 }
 
 // enqueue pauses a link that has input, and that the budget stops.

@@ -75,11 +75,10 @@ func (l *link) info() Info {
 }
 
 func (s *Selector) addLink(id, addr string, first channel.State, budget *budget, now time.Time) *link {
-	limits := frames.Limits{FrameSize: s.options.MaxFrameSize, Sends: s.options.MaxQueuedSends, Budget: budget.frames}
 	l := &link{id: id, setup: &setup{readyBy: now.Add(s.options.SetupTimeout)}, budget: budget}
 	l.owner = l
 	l.channel = *channel.New(addr, first, now)
-	l.frames = frames.New(&l.channel, limits)
+	l.frames = frames.New(&l.channel, &budget.limits)
 	l.record = s.recorder.Open(id, addr, first == channel.Resolving, now)
 	s.links[id] = l
 	s.schedule(&l.task)

@@ -14,7 +14,7 @@ type task struct {
 
 	due        time.Time // its key in the heap
 	postponed  time.Time // what due should be, if that is later
-	timerIndex int       // its index in the heap plus one, or 0
+	timerIndex int32     // its index in the heap plus one, or 0
 
 	watched   transport.Interest // as the poller has it
 	wanted    transport.Interest // as of the last visit
@@ -69,7 +69,7 @@ func (s *scheduler) scheduleBy(t *task, due time.Time) {
 		heap.Push(&s.timers, t)
 	case due.Before(t.due):
 		t.due = due
-		heap.Fix(&s.timers, t.timerIndex-1)
+		heap.Fix(&s.timers, int(t.timerIndex)-1)
 	}
 }
 
@@ -103,7 +103,7 @@ func (s *scheduler) waitTimeout(most time.Duration, now time.Time) time.Duration
 func (s *scheduler) retire(t *task) {
 	t.owner = nil
 	if t.timerIndex != 0 {
-		heap.Remove(&s.timers, t.timerIndex-1)
+		heap.Remove(&s.timers, int(t.timerIndex)-1)
 	}
 }
 
@@ -122,13 +122,13 @@ func (h timerHeap) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].timerIndex, h[j].timerIndex = i+1, j+1
+	h[i].timerIndex, h[j].timerIndex = int32(i+1), int32(j+1)
 }
 
 func (h *timerHeap) Push(item any) {
 	t := item.(*task)
 	*h = append(*h, t)
-	t.timerIndex = len(*h)
+	t.timerIndex = int32(len(*h))
 }
 
 func (h *timerHeap) Pop() any {

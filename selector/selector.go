@@ -124,8 +124,8 @@ func newWithShare(builder channel.Builder, options Options, newPoller func() (po
 	s.admission.owner, s.admission.sources = &s.admission, newSources()
 	s.layerMemory = newLayerMemory(options.MemoryBudget, share)
 	s.recorder.Reloads = options.Reloads
-	s.acceptedBudget.open(share.ofMemory(options.MemoryBudget), s.mailbox.nudge)
-	s.dialledBudget.open(share.ofMemory(options.MemoryBudget), s.mailbox.nudge)
+	s.acceptedBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.nudge)
+	s.dialledBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.nudge)
 	return s, nil
 }
 

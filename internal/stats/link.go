@@ -28,15 +28,16 @@ type Link struct {
 	openedAt       time.Time
 	streamed       *meter // nil on a selector
 	stagesReported int
-	closed         bool
 
 	// The recorder's lock guards these, but for the id and the address, which never change.
 	stats observe.LinkStats
-	// gauge is the name under which the link counts among the clients.
-	gauge observe.Software
 	// broker is the name under which its failure counts. It is empty unless the link was dialled.
 	broker           string
 	holdsCertificate bool
+	// unnamed is set if the link counts among the clients as "other".
+	unnamed bool
+
+	closed bool // belongs to the link's owner
 }
 
 // Open starts the record of a link whose set-up begins at start.
@@ -106,8 +107,8 @@ func (l *Link) Ready(peer transport.Peer, now time.Time) {
 		}
 		if login := peer.SASL; login != nil && login.SoftwareName != "" {
 			l.stats.Client = observe.Software{Name: text.Printable(login.SoftwareName), Version: text.Printable(login.SoftwareVersion)}
-			l.gauge = bounded(l.stats.Client, s.Clients)
-			s.Clients[l.gauge]++
+			l.unnamed = !mayBeNamed(l.stats.Client, s.Clients)
+			s.Clients[l.gauge()]++
 		}
 	})
 	for _, warning := range peer.Warnings {
@@ -118,11 +119,16 @@ func (l *Link) Ready(peer transport.Peer, now time.Time) {
 	r.notify(r.trace.Ready, slog.LevelDebug, "link ready", l.event(now.Sub(l.openedAt), nil))
 }
 
-func bounded(software observe.Software, known map[observe.Software]int) observe.Software {
-	if len(software.Name)+len(software.Version) > longestSoftware || known[software] == 0 && len(known) >= mostClients {
+func mayBeNamed(software observe.Software, known map[observe.Software]int) bool {
+	return len(software.Name)+len(software.Version) <= longestSoftware && (known[software] > 0 || len(known) < mostClients)
+}
+
+// gauge returns the name under which the link counts among the clients.
+func (l *Link) gauge() observe.Software {
+	if l.unnamed {
 		return observe.Software{Name: "other"}
 	}
-	return software
+	return l.stats.Client
 }
 
 // Renewed notes the end of a renewal.
@@ -159,7 +165,7 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 		if l.stats.Ready {
 			s.ReadyLinks--
 			leave(s.Ciphers, l.stats.Cipher)
-			leave(s.Clients, l.gauge)
+			leave(s.Clients, l.gauge())
 		}
 		if failure != nil {
 			s.Failures[failure.Cause]++

@@ -32,13 +32,13 @@ type Queues struct {
 
 	channel    *channel.Channel
 	lastActive time.Time
-	limits     Limits
+	limits     *Limits
 	in         inbox
 	out        outbox
 }
 
-// New returns empty queues. They must not be copied after their first use.
-func New(c *channel.Channel, limits Limits) Queues {
+// New returns empty queues, which share limits with others. They must not be copied after their first use.
+func New(c *channel.Channel, limits *Limits) Queues {
 	assembler := framing.Assembler{AtOnce: smallFrame, Accounts: &limits.Budget.accounts}
 	return Queues{channel: c, limits: limits, in: inbox{assembler: assembler}}
 }

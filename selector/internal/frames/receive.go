@@ -24,7 +24,7 @@ type inbox struct {
 	staged     fifo[*buffer.Buffer]
 	kind       *growing // of the frame that is being read; nil unless it is medium or large
 	unfinished int      // its memory, as the budget has it
-	lastRead   int      // bytes read since the link failed
+	lastRead   int32    // bytes read since the link failed
 	// Discard sets these.
 	discarding, ended bool
 }
@@ -123,7 +123,7 @@ func (q *Queues) ReadRest(now time.Time) {
 		}
 		var n int
 		n, _, err = q.readOnce(now)
-		q.in.lastRead += max(n, 1)
+		q.in.lastRead += int32(min(max(n, 1), lastReadBytes))
 	}
 	q.fail(q.channel.Err(), now)
 }

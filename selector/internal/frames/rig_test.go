@@ -77,5 +77,5 @@ func attachedWith(socket *script, limits frames.Limits) *link {
 	hold := func(lower transport.Layer, _ transport.Link) transport.Layer { return holding{lower, socket} }
 	c.Attach(channel.Stack(plaintext.New, hold), socket, transport.Link{}, start)
 	c.Prepare(start)
-	return &link{frames.New(c, limits), c}
+	return &link{frames.New(c, &limits), c}
 }
