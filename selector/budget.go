@@ -12,6 +12,8 @@ import (
 // budget is a memory budget with the links that wait for it.
 type budget struct {
 	frames *frames.Budget
+	// limits are those of each link under this budget.
+	limits frames.Limits
 	// Each size of frame has a queue of its own, so that a larger frame cannot hold up a smaller one.
 	small, medium, large list.List
 	// smallestNext says that the overdraft for large frames goes to the smallest next, and not to the oldest.
@@ -30,12 +32,13 @@ type pause struct {
 	forwarded int
 }
 
-func (b *budget) open(limit int, wake func()) {
+func (b *budget) open(limit int, options Options, wake func()) {
 	b.frames = frames.NewBudget(limit, func() {
 		if b.awaited.Load() || b.frames.InDebt() {
 			wake()
 		}
 	})
+	b.limits = frames.Limits{FrameSize: options.MaxFrameSize, Sends: options.MaxQueuedSends, Budget: b.frames}
 }
 
 // enqueue pauses a link that has input, and that the budget stops.
@@ -58,8 +61,9 @@ func (b *budget) dequeue(l *link, now time.Time) {
 	if l.paused != nil {
 		l.paused.queue.Remove(l.paused.element)
 		b.forwarded -= l.paused.forwarded
-		l.paused, l.resumedAt = nil, now
-		l.sending.stop()
+		l.paused = nil
+		l.frames.MarkActive(now)
+		l.stalls.stopSending()
 		b.awaited.Store(b.waiting() > 0)
 	}
 }
@@ -71,7 +75,7 @@ func (s *Selector) withdraw(l *link) {
 		s.schedule(&l.task) // It has no timer.
 	}
 	if !l.frames.Overdrawn() {
-		l.receiving.stop()
+		l.stalls.stopReceiving()
 	}
 }
 
