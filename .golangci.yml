@@ -9,6 +9,7 @@ linters:
   enable:
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -16,6 +17,9 @@ linters:
     - unconvert
     - unparam
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
