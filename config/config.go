@@ -1,17 +1,23 @@
-// Package config turns the settings that Kafka's tools and kcat connect with into a [klink.Config]. Most
-// users call [Load], and show the warnings:
+// Package config turns the settings of Kafka's Java tools, or of kcat and librdkafka, into a [klink.Config]. Most users
+// call [Load], and show the warnings:
 //
 //	cfg, err := config.Load("client.properties")
 //	for _, warning := range cfg.Warnings { log.Print(warning) }
 //	sel, err := klink.NewSelector(cfg)
 //
-// It knows PLAIN and SCRAM; [WithMechanism] adds others. Producer and consumer keys are ignored. A setting
-// that would tighten security and that klink cannot honour is an error. So are settings that ask for security
-// and would give PLAINTEXT links; those of Spring, Connect and MirrorMaker need [WithPrefix].
+// A file may hold properties, YAML or environment variables. The files of Spring, Connect and MirrorMaker need
+// [WithPrefix]. Producer and consumer keys are ignored.
 //
-// [LoadServer] reads the settings of a listener, under a broker's keys.
+// PLAIN and SCRAM are built in. The packages oauth, kerberos, aws and google below this one have options for other
+// logins, and [WithMechanism] adds your own.
 //
-// Every error is a [*linkerr.Error] with the cause config. It gives the file, line and key, never a secret.
+// A load fails if a setting would tighten security and klink cannot honour it. It also fails if the settings ask for
+// security but would give PLAINTEXT links by default.
+//
+// [LoadServer] reads the settings of a listener, which use a broker's keys.
+//
+// Every error is a [*linkerr.Error] with the cause [linkerr.Config]. It names the file, the line and the key where it
+// can, and never shows a secret.
 package config
 
 import (
@@ -24,63 +30,64 @@ import (
 	"github.com/klink/klink/internal/properties"
 )
 
-// Load reads a settings file of at most 1 MiB, and opens the stores that it names. As in Kafka, a relative
-// path in it starts at the working directory.
+// Load reads a settings file of at most 1 MiB, and opens the stores that it names. As in Kafka, a relative path in the
+// file is relative to the working directory.
 //
-// New links read the file again, and use the login and the stores that it has by then. While it cannot be
-// used, the last good ones stay in use. To read a file only once, pass it to [Read].
+// Each new link reads the file again, and so uses its current credentials and stores. While the file cannot be used,
+// the last good credentials and stores stay in use. Other settings are read only once. To turn off the reload of the
+// file itself, pass its content to [Read].
 func Load(path string, options ...Option) (klink.Config, error) {
 	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
-		return klink.Config{}, place{}.errorf("%w", err)
+		return klink.Config{}, position{}.errorf("%w", err)
 	}
 	return fromText(path, data, collect(options))
 }
 
-// Read is [Load] for the content of a file. The files that it names are still read again.
+// Read is like [Load], but takes the content of a settings file. The files that the settings name are still reloaded.
 func Read(r io.Reader, options ...Option) (klink.Config, error) {
 	if r == nil {
-		return klink.Config{}, place{}.errorf("Read was given no reader")
+		return klink.Config{}, position{}.errorf("Read was given no reader")
 	}
 	data, err := limited.Read(r, properties.MaxSize)
 	if err != nil {
-		return klink.Config{}, place{}.errorf("read the settings: %w", err)
+		return klink.Config{}, position{}.errorf("read the settings: %w", err)
 	}
 	return fromText("", data, collect(options))
 }
 
-// FromMap is [Load] for keys and values, in which a properties file's escapes mean nothing.
+// FromMap is like [Load], but takes keys and values. The escapes of a properties file have no meaning in them.
 func FromMap(values map[string]string, options ...Option) (klink.Config, error) {
 	return fromValues(values, collect(options))
 }
 
-// FromEnv is [FromMap] for the environment variables that start with prefix. With the prefix "KAFKA_",
-// KAFKA_SECURITY_PROTOCOL is security.protocol. The prefix works as in [WithPrefix], and replaces that option.
+// FromEnv is like [FromMap], but takes the environment variables that start with prefix. With the prefix "KAFKA_",
+// KAFKA_SECURITY_PROTOCOL sets security.protocol. The prefix works as in [WithPrefix], and replaces that option.
 func FromEnv(prefix string, options ...Option) (klink.Config, error) {
-	chosen := collect(options)
-	chosen.scope = scope{prefix: prefix, environment: true}
+	opts := collect(options)
+	opts.scope = scope{prefix: prefix, environment: true}
 	values := map[string]string{}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
 		values[name] = value
 	}
-	return fromValues(values, chosen)
+	return fromValues(values, opts)
 }
 
-func fromValues(values map[string]string, chosen options) (klink.Config, error) {
+func fromValues(values map[string]string, opts options) (klink.Config, error) {
 	given := mapEntries(values, false)
-	chosen.scope.apply(given)
-	return newSource("", nil, chosen.dialectOf(given), given, chosen).firstLoader().load()
+	opts.scope.apply(given)
+	return newSource("", nil, opts.dialectOf(given), given, opts).firstLoader().load()
 }
 
-func fromText(file string, data []byte, chosen options) (klink.Config, error) {
-	dialect, given, err := parse(file, data, chosen)
+func fromText(file string, data []byte, opts options) (klink.Config, error) {
+	dialect, given, err := parse(file, data, opts)
 	if err != nil {
 		return klink.Config{}, err
 	}
-	l := newSource(file, data, dialect, given, chosen).firstLoader()
+	l := newSource(file, data, dialect, given, opts).firstLoader()
 	if len(given) == 0 && file != "" {
-		l.warnAt(place{file: file}, "has no settings")
+		l.warnAt(position{file: file}, "has no settings")
 	}
 	return l.load()
 }

@@ -41,10 +41,12 @@ func TestBrokers(t *testing.T) {
 func TestSocketKeysSetTheSelectorsOptions(t *testing.T) {
 	for text, want := range map[string]selector.Options{
 		"": {},
-		"connections.max.idle.ms=5\nsocket.connection.setup.timeout.ms=7": {IdleTimeout: 5 * time.Millisecond, SetupTimeout: 7 * time.Millisecond},
-		"connections.max.idle.ms=-1":                                      {IdleTimeout: -1},
-		"connections.max.idle.ms=9223372036854775807":                     {IdleTimeout: 100 * 365 * 24 * time.Hour},
-		"send.buffer.bytes=-1\nreceive.buffer.bytes=9":                    {ReceiveBuffer: 9},
+		"connections.max.idle.ms=5\nsocket.connection.setup.timeout.ms=7": {
+			IdleTimeout: 5 * time.Millisecond, SetupTimeout: 7 * time.Millisecond,
+		},
+		"connections.max.idle.ms=-1":                   {IdleTimeout: -1},
+		"connections.max.idle.ms=9223372036854775807":  {IdleTimeout: 100 * 365 * 24 * time.Hour},
+		"send.buffer.bytes=-1\nreceive.buffer.bytes=9": {ReceiveBuffer: 9},
 		"socket.send.buffer.bytes=8\nreceive.message.max.bytes=1000": {
 			SendBuffer: 8, MaxFrameSize: 1000, IdleTimeout: -1, SetupTimeout: 30 * time.Second,
 			ReconnectBackoff: 100 * time.Millisecond, MaxReconnectBackoff: 10 * time.Second,
@@ -68,7 +70,8 @@ func TestReconnectBackoffFollowsTheDialect(t *testing.T) {
 		librdkafka + most + "300":                {100, 300},
 	} {
 		cfg := read(t, text)
-		assert.Equal(t, want, [2]int64{cfg.ReconnectBackoff.Milliseconds(), cfg.MaxReconnectBackoff.Milliseconds()}, text)
+		got := [2]int64{cfg.ReconnectBackoff.Milliseconds(), cfg.MaxReconnectBackoff.Milliseconds()}
+		assert.Equal(t, want, got, text)
 	}
 	assert.Contains(t, refusal(t, first+"-1"), "reconnect.backoff.ms: must be a whole number from 0")
 }
@@ -82,7 +85,7 @@ func TestAddressFamilyFiltersAddresses(t *testing.T) {
 	assert.ErrorIs(t, err, linkerr.DNS)
 }
 
-func TestBadValueIsPlacedAndNotRepeated(t *testing.T) {
+func TestBadValueErrorGivesThePositionAndNotTheValue(t *testing.T) {
 	for _, key := range []string{
 		"security.protocol", "sasl.mechanism", "sasl.jaas.config", "ssl.protocol", "ssl.enabled.protocols",
 		"ssl.cipher.suites", "ssl.curves.list", "ssl.endpoint.identification.algorithm", "bootstrap.servers",
@@ -128,8 +131,10 @@ func TestSettingsAreLimitedToOneMiB(t *testing.T) {
 func TestMisspeltSecurityKeyIsGivenTheNearestRealOne(t *testing.T) {
 	for key, nearest := range map[string]string{
 		"Security.Protocol": "security.protocol", "secuirty.protocol": "security.protocol",
-		"KAFKA_SSL_TRUSTSTORE_LOCATION": "ssl.truststore.location", "ssl.trust.store.location": "ssl.truststore.location",
-		"sasl.user": "sasl.username", "tls.ca.location": "ssl.ca.location", "bootstrap.server": "bootstrap.servers",
+		"KAFKA_SSL_TRUSTSTORE_LOCATION": "ssl.truststore.location",
+		"ssl.trust.store.location":      "ssl.truststore.location",
+		"sasl.user":                     "sasl.username", "tls.ca.location": "ssl.ca.location",
+		"bootstrap.server": "bootstrap.servers",
 	} {
 		want := fmt.Sprintf("line 1: %s: is not a known key, and is ignored: the nearest is %s", key, nearest)
 		assert.Equal(t, []string{want}, read(t, key+"="+secret+"\n"+useTLS).Warnings)
@@ -142,18 +147,26 @@ func TestFailurePointsOutAMisspeltKey(t *testing.T) {
 }
 
 func TestProducerConsumerAndBrokerKeysAreIgnored(t *testing.T) {
-	assert.Empty(t, read(t, useTLS+"acks=all\ngroup.id=g\nsession.timeout.ms=x\nenable.idempotence=true\nssl.client.auth=none\n"+
-		"group.protocol=consumer\nproducer.security.protocol=SSL\nschema.registry.ssl.truststore.location=${a:b}").Warnings)
+	assert.Empty(t, read(t, useTLS+"acks=all\ngroup.id=g\nsession.timeout.ms=x\n"+
+		"enable.idempotence=true\nssl.client.auth=none\n"+
+		"group.protocol=consumer\nproducer.security.protocol=SSL\n"+
+		"schema.registry.ssl.truststore.location=${a:b}").Warnings)
 }
 
 func TestUnusedSecuritySettingsAreWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		"ssl.key.password=x":                                   "line 1: ssl.key.password: is unused: security.protocol is not set, so links are PLAINTEXT",
-		useTLS + aliceLogin:                                    "line 2: sasl.jaas.config: is unused: security.protocol is SSL",
-		useTLS + "ssl.key.password=x":                          "line 2: ssl.key.password: is unused: it goes with a setting that is not in use",
-		useTLS + "security.protocol=PLAINTEXT":                 "line 2: security.protocol: replaces the value on line 1",
-		usePlain + aliceLogin + "sasl.kerberos.service.name=k": "line 4: sasl.kerberos.service.name: is unused: the mechanism PLAIN does not read it",
-		usePlain + aliceLogin + "sasl.password=x":              "line 4: sasl.password: is unused: sasl.jaas.config is set too, and counts",
+		"ssl.key.password=x": "line 1: ssl.key.password: is unused: " +
+			"security.protocol is not set, so links are PLAINTEXT",
+		useTLS + aliceLogin: "line 2: sasl.jaas.config: is unused: " +
+			"security.protocol is SSL",
+		useTLS + "ssl.key.password=x": "line 2: ssl.key.password: is unused: " +
+			"it goes with a setting that is not in use",
+		useTLS + "security.protocol=PLAINTEXT": "line 2: security.protocol: " +
+			"replaces the value on line 1",
+		usePlain + aliceLogin + "sasl.kerberos.service.name=k": "line 4: sasl.kerberos.service.name: is unused: " +
+			"the mechanism PLAIN does not read it",
+		usePlain + aliceLogin + "sasl.password=x": "line 4: sasl.password: is unused: " +
+			"sasl.jaas.config is set too, and wins",
 	} {
 		assert.Equal(t, []string{want}, read(t, text).Warnings)
 	}
@@ -169,26 +182,29 @@ func TestWarningsArePrintableAndFew(t *testing.T) {
 	assert.NotContains(t, warnings[0], "\x1b")
 }
 
-func TestTighteningThatCannotBeHonouredIsAnError(t *testing.T) {
+func TestSecuritySettingThatCannotBeHonouredIsAnError(t *testing.T) {
 	for _, key := range []string{
 		"ssl.crl.location", "ssl.sigalgs.list", "ssl.engine.location", "ssl.providers", "ssl.engine.factory.class",
 		"ssl.provider", "security.providers", "ssl.keymanager.algorithm", "ssl.trustmanager.algorithm",
 		"ssl.secure.random.implementation", "ssl.keystore.type", "ssl.truststore.type", "ssl.ca.certificate.stores",
-		"sasl.login.class", "sasl.login.callback.handler.class", "sasl.client.callback.handler.class", "plugin.library.paths",
+		"sasl.login.class", "sasl.login.callback.handler.class", "sasl.client.callback.handler.class",
+		"plugin.library.paths",
 	} {
 		assert.Contains(t, refusal(t, usePlain+aliceLogin+key+"="+secret), "line 4: "+key+": ")
 		assert.Empty(t, read(t, usePlain+aliceLogin+key+"=").Warnings)
 	}
-	assert.Empty(t, read(t, useTLS+"ssl.keymanager.algorithm=SunX509\nssl.keystore.type=pkcs12\nssl.provider=SunJSSE").Warnings)
+	assert.Empty(t,
+		read(t, useTLS+"ssl.keymanager.algorithm=SunX509\nssl.keystore.type=pkcs12\nssl.provider=SunJSSE").Warnings)
 }
 
-func TestKeyThatRunsOnIntoItsSecretIsCutShort(t *testing.T) {
+func TestKeyJoinedToItsSecretIsTruncatedInWarnings(t *testing.T) {
 	const kcat = "sasl.username=alice\n"
 	for line, shown := range map[string]string{
 		"sasl.password: " + secret + "==": "sasl.password…", "sasl.pasword " + secret + "==": "sasl.pasword …",
 		"sasl.password" + secret + "==": "sasl.password…", "SASL.PASSWORD-" + secret + "=": "SASL.PASSWORD…",
 	} {
-		assert.Contains(t, strings.Join(read(t, kcat+line+"\n"+useTLS).Warnings, "\n"), "line 2: "+shown+": is not a known key")
+		assert.Contains(t, strings.Join(read(t, kcat+line+"\n"+useTLS).Warnings, "\n"),
+			"line 2: "+shown+": is not a known key")
 		refusal(t, usePlain+kcat+line)
 	}
 	assert.Contains(t, read(t, "ssl.key.password"+secret).Warnings[0], "ssl.key.password…")

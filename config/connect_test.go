@@ -68,7 +68,8 @@ func TestAdvisedSpellingAndAdvisedPlaintextConnect(t *testing.T) {
 	text := strings.Replace(server.Properties(), "security.protocol", "SECURITY.PROTOCOL", 1)
 	message := refusal(t, text)
 	assert.Contains(t, message, "write it as security.protocol")
-	assert.NoError(t, connect(t, read(t, strings.Replace(text, "SECURITY.PROTOCOL", "security.protocol", 1)), server.Addr()))
+	fixed := strings.Replace(text, "SECURITY.PROTOCOL", "security.protocol", 1)
+	assert.NoError(t, connect(t, read(t, fixed), server.Addr()))
 	assert.Contains(t, message, "set security.protocol=PLAINTEXT")
 	assert.NoError(t, connect(t, read(t, text+"security.protocol=PLAINTEXT"), open.Addr()))
 }
@@ -79,14 +80,18 @@ func TestAdviceOnAJAASFileConnects(t *testing.T) {
 	file := "KafkaClient {\n" + settings["sasl.jaas.config"] + "\n};\n"
 	assert.Contains(t, refusal(t, file), "config.WithJAASFile")
 	delete(settings, "sasl.jaas.config")
-	assert.NoError(t, connect(t, read(t, properties.Format(settings), config.WithJAASFile(write(t, file))), server.Addr()))
+	withFile := read(t, properties.Format(settings), config.WithJAASFile(write(t, file)))
+	assert.NoError(t, connect(t, withFile, server.Addr()))
 }
 
 func TestAdviceOnAnUnexpandedVariableConnects(t *testing.T) {
 	server := startEndpoint(t, klinktest.SASLSSL)
 	_, password := server.Credentials()
 	t.Setenv("KAFKA_PASSWORD", password)
-	for _, written := range []string{"${KAFKA_PASSWORD}", "$KAFKA_PASSWORD", "$(KAFKA_PASSWORD)", "{{ password }}", "${KAFKA_PASSWORD:x}", "a${KAFKA_PASSWORD}"} {
+	for _, written := range []string{
+		"${KAFKA_PASSWORD}", "$KAFKA_PASSWORD", "$(KAFKA_PASSWORD)", "{{ password }}",
+		"${KAFKA_PASSWORD:x}", "a${KAFKA_PASSWORD}",
+	} {
 		err := connect(t, read(t, loginWith(server, written)), server.Addr())
 		assert.ErrorIs(t, err, linkerr.BadCredentials)
 		assert.ErrorContains(t, err, "sasl.jaas.config has a variable that was not expanded")
@@ -118,11 +123,13 @@ func TestProviderPathMayHaveADrive(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.MkdirAll("C:/dir", 0o700))
 	writeIn(t, "C:/dir", "secret", "key="+secret)
-	assert.Equal(t, "alice "+secret, sent(t, read(t, providers+usePlain+jaasLine+`username="alice" password="${file:C:/dir/secret:key}";`)))
+	assert.Equal(t, "alice "+secret,
+		sent(t, read(t, providers+usePlain+jaasLine+`username="alice" password="${file:C:/dir/secret:key}";`)))
 }
 
 func TestCALocationAndCAPEMAreBothTrusted(t *testing.T) {
-	inFile, inline, neither := startEndpoint(t, klinktest.SSL), startEndpoint(t, klinktest.SSL), startEndpoint(t, klinktest.SSL)
+	inFile, inline := startEndpoint(t, klinktest.SSL), startEndpoint(t, klinktest.SSL)
+	neither := startEndpoint(t, klinktest.SSL)
 	location := useTLS + "ssl.ca.location=" + write(t, string(inFile.CA().PEM()))
 	pem := "\nssl.ca.pem=" + properties.Escape(string(inline.CA().PEM()))
 	cfg := read(t, location+pem)
@@ -137,19 +144,21 @@ func TestCALocationAndCAPEMAreBothTrusted(t *testing.T) {
 func TestTrustStoreNamedAsKeyStoreConnectsWithAWarning(t *testing.T) {
 	server := startEndpoint(t, klinktest.SSL)
 	path := write(t, string(server.CA().PEM()))
-	cfg := read(t, under("app.", useTLS+"ssl.key-store-location=file:"+path+"\nssl.trust-store-location=file://"+path), config.WithPrefix("app."))
+	cfg := read(t, under("app.", useTLS+"ssl.key-store-location=file:"+path+"\nssl.trust-store-location=file://"+path),
+		config.WithPrefix("app."))
 	assert.NoError(t, connect(t, cfg, server.Addr()))
 	require.Len(t, cfg.Warnings, 1)
 	assert.Contains(t, cfg.Warnings[0], "no private key, so no certificate is sent")
 	assert.Contains(t, refusal(t, useTLS+"ssl.key.location="+path), "no private key")
 }
 
-func TestDefaultTrustStoreCountsOnlyWhereTheSettingsHaveNone(t *testing.T) {
+func TestDefaultTrustStoreIsUsedOnlyWhereTheSettingsHaveNone(t *testing.T) {
 	server, other := startEndpoint(t, klinktest.SSL), startEndpoint(t, klinktest.SSL)
 	fallback := config.WithDefaultTrustStore(certs.Source{Content: server.CA().PEM()})
 	assert.NoError(t, connect(t, read(t, useTLS, fallback), server.Addr()))
 	assert.Error(t, connect(t, read(t, other.Properties(), fallback), server.Addr()))
-	assert.Contains(t, refusal(t, useTLS, config.WithDefaultTrustStore(certs.Source{Path: "missing.jks"})), "javax.net.ssl.trustStore")
+	assert.Contains(t, refusal(t, useTLS, config.WithDefaultTrustStore(certs.Source{Path: "missing.jks"})),
+		"javax.net.ssl.trustStore")
 }
 
 func TestCertificateIsSentToABrokerThatTrustsItAndNotItsCA(t *testing.T) {

@@ -12,85 +12,90 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// place is where a setting was written. Any part may be missing.
-type place struct {
+// position is where a setting was written. Any part may be missing.
+type position struct {
 	file string
 	line int
 	key  string
-	// spelling is the key as it was written, if it had a prefix or was a variable.
+	// spelling is the key as it was written, if it had a prefix or was an environment variable.
 	spelling string
 }
 
 // name returns the key as it was written.
-func (p place) name() string { return cmp.Or(p.spelling, p.key) }
+func (p position) name() string { return cmp.Or(p.spelling, p.key) }
 
-// String returns the likes of "client.properties:3: ssl.protocol".
-func (p place) String() string {
-	position := p.file
+// String returns a text such as "client.properties:3: ssl.protocol".
+func (p position) String() string {
+	where := p.file
 	switch {
 	case p.line > 0 && p.file != "":
-		position = fmt.Sprintf("%s:%d", p.file, p.line)
+		where = fmt.Sprintf("%s:%d", p.file, p.line)
 	case p.line > 0:
-		position = fmt.Sprintf("line %d", p.line)
+		where = fmt.Sprintf("line %d", p.line)
 	}
-	if position == "" || p.key == "" {
-		return position + p.name()
+	if where == "" || p.key == "" {
+		return where + p.name()
 	}
-	return position + ": " + p.name()
+	return where + ": " + p.name()
 }
 
-// keyEnd is where a value may begin, in a key whose "=" is missing or mistyped.
+// keyEnd matches the text after which a value may begin, in a key whose "=" is missing or mistyped.
 var keyEnd = regexp.MustCompile(`(?i)password|passphrase|secret|[\s:"']`)
 
-// withoutValue is the place of an unknown key, which may have run on into a secret.
-func (p place) withoutValue() place {
+// withoutValue returns a position that is safe to show for an unknown key. If the "=" is missing, the key may include a
+// secret, so the key is cut where a value may begin.
+func (p position) withoutValue() position {
 	if at := keyEnd.FindStringIndex(p.name()); at != nil && at[1] < len(p.name()) {
 		p.spelling = p.name()[:at[1]] + "…"
 	}
 	return p
 }
 
-func (p place) errorf(format string, args ...any) *linkerr.Error {
+func (p position) errorf(format string, args ...any) *linkerr.Error {
 	detail := fmt.Errorf(format, args...)
-	if p != (place{}) {
+	if p != (position{}) {
 		detail = fmt.Errorf("%s: %w", p, detail)
 	}
 	return linkerr.New(linkerr.Config, detail).At("", linkerr.StageConfig)
 }
 
-// entry is one setting. No message shows its value: a stray backslash can join a secret to any of them.
+// entry is one setting. No message shows its value, because a stray backslash can join the next line, which may hold a
+// secret, to any value.
 type entry struct {
-	place
+	position
 	value string
-	// original is the value with its references still in it.
+	// original is the value before its references to config providers were replaced.
 	original string
-	// files are those that the replaced references led to, and unresolved counts the references left as written.
-	files      []string
+	// files are the files that config providers read for the value.
+	files []string
+	// unresolved counts the references that were left as written.
 	unresolved int
-	override   bool
-	// level says which of two entries for one thing counts: the higher. A longer prefix has a higher level.
-	level int
+	// override is set if the entry comes from [WithOverrides].
+	override bool
+	// priority decides between two entries for the same setting: the higher one wins. A longer prefix gives a higher
+	// priority.
+	priority int
 	// endsInNewline names a file or a variable whose text replaced a reference, and ended in a newline.
 	endsInNewline string
-	// advice is for the hint of a failure that the value may have caused.
+	// advice is added to the hint of a failure that the value may have caused.
 	advice string
-	// ambiguous is set where the other dialect reads another value.
+	// ambiguous is set if the other dialect would read a different value.
 	ambiguous bool
 	// used is set once the value has been read, and its references replaced.
 	used bool
-	// replacedBy is the key that was taken in place of this one.
+	// replacedBy is another key for the same setting, which won over this one.
 	replacedBy string
 }
 
-// overrideLevel is above the level of any prefix.
-const overrideLevel = math.MaxInt
+// overridePriority is above the priority of any prefix.
+const overridePriority = math.MaxInt
 
 func mapEntries(values map[string]string, override bool) []*entry {
 	var entries []*entry
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		e := &entry{place: place{key: trim(key)}, value: values[key], override: override}
+		e := &entry{position: position{key: trim(key)}, value: values[key], override: override}
 		if override {
-			e.level = overrideLevel
+			e.priority = overridePriority
 		}
 		entries = append(entries, e)
 	}

@@ -16,7 +16,8 @@ type parser func(data []byte) ([]properties.Entry, error)
 // leadingComments matches the blanks and the comments at the start of a file of any kind.
 var leadingComments = regexp.MustCompile(`^(?:\s+|(?:#|!|//).*|/\*(?s:.*?)\*/)*`)
 
-// otherFiles are often given in place of settings. Each is known by what follows its leading comments.
+// otherFiles are the kinds of file that people often pass by mistake. Each is recognised by the text after its leading
+// comments.
 var otherFiles = []struct {
 	start        *regexp.Regexp
 	kind, advice string
@@ -27,11 +28,13 @@ var otherFiles = []struct {
 		"set security.protocol and sasl.mechanism in a file of settings, and name this file in " +
 			"KAFKA_OPTS=-Djava.security.auth.login.config=FILE or config.WithJAASFile"},
 	{regexp.MustCompile(`^(-----BEGIN |Bag Attributes)`), "a certificate or a key in PEM",
-		"set security.protocol=SSL in a file of settings, and name this file in ssl.truststore.location or ssl.keystore.location"},
+		"set security.protocol=SSL in a file of settings, " +
+			"and name this file in ssl.truststore.location or ssl.keystore.location"},
 }
 
 var (
-	// yamlBlock matches a key without a value, with an indented line after it. Its groups are the key and that line's start.
+	// yamlBlock matches a key without a value that is followed by an indented line. Its groups are the key and the
+	// first character of that line.
 	yamlBlock = regexp.MustCompile(`(?m)^([\w."'-]+):[ \t]*(?:[#&].*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]+([^\s#])`)
 	// assignment matches key=value at the start of a line, which a YAML file does not have.
 	assignment = regexp.MustCompile(`(?m)^[\w.-]+[ \t]*=`)
@@ -41,7 +44,8 @@ var (
 	dottedLine = regexp.MustCompile(`(?m)^[ \t]*[\w-]+\.[\w.-]+[ \t]*[=: \t]`)
 )
 
-// hasNestedKeys is false for properties in which one of Kafka's keys is empty, and the next line is indented.
+// hasNestedKeys reports whether content is nested as YAML is. A properties file can look similar, if one of Kafka's
+// keys is empty and the next line is indented. That does not count, unless the line is a list item.
 func hasNestedKeys(content string) bool {
 	return slices.ContainsFunc(yamlBlock.FindAllStringSubmatch(content, -1), func(block []string) bool {
 		_, key := keys.Split(block[1])
@@ -49,13 +53,13 @@ func hasNestedKeys(content string) bool {
 	})
 }
 
-// parse reads a file of properties, YAML or variables. The content decides which it is.
-func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) {
+// parse reads a file of properties, YAML or environment variables. It detects the format from the content.
+func parse(file string, data []byte, opts options) (Dialect, []*entry, error) {
 	content := strings.ReplaceAll(text.Decode(data), "\r", "\n")
 	start := content[len(leadingComments.FindString(content)):]
 	for _, other := range otherFiles {
 		if other.start.MatchString(start) {
-			failure := place{file: file}.errorf("this is %s, not settings that klink can read", other.kind)
+			failure := position{file: file}.errorf("this is %s, not settings that klink can read", other.kind)
 			failure.Hint = other.advice
 			return "", nil, failure
 		}
@@ -67,8 +71,8 @@ func parse(file string, data []byte, chosen options) (Dialect, []*entry, error) 
 	case variableLine.MatchString(content) && !dottedLine.MatchString(content):
 		read = properties.ParseVariables
 	default:
-		return parseProperties(file, data, chosen)
+		return parseProperties(file, data, opts)
 	}
-	given, err := fileEntries(file, data, read, chosen.scope)
-	return chosen.dialectOf(given), given, err
+	given, err := fileEntries(file, data, read, opts.scope)
+	return opts.dialectOf(given), given, err
 }

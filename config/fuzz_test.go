@@ -27,14 +27,24 @@ const controlCharacter = `[\x00-\x1f\x7f]`
 func FuzzRead(f *testing.F) {
 	const useOAuth = "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n"
 	for _, seed := range []string{
-		usePlain + jaasLine + "\\\n  username=\"a\\\\b\" password='é' tokenauth=false;\nssl.protocol=TLSv1.2\nssl.enabled.protocols=TLSv1.2, TLSv1",
-		"security.protocol=sasl_plaintext\nsasl.mechanisms=SCRAM-SHA-512\nsasl.username=\"a\\:b\"\nmetadata.broker.list=a b:1 SSL://[::1]",
-		useTLS + "ssl.cipher.suites=ECDHE+AESGCM:!SHA1\nssl.curves.list=X25519:P-256\nenable.ssl.certificate.verification=0\nssl.provider=SunJSSE",
-		useTLS + "ssl.endpoint.identification.algorithm=\nssl.truststore.certificates=" + properties.Escape(string(tlstest.NewCA(f, "ca").PEM())),
-		"bootstrap.servers=a:1,\\\n b:2\nclient.id=\\u0041\nconnections.max.idle.ms=0\nsend.buffer.bytes=-1\nssl.keystor.type : x\nclient.id=b\\",
-		"config.providers=env\nconfig.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\nclient.id=${x:y}${env:A}",
-		useOAuth + "enable.sasl.oauthbearer.unsecure.jwt=true\nsasl.oauthbearer.config=principal=a scope=b,c lifeSeconds=9 extension_d=e\nsasl.oauthbearer.extensions=f=g, h=i",
-		useOAuth + `sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="a" ` +
+		usePlain + jaasLine + "\\\n  username=\"a\\\\b\" password='é' tokenauth=false;\n" +
+			"ssl.protocol=TLSv1.2\nssl.enabled.protocols=TLSv1.2, TLSv1",
+		"security.protocol=sasl_plaintext\nsasl.mechanisms=SCRAM-SHA-512\nsasl.username=\"a\\:b\"\n" +
+			"metadata.broker.list=a b:1 SSL://[::1]",
+		useTLS + "ssl.cipher.suites=ECDHE+AESGCM:!SHA1\nssl.curves.list=X25519:P-256\n" +
+			"enable.ssl.certificate.verification=0\nssl.provider=SunJSSE",
+		useTLS + "ssl.endpoint.identification.algorithm=\nssl.truststore.certificates=" +
+			properties.Escape(string(tlstest.NewCA(f, "ca").PEM())),
+		"bootstrap.servers=a:1,\\\n b:2\nclient.id=\\u0041\nconnections.max.idle.ms=0\n" +
+			"send.buffer.bytes=-1\nssl.keystor.type : x\nclient.id=b\\",
+		"config.providers=env\n" +
+			"config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n" +
+			"client.id=${x:y}${env:A}",
+		useOAuth + "enable.sasl.oauthbearer.unsecure.jwt=true\n" +
+			"sasl.oauthbearer.config=principal=a scope=b,c lifeSeconds=9 extension_d=e\n" +
+			"sasl.oauthbearer.extensions=f=g, h=i",
+		useOAuth + `sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required ` +
+			`unsecuredLoginStringClaim_sub="a" ` +
 			`unsecuredLoginListClaim_scope="|b|c" unsecuredLoginNumberClaim_n="1.5" extension_d="e";`,
 	} {
 		f.Add(seed, "")
@@ -57,10 +67,12 @@ func FuzzRead(f *testing.F) {
 func readOffline(t *testing.T, text string) string {
 	java, _ := properties.ParseJava([]byte(text))
 	literal, _ := properties.ParseLiteral([]byte(text))
-	if slices.ContainsFunc(slices.Concat(java, literal), func(e properties.Entry) bool { return strings.Contains(keys.Fold(e.Key), "location") }) {
+	namesFile := func(e properties.Entry) bool { return strings.Contains(keys.Fold(e.Key), "location") }
+	if slices.ContainsFunc(slices.Concat(java, literal), namesFile) {
 		t.Skip("the settings name a file")
 	}
-	cfg, err := config.Read(strings.NewReader(text), config.WithoutProviders(), oauth.Option(), override("sasl.oauthbearer.token.endpoint.url", ""))
+	cfg, err := config.Read(strings.NewReader(text), config.WithoutProviders(), oauth.Option(),
+		override("sasl.oauthbearer.token.endpoint.url", ""))
 	if err != nil {
 		require.ErrorIs(t, err, linkerr.Config)
 		require.NotRegexp(t, controlCharacter, err.Error())
@@ -80,10 +92,11 @@ func readOffline(t *testing.T, text string) string {
 	return said
 }
 
-// FuzzValues takes its input for a list of cipher suites, and for a broker's address.
+// FuzzValues parses its input as a list of cipher suites, and as a broker's address.
 func FuzzValues(f *testing.F) {
 	for _, seed := range []string{
-		"TLS_AES_128_GCM_SHA256, tls_ecdhe_rsa_with_aes_256_gcm_sha384,SSL_RSA_WITH_RC4_128_MD5,TLS_EMPTY_RENEGOTIATION_INFO_SCSV",
+		"TLS_AES_128_GCM_SHA256, tls_ecdhe_rsa_with_aes_256_gcm_sha384,SSL_RSA_WITH_RC4_128_MD5," +
+			"TLS_EMPTY_RENEGOTIATION_INFO_SCSV",
 		"HIGH:!aNULL:-kRSA:+SHA1:ECDHE+AESGCM:AES128-SHA256:DES-CBC3-SHA:@STRENGTH",
 		"broker-1:9093", "[fe80::1%eth0]:065535", "SSL://alice@broker:0",
 	} {
@@ -95,7 +108,8 @@ func FuzzValues(f *testing.F) {
 	})
 }
 
-// checkSuites wants no broken cipher, the same suites again from their standard names, and a ban to hold.
+// checkSuites checks that no broken cipher is allowed, that the standard names give the same suites again, and that
+// a banned suite stays out.
 func checkSuites(t *testing.T, text string) {
 	allowed, err := suites.Parse(text)
 	if err != nil {

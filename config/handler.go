@@ -14,7 +14,7 @@ const (
 	clientHandlerKey = "sasl.client.callback.handler.class"
 )
 
-// handlerKeys are in the order in which they count.
+// handlerKeys are in order of precedence.
 var handlerKeys = []string{loginHandlerKey, clientHandlerKey}
 
 // optionForHandler names the option that replaces each cloud's handler, by [classKey]. Kafka's and Strimzi's
@@ -27,10 +27,12 @@ var optionForHandler = map[string]string{
 
 func classKey(class string) string { return strings.ToLower(class) }
 
-// WithHandler has build make the mechanism where sasl.login.callback.handler.class or
-// sasl.client.callback.handler.class is class, in any letter case. It wins over the builder of the mechanism,
-// whatever the order of the options. It is an error if sasl.mechanism does not name the mechanism that build
-// returns. In all else, build is as in [WithMechanism].
+// WithHandler replaces a Java callback handler. If sasl.login.callback.handler.class or
+// sasl.client.callback.handler.class is class, in any letter case, then build makes the mechanism.
+//
+// The handler's builder wins over the mechanism's builder, whatever the order of the options. It is an error if
+// sasl.mechanism does not name the mechanism that build returns. In all other respects, build works as in
+// [WithMechanism].
 func WithHandler(class string, build func(Settings) (authenticator.Mechanism, error)) Option {
 	return func(o *options) {
 		o.handlers[classKey(class)] = func(l *loader) (authenticator.Mechanism, error) {
@@ -42,8 +44,9 @@ func WithHandler(class string, build func(Settings) (authenticator.Mechanism, er
 	}
 }
 
-// Bundle makes one option of several. Its mechanisms and handlers are defaults: where an option outside the
-// bundle has the same one, that option wins, whether it comes before or after. So do the built-in PLAIN and SCRAM.
+// Bundle combines several options into one. Its mechanisms and handlers are only defaults. If an option outside the
+// bundle has the same mechanism or handler, that option wins, whether it comes before or after the bundle. The built-in
+// PLAIN and SCRAM also win over a bundle, and an earlier bundle wins over a later one.
 func Bundle(bundled ...Option) Option {
 	return func(o *options) {
 		mechanisms, handlers := maps.Clone(o.mechanisms), maps.Clone(o.handlers)
@@ -57,10 +60,10 @@ func Bundle(bundled ...Option) Option {
 	}
 }
 
-// classAt returns the class that a key names. It does not count the key as used, so that a class which no
-// builder takes on is still refused.
+// classAt returns the class that a key names. It does not mark the key as used, so that a class which no builder
+// handles is still refused.
 func (l *loader) classAt(key string) string {
-	expansion, _ := l.providers.Expand(l.written(key)) // Whoever reads the key reports the error.
+	expansion, _ := l.providers.Expand(l.peek(key)) // A later l.get of the key reports the error.
 	return classKey(trim(expansion.Value))
 }
 
@@ -69,10 +72,10 @@ func (l *loader) classAt(key string) string {
 func (l *loader) handler() (build builder, key string) {
 	for _, key := range handlerKeys {
 		class := l.classAt(key)
-		if build = l.source.chosen.handlers[class]; build == nil || class == "" {
+		if build = l.source.opts.handlers[class]; build == nil || class == "" {
 			continue
 		}
-		// AWS's documentation puts one class in both keys.
+		// Mark each key with this class as used. AWS's documentation puts the same class in both keys.
 		for _, other := range handlerKeys {
 			if l.classAt(other) == class {
 				l.get(other)
@@ -87,7 +90,7 @@ func (l *loader) handler() (build builder, key string) {
 // replaced it. Otherwise it returns nil.
 func (l *loader) missingHandler(key string) *linkerr.Error {
 	class := l.classAt(key)
-	if optionForHandler[class] == "" || l.source.chosen.handlers[class] != nil {
+	if optionForHandler[class] == "" || l.source.opts.handlers[class] != nil {
 		return nil
 	}
 	return l.needsOption(key, "this handler", optionForHandler[class])
@@ -96,7 +99,7 @@ func (l *loader) missingHandler(key string) *linkerr.Error {
 // explainHandler replaces a failure that blames a cloud's handler with one that names the option to add.
 func (l *loader) explainHandler(failure *linkerr.Error) *linkerr.Error {
 	for _, key := range handlerKeys {
-		blamed := failure.Err != nil && strings.HasPrefix(failure.Err.Error(), l.placeOf(key).String()+": ")
+		blamed := failure.Err != nil && strings.HasPrefix(failure.Err.Error(), l.positionOf(key).String()+": ")
 		if missing := l.missingHandler(key); blamed && missing != nil {
 			return missing
 		}

@@ -100,7 +100,7 @@ func TestTheErrorNamesTheMissingOption(t *testing.T) {
 	}
 }
 
-func TestABuilderMayStillTakeOnACloudsHandler(t *testing.T) {
+func TestABuilderMayStillHandleACloudsHandlerClass(t *testing.T) {
 	own := config.WithMechanism("AWS_MSK_IAM", func(s config.Settings) (authenticator.Mechanism, error) {
 		s.Get("sasl.client.callback.handler.class")
 		return plain.New("own", "p"), nil

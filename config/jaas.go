@@ -13,11 +13,11 @@ const (
 	jaasSection = "KafkaClient"
 )
 
-// loginModule is the JAAS entry in force. Its name is empty if there is none.
+// loginModule is the JAAS entry in use. Its name is empty if there is none.
 type loginModule struct {
 	jaas.Module
-	place place
-	used  map[string]bool
+	position position
+	used     map[string]bool
 }
 
 func (m *loginModule) option(name string) string {
@@ -25,16 +25,17 @@ func (m *loginModule) option(name string) string {
 	return m.Options[name]
 }
 
-// loginModule parses at the first call, so that settings without SASL never need a JAAS file.
+// loginModule returns the JAAS entry in use. It parses the entry at the first call, so that settings without SASL never
+// need a JAAS file.
 func (l *loader) loginModule() *loginModule {
 	l.asked.login = true
 	if l.login != nil {
 		return l.login
 	}
-	l.login = &loginModule{place: l.placeOf(l.loginKey), used: map[string]bool{}}
+	l.login = &loginModule{position: l.positionOf(l.loginKey), used: map[string]bool{}}
 	if text := l.get(l.loginKey); text != "" {
 		l.parseInlineModule(text)
-	} else if path := l.source.chosen.jaasFile; path != "" {
+	} else if path := l.source.opts.jaasFile; path != "" {
 		l.parseModuleFile(path)
 	}
 	return l.login
@@ -47,14 +48,14 @@ func (l *loader) parseInlineModule(text string) {
 		return
 	}
 	if origin := l.entries[l.loginKey].endsInNewline; origin != "" {
-		failure := l.errorf(jaasKey, "%s ends in a newline, which cannot stand between quotes", origin)
+		failure := l.errorf(jaasKey, "%s ends in a newline, which is not allowed between quotes", origin)
 		failure.Hint = "write the secret without the newline, as printf %s does and echo does not"
 		l.fail(failure)
 		return
 	}
-	reason, _ := syntaxFault(err)
+	reason, _ := syntaxReason(err)
 	failure := l.errorf(jaasKey, "%s", reason)
-	if !strings.Contains(text, ";") && l.login.place.line > 0 {
+	if !strings.Contains(text, ";") && l.login.position.line > 0 {
 		failure.Hint = "end the value with a semicolon; if it goes on over several lines, each but the last must end " +
 			"in a backslash, with no blank after it"
 	}
@@ -68,20 +69,20 @@ func (l *loader) parseModuleFile(path string) {
 	}
 	data, err := l.readFile(path, properties.MaxSize)
 	if err != nil {
-		l.fail(place{}.errorf("the JAAS file: %w", err))
+		l.fail(position{}.errorf("the JAAS file: %w", err))
 		return
 	}
 	module, err := jaas.ParseFile(string(data), jaasSection)
 	if err != nil {
-		reason, line := syntaxFault(err)
-		l.fail(place{file: path, line: line}.errorf("%s", reason))
+		reason, line := syntaxReason(err)
+		l.fail(position{file: path, line: line}.errorf("%s", reason))
 		return
 	}
 	l.login.Module = module
-	l.login.place = place{file: path, line: l.login.Line, key: jaasSection}
+	l.login.position = position{file: path, line: l.login.Line, key: jaasSection}
 }
 
-func syntaxFault(err error) (reason string, line int) {
+func syntaxReason(err error) (reason string, line int) {
 	if syntax, ok := errors.AsType[*properties.Error](err); ok {
 		return syntax.Reason, syntax.Line
 	}

@@ -19,8 +19,10 @@ func TestWithoutProvidersUsesNoSecretOfThisMachine(t *testing.T) {
 	jaasFile := config.WithJAASFile(write(t, "KafkaClient { "+plainModule+"username=alice password="+secret+"; };"))
 	for _, text := range []string{
 		useOAuthBearer + "sasl.oauthbearer.token.endpoint.url=file:" + write(t, secret),
-		useOAuthBearer + "sasl.oauthbearer.token.endpoint.url=https://login.invalid\nsasl.jaas.config=org.apache.kafka.common.security." +
-			`oauthbearer.OAuthBearerLoginModule required clientId=a clientSecret=b ssl.keystore.location="` + keyFile + `";`,
+		useOAuthBearer + "sasl.oauthbearer.token.endpoint.url=https://login.invalid\n" +
+			"sasl.jaas.config=org.apache.kafka.common.security." +
+			`oauthbearer.OAuthBearerLoginModule required clientId=a clientSecret=b ` +
+			`ssl.keystore.location="` + keyFile + `";`,
 		useTLS + "ssl.keystore.location=" + keyFile,
 		useTLS + "ssl.key.location=" + keyFile,
 		useTLS + "ssl.key.pem=" + inline + "\nssl.certificate.location=" + keyFile,
@@ -31,7 +33,8 @@ func TestWithoutProvidersUsesNoSecretOfThisMachine(t *testing.T) {
 			options = append(options, jaasFile)
 		}
 		read(t, text, options...)
-		assert.Contains(t, refusal(t, text, append(options, config.WithoutProviders())...), "no secret of this machine", text)
+		assert.Contains(t, refusal(t, text, append(options, config.WithoutProviders())...),
+			"no secret of this machine", text)
 	}
 }
 
@@ -43,7 +46,8 @@ func TestWithoutProvidersTakesTrustStoresAndTheSettingsOwnSecrets(t *testing.T) 
 
 func TestWithoutProvidersAlsoHoldsForAFileThatChanges(t *testing.T) {
 	ca := tlstest.NewCA(t, "ca")
-	text := useOAuthBearer + "sasl.oauthbearer.access.token=inline\nssl.truststore.location=" + write(t, string(ca.PEM())) + "\n"
+	text := useOAuthBearer + "sasl.oauthbearer.access.token=inline\nssl.truststore.location=" +
+		write(t, string(ca.PEM())) + "\n"
 	cfg, rewrite := loadFile(t, text, oauth.Option(), config.WithoutProviders())
 	rewrite(text + providers + "sasl.oauthbearer.access.token=${file:" + write(t, "k="+secret) + ":k}\n" +
 		"ssl.keystore.location=" + write(t, identityFrom(t, ca.Authority)))

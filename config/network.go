@@ -17,8 +17,10 @@ import (
 
 const (
 	defaultPort = "9092"
-	never       = time.Duration(-1)
+	// disabled is the duration that turns off a timeout or a delay. Zero would mean the default.
+	disabled = time.Duration(-1)
 
+	// These are librdkafka's defaults.
 	librdkafkaSetupTimeout = 30 * time.Second
 	librdkafkaBackoff      = 100 * time.Millisecond
 	librdkafkaMaxBackoff   = 10 * time.Second
@@ -30,7 +32,7 @@ func (l *loader) brokers() []string {
 	key := l.pick(brokersKeys...)
 	var brokers []string
 	seen := map[string]bool{}
-	for i, addr := range list(l.separated(l.get(key))) {
+	for i, addr := range list(l.withCommas(l.get(key))) {
 		if _, rest, hasScheme := strings.Cut(addr, "://"); hasScheme {
 			addr = rest
 		}
@@ -39,7 +41,8 @@ func (l *loader) brokers() []string {
 			addr = net.JoinHostPort(strings.Trim(addr, "[]"), defaultPort)
 		}
 		if _, _, err := hostport.Split(addr); err != nil || strings.ContainsAny(addr, `="'#;`) {
-			l.failf(key, "address %d is not a host and a port, such as broker-1:9093 or [::1]:9093, with no quotes", i+1)
+			l.failf(key,
+				"address %d is not a host and a port, such as broker-1:9093 or [::1]:9093, with no quotes", i+1)
 			return nil
 		}
 		if portless && l.dialect == Java {
@@ -53,8 +56,8 @@ func (l *loader) brokers() []string {
 	return brokers
 }
 
-// separated has blanks part addresses as commas do, in the dialect that allows it.
-func (l *loader) separated(addresses string) string {
+// withCommas turns the blanks between addresses into commas. Only librdkafka allows blanks as separators.
+func (l *loader) withCommas(addresses string) string {
 	if l.dialect == Librdkafka {
 		return strings.ReplaceAll(addresses, " ", ",")
 	}
@@ -89,21 +92,21 @@ func (l *loader) selectorOptions() selector.Options {
 }
 
 func (l *loader) reconnectBackoff() (first, most time.Duration) {
-	first, most = l.wait("reconnect.backoff.ms"), l.wait("reconnect.backoff.max.ms")
+	first, most = l.backoff("reconnect.backoff.ms"), l.backoff("reconnect.backoff.max.ms")
 	if l.dialect == Librdkafka {
 		return cmp.Or(first, librdkafkaBackoff), cmp.Or(most, max(first, librdkafkaMaxBackoff))
 	}
-	// In Java, the first without the second makes the wait constant.
+	// In Java, reconnect.backoff.ms without reconnect.backoff.max.ms makes the backoff constant.
 	return first, cmp.Or(most, first)
 }
 
-// wait turns a written 0 into the shortest wait, since the selector would take it for its default.
-func (l *loader) wait(key string) time.Duration {
-	wait, set := l.milliseconds(key, 0)
+// backoff returns 0 if the key is not set. A value of 0 becomes 1 ms, because 0 means the default to the selector.
+func (l *loader) backoff(key string) time.Duration {
+	backoff, set := l.milliseconds(key, 0)
 	if !set {
 		return 0
 	}
-	return max(wait, time.Millisecond)
+	return max(backoff, time.Millisecond)
 }
 
 func (l *loader) idleTimeout() time.Duration {
@@ -115,10 +118,10 @@ func (l *loader) idleTimeout() time.Duration {
 	case timeout == 0 && l.dialect == Java:
 		l.warnf(key, "0 is taken as no limit, as in librdkafka; Java would close a link as soon as it is idle")
 	}
-	return never
+	return disabled
 }
 
-// bufferSize returns 0 for the system's size, which Java writes as -1 and librdkafka as 0.
+// bufferSize returns 0 for the system's default size, which Java writes as -1 and librdkafka as 0.
 func (l *loader) bufferSize(javaKey string) int {
 	size, _ := l.integer(l.pick(javaKey, "socket."+javaKey), -1, math.MaxInt32)
 	return int(max(size, 0))
@@ -135,9 +138,12 @@ func (l *loader) resolver() func(context.Context, string) ([]netip.AddrPort, err
 	}
 	return func(ctx context.Context, addr string) ([]netip.AddrPort, error) {
 		found, err := selector.SystemResolve(ctx, addr)
-		found = slices.DeleteFunc(found, func(a netip.AddrPort) bool { return a.Addr().Unmap().Is4() != (family == "v4") })
+		found = slices.DeleteFunc(found, func(a netip.AddrPort) bool {
+			return a.Addr().Unmap().Is4() != (family == "v4")
+		})
 		if err == nil && len(found) == 0 {
-			return nil, linkerr.Errorf(linkerr.DNS, "broker.address.family is %s, and the host has no such address", family)
+			return nil, linkerr.Errorf(linkerr.DNS,
+				"broker.address.family is %s, and the host has no such address", family)
 		}
 		return found, err
 	}

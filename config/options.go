@@ -32,25 +32,30 @@ type options struct {
 
 type builder func(*loader) (authenticator.Mechanism, error)
 
-// WithOverrides adds settings that win over those loaded, also over another name for the same thing. Their
-// values are taken as by [FromMap]. Of several calls, the later wins key by key.
+// WithOverrides adds settings that win over the loaded ones. An override also wins over a different key for the same
+// setting. Values are taken literally, as by [FromMap]. If several WithOverrides set one key, the last wins.
 func WithOverrides(values map[string]string) Option {
 	values = maps.Clone(values)
 	return func(o *options) { maps.Copy(o.overrides, values) }
 }
 
-// WithPrefix reads the keys that start with prefix, such as "spring.kafka." in a Spring file, "producer." in a
-// Connect worker's, a cluster's alias in MirrorMaker 2's, or "KAFKA_" in a file of variables. Letter case and
-// separators do not matter in those keys. Overrides have no prefix. An empty prefix changes nothing.
+// WithPrefix reads the keys that start with prefix. Typical prefixes are:
+//   - "spring.kafka." in a Spring file
+//   - "producer." in a Connect worker's file
+//   - a cluster's alias in a MirrorMaker 2 file
+//   - "KAFKA_" in a file of environment variables
 //
-// A prefix that ends in a kind of client, as "spring.kafka.producer." does, also reads the keys of the shorter
-// prefix. The key with the longer prefix wins. It is an error if no key is read.
+// Letter case and separators do not matter in those keys. The keys of [WithOverrides] take no prefix. An empty prefix
+// changes nothing. It is an error if the prefix selects no key.
+//
+// If the prefix ends in a kind of client, the keys of the shorter prefix are read too. For example,
+// "spring.kafka.producer." also reads the keys under "spring.kafka.". The key with the longer prefix wins.
 func WithPrefix(prefix string) Option {
 	return func(o *options) { o.scope.prefix = prefix }
 }
 
-// WithDefaultTrustStore names the CAs that replace the system's where the settings have no trust store, as
-// Java's system property javax.net.ssl.trustStore does. They apply to brokers and to a token endpoint.
+// WithDefaultTrustStore sets the CAs to trust, instead of the system's, if the settings name no trust store. It
+// corresponds to Java's system property javax.net.ssl.trustStore. The CAs verify both brokers and OAuth endpoints.
 func WithDefaultTrustStore(store certs.Source) Option {
 	store.Content = bytes.Clone(store.Content)
 	return func(o *options) { o.defaultTrust = store }
@@ -61,32 +66,40 @@ func WithDialect(dialect Dialect) Option {
 	return func(o *options) { o.dialect = dialect }
 }
 
-// WithJAASFile names the file whose KafkaClient section is used where sasl.jaas.config is not set, as
-// Java's system property java.security.auth.login.config does.
+// WithJAASFile names a JAAS file. Its KafkaClient section is used if sasl.jaas.config is not set. It corresponds to
+// Java's system property java.security.auth.login.config.
 func WithJAASFile(path string) Option {
 	return func(o *options) { o.jaasFile = path }
 }
 
-// WithoutProviders is for settings that someone else wrote. They can then log in only with the secrets that
-// they hold themselves. It is an error if they need a config provider, the file of a key, a key store or a
-// token, a JAAS file, or Kerberos, or if they choose a route.
-// Trust stores are still read, since nothing of them is sent.
+// WithoutProviders is for settings that someone else wrote. Such settings can log in only with the secrets that they
+// contain, and not with the secrets of this machine. The load fails if the settings:
+//   - use a config provider or a JAAS file
+//   - name the file of a key, a key store, a token or an assertion
+//   - use Kerberos, or this machine's cloud credentials
+//   - choose a route, with klink.via or klink.connect.to
+//
+// Trust stores are still read, because their content is never sent.
 func WithoutProviders() Option {
 	return func(o *options) { o.noProviders = true }
 }
 
-// WithReloadFailure has report called when a file of settings, or of a provider, is read again and cannot be used.
-// The last good settings stay in use. It is called once for each new reason, by the login, the handshake or the
-// call of Stats that read the file. The calls for one load never overlap. It must not block, or call Stats.
+// WithReloadFailure sets a function to call when a reload fails, because the settings file or a config provider's file
+// cannot be used. The last good settings stay in use.
+//
+// report is called once for each new reason. It runs in the login, the handshake or the call of Stats that read the
+// file. The calls for one load never overlap. report must not block, and must not call Stats.
 func WithReloadFailure(report func(error)) Option {
 	return func(o *options) { o.onFailure = report }
 }
 
-// WithMechanism has build make the mechanism where sasl.mechanism is name, in any letter case. It may
-// replace PLAIN or SCRAM. An error from build is shown to people, so it must not hold a secret; one made by
-// [Settings.Errorf] points at the setting to correct.
+// WithMechanism adds a SASL mechanism. If sasl.mechanism is name, in any letter case, then build makes the mechanism.
+// It may replace PLAIN or SCRAM.
 //
-// If a setting that build has read comes from a file and changes, the next login calls build again, on another
+// An error from build is shown to people, so it must not contain a secret. Use [Settings.Errorf] to point at the
+// setting to correct.
+//
+// If build has read a setting from a file, and that setting changes, then the next login calls build again, on another
 // goroutine. The calls for one load never overlap.
 func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, error)) Option {
 	return func(o *options) {
@@ -100,7 +113,7 @@ func WithMechanism(name string, build func(Settings) (authenticator.Mechanism, e
 }
 
 func collect(given []Option) options {
-	chosen := options{
+	opts := options{
 		overrides: map[string]string{},
 		handlers:  map[string]builder{},
 		mechanisms: map[string]builder{
@@ -116,8 +129,8 @@ func collect(given []Option) options {
 	}
 	for _, apply := range given {
 		if apply != nil {
-			apply(&chosen)
+			apply(&opts)
 		}
 	}
-	return chosen
+	return opts
 }

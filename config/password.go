@@ -9,14 +9,16 @@ import (
 	"github.com/klink/klink/authenticator/scram"
 )
 
-// quoted is how a value looks when it was copied from a shell or a JAAS line.
+// quoted matches a value that was copied with its quotes from a shell or a JAAS line.
 var quoted = regexp.MustCompile(`^(".*"|'.*')$`)
 
 type passwordMechanism func(user, password string) authenticator.Mechanism
 
 func (l *loader) plain() (authenticator.Mechanism, error) {
 	if l.usesDelegationToken() {
-		return nil, l.errorf(jaasKey, "tokenauth=true asks for a login by delegation token, which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
+		return nil, l.errorf(jaasKey,
+			"tokenauth=true asks for a login by delegation token, "+
+				"which needs SCRAM-SHA-256 or SCRAM-SHA-512, not PLAIN")
 	}
 	return l.withPassword(plain.New)
 }
@@ -24,7 +26,9 @@ func (l *loader) plain() (authenticator.Mechanism, error) {
 func scramBuilder(hash scram.Hash, byPassword passwordMechanism) builder {
 	return func(l *loader) (authenticator.Mechanism, error) {
 		if l.usesDelegationToken() {
-			return l.withPassword(func(id, hmac string) authenticator.Mechanism { return scram.DelegationToken(hash, id, hmac) })
+			return l.withPassword(func(id, hmac string) authenticator.Mechanism {
+				return scram.DelegationToken(hash, id, hmac)
+			})
 		}
 		return l.withPassword(byPassword)
 	}
@@ -47,10 +51,12 @@ func (l *loader) withPassword(build passwordMechanism) (authenticator.Mechanism,
 	return build(user, password), nil
 }
 
-// checkPasswordModule takes either module for either mechanism. Shaded builds of Kafka move both to another package.
+// checkPasswordModule accepts Kafka's PLAIN module or its SCRAM module, for either mechanism. It ignores the Java
+// package, because shaded builds of Kafka change that.
 func (l *loader) checkPasswordModule() error {
 	module := l.loginModule().Name
-	if module != "" && !strings.HasSuffix(module, ".PlainLoginModule") && !strings.HasSuffix(module, ".ScramLoginModule") {
+	known := strings.HasSuffix(module, ".PlainLoginModule") || strings.HasSuffix(module, ".ScramLoginModule")
+	if module != "" && !known {
 		return l.errorf(jaasKey,
 			"PLAIN and SCRAM need Kafka's PlainLoginModule or ScramLoginModule: klink cannot run another class")
 	}
@@ -68,7 +74,7 @@ func (l *loader) userAndPassword() (user, password string, err error) {
 	return user, password, err
 }
 
-// credential returns the JAAS option of that name, or librdkafka's key for it.
+// credential returns the "username" or the "password", from the JAAS option of that name or from librdkafka's key.
 func (l *loader) credential(name string) (string, error) {
 	key, value := l.credentialKey(name), l.loginModule().option(name)
 	if key != jaasKey {
@@ -78,7 +84,8 @@ func (l *loader) credential(name string) (string, error) {
 	case value == "" && key == jaasKey:
 		return "", l.errorf(key, "the option %s, in lower case, is missing or empty", name)
 	case value == "" && l.dialect == Java && name == "username" && l.entries[key] == nil:
-		return "", l.errorf(jaasKey, "is not set: give the credentials there, in a JAAS file, or as sasl.username and sasl.password")
+		return "", l.errorf(jaasKey,
+			"is not set: give the credentials there, in a JAAS file, or as sasl.username and sasl.password")
 	case trim(value) == "" && key != jaasKey:
 		return "", l.errorf(key, "is missing or empty")
 	case strings.ContainsRune(value, 0):
@@ -89,17 +96,17 @@ func (l *loader) credential(name string) (string, error) {
 	return value, nil
 }
 
-// credentialKey chooses between the login module and librdkafka's key, as the place of a credential.
+// credentialKey returns the key to read a credential from: jaasKey for the login module, or else librdkafka's key.
 func (l *loader) credentialKey(name string) string {
 	key, module := "sasl."+name, l.loginModule()
 	_, inModule := module.Options[name]
 	switch {
-	case l.written(key) == "" && module.Name != "":
+	case l.peek(key) == "" && module.Name != "":
 		return jaasKey
 	case !inModule:
 		return key
-	case l.dialect == Java && l.entries[key].level == 0: // pick would not see a module from a JAAS file.
-		l.entries[key].replacedBy = module.place.key
+	case l.dialect == Java && l.entries[key].priority == 0: // pick would not see a module from a JAAS file.
+		l.entries[key].replacedBy = module.position.key
 		return jaasKey
 	}
 	return l.pick(jaasKey, key)

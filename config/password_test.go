@@ -22,7 +22,8 @@ func TestTokenauthChoosesADelegationToken(t *testing.T) {
 	} {
 		for _, name := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
 			cfg := read(t, "security.protocol=SASL_SSL\nsasl.mechanism="+name+
-				"\nsasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=id password="+secret+" "+option+";")
+				"\nsasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required "+
+				"username=id password="+secret+" "+option+";")
 			exchange, err := cfg.SASL.Start(t.Context(), authenticator.Link{})
 			require.NoError(t, err)
 			opening, _, err := exchange.Step(t.Context(), nil)

@@ -61,12 +61,15 @@ func TestSettingsThatAskForSecurityAreNeverPlaintext(t *testing.T) {
 
 func TestAProtocolUnderAPrefixWithoutBrokersIsNotAnotherClusters(t *testing.T) {
 	for _, line := range []string{
-		"spring.cloud.stream.kafka.binder.configuration.security.protocol=SASL_SSL", "%prod.kafka.security.protocol=SASL_SSL",
+		"spring.cloud.stream.kafka.binder.configuration.security.protocol=SASL_SSL",
+		"%prod.kafka.security.protocol=SASL_SSL",
 		"export KAFKA_SECURITY_PROTOCOL=SSL", "kafka.sasl.user=alice",
 	} {
-		assert.Contains(t, refusal(t, "kafka.bootstrap.servers=a:1\n"+line, config.WithPrefix("kafka.")), "would be PLAINTEXT", line)
+		assert.Contains(t, refusal(t, "kafka.bootstrap.servers=a:1\n"+line, config.WithPrefix("kafka.")),
+			"would be PLAINTEXT", line)
 	}
-	assert.Equal(t, "PLAINTEXT", read(t, "KAFKA_BOOTSTRAP_SERVERS=a:1\nSSL_CERT_FILE=ca.pem\nUSE_TLS=1", config.WithPrefix("KAFKA_")).Protocol())
+	unrelated := "KAFKA_BOOTSTRAP_SERVERS=a:1\nSSL_CERT_FILE=ca.pem\nUSE_TLS=1"
+	assert.Equal(t, "PLAINTEXT", read(t, unrelated, config.WithPrefix("KAFKA_")).Protocol())
 }
 
 func TestAnEmptyKeyBeforeAnIndentedLineIsNoYAML(t *testing.T) {
@@ -108,5 +111,6 @@ func TestOtherKindsOfFileAreNamed(t *testing.T) {
 }
 
 func TestKeyOfBothDialectsLeavesALibrdkafkaSecretUnchanged(t *testing.T) {
-	assert.Equal(t, `u ab\cdé`, sent(t, read(t, usePlain+"sasl.oauthbearer.sub.claim.name=id\nsasl.username=u\nsasl.password=ab\\cdé")))
+	assert.Equal(t, `u ab\cdé`,
+		sent(t, read(t, usePlain+"sasl.oauthbearer.sub.claim.name=id\nsasl.username=u\nsasl.password=ab\\cdé")))
 }

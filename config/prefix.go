@@ -11,7 +11,7 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// notSelected is the level of an entry that the prefix leaves out.
+// notSelected is the priority of an entry that the prefix leaves out.
 const notSelected = -1
 
 // clientWord matches the last word of a prefix, if that word chooses among the clients of one cluster.
@@ -24,8 +24,9 @@ type scope struct {
 	environment bool
 }
 
-// prefixes returns the prefixes whose keys count, from the lowest level to the highest. The first is that of the
-// cluster. For "spring.kafka.producer." they are "spring.kafka." and itself, each followed by its "properties.".
+// prefixes returns the prefixes whose keys are read, from the lowest priority to the highest. The first is the
+// cluster's prefix. For "spring.kafka.producer." they are "spring.kafka.", "spring.kafka.properties.",
+// "spring.kafka.producer." and "spring.kafka.producer.properties.".
 func (s scope) prefixes() []string {
 	var prefixes []string
 	for prefix := s.prefix; ; {
@@ -34,14 +35,15 @@ func (s scope) prefixes() []string {
 		}
 		prefixes = append([]string{prefix, strings.TrimRight(prefix, "._") + ".properties."}, prefixes...)
 		at := clientWord.FindStringSubmatchIndex(prefix)
-		if at == nil || at[0] == 0 && s.environment { // A variable without any prefix may belong to anything.
+		// The environment gets no empty prefix, because a variable without a prefix may belong to other software.
+		if at == nil || at[0] == 0 && s.environment {
 			return prefixes
 		}
 		prefix = prefix[:at[3]]
 	}
 }
 
-// apply gives each entry its level, and the key that it has without its prefix.
+// apply sets the priority of each entry, and removes the prefix from its key.
 func (s scope) apply(entries []*entry) {
 	if s == (scope{}) {
 		return
@@ -49,17 +51,18 @@ func (s scope) apply(entries []*entry) {
 	prefixes := s.prefixes()
 	inheritsAll := !s.environment && (prefixes[0] == "" || listsCluster(entries, prefixes[0]))
 	for _, e := range entries {
-		e.level = notSelected
+		e.priority = notSelected
 		if inheritsAll || !s.environment && strings.HasPrefix(e.key, "config.providers") {
-			e.level = 0
+			e.priority = 0
 		}
-		if key := keys.Canonical(e.key); isRouteKey(key) { // Left out, it would let links go directly to the brokers.
-			e.spelling, e.key, e.level = e.key, key, 0
+		// A route key needs no prefix. If it were left out, links would go directly to the brokers.
+		if key := keys.Canonical(e.key); isRouteKey(key) {
+			e.spelling, e.key, e.priority = e.key, key, 0
 			continue
 		}
 		for i, prefix := range slices.Backward(prefixes) {
 			if rest, found := keys.CutPrefix(e.key, prefix); found && (prefix != "" || s.environment) {
-				e.spelling, e.key, e.level = e.key, keys.Canonical(rest), i+1
+				e.spelling, e.key, e.priority = e.key, keys.Canonical(rest), i+1
 				break
 			}
 		}
@@ -73,20 +76,20 @@ func listsCluster(entries []*entry, prefix string) bool {
 	})
 }
 
-// selected returns the entries that count, with those of higher levels last.
+// selected returns the entries that the prefix selects, by rising priority.
 func selected(entries []*entry) []*entry {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.level == notSelected })
-	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(a.level, b.level) })
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.priority == notSelected })
+	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(a.priority, b.priority) })
 	return entries
 }
 
 // checkPrefix fails if the prefix selects nothing, which would give PLAINTEXT links.
 func (l *loader) checkPrefix() {
-	s, given := l.source.chosen.scope, l.source.given
-	counts := func(e *entry) bool {
-		return e.level != notSelected && !strings.HasPrefix(e.key, "config.providers") && !isRouteKey(e.key)
+	s, given := l.source.opts.scope, l.source.given
+	isSelected := func(e *entry) bool {
+		return e.priority != notSelected && !strings.HasPrefix(e.key, "config.providers") && !isRouteKey(e.key)
 	}
-	if s.prefix == "" || slices.ContainsFunc(given, counts) {
+	if s.prefix == "" || slices.ContainsFunc(given, isSelected) {
 		l.reviewUnprefixed()
 		return
 	}
@@ -94,17 +97,18 @@ func (l *loader) checkPrefix() {
 	if s.environment {
 		noun = "environment variable"
 	}
-	failure := place{file: l.source.name}.errorf("no %s starts with %q", noun, s.prefix)
+	failure := position{file: l.source.name}.errorf("no %s starts with %q", noun, s.prefix)
 	failure.Hint = s.advise("", given)
 	l.fail(failure)
 }
 
-// reviewUnprefixed warns of security keys that lack the prefix, unless they have brokers and so are another cluster's.
+// reviewUnprefixed warns of security keys that lack the prefix. If a list of brokers also lacks the prefix, those keys
+// belong to another cluster, and there is no warning.
 func (l *loader) reviewUnprefixed() {
 	var unprefixed []*entry
 	for _, e := range l.source.given {
 		switch prefix, key := keys.Split(e.name()); {
-		case e.level != notSelected || prefix != "":
+		case e.priority != notSelected || prefix != "":
 		case slices.Contains(brokersKeys, key):
 			return
 		case key == protocolKey || strings.HasPrefix(key, "ssl.") || strings.HasPrefix(key, "sasl."):
@@ -112,18 +116,19 @@ func (l *loader) reviewUnprefixed() {
 		}
 	}
 	for _, e := range unprefixed {
-		l.warnAt(e.place, "is not read: put %s before it", l.source.chosen.scope.prefix)
+		l.warnAt(e.position, "is not read: put %s before it", l.source.opts.scope.prefix)
 	}
 }
 
-// advise says how to pass prefix, and lists the other prefixes under which the entries have brokers or a protocol.
-// If prefix is empty, the first of those takes its place.
+// advise returns a hint that says how to pass prefix. It also lists the other prefixes under which the entries have
+// brokers or a protocol. If prefix is empty, it recommends the first of those.
 func (s scope) advise(prefix string, entries []*entry) string {
-	const mostShown = 5
+	const maxShown = 5
 	prefixes := list(prefix)
 	for _, e := range entries {
 		other, key := keys.Split(e.name())
-		if other != "" && (key == protocolKey || slices.Contains(brokersKeys, key)) && !slices.Contains(prefixes, other) && len(prefixes) < mostShown {
+		namesCluster := key == protocolKey || slices.Contains(brokersKeys, key)
+		if other != "" && namesCluster && !slices.Contains(prefixes, other) && len(prefixes) < maxShown {
 			prefixes = append(prefixes, other)
 		}
 	}

@@ -26,20 +26,28 @@ func under(prefix, lines string) string {
 func TestPrefixedSettingsGiveWhatCleanOnesDo(t *testing.T) {
 	const clean = brokerLine + usePlain + aliceLogin
 	for name, c := range map[string]struct{ prefix, text string }{
-		"every key":           {"spring.kafka.properties.", under("spring.kafka.properties.", clean)},
-		"no final dot":        {"producer", under("producer.", clean)},
-		"Spring's own keys":   {"spring.kafka.properties.", "spring.kafka.bootstrap-servers=a:1\n" + under("spring.kafka.properties.", usePlain+aliceLogin)},
-		"Spring's properties": {"spring.kafka.", "spring.kafka.bootstrapServers=a:1\n" + under("spring.kafka.properties.", usePlain+aliceLogin)},
+		"every key":    {"spring.kafka.properties.", under("spring.kafka.properties.", clean)},
+		"no final dot": {"producer", under("producer.", clean)},
+		"Spring's own keys": {"spring.kafka.properties.",
+			"spring.kafka.bootstrap-servers=a:1\n" + under("spring.kafka.properties.", usePlain+aliceLogin)},
+		"Spring's properties": {"spring.kafka.",
+			"spring.kafka.bootstrapServers=a:1\n" + under("spring.kafka.properties.", usePlain+aliceLogin)},
 		"Spring's producer": {"spring.kafka.producer.", under("spring.kafka.producer.properties.", aliceLogin) +
 			under("spring.kafka.", brokerLine+usePlain) + under("spring.kafka.properties.", workerLogin)},
-		"Connect":             {"producer.", under("producer.", aliceLogin) + brokerLine + usePlain + workerLogin + under("consumer.", workerLogin)},
-		"MirrorMaker":         {"dc.", "clusters=dc, dc-2\n" + usePlain + under("dc.", brokerLine+aliceLogin) + under("dc-2.", useTLS+workerLogin)},
-		"MirrorMaker's admin": {"A.admin.", "clusters=A\n" + under("A.", brokerLine+usePlain+workerLogin) + under("A.admin.", aliceLogin)},
-		"variables": {"CONNECT_", "CONNECT_BOOTSTRAP_SERVERS=a:1\nCONNECT_SECURITY_PROTOCOL=SASL_SSL # TLS\nCONNECT_SASL_MECHANISM=PLAIN\n" +
+		"Connect": {"producer.",
+			under("producer.", aliceLogin) + brokerLine + usePlain + workerLogin + under("consumer.", workerLogin)},
+		"MirrorMaker": {"dc.", "clusters=dc, dc-2\n" + usePlain +
+			under("dc.", brokerLine+aliceLogin) + under("dc-2.", useTLS+workerLogin)},
+		"MirrorMaker's admin": {"A.admin.",
+			"clusters=A\n" + under("A.", brokerLine+usePlain+workerLogin) + under("A.admin.", aliceLogin)},
+		"variables": {"CONNECT_", "CONNECT_BOOTSTRAP_SERVERS=a:1\nCONNECT_SECURITY_PROTOCOL=SASL_SSL # TLS\n" +
+			"CONNECT_SASL_MECHANISM=PLAIN\n" +
 			"CONNECT_SASL_JAAS_CONFIG=" + aliceModule},
-		"shell": {"K_", "#!/bin/sh\nexport K_BOOTSTRAP_SERVERS=\"a:1\"\nexport K_SECURITY_PROTOCOL='SASL_SSL'\nexport K_SASL_MECHANISM=PLAIN\n" +
+		"shell": {"K_", "#!/bin/sh\nexport K_BOOTSTRAP_SERVERS=\"a:1\"\n" +
+			"export K_SECURITY_PROTOCOL='SASL_SSL'\nexport K_SASL_MECHANISM=PLAIN\n" +
 			`export K_SASL_JAAS_CONFIG="` + strings.ReplaceAll(aliceModule, `"`, `\"`) + `"`},
-		"YAML": {"spring.kafka.", "other: profile\n---\nbase: &base\n  sasl.mechanism: PLAIN\nspring:\n  kafka:\n    bootstrap-servers:\n      - a:1\n    security:\n      protocol: \"SASL_SSL\"\n" +
+		"YAML": {"spring.kafka.", "other: profile\n---\nbase: &base\n  sasl.mechanism: PLAIN\n" +
+			"spring:\n  kafka:\n    bootstrap-servers:\n      - a:1\n    security:\n      protocol: \"SASL_SSL\"\n" +
 			"    properties:\n      <<: *base\n      \"[sasl.jaas.config]\": >\n        " + aliceModule},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -54,14 +62,15 @@ func TestPrefixedSettingsGiveWhatCleanOnesDo(t *testing.T) {
 	}
 }
 
-func TestPrefixLeavesNoSecurityBehind(t *testing.T) {
+func TestPrefixNeverDropsSecuritySettings(t *testing.T) {
 	for text, want := range map[string]string{
 		under("other.", useTLS): `no key starts with "app.consumer."`,
-		under("app.", brokerLine) + under("app.producer.", useTLS):        "--prefix app.producer. ",
-		under("app.", brokerLine) + useTLS:                                "put app.consumer. before it",
-		under("app.", useTLS) + "app.consumer.security.protocol=":         "app.security.protocol",
-		under("app.", useTLS+"ssl.bundle=b"):                              "line 2: app.ssl.bundle: ",
-		under("app.", useTLS+"ssl.trust-store-location=classpath:ca.jks"): "line 2: app.ssl.trust-store-location: names a resource",
+		under("app.", brokerLine) + under("app.producer.", useTLS): "--prefix app.producer. ",
+		under("app.", brokerLine) + useTLS:                         "put app.consumer. before it",
+		under("app.", useTLS) + "app.consumer.security.protocol=":  "app.security.protocol",
+		under("app.", useTLS+"ssl.bundle=b"):                       "line 2: app.ssl.bundle: ",
+		under("app.", useTLS+"ssl.trust-store-location=classpath:ca.jks"): "line 2: app.ssl.trust-store-location: " +
+			"names a resource",
 	} {
 		assert.Contains(t, refusal(t, text, config.WithPrefix("app.consumer.")), want)
 	}
@@ -86,7 +95,8 @@ func TestAStoreMayHaveTheTypeJCEKS(t *testing.T) {
 func TestAnotherClustersSettingsAreNotUsed(t *testing.T) {
 	mirror := "clusters=A,B\n" + under("A.", brokerLine) + under("B.", brokerLine+usePlain+aliceLogin)
 	assert.Equal(t, "PLAINTEXT", read(t, mirror, config.WithPrefix("A.")).Protocol())
-	assert.Contains(t, refusal(t, aliceLogin+under("target.", brokerLine+usePlain), config.WithPrefix("target.")), "sasl.jaas.config: is not set")
+	assert.Contains(t, refusal(t, aliceLogin+under("target.", brokerLine+usePlain), config.WithPrefix("target.")),
+		"sasl.jaas.config: is not set")
 }
 
 func TestPrefixedSettingsReloadAndDoNotFallBackOnTheWorkers(t *testing.T) {
@@ -103,22 +113,29 @@ func TestPrefixedSettingsReloadAndDoNotFallBackOnTheWorkers(t *testing.T) {
 	assert.Equal(t, "alice new", sent(t, cfg))
 }
 
-func TestPrefixedSettingsKeepToWithoutProviders(t *testing.T) {
+func TestPrefixedSettingsObeyWithoutProviders(t *testing.T) {
 	t.Setenv("KLINK_PASSWORD", secret)
 	text := providers + under("app.", usePlain+jaasLine+`username="alice" password="${env:KLINK_PASSWORD}";`)
 	assert.Equal(t, "alice "+secret, sent(t, read(t, text, config.WithPrefix("app."))))
 	assert.Contains(t, refusal(t, text, config.WithPrefix("app."), config.WithoutProviders()), "turned providers off")
-	assert.Contains(t, refusal(t, under("app.", useTLS+"ssl.key-store-location=k"), config.WithPrefix("app."), config.WithoutProviders()), "no secret of this machine")
+	assert.Contains(t,
+		refusal(t, under("app.", useTLS+"ssl.key-store-location=k"),
+			config.WithPrefix("app."), config.WithoutProviders()),
+		"no secret of this machine")
 }
 
 func TestFromEnv(t *testing.T) {
 	for name, value := range map[string]string{
-		"KT_BOOTSTRAP_SERVERS": "a:1", "KT_SECURITY_PROTOCOL": "SASL_SSL", "KT_SASL_MECHANISM": "PLAIN", "KT_SASL_USERNAME": "alice",
-		"KT_SASL_PASSWORD": `a\b`, "KT_PRODUCER_SASL_PASSWORD": secret, "KT_HEAP_OPTS": "-Xmx1G", "CLIENT_ID": "unrelated",
+		"KT_BOOTSTRAP_SERVERS": "a:1", "KT_SECURITY_PROTOCOL": "SASL_SSL",
+		"KT_SASL_MECHANISM": "PLAIN", "KT_SASL_USERNAME": "alice",
+		"KT_SASL_PASSWORD": `a\b`, "KT_PRODUCER_SASL_PASSWORD": secret,
+		"KT_HEAP_OPTS": "-Xmx1G", "CLIENT_ID": "unrelated",
 	} {
 		t.Setenv(name, value)
 	}
-	for prefix, want := range map[string]string{"KT_": `alice a\b`, "KT": `alice a\b`, "KT_PRODUCER_": "alice " + secret} {
+	for prefix, want := range map[string]string{
+		"KT_": `alice a\b`, "KT": `alice a\b`, "KT_PRODUCER_": "alice " + secret,
+	} {
 		cfg, err := config.FromEnv(prefix)
 		require.NoError(t, err)
 		assert.Equal(t, want, sent(t, cfg))
@@ -144,10 +161,12 @@ func FuzzPrefix(f *testing.F) {
 	f.Add("export K_CLIENT_ID='a'", "K_")
 	f.Add("a:\n  b: c", "a")
 	f.Fuzz(func(t *testing.T, before, prefix string) {
-		if strings.ContainsAny(before, "\\\x00") || strings.ContainsAny(prefix, "\\\x00\r\n#!=: \t\f") || strings.Contains(strings.ToLower(before), "location") {
+		if strings.ContainsAny(before, "\\\x00") || strings.ContainsAny(prefix, "\\\x00\r\n#!=: \t\f") ||
+			strings.Contains(strings.ToLower(before), "location") {
 			t.Skip("the protocol may not be an entry of its own, or the settings name a file")
 		}
-		cfg, err := config.Read(strings.NewReader("a=b\n"+before+"\n"+prefix+".security.protocol=SSL"), config.WithPrefix(prefix+"."), config.WithoutProviders())
+		cfg, err := config.Read(strings.NewReader("a=b\n"+before+"\n"+prefix+".security.protocol=SSL"),
+			config.WithPrefix(prefix+"."), config.WithoutProviders())
 		if err != nil {
 			require.ErrorIs(t, err, linkerr.Config)
 			require.NotRegexp(t, controlCharacter, err.Error())

@@ -47,7 +47,8 @@ func TestReferenceThatIsUnknownOrNotAllowedStaysAsWritten(t *testing.T) {
 	if canLink {
 		require.NoError(t, os.Symlink(outside, filepath.Join(inside, "link")))
 	}
-	text := providers + fmt.Sprintf("config.providers.file.param.allowed.paths=%s\nconfig.providers.dir.param.allowed.paths=%[1]s\n", inside) +
+	text := providers + fmt.Sprintf("config.providers.file.param.allowed.paths=%s\n"+
+		"config.providers.dir.param.allowed.paths=%[1]s\n", inside) +
 		"config.providers.env.param.allowlist.pattern=KLINK_.|NONE\nclient.id="
 
 	assert.Equal(t, "v k=v a", read(t, text+"${file:"+good+":k} ${dir:"+inside+":good} ${env:KLINK_A}").ClientID)
@@ -73,7 +74,7 @@ func TestReferenceThatIsUnknownOrNotAllowedStaysAsWritten(t *testing.T) {
 	}
 }
 
-func TestProviderFailuresArePlaced(t *testing.T) {
+func TestProviderFailuresGiveThePosition(t *testing.T) {
 	t.Setenv("KLINK_A", "a")
 	large := "${file:" + write(t, "k="+strings.Repeat("x", 600_000)) + ":k}"
 	for value, want := range map[string]string{
@@ -87,5 +88,6 @@ func TestProviderFailuresArePlaced(t *testing.T) {
 		assert.Contains(t, message, "line 6: client.id: ")
 		assert.Contains(t, message, want)
 	}
-	assert.Contains(t, refusal(t, providers+"client.id=${env:KLINK_A}", config.WithoutProviders()), "turned providers off")
+	assert.Contains(t, refusal(t, providers+"client.id=${env:KLINK_A}", config.WithoutProviders()),
+		"turned providers off")
 }

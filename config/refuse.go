@@ -16,7 +16,7 @@ const (
 	kafkaSecurity = "org.apache.kafka.common.security."
 )
 
-var tlsPlugIns = []unsupported{
+var unsupportedTLS = []unsupported{
 	{"ssl.crl.location", "klink does not check revocation lists", nil},
 	{"ssl.sigalgs.list", "Go's TLS cannot restrict signature algorithms", nil},
 	{"ssl.engine.location", openSSLPart, nil},
@@ -25,17 +25,20 @@ var tlsPlugIns = []unsupported{
 	{"ssl.provider", javaClass, []string{"SunJSSE"}},
 	{"security.providers", javaClass, nil},
 	{"ssl.keymanager.algorithm", javaClass, []string{"SunX509", "NewSunX509", "PKIX", "IbmX509"}},
-	{"ssl.trustmanager.algorithm", javaClass, []string{"PKIX", "SunPKIX", "SunX509", "X509", "X.509", "IbmX509", "IbmPKIX"}},
+	{"ssl.trustmanager.algorithm", javaClass, []string{
+		"PKIX", "SunPKIX", "SunX509", "X509", "X.509", "IbmX509", "IbmPKIX",
+	}},
 	{"ssl.secure.random.implementation", javaClass, []string{
 		"SHA1PRNG", "DRBG", "NativePRNG", "NativePRNGBlocking", "NativePRNGNonBlocking", "Windows-PRNG",
 	}},
 	{"ssl.keystore.type", storeFormats, []string{"JKS", "JCEKS", "PKCS12", "PEM"}},
 	{"ssl.truststore.type", storeFormats, []string{"JKS", "JCEKS", "PKCS12", "PEM"}},
-	{"ssl.bundle", "klink does not read Spring's SSL bundles: name the trust store and the key store in their own keys", nil},
+	{"ssl.bundle", "klink does not read Spring's SSL bundles: " +
+		"name the trust store and the key store in their own keys", nil},
 	{"ssl.ca.certificate.stores", "klink cannot choose among Windows certificate stores", []string{"Root"}},
 }
 
-var loginPlugIns = []unsupported{
+var unsupportedLogin = []unsupported{
 	{"sasl.login.class", javaClass, []string{kafkaSecurity + "authenticator.DefaultLogin"}},
 	{loginHandlerKey, javaClass, nil},
 	{clientHandlerKey, javaClass, []string{
@@ -46,7 +49,8 @@ var loginPlugIns = []unsupported{
 	{"plugin.library.paths", "names a librdkafka plug-in, which klink cannot run", nil},
 }
 
-// refuse fails on each of the settings that is set, unless a mechanism's builder has taken it on.
+// refuse fails the load if one of the settings has a value that is not harmless. It skips a setting that has already
+// been read, because a mechanism's builder has then handled it.
 func (l *loader) refuse(settings []unsupported) {
 	for _, s := range settings {
 		if e := l.entries[s.key]; e == nil || e.used {
@@ -62,7 +66,7 @@ func (l *loader) refuse(settings []unsupported) {
 
 // checkLocalSecret returns an error if the settings may not use the secrets of this machine.
 func (l *loader) checkLocalSecret(key, what string) error {
-	if !l.source.chosen.noProviders {
+	if !l.source.opts.noProviders {
 		return nil
 	}
 	return l.errorf(key, "needs %s, and this program lets settings use no secret of this machine", what)

@@ -25,10 +25,10 @@ func (l *loader) reviewUnused(config klink.Config) {
 		if e.used {
 			continue
 		}
-		if nearest := keys.Meant(e.key); nearest != "" {
+		if nearest := keys.Suggest(e.key); nearest != "" {
 			l.warnAt(e.withoutValue(), "is not a known key, and is ignored: the nearest is %s", nearest)
 		} else if keys.Security(e.key) && trim(e.value) != "" {
-			l.warnAt(e.place, "is unused: %s", l.whyUnused(e, config))
+			l.warnAt(e.position, "is unused: %s", l.whyUnused(e, config))
 		}
 	}
 	if l.login != nil {
@@ -36,7 +36,8 @@ func (l *loader) reviewUnused(config klink.Config) {
 	}
 }
 
-// reviewLoginOptions names only the usual options: after a stray quote, a name may be the rest of a password.
+// reviewLoginOptions warns of unused JAAS options. It names only the well-known ones, and counts the others, because
+// after a stray quote a name may be the rest of a password.
 func (l *loader) reviewLoginOptions(mechanism string) {
 	others := 0
 	for _, name := range slices.Sorted(maps.Keys(l.login.Options)) {
@@ -49,7 +50,8 @@ func (l *loader) reviewLoginOptions(mechanism string) {
 		}
 	}
 	if others > 0 {
-		l.warnf(jaasKey, "%s does not know %d of its options: check their spelling, and the quotes around values", mechanism, others)
+		l.warnf(jaasKey, "%s does not know %d of its options: check their spelling, and the quotes around values",
+			mechanism, others)
 	}
 }
 
@@ -57,7 +59,7 @@ func (l *loader) whyUnused(e *entry, config klink.Config) string {
 	forLogin := strings.Contains(e.key, "sasl.") || strings.HasPrefix(e.key, "https.")
 	switch {
 	case e.replacedBy != "":
-		return e.replacedBy + " is set too, and counts"
+		return e.replacedBy + " is set too, and wins"
 	case forLogin && config.SASL != nil:
 		return "the mechanism " + config.SASL.Name() + " does not read it"
 	case !forLogin && config.TLS != nil:
@@ -68,11 +70,11 @@ func (l *loader) whyUnused(e *entry, config klink.Config) string {
 	return protocolKey + " is " + config.Protocol()
 }
 
-// withMisspelling points out a misspelt key along with a failure, which it often explains. A failed load
-// has no warnings to do so.
+// withMisspelling adds a misspelt key to the hint of a failure, which it often explains. A failed load returns no
+// warnings, so the user would not see the key otherwise.
 func (l *loader) withMisspelling(err error) error {
 	for _, e := range l.ordered {
-		if nearest := keys.Meant(e.key); nearest != "" && !e.used && l.entries[nearest] == nil {
+		if nearest := keys.Suggest(e.key); nearest != "" && !e.used && l.entries[nearest] == nil {
 			failure := linkerr.From(err, linkerr.Config)
 			failure.Hint += fmt.Sprintf("; %s is not a known key: the nearest is %s", e.withoutValue(), nearest)
 			return failure

@@ -115,24 +115,39 @@ type changingSCRAM struct{ password *atomic.Pointer[string] }
 func (changingSCRAM) Name() string { return string(scram.HashSHA256) }
 
 func (s changingSCRAM) Start(ctx context.Context, link authenticator.Link) (authenticator.ServerExchange, error) {
-	return scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": *s.password.Load()})).Start(ctx, link)
+	users := scram.Users(scram.HashSHA256, map[string]string{"alice": *s.password.Load()})
+	return scram.Server(scram.HashSHA256, users).Start(ctx, link)
 }
 
 func startBroker(t *testing.T, mechanisms ...authenticator.ServerMechanism) *klinktest.Server {
-	server, err := klinktest.Start(klinktest.Options{Protocol: klinktest.SASLPlaintext, OwnMechanisms: mechanisms, FailureDelay: -1})
+	server, err := klinktest.Start(klinktest.Options{
+		Protocol: klinktest.SASLPlaintext, OwnMechanisms: mechanisms, FailureDelay: -1,
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	return server
 }
 
-// secretPlaces has files, by name, in which {secret} is the secret and {dir} their directory.
-var secretPlaces = map[string]map[string]string{
+// secretLocations has files, by name, in which {secret} is the secret and {dir} their directory.
+var secretLocations = map[string]map[string]string{
 	"PLAIN in the settings": {"settings": "sasl.mechanism=PLAIN\nsasl.username=alice\nsasl.password={secret}"},
-	"SCRAM in the settings": {"settings": "sasl.mechanism=SCRAM-SHA-256\n" + jaasLine + `username=alice password="{secret}";`},
-	"JAAS file":             {"settings": "sasl.mechanism=PLAIN", "jaas": "KafkaClient { " + plainModule + `username=alice password="{secret}"; };`},
-	"provider":              {"settings": "sasl.mechanism=PLAIN\nsasl.username=alice\nsasl.password=${dir:{dir}:secret}", "secret": "{secret}"},
-	"token file":            {"settings": "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:{dir}/token", "token": "{secret}"},
-	"OAuth client secret": {"secret": "{secret}", "settings": "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url={url}\n" +
+	"SCRAM in the settings": {
+		"settings": "sasl.mechanism=SCRAM-SHA-256\n" + jaasLine + `username=alice password="{secret}";`,
+	},
+	"JAAS file": {
+		"settings": "sasl.mechanism=PLAIN",
+		"jaas":     "KafkaClient { " + plainModule + `username=alice password="{secret}"; };`,
+	},
+	"provider": {
+		"settings": "sasl.mechanism=PLAIN\nsasl.username=alice\nsasl.password=${dir:{dir}:secret}",
+		"secret":   "{secret}",
+	},
+	"token file": {
+		"settings": "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:{dir}/token",
+		"token":    "{secret}",
+	},
+	"OAuth client secret": {"secret": "{secret}", "settings": "sasl.mechanism=OAUTHBEARER\n" +
+		"sasl.oauthbearer.token.endpoint.url={url}\n" +
 		"sasl.oauthbearer.client.id=alice\nsasl.oauthbearer.client.secret=${dir:{dir}:secret}"},
 }
 
@@ -144,7 +159,8 @@ func (c *cluster) mount(t *testing.T, files map[string]string, first string) (kl
 			if name == "settings" {
 				content = providers + "security.protocol=SASL_PLAINTEXT\n" + content
 			}
-			writeIn(t, dir, name, strings.NewReplacer("{secret}", secret, "{dir}", dir, "{url}", c.tokenURL).Replace(content))
+			placeholders := strings.NewReplacer("{secret}", secret, "{dir}", dir, "{url}", c.tokenURL)
+			writeIn(t, dir, name, placeholders.Replace(content))
 		}
 	}
 	rewrite(first)
@@ -158,7 +174,7 @@ func (c *cluster) mount(t *testing.T, files map[string]string, first string) (kl
 }
 
 func TestARotationIsRetriedUntilOurFileHasTheNewSecret(t *testing.T) {
-	for name, files := range secretPlaces {
+	for name, files := range secretLocations {
 		t.Run(name, func(t *testing.T) {
 			eachDriver(t, func(t *testing.T, newDriver func(klink.Config, string) driver) {
 				c := startCluster(t, "old-one")
@@ -178,7 +194,7 @@ func TestARotationIsRetriedUntilOurFileHasTheNewSecret(t *testing.T) {
 }
 
 func TestASecretThatHasNeverWorkedIsFinal(t *testing.T) {
-	for name, files := range secretPlaces {
+	for name, files := range secretLocations {
 		t.Run(name, func(t *testing.T) {
 			eachDriver(t, func(t *testing.T, newDriver func(klink.Config, string) driver) {
 				c := startCluster(t, "right")
@@ -229,7 +245,7 @@ func TestAnEmptyPasswordFromAFunctionIsRetriedOnceTheFunctionHasWorked(t *testin
 func TestReconnectStopsWaitingWhenTheSecretChanges(t *testing.T) {
 	leaktest.Check(t)
 	c := startCluster(t, "old")
-	cfg, rewrite := c.mount(t, secretPlaces["provider"], "old")
+	cfg, rewrite := c.mount(t, secretLocations["provider"], "old")
 	cfg.ReconnectBackoff = time.Hour
 	sel, err := klink.NewSelector(cfg)
 	require.NoError(t, err)
@@ -286,14 +302,15 @@ func TestAHalfWrittenTrustStoreIsRetried(t *testing.T) {
 func TestARefusedCertificateIsRetriedOnceTheKeyStoreHasWorked(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		eachDriver(t, func(t *testing.T, newDriver func(klink.Config, string) driver) {
-			// The login makes a TLS 1.3 client hear the verdict on its certificate before it is ready.
+			// The login makes a TLS 1.3 client wait for the server to accept or refuse its certificate.
 			server, err := klinktest.Start(klinktest.Options{RequireClientCert: true})
 			require.NoError(t, err)
 			t.Cleanup(func() { server.Close() })
 			dir, stranger := tempDir(t), tlstest.NewCA(t, "other").Authority
 			cfg := server.Config()
 			cfg.TLS.MaxVersion = version
-			cfg.Stores, err = certs.Open(certs.Config{KeyStore: certs.Source{Path: writeIn(t, dir, "key.pem", identityFrom(t, stranger))}})
+			keyFile := writeIn(t, dir, "key.pem", identityFrom(t, stranger))
+			cfg.Stores, err = certs.Open(certs.Config{KeyStore: certs.Source{Path: keyFile}})
 			require.NoError(t, err)
 			err = newDriver(cfg, server.Addr())()
 			require.ErrorIs(t, err, linkerr.ClientCertRefused)
@@ -310,7 +327,7 @@ func TestARefusedCertificateIsRetriedOnceTheKeyStoreHasWorked(t *testing.T) {
 	}
 }
 
-// refusing refuses the first message of a login, with the reason that its function makes of that.
+// refusing refuses the first message of a login, with a reason that its function derives from the message.
 type refusing struct {
 	name   string
 	reason func(message string) string
@@ -319,7 +336,9 @@ type refusing struct {
 func (r refusing) Name() string { return r.name }
 
 func (r refusing) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
-	return authenticator.ServerExchangeFunc(func(_ context.Context, message []byte) ([]byte, *authenticator.Identity, error) {
+	return authenticator.ServerExchangeFunc(func(
+		_ context.Context, message []byte,
+	) ([]byte, *authenticator.Identity, error) {
 		return nil, nil, &authenticator.Refusal{Message: r.reason(string(message))}
 	}), nil
 }
@@ -350,9 +369,12 @@ func TestAServersTextNeverGivesThePasswordAway(t *testing.T) {
 		} {
 			assert.Equal(t, none, detail(plain.New("alice", password), reason), name)
 		}
-		assert.Equal(t, none, detail(scram.DelegationToken(scram.HashSHA256, "id", password), says("its HMAC is "+password)))
-		assert.Equal(t, none, detail(plain.New("alice", "locked"), says("the account is locked")), "a gap would show the word")
-		assert.Equal(t, "the server says: the account is locked", detail(plain.New("alice", password), says("the account is locked")))
+		assert.Equal(t, none,
+			detail(scram.DelegationToken(scram.HashSHA256, "id", password), says("its HMAC is "+password)))
+		assert.Equal(t, none, detail(plain.New("alice", "locked"), says("the account is locked")),
+			"a gap would show the word")
+		assert.Equal(t, "the server says: the account is locked",
+			detail(plain.New("alice", password), says("the account is locked")))
 		for _, weak := range []string{"password", "username", "d", password} {
 			assert.Equal(t, "the server says: "+stock, detail(plain.New("alice", weak), says(stock)))
 		}

@@ -39,17 +39,18 @@ func (l *loader) route() (via selector.Proxy, connectTo map[string]string) {
 // brokers, and a route would send its links somewhere else.
 func (l *loader) routeSetting(key string) string {
 	value := l.get(key)
-	if value != "" && l.source.chosen.noProviders {
+	if value != "" && l.source.opts.noProviders {
 		l.failf(key, "chooses a route, and this program does not let settings do that")
 	}
 	return value
 }
 
-// reviewRouteKeys warns of a misspelt key, with which links would go directly to the brokers.
+// reviewRouteKeys warns of a misspelt route key. Such a key is ignored, so links would go directly to the brokers.
 func (l *loader) reviewRouteKeys() {
 	for _, e := range l.ordered {
 		if strings.HasPrefix(strings.ToLower(e.key), "klink.") && !isRouteKey(e.key) {
-			l.warnAt(e.withoutValue(), "is not a known key, and is ignored: klink's own are %s and %s", viaKey, connectToKey)
+			l.warnAt(e.withoutValue(), "is not a known key, and is ignored: klink's own are %s and %s",
+				viaKey, connectToKey)
 		}
 	}
 }

@@ -20,7 +20,8 @@ const (
 	googleOption = "google.Option() from klink/config/google"
 )
 
-// optionFor names the options that bring the other mechanisms, which a program links only if it asks.
+// optionFor names the option that adds each mechanism that is not built in. These are options so that a program links
+// only the mechanisms that it uses.
 var optionFor = map[string]string{
 	"OAUTHBEARER": "oauth.Option() from klink/config/oauth",
 	"GSSAPI":      "kerberos.Option() from klink/config/kerberos",
@@ -29,12 +30,14 @@ var optionFor = map[string]string{
 
 func mechanismKey(name string) string { return strings.ToUpper(name) }
 
+// mechanism runs the builder that the settings choose. The builder must run before unsupported settings are refused,
+// because it may handle some of them.
 func (l *loader) mechanism() authenticator.Mechanism {
 	key := l.pick(mechanismKeys...)
 	name := mechanismKey(l.get(key))
 	build, handlerKey := l.handler()
 	if build == nil {
-		build = l.source.chosen.mechanisms[cmp.Or(name, defaultMechanism)]
+		build = l.source.opts.mechanisms[cmp.Or(name, defaultMechanism)]
 	}
 	if build == nil {
 		l.refuseMechanism(key, name)
@@ -42,11 +45,12 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	if l.err != nil {
 		return nil
 	}
-	usedBefore := l.advisedInUse()
+	usedBefore := l.usedWithAdvice()
 	mechanism, err := build(l)
-	// A class that would have fetched the credentials explains their absence, so it is reported first.
+	// If the settings name a Java class that would fetch the credentials, that explains why the credentials are
+	// missing. So the class is reported before the builder's error.
 	if err == nil || name == "PLAIN" || strings.HasPrefix(name, "SCRAM-") {
-		l.refuse(loginPlugIns)
+		l.refuse(unsupportedLogin)
 	}
 	switch {
 	case err != nil:
@@ -56,21 +60,24 @@ func (l *loader) mechanism() authenticator.Mechanism {
 	case handlerKey != "" && mechanismKey(mechanism.Name()) != cmp.Or(name, defaultMechanism):
 		l.failf(key, "must be %s, to go with the class in %s", mechanism.Name(), handlerKey)
 	}
-	for _, e := range l.advisedInUse() {
+	// If a value that the builder read looks wrong, a refused login says so in its hint.
+	for _, e := range l.usedWithAdvice() {
 		if !slices.Contains(usedBefore, e) {
-			return withAdvice(mechanism, l.adviceOn(e, e.place))
+			return withAdvice(mechanism, l.adviceOn(e, e.position))
 		}
 	}
 	return mechanism
 }
 
+// builderFailure returns a builder's error as a config error. An error without a position gets that of key.
 func (l *loader) builderFailure(key, name string, err error) *linkerr.Error {
 	failure := linkerr.From(err, "")
 	if failure.Stage != linkerr.StageConfig || failure.Cause != linkerr.Config {
 		failure = l.errorf(key, "%w", err)
 	}
 	if name == "" {
-		failure.Hint = key + " is not set, and " + defaultMechanism + " is only its default: set it if you meant another"
+		failure.Hint = key + " is not set, and " + defaultMechanism + " is only its default: " +
+			"set it if you meant another"
 	}
 	return failure
 }
@@ -83,7 +90,7 @@ func (l *loader) refuseMechanism(key, name string) {
 			return
 		}
 	}
-	known := strings.Join(slices.Sorted(maps.Keys(l.source.chosen.mechanisms)), ", ")
+	known := strings.Join(slices.Sorted(maps.Keys(l.source.opts.mechanisms)), ", ")
 	switch {
 	case name == "":
 		l.failf(key, "is not set, and %s is only Java's default: set it to one of %s, or for Kerberos pass %s",
@@ -101,11 +108,15 @@ func (l *loader) needsOption(key, what, option string) *linkerr.Error {
 	return failure
 }
 
-func (l *loader) advisedInUse() []*entry {
-	return slices.DeleteFunc(slices.Clone(l.ordered), func(e *entry) bool { return !e.used || l.adviceOn(e, e.place) == "" })
+// usedWithAdvice returns the entries that have been read, and whose values look wrong.
+func (l *loader) usedWithAdvice() []*entry {
+	return slices.DeleteFunc(slices.Clone(l.ordered), func(e *entry) bool {
+		return !e.used || l.adviceOn(e, e.position) == ""
+	})
 }
 
-// withAdvice adds to the hint of a refused login. A mechanism that is [authenticator.Rotating] stays so.
+// withAdvice returns a mechanism that adds advice to the hint of a refused login. The result is
+// [authenticator.Rotating] if mechanism is.
 func withAdvice(mechanism authenticator.Mechanism, advice string) authenticator.Mechanism {
 	if rotating, ok := mechanism.(authenticator.Rotating); ok {
 		return advisedRotating{advised{mechanism, advice}, rotating.Revision}
@@ -127,7 +138,7 @@ type advisedRotating struct {
 
 func (a advisedRotating) Revision(ctx context.Context) uint64 { return a.revision(ctx) }
 
-// joinAdvice returns the mechanism's own advice, and then more.
+// joinAdvice returns the mechanism's own advice, followed by more.
 func joinAdvice(mechanism authenticator.Mechanism, more string) string {
 	parts := []string{"", more}
 	if adviser, ok := mechanism.(authenticator.Adviser); ok {

@@ -31,8 +31,9 @@ func TestOverridesWinOverJAASOptions(t *testing.T) {
 	assert.Equal(t, "a b", sent(t, read(t, kcat, override("sasl.jaas.config", plainModule+"username=a password=b;"))))
 }
 
-func TestJAASFileServesWhereThereIsNoInlineModule(t *testing.T) {
-	file := config.WithJAASFile(write(t, "Other { x.Y required; };\nKafkaClient {\n"+plainModule+"username=bob password=p;\n};"))
+func TestJAASFileIsUsedWhereThereIsNoInlineModule(t *testing.T) {
+	file := config.WithJAASFile(write(t,
+		"Other { x.Y required; };\nKafkaClient {\n"+plainModule+"username=bob password=p;\n};"))
 	assert.Equal(t, "bob p", sent(t, read(t, usePlain, file)))
 	assert.Equal(t, "alice "+secret, sent(t, read(t, usePlain+aliceLogin, file)))
 
@@ -63,7 +64,8 @@ func TestLoginThatCannotWorkIsExplained(t *testing.T) {
 func TestUnknownJAASOptionIsCountedAndNotNamed(t *testing.T) {
 	assert.Equal(t, []string{
 		"line 3: sasl.jaas.config: the option serviceName is unused by PLAIN",
-		"line 3: sasl.jaas.config: PLAIN does not know 1 of its options: check their spelling, and the quotes around values",
+		"line 3: sasl.jaas.config: PLAIN does not know 1 of its options: " +
+			"check their spelling, and the quotes around values",
 	}, read(t, usePlain+jaasLine+`username=u serviceName=k password="a"`+secret+`="b";`).Warnings)
 }
 
@@ -88,17 +90,23 @@ func TestWhatABuilderReadsCountsAsUsed(t *testing.T) {
 	cfg := read(t, text, config.WithMechanism("MINE", build))
 	assert.Equal(t, "one two", sent(t, cfg))
 	assert.Equal(t, []string{"line 4: sasl.login.class: x.Y is built in"}, cfg.Warnings)
-	assert.Contains(t, refusal(t, text+"sasl.login.callback.handler.class=x.Z", config.WithMechanism("MINE", build)), "line 7: ")
+	assert.Contains(t,
+		refusal(t, text+"sasl.login.callback.handler.class=x.Z", config.WithMechanism("MINE", build)), "line 7: ")
 }
 
-func TestBuildersFailureIsPlaced(t *testing.T) {
+func TestBuildersFailureGivesThePosition(t *testing.T) {
 	for want, fail := range map[string]func(config.Settings) error{
-		"line 3: sasl.jaas.config: no good": func(s config.Settings) error { return s.Errorf("sasl.jaas.config", "no good") },
-		"line 2: sasl.mechanism: no good":   func(config.Settings) error { return errors.New("no good") },
-		"returned no mechanism":             func(config.Settings) error { return nil },
-		"must be true or false":             func(s config.Settings) error { s.Bool("sasl.mechanism", false); return nil }, //nolint:unparam // Bool's failure must count unreturned.
+		"line 3: sasl.jaas.config: no good": func(s config.Settings) error {
+			return s.Errorf("sasl.jaas.config", "no good")
+		},
+		"line 2: sasl.mechanism: no good": func(config.Settings) error { return errors.New("no good") },
+		"returned no mechanism":           func(config.Settings) error { return nil },
+		//nolint:unparam // Bool's failure must fail the load, although the builder returns no error.
+		"must be true or false": func(s config.Settings) error { s.Bool("sasl.mechanism", false); return nil },
 	} {
-		option := config.WithMechanism("Mine", func(s config.Settings) (authenticator.Mechanism, error) { return nil, fail(s) })
+		option := config.WithMechanism("Mine", func(s config.Settings) (authenticator.Mechanism, error) {
+			return nil, fail(s)
+		})
 		assert.Contains(t, refusal(t, custom, option), want)
 	}
 }

@@ -17,39 +17,43 @@ const (
 	failureDelayKey = "connection.failed.authentication.delay.ms"
 )
 
-// LoadServer reads the settings of one listener: security.protocol, and a Kafka broker's own keys without a listener
-// prefix. It knows PLAIN and SCRAM, whose users are the user_NAME options of the login module. [WithServerMechanism]
-// adds other mechanisms. A security key that would have no effect is an error.
+// LoadServer reads the settings of one listener. They are security.protocol, which is required, and a Kafka broker's
+// own keys without a listener prefix. A security key that would have no effect is an error.
 //
-// Each login reads the users again, and each handshake the stores. While a file cannot be used, its last good content
-// stays in use. The Reloads function of the result tells of that, and so does [WithReloadFailure].
+// PLAIN and SCRAM are built in. Their users are the user_NAME options of the login module. [WithServerMechanism] adds
+// other mechanisms.
 //
-// It refuses [WithPrefix], and does not use [WithJAASFile]. The CAs of [WithDefaultTrustStore] never verify a client.
+// Each login reloads the users, and each handshake reloads the stores. While a file cannot be used, its last good
+// content stays in use. [klink.ServerConfig.Reloads] and [WithReloadFailure] report such failures.
+//
+// The dialect is [Java], unless [WithDialect] is given. [WithPrefix] is an error, and [WithJAASFile] is ignored. The
+// CAs of [WithDefaultTrustStore] never verify a client.
 func LoadServer(path string, options ...Option) (klink.ServerConfig, error) {
-	chosen := collect(options)
-	chosen.server, chosen.jaasFile, chosen.dialect = true, "", cmp.Or(chosen.dialect, Java)
-	if err := chosen.dialect.check(); err != nil {
+	opts := collect(options)
+	opts.server, opts.jaasFile, opts.dialect = true, "", cmp.Or(opts.dialect, Java)
+	if err := opts.dialect.check(); err != nil {
 		return klink.ServerConfig{}, err
 	}
-	if chosen.scope.prefix != "" {
-		return klink.ServerConfig{}, place{}.errorf("LoadServer takes no prefix, which could leave a key unread")
+	if opts.scope.prefix != "" {
+		return klink.ServerConfig{}, position{}.errorf("LoadServer takes no prefix, which could leave a key unread")
 	}
 	data, err := limited.ReadFile(path, properties.MaxSize)
 	if err != nil {
-		return klink.ServerConfig{}, place{}.errorf("%w", err)
+		return klink.ServerConfig{}, position{}.errorf("%w", err)
 	}
-	dialect, given, err := parse(path, data, chosen)
+	dialect, given, err := parse(path, data, opts)
 	if err != nil {
 		return klink.ServerConfig{}, err
 	}
-	return newSource(path, data, dialect, given, chosen).firstLoader().loadServer()
+	return newSource(path, data, dialect, given, opts).firstLoader().loadServer()
 }
 
+// loadServer builds a listener's config. refuseUnread must come after every setting in use has been read.
 func (l *loader) loadServer() (klink.ServerConfig, error) {
 	l.refuseListenerKeys()
 	if l.get(protocolKey) == "" {
 		// Unlike a client, a listener has no default: an empty file must not open it to everyone.
-		l.fail(place{file: l.source.name, key: protocolKey}.errorf(
+		l.fail(position{file: l.source.name, key: protocolKey}.errorf(
 			"is not set: set it to SSL, SASL_SSL, SASL_PLAINTEXT or PLAINTEXT"))
 	}
 	protocol := l.oneOf(protocolKey, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
@@ -67,7 +71,7 @@ func (l *loader) loadServer() (klink.ServerConfig, error) {
 	if protocol == "SSL" && config.TLS.ClientAuth == tls.VerifyClientCertIfGiven {
 		l.warnf(clientAuthKey, "is requested, so a client without a certificate connects as anonymous")
 	}
-	l.refuse(serverPlugIns)
+	l.refuse(unsupportedServer)
 	l.refuseUnread(protocol)
 	if l.err != nil {
 		return klink.ServerConfig{}, l.err
@@ -84,12 +88,12 @@ func (l *loader) setServerSASL(config *klink.ServerConfig, logins []serverLogin)
 	config.AllowCleartext = config.TLS == nil
 	config.SessionLifetime, _ = l.milliseconds(reauthKey, 0)
 	if delay, set := l.milliseconds(failureDelayKey, 0); set {
-		config.FailureDelay = cmp.Or(delay, never) // Zero would mean the default.
+		config.FailureDelay = cmp.Or(delay, disabled) // Zero would mean the default.
 	}
 }
 
 func (l *loader) serverTLS() *tls.Config {
-	l.refuse(tlsPlugIns)
+	l.refuse(unsupportedTLS)
 	config := &tls.Config{}
 	l.setVersions(config)
 	l.setSuites(config)
@@ -108,13 +112,13 @@ func (l *loader) serverTLS() *tls.Config {
 }
 
 func (l *loader) serverStores(clientAuth tls.ClientAuthType) *certs.Stores {
-	identity := follow(l, (*loader).identity)
+	identity := newReloader(l, (*loader).identity)
 	if !isSet(identity.part.KeyStore) {
 		l.failf(keyStoreKey, "is not set, and a listener with TLS needs a key and its certificate")
 	}
-	trust := &follower[certs.Config]{}
+	trust := &reloader[certs.Config]{}
 	if clientAuth != tls.NoClientCert {
-		trust = follow(l, (*loader).clientTrust)
+		trust = newReloader(l, (*loader).clientTrust)
 	} else if key := l.pick(trustKeys...); l.get(key) != "" {
 		l.get(trustPassword) // The warning covers it too.
 		l.warnf(key, "is unused, and no client is asked for a certificate: to ask, set %s=required", clientAuthKey)
@@ -129,14 +133,15 @@ func (l *loader) serverStores(clientAuth tls.ClientAuthType) *certs.Stores {
 	}
 	material, _ := stores.Current() // It has just been loaded.
 	for _, warning := range material.Warnings {
-		l.warnAt(place{key: "stores"}, "%s", warning)
+		l.warnAt(position{key: "stores"}, "%s", warning)
 	}
 	return stores
 }
 
-// clientTrust returns the CAs that verify clients. The system's would let in every customer of a public CA.
+// clientTrust returns the CAs that verify clients. It never falls back to the system's CAs, because those would let in
+// every customer of a public CA.
 func (l *loader) clientTrust() certs.Config {
-	if l.written(l.pick(trustKeys...)) != "" {
+	if l.peek(l.pick(trustKeys...)) != "" {
 		if trust := l.trust(); isSet(trust.TrustStore) && l.get(l.pick(trustKeys...)) != "" {
 			return trust
 		}

@@ -19,12 +19,12 @@ const (
 
 type serverBuilder func(*loader) (authenticator.ServerMechanism, error)
 
-// WithServerMechanism has build make the mechanism where sasl.enabled.mechanisms lists name, in any letter case. It is
-// for [LoadServer], and may replace PLAIN or SCRAM. Errors and reloads are as for [WithMechanism].
+// WithServerMechanism adds a SASL mechanism to [LoadServer]. If sasl.enabled.mechanisms lists name, in any letter case,
+// then build makes the mechanism. It may replace PLAIN or SCRAM. Errors and reloads work as in [WithMechanism].
 //
-// The login module that build sees is that of NAME.sasl.jaas.config, with the name in lower case, or else that of
-// sasl.jaas.config. It is an error if build leaves an option of the module unread, or a
-// sasl.server.callback.handler.class.
+// build sees the login module in NAME.sasl.jaas.config, where NAME is the name in lower case. If that is not set, it
+// sees the module in sasl.jaas.config. The load fails if build does not read an option of the module, or a
+// sasl.server.callback.handler.class that is set.
 func WithServerMechanism(name string, build func(Settings) (authenticator.ServerMechanism, error)) Option {
 	return func(o *options) {
 		o.serverMechanisms[mechanismKey(name)] = func(l *loader) (authenticator.ServerMechanism, error) {
@@ -36,7 +36,8 @@ func WithServerMechanism(name string, build func(Settings) (authenticator.Server
 	}
 }
 
-// serverLogins follows each mechanism by itself, so that a broken one cannot keep the removed users of another.
+// serverLogins gives each mechanism its own reloader. Otherwise an error in one mechanism's settings would keep a user
+// valid who was removed from another mechanism.
 func (l *loader) serverLogins() []serverLogin {
 	names := list(mechanismKey(l.get(enabledMechanismsKey)))
 	if len(names) == 0 {
@@ -50,20 +51,20 @@ func (l *loader) serverLogins() []serverLogin {
 		if slices.Contains(names[:i], name) {
 			continue
 		}
-		followed := follow(l, func(l *loader) authenticator.ServerMechanism { return l.serverMechanism(name) })
+		reloadable := newReloader(l, func(l *loader) authenticator.ServerMechanism { return l.serverMechanism(name) })
 		if l.err == nil {
-			logins = append(logins, serverLogin{followed.part.Name(), func() *serverFollower { return followed }})
+			logins = append(logins, serverLogin{reloadable.part.Name(), func() *serverReloader { return reloadable }})
 		}
 	}
 	return logins
 }
 
 func (l *loader) knownServerMechanisms() string {
-	return strings.Join(slices.Sorted(maps.Keys(l.source.chosen.serverMechanisms)), ", ")
+	return strings.Join(slices.Sorted(maps.Keys(l.source.opts.serverMechanisms)), ", ")
 }
 
 func (l *loader) serverMechanism(name string) authenticator.ServerMechanism {
-	build := l.source.chosen.serverMechanisms[name]
+	build := l.source.opts.serverMechanisms[name]
 	if build == nil {
 		l.refuseServerMechanism(name)
 		return nil
@@ -72,9 +73,10 @@ func (l *loader) serverMechanism(name string) authenticator.ServerMechanism {
 	l.login, l.loginKey = nil, l.pick(prefix+jaasKey, jaasKey)
 	l.refuseVariablesInModule()
 	mechanism, err := build(l)
-	// A class that would have checked the passwords explains why there are none, so it is reported first.
+	// If the settings name a Java class that would check the passwords, that explains why there are no users. So the
+	// class is reported before the builder's error.
 	for _, key := range []string{prefix + serverHandlerKey, serverHandlerKey} {
-		if l.written(key) != "" && !l.asked.keys[key] {
+		if l.peek(key) != "" && !l.asked.keys[key] {
 			l.failf(key, "%s", javaClass)
 		}
 	}
@@ -100,7 +102,8 @@ func (l *loader) refuseServerMechanism(name string) {
 	}
 }
 
-// refuseVariablesInModule keeps the text of a variable, which others can guess, from serving as a password.
+// refuseVariablesInModule fails the load if the login module has a variable that was not expanded. Otherwise the text
+// of the variable, which others can guess, would be a valid password.
 func (l *loader) refuseVariablesInModule() {
 	l.loginModule()
 	switch e := l.entries[l.loginKey]; {
@@ -110,11 +113,12 @@ func (l *loader) refuseVariablesInModule() {
 	case wholeVariable.MatchString(trim(e.original)) || innerVariable.MatchString(e.original):
 		l.failf(jaasKey, "%s", expandAdvice)
 	case e.ambiguous:
-		l.warnAt(place{file: e.file, line: e.line}, "%s", l.dialect.ambiguity(place{key: e.key}))
+		l.warnAt(position{file: e.file, line: e.line}, "%s", l.dialect.ambiguity(position{key: e.key}))
 	}
 }
 
-// refuseUnreadOptions names no option: after a stray quote, a name may be the rest of a password.
+// refuseUnreadOptions fails the load if the builder has left a JAAS option unread. It names no option, because after a
+// stray quote a name may be the rest of a password.
 func (l *loader) refuseUnreadOptions(mechanism string) {
 	module, unread := l.loginModule(), 0
 	for name := range module.Options {
@@ -133,19 +137,19 @@ func (l *loader) refuseUnreadOptions(mechanism string) {
 	}
 }
 
-type serverFollower = follower[authenticator.ServerMechanism]
+type serverReloader = reloader[authenticator.ServerMechanism]
 
-// serverLogin is a mechanism whose settings are read again for each login.
+// serverLogin is a server mechanism whose settings are reloaded for each login.
 type serverLogin struct {
 	name string
-	// follower is a function so that fmt cannot print the settings.
-	follower func() *serverFollower
+	// reloader is a function so that fmt cannot print the settings, which hold secrets.
+	reloader func() *serverReloader
 }
 
 func (s serverLogin) Name() string { return s.name }
 
 func (s serverLogin) Start(ctx context.Context, link authenticator.Link) (authenticator.ServerExchange, error) {
-	mechanism, _, stale := s.follower().current()
+	mechanism, _, stale := s.reloader().current()
 	exchange, err := mechanism.Start(ctx, link)
 	if err != nil || stale == nil {
 		return exchange, err

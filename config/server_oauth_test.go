@@ -74,7 +74,7 @@ func TestTokensAndPasswordsShareAListener(t *testing.T) {
 	server.logIn("PLAIN", "alice", secret).is(t, "alice")
 }
 
-func TestAListenerThatWouldTakeTooManyTokensIsAnError(t *testing.T) {
+func TestAListenerThatWouldAcceptTooManyTokensIsAnError(t *testing.T) {
 	const text = serveTokens + keySetLine + "https://127.0.0.1:1/keys\n"
 	const module = "sasl.jaas.config=" + oauthPackage + "OAuthBearerLoginModule required "
 	for line, want := range map[string]string{

@@ -11,7 +11,7 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-var serverPlugIns = []unsupported{
+var unsupportedServer = []unsupported{
 	{"ssl.principal.mapping.rules", "klink has no rules for principals: a certificate's is its whole subject",
 		[]string{"DEFAULT"}},
 	{"principal.builder.class", javaClass, []string{kafkaSecurity + "authenticator.DefaultKafkaPrincipalBuilder"}},
@@ -25,7 +25,8 @@ var outgoingKeys = strings.Fields(`security.inter.broker.protocol sasl.mechanism
 
 var listenerKey = regexp.MustCompile(`(?i)^listener[._]name[._]`)
 
-// refuseListenerKeys comes before other checks, since such a key explains why another is missing.
+// refuseListenerKeys fails the load on a key with a listener prefix. It must run before the other checks, because such
+// a key explains why another key is missing.
 func (l *loader) refuseListenerKeys() {
 	for _, e := range l.ordered {
 		if listenerKey.MatchString(e.key) {
@@ -44,7 +45,7 @@ func (l *loader) refuseUnread(protocol string) {
 			return
 		case e.used || trim(e.value) == "":
 		case slices.Contains(outgoingKeys, e.key):
-			l.warnAt(e.place, "is unused: it is for the links that a broker opens")
+			l.warnAt(e.position, "is unused: it is for the links that a broker opens")
 		case strings.HasPrefix(e.key, "max.connection"):
 			l.warnAt(e.withoutValue(), "is unused: the program sets the limits on links")
 		case keys.ServerSecurity(e.key):
@@ -56,7 +57,7 @@ func (l *loader) refuseUnread(protocol string) {
 }
 
 func whyUnread(e *entry, protocol string) string {
-	meant := keys.MeantOnServer(e.key)
+	meant := keys.SuggestOnServer(e.key)
 	forLogin := strings.Contains(e.key, "sasl.") || e.key == reauthKey || e.key == failureDelayKey
 	switch {
 	case meant != "" && meant != e.key:
@@ -75,22 +76,22 @@ func whyUnread(e *entry, protocol string) string {
 	return "is not a setting that klink can honour on a listener"
 }
 
-// serverReloads returns the function that reads all the files of a listener, and tells whether they can be used.
+// serverReloads returns a function that reloads all the files of a listener, and reports whether they can be used.
 func (l *loader) serverReloads(stores *certs.Stores, logins []serverLogin) func() observe.Reloads {
 	parts := []func() observe.Reloads{stores.Reloads}
-	followed := map[string]bool{}
+	reloadable := map[string]bool{}
 	if stores != nil {
 		for _, key := range slices.Concat(trustKeys, keyKeys, chainKeys, storePasswords) {
-			followed[key] = true
+			reloadable[key] = true
 		}
 	}
 	for _, login := range logins {
-		parts = append(parts, login.follower().counts)
-		for key := range login.follower().inputs.keys {
-			followed[key] = true
+		parts = append(parts, login.reloader().stats)
+		for key := range login.reloader().inputs.keys {
+			reloadable[key] = true
 		}
 	}
-	parts = append(parts, l.watchFixed(followed).counts)
+	parts = append(parts, l.watchRestartKeys(reloadable).stats)
 	return func() (sum observe.Reloads) {
 		for _, part := range parts {
 			counts := part()
@@ -102,25 +103,26 @@ func (l *loader) serverReloads(stores *certs.Stores, logins []serverLogin) func(
 
 var storePasswords = []string{keyStorePassword, keyPassword, trustPassword}
 
-// watchFixed returns a follower that fails while a security key that is not followed differs from what was loaded.
-// Otherwise an edit such as ssl.client.auth=required would seem to have taken effect.
-func (l *loader) watchFixed(followed map[string]bool) *follower[struct{}] {
-	fixed := func(l *loader) map[string]string {
+// watchRestartKeys returns a reloader for the security keys that are not in reloadable, and so need a restart. It fails
+// while one of them differs from the value that was loaded. Without it, an edit such as ssl.client.auth=required would
+// seem to have taken effect.
+func (l *loader) watchRestartKeys(reloadable map[string]bool) *reloader[struct{}] {
+	restartValues := func(l *loader) map[string]string {
 		l.asked.all = true
 		values := map[string]string{}
 		for _, e := range l.ordered {
-			if !followed[e.key] && keys.ServerSecurity(e.key) {
+			if !reloadable[e.key] && keys.ServerSecurity(e.key) {
 				values[e.key] = l.get(e.key)
 			}
 		}
 		return values
 	}
-	loaded := fixed(l)
-	return follow(l, func(l *loader) struct{} {
-		now := fixed(l)
+	loaded := restartValues(l)
+	return newReloader(l, func(l *loader) struct{} {
+		now := restartValues(l)
 		for _, key := range slices.Concat(slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(loaded))) {
 			if now[key] != loaded[key] {
-				l.fail(l.placeOf(key).withoutValue().errorf("cannot change without a restart"))
+				l.fail(l.positionOf(key).withoutValue().errorf("cannot change without a restart"))
 				break
 			}
 		}

@@ -12,7 +12,8 @@ import (
 
 const (
 	userOption = "user_"
-	// maxUsers bounds the wait after an edit, when SCRAM derives the keys of every user at a few milliseconds each.
+	// maxUsers limits the delay after an edit, when SCRAM derives the keys of every user. Each takes a few
+	// milliseconds.
 	maxUsers = 1000
 )
 
@@ -24,8 +25,8 @@ func plainServer(l *loader) (authenticator.ServerMechanism, error) {
 func scramServer(hash scram.Hash) serverBuilder {
 	return func(l *loader) (authenticator.ServerMechanism, error) {
 		passwords, err := l.users(string(hash))
-		// The first login derives the keys of all users. The builder must not: while an edit is broken, it runs
-		// at each login.
+		// The first login derives the keys of all users. The builder must not do that, because it runs again at each
+		// login while the file has an error.
 		users := sync.OnceValue(func() func(context.Context, string) (scram.Credential, bool, error) {
 			return scram.Users(hash, passwords)
 		})
@@ -57,7 +58,7 @@ func (l *loader) users(mechanism string) (map[string]string, error) {
 	switch {
 	case len(passwords) > maxUsers:
 		return nil, l.errorf(jaasKey, "has %d users, and the limit is %d", len(passwords), maxUsers)
-	case len(passwords) == 0: // As an error, it would keep the last user from being removed.
+	case len(passwords) == 0: // This is only a warning, so that a reload can remove the last user.
 		l.warnf(jaasKey, `has no option user_NAME="password", so nobody can log in with %s`, mechanism)
 	case empty > 0:
 		l.warnf(jaasKey, "%d of its users have an empty password, and cannot log in with %s", empty, mechanism)

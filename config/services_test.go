@@ -22,14 +22,16 @@ import (
 // the certificate's subject. The clouds' own logins have no protocol here: cmd/klink's tests log in with those.
 var services = []struct{ name, protocol, mechanism, login string }{
 	{"Confluent, API key", "SASL_SSL", "PLAIN", "\x00API_KEY\x00API_SECRET"},
-	{"Confluent, OAuth", "SASL_SSL", "OAUTHBEARER", "n,,\x01auth=Bearer CLIENT_ID\x01identityPoolId=POOL_ID\x01logicalCluster=CLUSTER_ID\x01\x01"},
+	{"Confluent, OAuth", "SASL_SSL", "OAUTHBEARER",
+		"n,,\x01auth=Bearer CLIENT_ID\x01identityPoolId=POOL_ID\x01logicalCluster=CLUSTER_ID\x01\x01"},
 	{"MSK, SCRAM", "SASL_SSL", "SCRAM-SHA-512", "n,,n=USER,r="},
 	{"MSK, mutual TLS", "SSL", "", "CN=orders"},
 	{"MSK, IAM", "", "AWS_MSK_IAM", ""},
 	{"MSK, IAM with a token", "", "OAUTHBEARER", ""},
 	{"Google", "", "OAUTHBEARER", ""},
 	{"Event Hubs, connection string", "SASL_SSL", "PLAIN",
-		"\x00$ConnectionString\x00Endpoint=sb://NAMESPACE.servicebus.windows.net/;SharedAccessKeyName=POLICY;SharedAccessKey=KEY"},
+		"\x00$ConnectionString\x00Endpoint=sb://NAMESPACE.servicebus.windows.net/;" +
+			"SharedAccessKeyName=POLICY;SharedAccessKey=KEY"},
 	{"Event Hubs, Entra ID", "SASL_SSL", "OAUTHBEARER", "n,,\x01auth=Bearer CLIENT_ID\x01\x01"},
 	{"Redpanda", "SASL_SSL", "SCRAM-SHA-256", "n,,n=USER,r="},
 }

@@ -16,8 +16,8 @@ type source struct {
 	// name is the file as the caller named it, and path is its absolute path. The path is empty for settings
 	// that cannot be read again: those from a map, a reader or a pipe.
 	name, path string
-	// chosen has the dialect of the first load, so that a half-written file is not read in the other one.
-	chosen options
+	// opts has the dialect of the first load, so that a half-written file is not parsed in the other dialect.
+	opts options
 	// brokers are the bootstrap addresses of the first load, which stay in use.
 	brokers []string
 
@@ -25,26 +25,27 @@ type source struct {
 	// data is the content that given was parsed from.
 	data  []byte
 	given []*entry
-	// failing counts the followers that fail now, by their reason.
+	// failing counts, for each error message, the reloaders whose last reload failed with it.
 	failing map[string]int
 }
 
-func newSource(name string, data []byte, dialect Dialect, given []*entry, chosen options) *source {
-	chosen.dialect = dialect
-	s := &source{name: name, chosen: chosen, data: data, given: given, failing: map[string]int{}}
+func newSource(name string, data []byte, dialect Dialect, given []*entry, opts options) *source {
+	opts.dialect = dialect
+	s := &source{name: name, opts: opts, data: data, given: given, failing: map[string]int{}}
 	if isRegular(name) {
 		s.path, _ = filepath.Abs(name) // Without a working directory, the file is not read again.
 	}
 	return s
 }
 
-// isRegular is false for a pipe, whose second read finds nothing or waits for ever.
+// isRegular reports whether path is a regular file. A pipe cannot be reloaded: a second read finds nothing, or blocks
+// for ever.
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
 
-// firstLoader may read pipes, unlike those of a reload.
+// firstLoader returns the loader of the first load. Only that loader may read pipes.
 func (s *source) firstLoader() *loader { return newLoader(s, s.given, limited.ReadFile) }
 
 // reload reads the file again, and parses it only if its content has changed.
@@ -57,7 +58,7 @@ func (s *source) reload() (*loader, error) {
 			return nil, err
 		}
 		if !bytes.Equal(data, s.data) {
-			_, given, err := parse(s.name, data, s.chosen)
+			_, given, err := parse(s.name, data, s.opts)
 			if err != nil {
 				return nil, err
 			}
@@ -69,24 +70,24 @@ func (s *source) reload() (*loader, error) {
 
 // report passes a failed reload to the program. The lock keeps the calls from overlapping.
 func (s *source) report(err error) {
-	if s.chosen.onFailure != nil {
+	if s.opts.onFailure != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.chosen.onFailure(err)
+		s.opts.onFailure(err)
 	}
 }
 
-// noteFailure takes the outcomes of a follower's last two reloads. Several followers read one file, so it reports
-// a reason only if none of them has it already.
+// noteFailure takes the errors of a reloader's previous and latest reloads. Several reloaders read the same file, so it
+// reports the latest error only if no reloader is already failing with the same message.
 func (s *source) noteFailure(before, now error) {
-	if s.chosen.onFailure == nil {
+	if s.opts.onFailure == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if now != nil {
 		if s.failing[now.Error()]++; s.failing[now.Error()] == 1 {
-			s.chosen.onFailure(place{}.errorf("%w", now))
+			s.opts.onFailure(position{}.errorf("%w", now))
 		}
 	}
 	if before != nil {
@@ -96,7 +97,8 @@ func (s *source) noteFailure(before, now error) {
 	}
 }
 
-// checkCluster returns an error if the settings of l may be for another cluster, whose secrets the brokers in use must not get.
+// checkCluster returns an error if the reloaded settings in l name none of the brokers in use. They may then be for
+// another cluster, and its secrets must not be sent to these brokers.
 func (s *source) checkCluster(l *loader) error {
 	inUse := func(addr string) bool { return slices.Contains(s.brokers, addr) }
 	if len(s.brokers) == 0 || slices.ContainsFunc(l.brokers(), inUse) {

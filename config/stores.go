@@ -22,7 +22,7 @@ const (
 	caTextKey        = "ssl.ca.pem"
 )
 
-// mayHoldSecret matches a path that has swallowed another setting, or that is really a key, in PEM or base64.
+// mayHoldSecret matches a path that includes another setting, or that is really a key in PEM or base64.
 var mayHoldSecret = regexp.MustCompile(`(?i)-----BEGIN|=|(password|passphrase|secret)[\s:]|[a-z0-9+/]{64}`)
 
 var (
@@ -33,16 +33,17 @@ var (
 
 // setStores opens the stores, and copies what they hold now into the TLS settings.
 func (l *loader) setStores(config *klink.Config) {
-	// Each is followed by itself, so that a broken key cannot keep a removed CA trusted.
-	trust, identity := follow(l, (*loader).trust), follow(l, (*loader).identity)
+	// Each has its own reloader, so that a broken key store cannot keep a removed CA trusted.
+	trust, identity := newReloader(l, (*loader).trust), newReloader(l, (*loader).identity)
 	if l.err != nil || !isSet(trust.part.TrustStore) && !isSet(identity.part.KeyStore) {
 		return
 	}
 	stores, err := openStores(trust, identity)
 	if errors.Is(err, certs.ErrNoKey) && l.pick(keyKeys...) == keyStoreKey {
-		// Java takes such a store, and connects to a listener that asks for no certificate.
-		l.warnf(keyStoreKey, "%v, so no certificate is sent: if it is a trust store, name it in %s", err, trustStoreKey)
-		stores, err = openStores(trust, &follower[certs.Config]{})
+		// Java accepts a key store without a key, and can then connect to a listener that asks for no certificate.
+		l.warnf(keyStoreKey, "%v, so no certificate is sent: if it is a trust store, name it in %s",
+			err, trustStoreKey)
+		stores, err = openStores(trust, &reloader[certs.Config]{})
 	}
 	var material *certs.Material
 	if err == nil {
@@ -54,11 +55,11 @@ func (l *loader) setStores(config *klink.Config) {
 	}
 	config.Stores, config.TLS.RootCAs, config.TLS.Certificates = stores, material.Roots, material.Identities
 	for _, warning := range material.Warnings {
-		l.warnAt(place{key: "stores"}, "%s", warning)
+		l.warnAt(position{key: "stores"}, "%s", warning)
 	}
 }
 
-func openStores(trust, identity *follower[certs.Config]) (*certs.Stores, error) {
+func openStores(trust, identity *reloader[certs.Config]) (*certs.Stores, error) {
 	current := func() (certs.Config, error) {
 		settings, _, identityErr := identity.current()
 		trusted, _, trustErr := trust.current()
@@ -75,7 +76,8 @@ func openStores(trust, identity *follower[certs.Config]) (*certs.Stores, error) 
 // trust returns the settings of the trusted CAs. As in librdkafka, ssl.ca.pem adds to ssl.ca.location.
 func (l *loader) trust() certs.Config {
 	key := l.pick(trustKeys...)
-	both := l.written(caPathKey) != "" && l.written(caTextKey) != "" && l.entries[caPathKey].level == l.entries[caTextKey].level
+	both := l.peek(caPathKey) != "" && l.peek(caTextKey) != "" &&
+		l.entries[caPathKey].priority == l.entries[caTextKey].priority
 	switch {
 	case !both || key != caPathKey && key != caTextKey:
 		return certs.Config{TrustStore: l.trustStore(key)}
@@ -96,14 +98,14 @@ func (l *loader) trustStore(key string) certs.Source {
 	if isSet(source) {
 		return source
 	}
-	if l.written(trustPassword) != "" {
+	if l.peek(trustPassword) != "" {
 		l.failf(trustPassword, "is set without %s, so the system's CAs would be trusted instead", trustStoreKey)
 	}
-	if isSet(l.source.chosen.defaultTrust) {
-		return l.source.chosen.defaultTrust
+	if isSet(l.source.opts.defaultTrust) {
+		return l.source.opts.defaultTrust
 	}
 	for _, empty := range trustKeys {
-		if l.entries[empty] != nil && l.written(empty) == "" {
+		if l.entries[empty] != nil && l.peek(empty) == "" {
 			l.warnf(empty, "is empty, so the system's CAs are trusted")
 		}
 	}
@@ -127,7 +129,7 @@ func (l *loader) identity() (settings certs.Config) {
 	switch {
 	case !hasKey && isSet(settings.Chain):
 		l.failf(chainKey, "is set without its private key: add ssl.keystore.key, ssl.key.location or ssl.key.pem")
-	case !hasKey && l.written(keyStorePassword) != "":
+	case !hasKey && l.peek(keyStorePassword) != "":
 		l.failf(keyStorePassword, "is set without %s", keyStoreKey)
 	}
 	return settings
@@ -152,7 +154,9 @@ func (l *loader) store(key string) certs.Source {
 		l.failf(key, "names a resource on Java's class path, which klink cannot search: give the path of the file")
 	case mayHoldSecret.MatchString(value) && !exists(withoutFileScheme(value)):
 		// The error for a missing file would show the secret as its path.
-		l.failf(key, "must be a path, and no file has this one: it may hold a key, or another setting after a backslash at the end of the line")
+		l.failf(key,
+			"must be a path, and no file has this one: it may hold a key, "+
+				"or another setting after a backslash at the end of the line")
 	}
 	return certs.Source{Path: withoutFileScheme(value)}
 }
@@ -177,18 +181,19 @@ func exists(path string) bool {
 
 func isSet(source certs.Source) bool { return source.Path != "" || len(source.Content) > 0 }
 
-// failStore blames the setting that the fault belongs to.
+// failStore fails the load with an error from package certs, and points at the setting that caused it.
 func (l *loader) failStore(err error) {
 	key, passwords := l.pick(keyKeys...), []string{keyStorePassword, keyPassword}
-	if fault, ok := errors.AsType[*certs.SourceError](err); ok {
-		err = fault
-		switch fault.Field {
+	if sourceErr, ok := errors.AsType[*certs.SourceError](err); ok {
+		err = sourceErr
+		switch sourceErr.Field {
 		case "TrustStore":
 			key, passwords = l.pick(trustKeys...), []string{trustPassword}
-			if l.written(key) == "" {
-				l.fail(place{key: "the default trust store (javax.net.ssl.trustStore)"}.errorf("%w", err))
-			} else if key == caTextKey && l.entries[caPathKey] != nil && l.entries[caPathKey].used && l.get(caPathKey) != "probe" {
-				key = caPathKey
+			switch caPath := l.entries[caPathKey]; {
+			case l.peek(key) == "":
+				l.fail(position{key: "the default trust store (javax.net.ssl.trustStore)"}.errorf("%w", err))
+			case key == caTextKey && caPath != nil && caPath.used && l.get(caPathKey) != "probe":
+				key = caPathKey // Both are set, so ssl.ca.location is the TrustStore and ssl.ca.pem the ExtraTrust.
 			}
 		case "ExtraTrust":
 			key, passwords = caTextKey, nil
@@ -201,7 +206,7 @@ func (l *loader) failStore(err error) {
 	failure := l.errorf(key, "%w", err)
 	for _, password := range passwords {
 		if e := l.entries[password]; e != nil && e.used {
-			failure.Hint = cmp.Or(l.adviceOn(e, e.place), failure.Hint)
+			failure.Hint = cmp.Or(l.adviceOn(e, e.position), failure.Hint)
 		}
 	}
 	l.fail(failure)

@@ -25,7 +25,7 @@ var curves = map[string]tls.CurveID{
 }
 
 func (l *loader) setTLS(config *klink.Config) {
-	l.refuse(tlsPlugIns)
+	l.refuse(unsupportedTLS)
 	config.TLS = &tls.Config{CurvePreferences: l.curves()}
 	l.setVersions(config.TLS)
 	l.setSuites(config.TLS)
@@ -41,10 +41,11 @@ func (l *loader) setTLS(config *klink.Config) {
 func (l *loader) nameCheck() certs.NameCheck {
 	const key = "ssl.endpoint.identification.algorithm"
 	if value, set := l.lookup(key); set && (value == "" || l.oneOf(key, "https", "none") == "none") {
-		l.warnf(key, "the broker's name is not checked, so whoever has a certificate from a trusted CA can pose as the broker")
+		l.warnf(key, "the broker's name is not checked, "+
+			"so whoever has a certificate from a trusted CA can pose as the broker")
 		return certs.AnyName
 	}
-	// OpenSSL falls back on the common name just as Java does.
+	// Both Java and OpenSSL fall back to the common name.
 	return certs.CommonNameToo
 }
 
@@ -54,8 +55,9 @@ func (l *loader) setVersions(config *tls.Config) {
 	if names := list(l.get(enabledKey)); len(names) > 0 {
 		has12, has13 := indexFold(names, "TLSv1.2") >= 0, indexFold(names, "TLSv1.3") >= 0
 		known := append([]string{"TLSv1.2", "TLSv1.3"}, obsoleteVersions...)
+		isUnknown := func(name string) bool { return indexFold(known, name) < 0 }
 		switch {
-		case !has12 && !has13, slices.ContainsFunc(names, func(name string) bool { return indexFold(known, name) < 0 }):
+		case !has12 && !has13, slices.ContainsFunc(names, isUnknown):
 			l.failf(enabledKey, "must list TLSv1.2, TLSv1.3 or both, with commas between")
 		case !has12:
 			config.MinVersion = tls.VersionTLS13
@@ -66,7 +68,7 @@ func (l *loader) setVersions(config *tls.Config) {
 			l.warnf(enabledKey, "versions below TLSv1.2 are left out")
 		}
 	}
-	// It is a ceiling, but one that gives way to a list with nothing under it.
+	// ssl.protocol=TLSv1.2 sets the highest version. It has no effect if ssl.enabled.protocols lists only TLSv1.3.
 	if l.oneOf("ssl.protocol", "TLSv1.3", "TLSv1.2", "TLS", "SSL", "Default") == "TLSv1.2" {
 		config.MaxVersion = config.MinVersion
 	}
@@ -101,7 +103,8 @@ func (l *loader) setSuites(config *tls.Config) {
 	}
 }
 
-// onlyTLS13Suites ends a handshake before any credential is sent, since crypto/tls has no setting for these.
+// onlyTLS13Suites returns a check that fails the handshake if the broker picks a TLS 1.3 suite that is not allowed.
+// crypto/tls has no setting for these suites. The check runs before any credential is sent.
 func onlyTLS13Suites(allowed []uint16) func(tls.ConnectionState) error {
 	return func(state tls.ConnectionState) error {
 		if state.Version < tls.VersionTLS13 || slices.Contains(allowed, state.CipherSuite) {

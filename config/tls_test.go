@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// material is a CA and an RSA identity for localhost, which serves either end.
+// material is a CA and an RSA identity for localhost, which works for a client or a server.
 type material struct {
 	ca         *certs.Authority
 	identity   tls.Certificate
@@ -73,9 +73,12 @@ func TestEveryWayToNamePEMMaterialLoadsIt(t *testing.T) {
 	escaped := strings.NewReplacer("\n", `\n`).Replace
 	for _, text := range []string{
 		fmt.Sprintf("ssl.truststore.location=%s\nssl.keystore.location=%s", write(t, ca), write(t, m.key+m.chain)),
-		fmt.Sprintf("ssl.truststore.certificates=%s\nssl.keystore.key=%s\nssl.keystore.certificate.chain=%s", continued(ca), continued(m.key), continued(m.chain)),
-		fmt.Sprintf("ssl.ca.location=%s\nssl.key.location=%s\nssl.certificate.location=%s", write(t, ca), write(t, m.key), write(t, m.chain)),
-		fmt.Sprintf("ssl.ca.pem=%s\nssl.key.pem=%s\nssl.certificate.pem=%s", escaped(ca), escaped(m.key), escaped(m.chain)),
+		fmt.Sprintf("ssl.truststore.certificates=%s\nssl.keystore.key=%s\nssl.keystore.certificate.chain=%s",
+			continued(ca), continued(m.key), continued(m.chain)),
+		fmt.Sprintf("ssl.ca.location=%s\nssl.key.location=%s\nssl.certificate.location=%s",
+			write(t, ca), write(t, m.key), write(t, m.chain)),
+		fmt.Sprintf("ssl.ca.pem=%s\nssl.key.pem=%s\nssl.certificate.pem=%s",
+			escaped(ca), escaped(m.key), escaped(m.chain)),
 	} {
 		cfg := read(t, useTLS+text)
 		assert.Empty(t, cfg.Warnings)
@@ -87,14 +90,16 @@ func TestEveryWayToNamePEMMaterialLoadsIt(t *testing.T) {
 	assert.Nil(t, read(t, useTLS+"ssl.ca.location=probe").TLS.RootCAs)
 }
 
-func TestStoreFaultBlamesItsOwnSetting(t *testing.T) {
+func TestStoreErrorNamesItsOwnSetting(t *testing.T) {
 	m := newMaterial(t)
-	good := m.trusted(t) + "ssl.key.location=" + write(t, m.key) + "\nssl.certificate.location=" + write(t, m.chain) + "\n"
+	good := m.trusted(t) + "ssl.key.location=" + write(t, m.key) +
+		"\nssl.certificate.location=" + write(t, m.chain) + "\n"
 	for _, key := range []string{"ssl.ca.location", "ssl.key.location", "ssl.certificate.location"} {
 		assert.Contains(t, refusal(t, good+key+"="+write(t, secret)), "line 5: "+key+": ")
 	}
 	assert.Contains(t, refusal(t, useTLS+"ssl.key.location=-----BEGIN PRIVATE KEY----- "+secret), "must be a path")
-	assert.Contains(t, refusal(t, useTLS+"ssl.truststore.location=dir\\\nssl.truststore.password="+secret), "must be a path")
+	assert.Contains(t, refusal(t, useTLS+"ssl.truststore.location=dir\\\nssl.truststore.password="+secret),
+		"must be a path")
 }
 
 func TestPathThatMayHoldASecretIsNotRepeated(t *testing.T) {
@@ -147,7 +152,8 @@ func TestVersions(t *testing.T) {
 		assert.Equal(t, want, [2]uint16{got.MinVersion, got.MaxVersion}, text)
 	}
 	assert.Contains(t, refusal(t, useTLS+"ssl.enabled.protocols=TLSv1.1"), "must list")
-	assert.Contains(t, refusal(t, useTLS+"ssl.enabled.protocols=TLSv1.2\nssl.cipher.suites=TLS_AES_256_GCM_SHA384"), "has no suite")
+	assert.Contains(t, refusal(t, useTLS+"ssl.enabled.protocols=TLSv1.2\nssl.cipher.suites=TLS_AES_256_GCM_SHA384"),
+		"has no suite")
 }
 
 func TestSuitesAndCurvesAreOnlyThoseAllowed(t *testing.T) {
@@ -158,18 +164,24 @@ func TestSuitesAndCurvesAreOnlyThoseAllowed(t *testing.T) {
 		"HIGH:!SHA1:!CHACHA20:!AES128:!aECDSA",
 		"HIGH:!SSLv3:!TLSv1:!CHACHA20:!AES128:!aECDSA",
 	} {
-		assert.Equal(t, []uint16{tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, read(t, useTLS+"ssl.cipher.suites="+text).TLS.CipherSuites, text)
+		assert.Equal(t, []uint16{tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384},
+			read(t, useTLS+"ssl.cipher.suites="+text).TLS.CipherSuites, text)
 	}
-	for _, text := range []string{"TLS_AES_256_GCM_SHA384,TLS_AES_999", "HIGH:@SECLEVEL=3", "HIGH:!", "TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", ","} {
+	for _, text := range []string{
+		"TLS_AES_256_GCM_SHA384,TLS_AES_999", "HIGH:@SECLEVEL=3", "HIGH:!", "TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", ",",
+	} {
 		assert.Contains(t, refusal(t, useTLS+"ssl.cipher.suites="+text), "line 2: ssl.cipher.suites: ")
 	}
-	assert.Equal(t, []tls.CurveID{tls.X25519, tls.CurveP384}, read(t, useTLS+"ssl.curves.list=X25519:P-384").TLS.CurvePreferences)
+	assert.Equal(t, []tls.CurveID{tls.X25519, tls.CurveP384},
+		read(t, useTLS+"ssl.curves.list=X25519:P-384").TLS.CurvePreferences)
 }
 
 func TestRSAKeyExchangeWorksOnlyWhenNamed(t *testing.T) {
 	leaktest.Check(t)
 	m := newMaterial(t)
-	for suites, works := range map[string]bool{"": false, "HIGH": false, "TLS_RSA_WITH_AES_128_GCM_SHA256": true, "AES128-GCM-SHA256": true} {
+	for suites, works := range map[string]bool{
+		"": false, "HIGH": false, "TLS_RSA_WITH_AES_128_GCM_SHA256": true, "AES128-GCM-SHA256": true,
+	} {
 		server := &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}}
 		err := m.handshake(t, m.trusted(t)+"ssl.cipher.suites="+suites, server)
 		assert.Equal(t, works, err == nil, "%q: %v", suites, err)

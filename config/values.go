@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// written returns a value as it was written, without counting it as used.
-func (l *loader) written(key string) string {
+// peek returns a value without marking it as used, and without replacing its references.
+func (l *loader) peek(key string) string {
+	// This records the key as an input, without undoing an earlier lookup.
 	if !l.asked.keys[key] {
 		l.asked.keys[key] = false
 	}
@@ -20,7 +21,8 @@ func (l *loader) written(key string) string {
 	return ""
 }
 
-// lookup asks providers at the first read, so that a producer's key never needs one.
+// lookup returns a key's value and whether the key is set, and marks the key as used. It replaces references at the
+// first read, so that a key which klink ignores never needs a config provider.
 func (l *loader) lookup(key string) (string, bool) {
 	l.asked.keys[key] = true
 	e := l.entries[key]
@@ -53,18 +55,21 @@ func (l *loader) get(key string) string {
 	return value
 }
 
-// pick returns which of several names for one thing counts: the first that is set at the highest level,
-// looking from the left in Java's dialect and from the right in librdkafka's. With none, it is the first.
+// pick chooses among several keys for the same setting. It returns the key with the highest priority that has a value.
+// A tie goes to the leftmost key in Java's dialect, and to the rightmost in librdkafka's. If no key has a value, they
+// all tie.
 func (l *loader) pick(names ...string) string {
 	if l.dialect == Librdkafka {
 		names = slices.Clone(names)
 		slices.Reverse(names)
 	}
-	set := slices.DeleteFunc(slices.Clone(names), func(key string) bool { return l.written(key) == "" })
+	set := slices.DeleteFunc(slices.Clone(names), func(key string) bool { return l.peek(key) == "" })
 	if len(set) == 0 {
 		return names[0]
 	}
-	picked := slices.MaxFunc(set, func(a, b string) int { return cmp.Compare(l.entries[a].level, l.entries[b].level) })
+	picked := slices.MaxFunc(set, func(a, b string) int {
+		return cmp.Compare(l.entries[a].priority, l.entries[b].priority)
+	})
 	for _, key := range set {
 		if key != picked {
 			l.entries[key].replacedBy = picked
@@ -73,7 +78,7 @@ func (l *loader) pick(names ...string) string {
 	return picked
 }
 
-// oneOf returns the choice that the value spells in any letter case. The first is the default.
+// oneOf returns the choice that matches the key's value in any letter case. The first choice is the default.
 func (l *loader) oneOf(key string, choices ...string) string {
 	value := l.get(key)
 	i := indexFold(choices, value)
@@ -113,7 +118,7 @@ func (l *loader) integer(key string, least, most int64) (int64, bool) {
 	return number, true
 }
 
-// milliseconds cuts a time down to a century, since Java's users write Long.MAX_VALUE for "never".
+// milliseconds limits a value to a century, so that it fits a Duration. Java's users write Long.MAX_VALUE for "never".
 func (l *loader) milliseconds(key string, least int64) (time.Duration, bool) {
 	const century = int64(100 * 365 * 24 * time.Hour / time.Millisecond)
 	number, set := l.integer(key, least, math.MaxInt64)

@@ -13,7 +13,8 @@ import (
 
 func TestNilArgumentsDoNotPanic(t *testing.T) {
 	assert.Equal(t, "alice "+secret, sent(t, read(t, usePlain+aliceLogin, nil)))
-	assert.Contains(t, refusal(t, usePlain+aliceLogin, config.WithMechanism("plain", nil)), "line 2: sasl.mechanism: WithMechanism was given no builder")
+	assert.Contains(t, refusal(t, usePlain+aliceLogin, config.WithMechanism("plain", nil)),
+		"line 2: sasl.mechanism: WithMechanism was given no builder")
 	_, err := config.Read(nil)
 	require.ErrorIs(t, err, linkerr.Config)
 }

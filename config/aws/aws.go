@@ -1,8 +1,8 @@
-// Package aws lets settings log in to Amazon MSK with IAM, in both forms that AWS documents. Pass [Option]:
+// Package aws adds Amazon MSK's IAM login to [config], in both forms that AWS documents. Pass [Option]:
 //
 //	cfg, err := config.Load("client.properties", aws.Option())
 //
-// It is a package of its own so that other programs do not link the AWS SDK.
+// It is a separate package so that other programs do not link the AWS SDK.
 package aws
 
 import (

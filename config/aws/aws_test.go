@@ -126,7 +126,7 @@ func TestRetries(t *testing.T) {
 	}
 }
 
-func TestLoadingAsksNoOne(t *testing.T) {
+func TestLoadingSendsNoRequest(t *testing.T) {
 	container, sts := countRequests(t, "AWS_CONTAINER_CREDENTIALS_FULL_URI"), countRequests(t, "AWS_ENDPOINT_URL_STS")
 	cfg, err := load(iamFile, role+`awsMaxRetries="0"`)
 	require.NoError(t, err)
@@ -174,7 +174,7 @@ func TestTheFormsCannotBeMixed(t *testing.T) {
 	assert.ErrorContains(t, err, "needs the login module software.amazon.msk.auth.iam.IAMLoginModule")
 }
 
-func TestWithoutProvidersOnlyTheSettingsOwnKeysServe(t *testing.T) {
+func TestWithoutProvidersOnlyTheSettingsOwnKeysAreUsed(t *testing.T) {
 	for _, file := range []string{iamFile, bearerFile} {
 		for _, jaasOptions := range []string{"", role, `awsProfileName=p`} {
 			_, err := load(file, jaasOptions, config.WithoutProviders())

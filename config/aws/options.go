@@ -40,7 +40,8 @@ type form struct {
 }
 
 var (
-	// An empty role or profile is more likely a template's unset variable than a wish for another identity.
+	// An empty role or profile is refused. It is probably a template's unset variable, and to ignore it would log in
+	// with another identity.
 	notEmpty = form{regexp.MustCompile(`.`), "given a value, or removed"}
 	anything = form{regexp.MustCompile(``), ""}
 	boolean  = form{regexp.MustCompile(`^(?i:true|false)$`), "true or false"}
@@ -64,13 +65,13 @@ var (
 	}
 )
 
-// needs has the options that mean nothing without another. Ignoring one could log in as someone else.
+// needs lists pairs in which the first option requires the second. To ignore the first could log in as someone else.
 var needs = [][2]string{
 	{externalID, roleARN}, {accessKeyID, roleARN},
 	{accessKeyID, secretAccessKey}, {secretAccessKey, accessKeyID}, {sessionToken, accessKeyID},
 }
 
-// options has the values of AWS's options, each in its form.
+// options has the values of AWS's options. Each value has been checked against its form.
 type options map[string]string
 
 func (o options) is(name, value string) bool { return strings.EqualFold(o[name], value) }
@@ -129,7 +130,8 @@ func collect(s config.Settings) (options, error) {
 	return given, nil
 }
 
-// unknownOption does not repeat the name. After a stray quote, it may be the rest of a secret.
+// unknownOption returns the error for an unknown option. It does not show the name, because after a stray quote the
+// name may be the rest of a secret.
 func unknownOption(name string) error {
 	known := slices.Sorted(maps.Keys(forms))
 	if i := slices.IndexFunc(known, func(option string) bool { return strings.EqualFold(option, name) }); i >= 0 {

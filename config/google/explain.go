@@ -12,8 +12,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// No error here uses the text of the library's. That can quote an endpoint's reply, a helper program's output, or
-// a key that was put where its path belongs.
+// No error here includes the text of the library's error. That text can quote an endpoint's reply, a helper program's
+// output, or a key that was given instead of its path.
 
 const fileVariable = "GOOGLE_APPLICATION_CREDENTIALS"
 
@@ -39,7 +39,7 @@ func permanent(hint, format string, args ...any) error {
 
 // recorder notes how the last request of one fetch ended, since the library turns most errors into text.
 type recorder struct {
-	// ctx ends the requests, some of which the library sends without a context.
+	// ctx cancels the requests. The library sends some of them without a context.
 	ctx context.Context
 
 	host   string
@@ -55,9 +55,10 @@ func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// explain says why there is no access token. The library's error is nil if it gave an incomplete one.
+// explain says why there is no access token. err is the library's error. It is nil if the library returned an
+// incomplete token.
 func (r *recorder) explain(err error) error {
-	// The metadata server is asked through a client of the library's own.
+	// The library calls the metadata server with its own client, so the recorder does not see those requests.
 	if refusal, ok := errors.AsType[*metadata.Error](err); ok {
 		r.host, r.status = "the metadata server", refusal.Code
 	} else if errors.As(err, new(metadata.NotDefinedError)) {

@@ -1,8 +1,8 @@
-// Package google lets settings log in to Google Cloud's Managed Service for Apache Kafka. Pass [Option]:
+// Package google adds the login of Google Cloud's Managed Service for Apache Kafka to [config]. Pass [Option]:
 //
 //	cfg, err := config.Load("client.properties", google.Option())
 //
-// It is a package of its own so that other programs do not link Google's libraries.
+// It is a separate package so that other programs do not link Google's libraries.
 package google
 
 import (
@@ -41,7 +41,8 @@ func build(s config.Settings) (authenticator.Mechanism, error) {
 	return mechanism{bearer.(authenticator.Rotating)}, nil
 }
 
-// mechanism is OAUTHBEARER, and keeps the access token inside its bearer token out of a server's refusal.
+// mechanism is OAUTHBEARER. Its bearer token contains the access token in encoded form, so it also redacts the decoded
+// access token from a server's refusal.
 type mechanism struct{ authenticator.Rotating }
 
 func (mechanism) Advice() string {
@@ -65,7 +66,8 @@ func (m mechanism) Start(ctx context.Context, link authenticator.Link) (authenti
 	return filtered.Bearer(authenticator.ExchangeFunc(step), filter), nil
 }
 
-// accessTokenIn decodes the last part of the token in an opening message, which has no extensions.
+// accessTokenIn returns the access token in the client's first message, where it is the last part of the bearer token.
+// The message has no extensions after the token.
 func accessTokenIn(message string) string {
 	lastPart := strings.TrimRight(message[strings.LastIndexByte(message, '.')+1:], "\x01")
 	decoded, _ := base64.RawURLEncoding.DecodeString(lastPart) // wrap has encoded it.

@@ -20,15 +20,16 @@ const (
 	scope       = "https://www.googleapis.com/auth/cloud-platform"
 	tokenHeader = `{"typ":"JWT","alg":"GOOG_OAUTH2_TOKEN"}`
 
-	// principalVariable names the account where the credentials do not, as those of a federated identity.
+	// principalVariable names the account if the credentials do not, as with a federated identity.
 	principalVariable = "GOOGLE_MANAGED_KAFKA_AUTH_PRINCIPAL"
 )
 
 // impersonatedAccount finds the e-mail address in a service_account_impersonation_url.
 var impersonatedAccount = regexp.MustCompile(`/serviceAccounts/([^/]+):generateAccessToken$`)
 
-// fetchToken looks for the credentials anew. So it sees a key file that has been replaced, and it gets a new
-// access token where the library would repeat the last one until shortly before its expiry.
+// fetchToken looks up the credentials again at each call, for two reasons. It then sees a key file that has been
+// replaced. It also gets a new access token, whereas the library would reuse the last one until shortly before it
+// expires.
 func fetchToken(ctx context.Context) (bearer string, expiry time.Time, err error) {
 	requests := &recorder{ctx: ctx}
 	// A redirect could take the secret elsewhere.
@@ -68,8 +69,8 @@ func accountInFile(content []byte) string {
 	return file.Email
 }
 
-// userOf returns the e-mail address in the ID token that comes with a person's access token, or "". The ID token
-// needs no check, since the broker judges by the access token.
+// userOf returns the e-mail address in the ID token that comes with a person's access token, or "". The ID token needs
+// no verification, because the broker authenticates the access token.
 func userOf(access *oauth2.Token) string {
 	idToken, _ := access.Extra("id_token").(string)
 	parts := strings.Split(idToken, ".")
@@ -86,7 +87,7 @@ func userOf(access *oauth2.Token) string {
 	return claims.Email
 }
 
-// wrap returns what Google's brokers take: a JWT with the access token in place of a signature.
+// wrap returns the bearer token that Google's brokers expect: a JWT with the access token instead of a signature.
 func wrap(access *oauth2.Token, subject string) string {
 	claims, _ := json.Marshal(struct { // Numbers and strings cannot fail.
 		Expiry   int64  `json:"exp"`

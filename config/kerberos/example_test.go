@@ -15,7 +15,8 @@ func Example() {
 security.protocol=SASL_SSL
 sasl.mechanism=GSSAPI
 sasl.kerberos.service.name=kafka
-sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required useTicketCache=true ticketCache="/run/orders/krb5cc";
+sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required \
+  useTicketCache=true ticketCache="/run/orders/krb5cc";
 `), kerberos.OptionWithKrb5Conf("testdata/krb5.conf"))
 	if err != nil {
 		log.Fatal(err)

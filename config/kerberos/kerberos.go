@@ -1,8 +1,8 @@
-// Package kerberos lets settings choose GSSAPI. Pass [Option] when loading them:
+// Package kerberos adds sasl.mechanism=GSSAPI to [config]. Pass [Option]:
 //
 //	cfg, err := config.Load("client.properties", kerberos.Option())
 //
-// It is apart from config so that only the programs that ask for Kerberos link it.
+// It is a separate package so that other programs do not link Kerberos.
 package kerberos
 
 import (
@@ -26,10 +26,12 @@ const (
 	loginModule  = "Krb5LoginModule"
 )
 
-// Option adds GSSAPI, set by Java's Krb5LoginModule or by librdkafka's sasl.kerberos keys. It never runs kinit.
+// Option adds GSSAPI. It reads the options of Java's Krb5LoginModule, or librdkafka's sasl.kerberos keys. It never runs
+// kinit.
 func Option() config.Option { return OptionWithKrb5Conf("") }
 
-// OptionWithKrb5Conf is [Option] with the path of krb5.conf, which Java takes from java.security.krb5.conf.
+// OptionWithKrb5Conf is like [Option], but reads krb5.conf from path. It corresponds to Java's system property
+// java.security.krb5.conf.
 func OptionWithKrb5Conf(path string) config.Option {
 	return config.WithMechanism("GSSAPI", func(s config.Settings) (authenticator.Mechanism, error) {
 		return build(s, gssapi.Config{Krb5Conf: path, Service: s.Get(serviceKey)})
@@ -38,7 +40,8 @@ func OptionWithKrb5Conf(path string) config.Option {
 
 func build(s config.Settings, login gssapi.Config) (authenticator.Mechanism, error) {
 	if s.Get(kinitKey) != "" {
-		s.Warnf(kinitKey, "is never run: klink logs in from a keytab by itself, and reads a ticket cache again when it changes")
+		s.Warnf(kinitKey, "is never run: klink logs in from a keytab by itself, "+
+			"and reads a ticket cache again when it changes")
 	}
 	if s.JAASModule() != "" {
 		return fromJAAS(s, login)
@@ -50,7 +53,8 @@ func build(s config.Settings, login gssapi.Config) (authenticator.Mechanism, err
 	if s.Get("sasl.username") != "" {
 		return nil, s.Errorf("sasl.username", "is for PLAIN and SCRAM, and the mechanism is GSSAPI")
 	}
-	// GSSAPI is the default, so settings that say nothing of Kerberos have more likely lost their mechanism.
+	// GSSAPI is the default mechanism. If the settings say nothing of Kerberos, the user has probably forgotten to set
+	// sasl.mechanism.
 	mechanismKey := s.Pick("sasl.mechanism", "sasl.mechanisms")
 	if s.Get(mechanismKey) == "" && login.Service == "" {
 		return nil, s.Errorf(jaasKey, "is not set: GSSAPI needs a %s entry, or %s", loginModule, keytabKey)
@@ -60,13 +64,14 @@ func build(s config.Settings, login gssapi.Config) (authenticator.Mechanism, err
 
 func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, error) {
 	if !strings.HasSuffix(s.JAASModule(), "."+loginModule) {
-		return nil, s.Errorf(jaasKey, "GSSAPI needs com.sun.security.auth.module.%s, and this is another module", loginModule)
+		return nil, s.Errorf(jaasKey,
+			"GSSAPI needs com.sun.security.auth.module.%s, and this is another module", loginModule)
 	}
 	service := s.JAASOption("serviceName")
 	if login.Service != "" && service != "" && service != login.Service {
 		return nil, s.Errorf(serviceKey, "differs from the JAAS option serviceName: set one of them")
 	}
-	// These steer the JVM's own bookkeeping and prompts.
+	// Mark these options as used. They only control the JVM's own state and prompts.
 	for _, name := range []string{"storeKey", "doNotPrompt", "refreshKrb5Config", "debug", "client", "isInitiator"} {
 		s.JAASOption(name)
 	}
@@ -84,13 +89,15 @@ func fromJAAS(s config.Settings, login gssapi.Config) (authenticator.Mechanism, 
 		s.Warnf(jaasKey, "the keytab does not exist, so the ticket cache is used")
 	}
 	if !useCache {
-		return nil, s.Errorf(jaasKey, "needs useKeyTab=true with keyTab, or useTicketCache=true: klink asks for no password")
+		return nil, s.Errorf(jaasKey,
+			"needs useKeyTab=true with keyTab, or useTicketCache=true: klink asks for no password")
 	}
 	login.Cache = s.JAASOption("ticketCache")
 	return open(s, jaasKey, login)
 }
 
-// open places a failure at the setting that names the credentials, and keeps its hint.
+// open makes the mechanism. Its error points at key, the setting that names the credentials, and keeps the hint from
+// package gssapi.
 func open(s config.Settings, key string, login gssapi.Config) (authenticator.Mechanism, error) {
 	if err := s.CheckLocalSecret(key, "a keytab or a ticket cache"); err != nil {
 		return nil, err
@@ -100,9 +107,9 @@ func open(s config.Settings, key string, login gssapi.Config) (authenticator.Mec
 		return mechanism, nil
 	}
 	cause := linkerr.From(err, linkerr.Config)
-	placed := linkerr.From(s.Errorf(key, "%w", cause.Err), linkerr.Config)
-	placed.Hint = cause.Hint
-	return nil, placed
+	failure := linkerr.From(s.Errorf(key, "%w", cause.Err), linkerr.Config)
+	failure.Hint = cause.Hint
+	return nil, failure
 }
 
 func enabled(s config.Settings, name string) bool {

@@ -42,12 +42,16 @@ func TestSettingsChooseTheCredentialsHoweverTheFileIsSaved(t *testing.T) {
 	load := newLoader(t)
 	const alice, bob = "no KDC for the realm A.TEST", "no KDC for the realm B.TEST"
 	for _, test := range []struct{ settings, tried, service, warning string }{
-		{jaas + `useKeyTab=true storeKey=true keyTab="{dir}/keytab" principal="bob@B.TEST";` + "\n" + serviceKey + "=k", bob, "k", ""},
-		{jaas + `useKeyTab=TRUE useTicketCache=true keyTab="file:{dir}/keytab" principal=alice serviceName=j;`, alice, "j", ""},
+		{jaas + `useKeyTab=true storeKey=true keyTab="{dir}/keytab" principal="bob@B.TEST";` + "\n" + serviceKey + "=k",
+			bob, "k", ""},
+		{jaas + `useKeyTab=TRUE useTicketCache=true keyTab="file:{dir}/keytab" principal=alice serviceName=j;`,
+			alice, "j", ""},
 		{jaas + `useTicketCache=true ticketCache="{dir}/named-cache";`, "named-cache", "kafka", ""},
 		{jaas + `useTicketCache=true renewTGT=true;`, "default-cache", "kafka", "does not renew a ticket cache"},
-		{jaas + `useTicketCache=true useKeyTab=true keyTab="{dir}/missing";`, "default-cache", "kafka", "the keytab does not exist"},
-		{jaas + `useTicketCache=true useKeyTab=false keyTab="{dir}/keytab";`, "default-cache", "kafka", "keyTab is unused"},
+		{jaas + `useTicketCache=true useKeyTab=true keyTab="{dir}/missing";`,
+			"default-cache", "kafka", "the keytab does not exist"},
+		{jaas + `useTicketCache=true useKeyTab=false keyTab="{dir}/keytab";`,
+			"default-cache", "kafka", "keyTab is unused"},
 		{keytabKey + "={dir}/keytab\n" + principalKey + "=bob@B.TEST\n" + serviceKey + "=k", bob, "k", ""},
 		{"sasl.mechanisms=gssapi", "default-cache", "kafka", ""},
 		{"sasl.mechanism=GSSAPI", "default-cache", "kafka", ""},
@@ -69,18 +73,20 @@ func TestSettingsChooseTheCredentialsHoweverTheFileIsSaved(t *testing.T) {
 	}
 }
 
-func TestFaultsPointAtTheirSetting(t *testing.T) {
+func TestErrorsPointAtTheirSetting(t *testing.T) {
 	load := newLoader(t)
 	for settings, want := range map[string]string{
 		"":                          "GSSAPI is only its default",
 		"sasl.username=alice":       "line 2: sasl.username: is for PLAIN and SCRAM",
 		keytabKey + "={dir}/keytab": "line 2: sasl.kerberos.keytab: the keytab",
-		keytabKey + "={dir}/keytab\nsasl.mechanism=GSSAPI":                               "klist -k",
-		jaas + `principal=alice;`:                                                        "klink asks for no password",
-		jaas + `useKeyTab=true keyTab="{dir}/missing";`:                                  "line 2: sasl.jaas.config: the keytab",
+		keytabKey + "={dir}/keytab\nsasl.mechanism=GSSAPI": "klist -k",
+		jaas + `principal=alice;`:                          "klink asks for no password",
+		jaas + `useKeyTab=true keyTab="{dir}/missing";`: "line 2: sasl.jaas.config: " +
+			"the keytab",
 		jaas + `useKeyTab=true useTicketCache=true keyTab="{dir}/keytab" principal=eve;`: "no key for eve@A.TEST",
-		jaas + "useTicketCache=true serviceName=a;\n" + serviceKey + "=b":                "line 3: sasl.kerberos.service.name: differs",
-		jaasKey + "=org.apache.kafka.common.security.plain.PlainLoginModule required;":   "this is another module",
+		jaas + "useTicketCache=true serviceName=a;\n" + serviceKey + "=b": "line 3: " +
+			"sasl.kerberos.service.name: differs",
+		jaasKey + "=org.apache.kafka.common.security.plain.PlainLoginModule required;": "this is another module",
 	} {
 		_, err := load(settings)
 		require.ErrorIs(t, err, linkerr.Config, settings)
@@ -99,7 +105,8 @@ func TestWithoutProvidersUsesNoKeytabAndNoTicketCache(t *testing.T) {
 		"sasl.mechanism=GSSAPI",
 		serviceKey + "=kafka",
 	} {
-		_, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+settings), Option(), config.WithoutProviders())
+		_, err := config.Read(strings.NewReader("security.protocol=SASL_SSL\n"+settings),
+			Option(), config.WithoutProviders())
 		assert.ErrorContains(t, err, "needs a keytab or a ticket cache", settings)
 	}
 }

@@ -21,7 +21,7 @@ const (
 	javaTemplateKey  = assertionPrefix + "template.file"
 )
 
-// assertionFrom prefers a ready-made assertion to signing one, as Java does.
+// assertionFrom returns the assertion of the settings. As in Java, an assertion file wins over a key to sign one with.
 func assertionFrom(s config.Settings) (oauthbearer.Credential, error) {
 	if path := s.Get(assertionFileKey); path != "" {
 		return oauthbearer.FileCredential(path), s.CheckLocalSecret(assertionFileKey, "an assertion file")
@@ -34,7 +34,8 @@ func assertionFrom(s config.Settings) (oauthbearer.Credential, error) {
 	if assertion.Key, err = privateKey(s, key); err != nil {
 		return nil, err
 	}
-	// The first signing has no template, so that an error names the key at fault.
+	// Sign once without the template first, so that an error points at the right setting: the private key or the
+	// template.
 	signed, err := oauthbearer.SignedAssertion(assertion)
 	if err != nil {
 		return nil, s.Errorf(key, "%w", err)
@@ -43,7 +44,8 @@ func assertionFrom(s config.Settings) (oauthbearer.Credential, error) {
 	if assertion.TemplateFile = s.Get(key); assertion.TemplateFile == "" {
 		return signed, nil
 	}
-	if err := s.CheckLocalSecret(key, "a template file"); err != nil { // Its content is sent.
+	// A template counts as a secret, because its content is sent to the endpoint.
+	if err := s.CheckLocalSecret(key, "a template file"); err != nil {
 		return nil, err
 	}
 	assertion.PreferTemplate = key == javaTemplateKey
@@ -64,7 +66,7 @@ func privateKey(s config.Settings, key string) (certs.Source, error) {
 	return certs.Source{Path: value, Password: passphrase}, s.CheckLocalSecret(key, "the file of a private key")
 }
 
-// claimsFrom returns an assertion that lacks only its key and its template. The defaults are those of both dialects.
+// claimsFrom returns an assertion that lacks only its key and its template. Both dialects have the same defaults.
 func claimsFrom(s config.Settings) (oauthbearer.Assertion, error) {
 	algorithm := oauthbearer.Algorithm(strings.ToUpper(s.Get(algorithmKey)))
 	if algorithm != "" && algorithm != oauthbearer.RS256 && algorithm != oauthbearer.ES256 {

@@ -52,7 +52,7 @@ func TestAssertionSettingThatCannotBeHonouredNamesItsKey(t *testing.T) {
 	}
 }
 
-func TestCredentialsThatLoseGetAWarning(t *testing.T) {
+func TestIgnoredCredentialsGetAWarning(t *testing.T) {
 	file := assertionFileKey + "=/a\n"
 	for text, loser := range map[string]string{
 		file + prefix + "client.credentials.client.secret=s": "client.secret: is unused",

@@ -28,8 +28,9 @@ func managedIdentity(s config.Settings) (choice, error) {
 	if err != nil {
 		return choice{}, err
 	}
+	// If the URL is invalid even without the query, an error should point at the URL.
 	key := configKey
-	if endpoint.URL != "" && faultOf(oauthbearer.AzureManagedIdentity(endpoint, "")) != nil {
+	if endpoint.URL != "" && checkSource(oauthbearer.AzureManagedIdentity(endpoint, "")) != nil {
 		key = urlKey
 	}
 	return choice{source: oauthbearer.AzureManagedIdentity(endpoint, query), key: key}, nil
@@ -37,6 +38,6 @@ func managedIdentity(s config.Settings) (choice, error) {
 
 func metadataEndpoint(s config.Settings) (oauthbearer.Endpoint, error) {
 	direct, err := transportFor(s)
-	direct.proxy = nil // A proxy would see the token, or ask for its own machine's.
+	direct.proxy = nil // A proxy would see the token, or fetch the token of the proxy's own machine.
 	return oauthbearer.Endpoint{URL: s.Get(urlKey), Timeout: requestTimeout(s), Transport: direct}, err
 }

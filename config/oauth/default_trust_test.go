@@ -21,10 +21,14 @@ func TestDefaultTrustStoreAppliesToTheTokenEndpoint(t *testing.T) {
 		_, _ = io.WriteString(w, `{"access_token":"issued"}`)
 	}))
 	defer endpoint.Close()
-	store := certs.Source{Content: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: endpoint.Certificate().Raw})}
+	store := certs.Source{
+		Content: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: endpoint.Certificate().Raw}),
+	}
 	cfg, err := config.FromMap(map[string]string{
-		"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER", "sasl.oauthbearer.token.endpoint.url": endpoint.URL,
-		"sasl.oauthbearer.client.credentials.client.id": "id", "sasl.oauthbearer.client.credentials.client.secret": "secret",
+		"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER",
+		"sasl.oauthbearer.token.endpoint.url":               endpoint.URL,
+		"sasl.oauthbearer.client.credentials.client.id":     "id",
+		"sasl.oauthbearer.client.credentials.client.secret": "secret",
 	}, oauth.Option(), config.WithDefaultTrustStore(store))
 	require.NoError(t, err)
 	exchange, err := cfg.SASL.Start(t.Context(), authenticator.Link{Encrypted: true})

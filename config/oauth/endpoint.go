@@ -8,7 +8,7 @@ import (
 	"github.com/klink/klink/config"
 )
 
-// halfTimeout stands in for the connect timeout or the read timeout. Their sum bounds a request.
+// halfTimeout is the default of both the connect timeout and the read timeout. Their sum limits a request.
 const halfTimeout = 15 * time.Second
 
 func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {

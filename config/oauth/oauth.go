@@ -2,7 +2,7 @@
 //
 //	cfg, err := config.Load("client.properties", oauth.Option())
 //
-// It is a package of its own so that other programs link no HTTP client.
+// It is a separate package so that other programs do not link an HTTP client.
 package oauth
 
 import (
@@ -33,9 +33,9 @@ const (
 	jaasKey       = "sasl.jaas.config"
 )
 
-// Option logs in with the tokens that the settings name: from an endpoint, Azure's metadata service, a file, the
-// settings themselves, or unsigned. It reads the settings of Kafka's own login handler, of Strimzi's, and of
-// librdkafka.
+// Option adds OAUTHBEARER. The settings choose where tokens come from: a token endpoint, Azure's metadata service, a
+// file, or the settings themselves. They may also ask for unsigned tokens. Option reads the settings of Kafka's own
+// login handler, of Strimzi's login handler, and of librdkafka.
 func Option() config.Option {
 	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
 		if err := refuseUnsupported(s); err != nil {
@@ -49,8 +49,8 @@ func Option() config.Option {
 	})
 }
 
-// OptionWithSource is [Option] with tokens from code, in place of a Java callback handler or of librdkafka's
-// refresh callback. Of the settings it reads the extensions.
+// OptionWithSource is like [Option], but takes its tokens from source. It replaces a Java callback handler or
+// librdkafka's refresh callback. Of the OAuth settings, it uses only the SASL extensions.
 func OptionWithSource(source oauthbearer.Source) config.Option {
 	return config.WithMechanism(mechanismName, func(s config.Settings) (authenticator.Mechanism, error) {
 		chosen := choice{source: source, key: "sasl.mechanism"}
@@ -64,7 +64,8 @@ func OptionWithSource(source oauthbearer.Source) config.Option {
 	})
 }
 
-// choice is a source of tokens, with the key to blame for it and the extensions that go with it alone.
+// choice is the source of tokens that the settings choose. An error in the source points at key. The extensions are
+// those that only this kind of source has.
 type choice struct {
 	source     oauthbearer.Source
 	key        string
@@ -80,7 +81,8 @@ func chooseSource(s config.Settings) (choice, error) {
 		wantsAzure
 	switch unsigned := s.Bool(unsignedKey, false); {
 	case unsigned && wantsEndpoint:
-		return choice{}, s.Errorf(unsignedKey, "asks for unsigned tokens, and other settings for an endpoint's: remove one")
+		return choice{}, s.Errorf(unsignedKey,
+			"asks for unsigned tokens, and other settings for an endpoint's: remove one")
 	case unsigned:
 		return unsignedFromConfig(s)
 	case !wantsEndpoint && slices.ContainsFunc(s.JAASOptionNames(), isUnsignedOption):
@@ -103,10 +105,12 @@ func chooseSource(s config.Settings) (choice, error) {
 	case slices.ContainsFunc(s.JAASOptionNames(), isStrimziOption):
 		return choice{}, s.Errorf(handlerKey, "must be %s, since the JAAS options are Strimzi's", strimziHandler)
 	}
-	return choice{}, s.Errorf(urlKey, "is not set, so OAUTHBEARER has no tokens: set it to an https: or file: URL, or set %s", tokenKey)
+	return choice{}, s.Errorf(urlKey,
+		"is not set, so OAUTHBEARER has no tokens: set it to an https: or file: URL, or set %s", tokenKey)
 }
 
-// mechanism adds one thing at a time, so that an error names the key at fault.
+// mechanism builds the mechanism in steps, and adds one set of extensions in each. An error then points at the setting
+// that caused it.
 func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
 	listed, err := pairs(s, extensionsKey, strings.Split(s.Get(extensionsKey), ","))
 	if err != nil {
@@ -114,7 +118,12 @@ func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
 	}
 	var mechanism authenticator.Mechanism
 	login := oauthbearer.Config{Source: c.source, Extensions: map[string]string{}, RefreshAfter: c.refreshAfter}
-	for _, step := range []choice{c, {key: jaasKey, extensions: jaasOptions(s, "extension_")}, {key: extensionsKey, extensions: listed}} {
+	steps := []choice{
+		c,
+		{key: jaasKey, extensions: jaasOptions(s, "extension_")},
+		{key: extensionsKey, extensions: listed},
+	}
+	for _, step := range steps {
 		maps.Copy(login.Extensions, step.extensions)
 		if mechanism, err = oauthbearer.New(login); err != nil {
 			return nil, s.Errorf(step.key, "%w", linkerr.From(err, linkerr.Config).Err)
@@ -123,16 +132,16 @@ func (c choice) mechanism(s config.Settings) (authenticator.Mechanism, error) {
 	return mechanism, nil
 }
 
-// faultOf returns what is wrong with the arguments that a source was made with, or nil.
-func faultOf(source oauthbearer.Source) error {
+// checkSource returns an error if source was made with invalid arguments.
+func checkSource(source oauthbearer.Source) error {
 	if _, err := oauthbearer.New(oauthbearer.Config{Source: source}); err != nil {
 		return linkerr.From(err, linkerr.Config).Err
 	}
 	return nil
 }
 
-// getOrOption reads the option only where the key is not set, so that one which loses gets its warning.
-// It trims the option as Java does.
+// getOrOption returns the value of key, or else the JAAS option of that name, trimmed as in Java. It does not read the
+// option if key is set, so that the ignored option gets a warning.
 func getOrOption(s config.Settings, key, name string) string {
 	if value := s.Get(key); value != "" {
 		return value
@@ -140,7 +149,7 @@ func getOrOption(s config.Settings, key, name string) string {
 	return strings.TrimFunc(s.JAASOption(name), func(r rune) bool { return r <= ' ' })
 }
 
-// jaasOptions returns the options whose names have a prefix, without it.
+// jaasOptions returns the JAAS options whose names start with prefix. It removes the prefix from the names.
 func jaasOptions(s config.Settings, prefix string) map[string]string {
 	found := map[string]string{}
 	for _, name := range s.JAASOptionNames() {

@@ -62,7 +62,9 @@ func fields(t *testing.T, cfg klink.Config) []string {
 // echo issues a token that spells out the request.
 func echo(w http.ResponseWriter, r *http.Request) {
 	id, secret, _ := r.BasicAuth()
-	_ = json.NewEncoder(w).Encode(map[string]string{"access_token": id + "/" + strings.ReplaceAll(secret, "%", "~") + "/" + r.FormValue("scope")})
+	_ = json.NewEncoder(w).Encode(map[string]string{
+		"access_token": id + "/" + strings.ReplaceAll(secret, "%", "~") + "/" + r.FormValue("scope"),
+	})
 }
 
 func write(t *testing.T, content []byte) string {
@@ -78,11 +80,14 @@ func TestEachSourceLoadsInBothDialectsHoweverTheFileIsSaved(t *testing.T) {
 	url, file := urlKey+"="+server.URL+"\n", write(t, []byte("filed\n"))
 	newer := prefix + "client.credentials.client.id=id\n" + prefix + "client.credentials.client.secret=hunter2+\n"
 	for text, want := range map[string]string{
-		url + handler + jaas + `clientId=id clientSecret="hunter2+" scope=s extension_logicalCluster="lkc-A";`: "id/hunter2+/s logicalCluster=lkc-A",
+		url + handler + jaas +
+			`clientId=id clientSecret="hunter2+" scope=s extension_logicalCluster="lkc-A";`: "id/hunter2+/s " +
+			"logicalCluster=lkc-A",
 
 		url + handler + jaas + `clientId=" id" clientSecret="hunter2+\t " scope=" s ";`: "id/hunter2+/s",
 		url + handler + newer + prefix + "scope=s\n" + prefix + "header.urlencode=true": "id/hunter2~2B/s",
-		url + oidc + extensionsKey + "=logicalCluster=lkc-A, identityPoolId = p=1,":     "id/hunter2+/ identityPoolId=p=1 logicalCluster=lkc-A",
+		url + oidc + extensionsKey + "=logicalCluster=lkc-A, identityPoolId = p=1,": "id/hunter2+/ " +
+			"identityPoolId=p=1 logicalCluster=lkc-A",
 
 		handler + urlKey + "=file:" + file:                   "filed",
 		methodKey + "=oidc\n" + urlKey + "=file:" + file:     "filed",
@@ -97,14 +102,17 @@ func TestEachSourceLoadsInBothDialectsHoweverTheFileIsSaved(t *testing.T) {
 			assert.NotContains(t, fmt.Sprintf("%+v %#v", cfg, cfg), "hunter2")
 		}
 	}
-	overridden := load(t, url+oidc, config.WithOverrides(map[string]string{prefix + "client.credentials.client.id": "other"}))
+	overridden := load(t, url+oidc,
+		config.WithOverrides(map[string]string{prefix + "client.credentials.client.id": "other"}))
 	assert.Equal(t, []string{"other/hunter2+/"}, fields(t, overridden))
 }
 
 func TestUnsignedTokenHasTheClaimsOfTheSettings(t *testing.T) {
 	for _, text := range []string{
-		jaas + `unsecuredLoginStringClaim_azp=al unsecuredLoginPrincipalClaimName=azp unsecuredLoginListClaim_roles="|a|b" ` +
-			`unsecuredLoginScopeClaimName=roles unsecuredLoginLifetimeSeconds="60" unsecuredLoginExtension_traceId="7";`,
+		jaas + `unsecuredLoginStringClaim_azp=al unsecuredLoginPrincipalClaimName=azp ` +
+			`unsecuredLoginListClaim_roles="|a|b" ` +
+			`unsecuredLoginScopeClaimName=roles unsecuredLoginLifetimeSeconds="60" ` +
+			`unsecuredLoginExtension_traceId="7";`,
 		unsignedKey + "=true\n" + configKey +
 			"=principalClaimName=azp principal=al  scopeClaimName=roles scope=a,b lifeSeconds=60 extension_traceId=7",
 	} {
@@ -140,7 +148,9 @@ func TestEndpointIsVerifiedWithItsOwnStores(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"access_token":"certificates-%d"}`, len(r.TLS.VerifiedChains))
 	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{leaf}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: ca.Pool()}
+	server.TLS = &tls.Config{
+		Certificates: []tls.Certificate{leaf}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: ca.Pool(),
+	}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
@@ -149,7 +159,8 @@ func TestEndpointIsVerifiedWithItsOwnStores(t *testing.T) {
 	for text, want := range map[string]string{
 		"https.ca.location=" + trust:                                       "certificates-0",
 		"https.ca.pem=" + strings.ReplaceAll(string(ca.PEM()), "\n", `\n`): "certificates-0",
-		jaas + fmt.Sprintf("ssl.truststore.location=%q ssl.truststore.type=PEM ssl.keystore.location=%q;", trust, write(t, identity)): "certificates-1",
+		jaas + fmt.Sprintf("ssl.truststore.location=%q ssl.truststore.type=PEM ssl.keystore.location=%q;",
+			trust, write(t, identity)): "certificates-1",
 	} {
 		assert.Equal(t, []string{want}, fields(t, load(t, base+text)))
 	}
@@ -159,8 +170,9 @@ func TestEndpointIsVerifiedWithItsOwnStores(t *testing.T) {
 	}
 }
 
-func TestSourceFromCodeStandsInForAHandler(t *testing.T) {
-	cfg := load(t, handlerKey+"=com.example.Handler\n"+jaas+"extension_a=b;", OptionWithSource(oauthbearer.Static("coded")))
+func TestSourceFromCodeReplacesAHandler(t *testing.T) {
+	cfg := load(t, handlerKey+"=com.example.Handler\n"+jaas+"extension_a=b;",
+		OptionWithSource(oauthbearer.Static("coded")))
 	assert.Equal(t, []string{"coded", "a=b"}, fields(t, cfg))
 	require.Len(t, cfg.Warnings, 1)
 	assert.Contains(t, cfg.Warnings[0], "is not run")
@@ -174,18 +186,20 @@ func TestSettingThatCannotBeHonouredNamesItsKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"": urlKey + ": is not set",
 		handler + jaas + "unsecuredLoginStringClaim_sub=a;": urlKey + ": is not set",
-		url:                                                                "client.id: is not set",
-		url + jaas + "clientId=a;":                                         "client.secret: is not set",
-		url + static:                                                       "remove one",
-		oidc + urlKey + "=http://login.invalid":                            urlKey + ": the token endpoint must use https",
-		urlKey + "=file://token":                                           "another host",
-		urlKey + "=/run/hunter2":                                           urlKey + ": must start with https://",
-		urlKey + `="https://login.invalid"`:                                "no quotes",
-		urlKey + "=file:/100%hunter2":                                      urlKey + ": is not the URL of a file",
-		urlKey + "=file:/token#hunter2":                                    "%23",
-		tokenKey + "=Bearer hunter2":                                       tokenKey + ": the token has a character",
-		static + jaas + "extension_logical_cluster=hunter2;":               jaasKey + `: "logical_cluster" cannot name`,
-		static + extensionsKey + "=a=b,hunter2":                            extensionsKey + ": item 2 is not name=value",
+		url:                        "client.id: is not set",
+		url + jaas + "clientId=a;": "client.secret: is not set",
+		url + static:               "remove one",
+		oidc + urlKey + "=http://login.invalid": urlKey +
+			": the token endpoint must use https",
+		urlKey + "=file://token":                             "another host",
+		urlKey + "=/run/hunter2":                             urlKey + ": must start with https://",
+		urlKey + `="https://login.invalid"`:                  "no quotes",
+		urlKey + "=file:/100%hunter2":                        urlKey + ": is not the URL of a file",
+		urlKey + "=file:/token#hunter2":                      "%23",
+		tokenKey + "=Bearer hunter2":                         tokenKey + ": the token has a character",
+		static + jaas + "extension_logical_cluster=hunter2;": jaasKey + `: "logical_cluster" cannot name`,
+		static + extensionsKey + "=a=b,hunter2": extensionsKey +
+			": item 2 is not name=value",
 		static + extensionsKey + "=a=b,a=c":                                "repeats",
 		static + extensionsKey + "=auth=hunter2":                           extensionsKey + `: "auth" cannot name`,
 		static + jaasKey + "=com.example.Module required;":                 "needs the login module",

@@ -19,7 +19,7 @@ const (
 	javaCode = "names Java code, which klink cannot run" + instead
 )
 
-// restricted are the keys of which klink can honour only some values, or none.
+// restricted lists the keys for which klink can honour only some values.
 var restricted = []struct {
 	key, reason string
 	honoured    []string

@@ -29,8 +29,8 @@ const (
 var validatorClasses = classes("OAuthBearerValidatorCallbackHandler", "secured.OAuthBearerValidatorCallbackHandler",
 	"DefaultJwtValidator", "BrokerJwtValidator")
 
-// ServerOption adds OAUTHBEARER to [config.LoadServer]. The listener then takes the JWTs that are signed by a key at
-// sasl.oauthbearer.jwks.endpoint.url, and that have the expected issuer and audience. See [jwks.Validator.Verify].
+// ServerOption adds OAUTHBEARER to [config.LoadServer]. The listener then accepts a JWT if it is signed by a key at
+// sasl.oauthbearer.jwks.endpoint.url, and has the expected issuer and audience. See [jwks.Validator.Verify].
 func ServerOption() config.Option {
 	return config.WithServerMechanism(mechanismName, func(s config.Settings) (authenticator.ServerMechanism, error) {
 		if err := reviewServerSettings(s); err != nil {
@@ -51,14 +51,15 @@ func ServerOption() config.Option {
 	})
 }
 
-// reviewServerSettings refuses what klink cannot honour, and marks as read what makes no difference.
+// reviewServerSettings refuses the settings that klink cannot honour, and marks the harmless ones as used.
 func reviewServerSettings(s config.Settings) error {
 	for _, key := range []string{"oauthbearer." + serverHandlerKey, serverHandlerKey, prefix + "jwt.validator.class"} {
 		if class := s.Get(key); class != "" && !slices.Contains(validatorClasses, class) {
 			return s.Errorf(key, "names Java code, which klink cannot run: it uses the keys at %s", keySetKey)
 		}
 	}
-	// The module of PLAIN or SCRAM is in sasl.jaas.config where a listener has several mechanisms.
+	// Any of Kafka's modules is accepted. On a listener with several mechanisms, sasl.jaas.config may hold the module
+	// of PLAIN or SCRAM.
 	if module := s.JAASModule(); module != "" && !strings.HasPrefix(module, "org.apache.kafka.common.security.") {
 		return s.Errorf(jaasKey, "OAUTHBEARER needs the login module %s, or none", loginModule)
 	}
@@ -72,7 +73,7 @@ func reviewServerSettings(s config.Settings) error {
 			s.Warnf(key, "is unused: after a failed fetch, the first login that comes 5 s later tries again")
 		}
 	}
-	jaasOptions(s, unsignedOption) // Brokers have these for a login of their own.
+	jaasOptions(s, unsignedOption) // Mark these as used. A broker has them for its own login.
 	return nil
 }
 
@@ -87,13 +88,14 @@ func claimRules(s config.Settings) (jwks.Config, error) {
 			settings.Audiences = append(settings.Audiences, audience)
 		}
 	}
+	// 30 seconds is Kafka's default. The limit of 31 bits is that of a Java int.
 	skew, err := strconv.ParseUint(cmp.Or(s.Get(clockSkewKey), "30"), 10, 31)
 	settings.ClockSkew = cmp.Or(time.Duration(skew)*time.Second, -1) // Zero would mean the default.
 	switch {
 	case settings.Issuer == "":
-		return settings, s.Errorf(expectedIssuerKey, "is not set: set it to the iss of the tokens to take")
+		return settings, s.Errorf(expectedIssuerKey, "is not set: set it to the iss of the tokens to accept")
 	case len(settings.Audiences) == 0:
-		return settings, s.Errorf(expectedAudienceKey, "is not set: set it to the aud of the tokens to take")
+		return settings, s.Errorf(expectedAudienceKey, "is not set: set it to the aud of the tokens to accept")
 	case err != nil:
 		return settings, s.Errorf(clockSkewKey, "must be a whole number of seconds, and not negative")
 	}
@@ -125,7 +127,7 @@ func pathOfFileURL(s config.Settings, key, address string) (string, error) {
 		return "", s.Errorf(key, "names a file on another host: write file:/path or file:///path")
 	}
 	path := cmp.Or(parsed.Path, parsed.Opaque)
-	// Only Windows has volumes. Its file:///C:/token has a slash too many.
+	// On Windows, file:///C:/token gives the path /C:/token, so remove the first slash. Other systems have no volumes.
 	if rest := strings.TrimPrefix(path, "/"); filepath.VolumeName(rest) != "" {
 		return rest, nil
 	}

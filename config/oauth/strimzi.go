@@ -12,13 +12,14 @@ import (
 
 const strimziHandler = "io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler"
 
-// strimziCredentials are the options that choose a grant, in Strimzi's order: the first that is set counts.
+// strimziCredentials are the options that choose a grant, in Strimzi's order. The first one that is set wins.
 var strimziCredentials = []string{
 	"access.token.location", "access.token", "refresh.token.location", "refresh.token", "password.grant.username",
 	"client.secret", "client.assertion.location", "client.assertion",
 }
 
-// jdkRandom matches no name, and the JDK's own sources of random numbers. None is stronger than the system's.
+// jdkRandom matches the empty name, and the JDK's own random number generators. These are safe to ignore, because none
+// is stronger than the system's generator, which klink uses.
 var jdkRandom = regexp.MustCompile(`(?i)^(|SHA1PRNG|DRBG|NativePRNG((Non)?Blocking)?|Windows-PRNG)$`)
 
 func wantsStrimzi(s config.Settings) bool {
@@ -51,10 +52,10 @@ func strimziSource(o *strimziOptions) oauthbearer.Source {
 	}
 	name := strimziCredentials[first]
 	value := o.get(name)
-	// The secret also authenticates the client in the grants that come before its own.
+	// client.secret gets no warning, because it also authenticates the client in the grants that are listed before it.
 	for _, later := range strimziCredentials[first+1:] {
 		if later != "client.secret" {
-			o.warnUnused(strimziPrefix+name+" is set too, and counts", later)
+			o.warnUnused(strimziPrefix+name+" is set too, and wins", later)
 		}
 	}
 
@@ -71,10 +72,10 @@ func strimziSource(o *strimziOptions) oauthbearer.Source {
 	case kind == "access.token":
 		source = oauthbearer.Static(value)
 	default:
-		// Of a grant's arguments, only the URL is still unchecked.
+		// The URL is the only argument of a grant that has not been checked yet, so an error below points at it.
 		source, name = strimziGrant(o, kind, credential), "token.endpoint.uri"
 	}
-	if err := faultOf(source); err != nil {
+	if err := checkSource(source); err != nil {
 		o.fail(name, "cannot be used: "+err.Error())
 	}
 	return source
@@ -104,7 +105,7 @@ func strimziGrant(o *strimziOptions, kind string, credential oauthbearer.Credent
 }
 
 func strimziEndpoint(o *strimziOptions) oauthbearer.Endpoint {
-	address := o.word("token.endpoint.uri")
+	address := o.trimmed("token.endpoint.uri")
 	if address == "" {
 		o.failMissing("token.endpoint.uri", "and nor is an access token")
 	}
@@ -118,11 +119,11 @@ func strimziEndpoint(o *strimziOptions) oauthbearer.Endpoint {
 }
 
 func strimziTransport(o *strimziOptions) transport {
-	storeType := o.word("ssl.truststore.type")
+	storeType := o.trimmed("ssl.truststore.type")
 	if !containsFold([]string{"", "JKS", "JCEKS", "PKCS12", "PEM"}, storeType) {
 		o.fail("ssl.truststore.type", "must be JKS, JCEKS, PKCS12 or PEM")
 	}
-	if name := "ssl.secure.random.implementation"; !jdkRandom.MatchString(o.word(name)) {
+	if name := "ssl.secure.random.implementation"; !jdkRandom.MatchString(o.trimmed(name)) {
 		o.fail(name, "names Java code, which klink cannot run")
 	}
 	name := "ssl.truststore.location"

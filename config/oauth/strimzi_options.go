@@ -39,8 +39,8 @@ func variablesFor(option string) []string {
 	return []string{strings.ToUpper(strings.ReplaceAll(option, ".", "_")), option}
 }
 
-// strimziOptions reads options by their names without the prefix. It keeps the first failure and carries on, so that
-// reading an option needs no error check.
+// strimziOptions reads options by their names without the prefix. It keeps the first failure in err and continues, so
+// that reading an option needs no error check.
 type strimziOptions struct {
 	settings config.Settings
 	// inJAAS has the names of all JAAS options, with the prefix.
@@ -86,11 +86,11 @@ func (o *strimziOptions) get(name string) string {
 	return value
 }
 
-// word returns a value that is no secret and no free text, so that blanks around it cannot be meant.
-func (o *strimziOptions) word(name string) string { return strings.TrimSpace(o.get(name)) }
+// trimmed returns a value without the blanks around it. It is not for secrets or free text, where blanks may matter.
+func (o *strimziOptions) trimmed(name string) string { return strings.TrimSpace(o.get(name)) }
 
 func (o *strimziOptions) boolean(name string, fallback bool) bool {
-	switch strings.ToLower(o.word(name)) {
+	switch strings.ToLower(o.trimmed(name)) {
 	case "true", "yes", "y", "1":
 		return true
 	case "false", "no", "n", "0":
@@ -102,9 +102,9 @@ func (o *strimziOptions) boolean(name string, fallback bool) bool {
 	return fallback
 }
 
-// seconds returns fallback also for zero or less, as Strimzi does.
+// seconds returns fallback if the option is missing, zero or negative, as Strimzi does.
 func (o *strimziOptions) seconds(name string, fallback time.Duration) time.Duration {
-	value := o.word(name)
+	value := o.trimmed(name)
 	count, err := strconv.ParseInt(value, 10, 32)
 	if err != nil && value != "" {
 		o.fail(name, "must be a whole number of seconds")
@@ -115,7 +115,8 @@ func (o *strimziOptions) seconds(name string, fallback time.Duration) time.Durat
 	return time.Duration(count) * time.Second
 }
 
-// extensions takes their names from the JAAS options alone, as Strimzi does.
+// extensions returns the SASL extensions. As in Strimzi, their names come only from the JAAS options, and not from the
+// environment.
 func (o *strimziOptions) extensions() map[string]string {
 	found := map[string]string{}
 	for _, option := range o.inJAAS {
@@ -126,7 +127,7 @@ func (o *strimziOptions) extensions() map[string]string {
 	return found
 }
 
-// refuseUnknown also counts every known option as used.
+// refuseUnknown fails on an "oauth." option that klink does not know. It also marks every known option as used.
 func (o *strimziOptions) refuseUnknown() {
 	for _, option := range o.inJAAS {
 		switch name, ok := strings.CutPrefix(option, strimziPrefix); {

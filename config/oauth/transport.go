@@ -12,7 +12,8 @@ import (
 	"github.com/klink/klink/config"
 )
 
-// transportFor uses the endpoint's own stores, if it has any. In neither dialect do the brokers' stores apply to it.
+// transportFor returns the HTTP transport for the issuer's endpoint, with the endpoint's own stores if it has any. The
+// stores for brokers do not apply to the endpoint, in either dialect.
 func transportFor(s config.Settings) (transport, error) {
 	options := jaasOptions(s, "ssl.")
 	take := func(name string) string {
@@ -30,7 +31,8 @@ func transportFor(s config.Settings) (transport, error) {
 		Chain:       certs.Source{Content: []byte(take("keystore.certificate.chain"))},
 		KeyPassword: take("key.password"),
 	}
-	// The content shows a store's type, and Java's protocol is only a ceiling.
+	// These options can be ignored. klink detects a store's type from its content, and Java's protocol only sets the
+	// highest version.
 	for _, harmless := range []string{"truststore.type", "keystore.type", "protocol"} {
 		take(harmless)
 	}
@@ -73,7 +75,7 @@ func openTransport(settings certs.Config) (transport, error) {
 	if err == nil {
 		return transport{stores: stores, proxy: http.ProxyFromEnvironment}, nil
 	}
-	// A path that has swallowed the next line may hold the secret.
+	// Keep the paths out of the error. A stray backslash may have joined the next line, with a secret, to a path.
 	reason := err.Error()
 	for _, path := range []string{settings.TrustStore.Path, settings.KeyStore.Path} {
 		if path != "" {
@@ -88,7 +90,7 @@ type transport struct {
 	stores *certs.Stores
 	// proxy is nil for requests that must not use one.
 	proxy func(*http.Request) (*url.URL, error)
-	// anyName verifies the endpoint's chain, and not its name.
+	// anyName turns off the check of the endpoint's name. Its chain is still verified.
 	anyName bool
 	// omitAccept leaves out the header Accept, which some providers refuse.
 	omitAccept bool
@@ -110,7 +112,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return (&http.Transport{Proxy: t.proxy, DisableKeepAlives: true, TLSClientConfig: settings}).RoundTrip(request)
 }
 
-// verifyChain returns the error that crypto/tls would. That never gives a client an empty chain.
+// verifyChain verifies a chain without checking the name, and returns the error that crypto/tls would. crypto/tls never
+// passes a client an empty chain.
 func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
 	for _, issuer := range chain[1:] {

@@ -38,9 +38,11 @@ func unsignedFromJAAS(s config.Settings) (choice, error) {
 	s.JAASOption(unsignedOption + "ScopeClaimName") // Only Java's own check of its token needs it.
 	principalClaim := cmp.Or(s.JAASOption(unsignedOption+"PrincipalClaimName"), "sub")
 	if principal, _ := claims[principalClaim].(string); principal == "" {
-		return choice{}, s.Errorf(jaasKey, "an unsigned token needs a principal: set %sStringClaim_%s", unsignedOption, principalClaim)
+		return choice{}, s.Errorf(jaasKey, "an unsigned token needs a principal: set %sStringClaim_%s",
+			unsignedOption, principalClaim)
 	}
-	return unsigned(s, jaasKey, claims, s.JAASOption(unsignedOption+"LifetimeSeconds"), jaasOptions(s, unsignedOption+"Extension_"))
+	lifetime := s.JAASOption(unsignedOption + "LifetimeSeconds")
+	return unsigned(s, jaasKey, claims, lifetime, jaasOptions(s, unsignedOption+"Extension_"))
 }
 
 func unsignedFromConfig(s config.Settings) (choice, error) {
@@ -67,8 +69,10 @@ func unsignedFromConfig(s config.Settings) (choice, error) {
 	return unsigned(s, configKey, claims, given["lifeSeconds"], extensions)
 }
 
-func unsigned(s config.Settings, key string, claims map[string]any, lifetime string, extensions map[string]string) (choice, error) {
-	seconds, err := strconv.ParseInt(cmp.Or(lifetime, "3600"), 10, 32)
+func unsigned(
+	s config.Settings, key string, claims map[string]any, lifetime string, extensions map[string]string,
+) (choice, error) {
+	seconds, err := strconv.ParseInt(cmp.Or(lifetime, "3600"), 10, 32) // Both dialects default to an hour.
 	if err != nil {
 		return choice{}, s.Errorf(key, "the lifetime of an unsigned token must be a whole number of seconds")
 	}

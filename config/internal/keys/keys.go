@@ -6,13 +6,15 @@ import (
 	"strings"
 )
 
-// The keys that secure a client's link, by who has them.
+// The keys that secure a client's link, grouped by the clients that have them.
 var (
 	commonSecurity = slices.Concat(
 		strings.Fields("security.protocol sasl.mechanism"),
-		under("ssl.", "cipher.suites endpoint.identification.algorithm key.password keystore.location keystore.password"),
+		under("ssl.", `cipher.suites endpoint.identification.algorithm key.password keystore.location
+			keystore.password`),
 		under("sasl.kerberos.", "service.name kinit.cmd min.time.before.relogin"),
-		under("sasl.oauthbearer.", "token.endpoint.url access.token scope sub.claim.name client.credentials.client.id client.credentials.client.secret"),
+		under("sasl.oauthbearer.", `token.endpoint.url access.token scope sub.claim.name
+			client.credentials.client.id client.credentials.client.secret`),
 		under("sasl.oauthbearer.assertion.", `algorithm file private.key.file private.key.passphrase
 			claim.aud claim.exp.seconds claim.iss claim.jti.include claim.nbf.seconds claim.sub`),
 	)
@@ -23,15 +25,16 @@ var (
 			truststore.type truststore.location truststore.password truststore.certificates`),
 		under("sasl.kerberos.ticket.renew.", "window.factor jitter"),
 		under("sasl.login.", `class callback.handler.class connect.timeout.ms read.timeout.ms retry.backoff.ms
-			retry.backoff.max.ms refresh.window.factor refresh.window.jitter refresh.min.period.seconds refresh.buffer.seconds`),
+			retry.backoff.max.ms refresh.window.factor refresh.window.jitter refresh.min.period.seconds
+			refresh.buffer.seconds`),
 		under("sasl.oauthbearer.", `header.urlencode jwt.retriever.class jwt.validator.class assertion.template.file
 			scope.claim.name`),
 	)
 	librdkafkaSecurity = slices.Concat(
 		under("sasl.", "mechanisms username password kerberos.principal kerberos.keytab"),
 		under("enable.", "ssl.certificate.verification sasl.oauthbearer.unsecure.jwt"),
-		under("ssl.", `ca.location ca.pem ca.certificate.stores certificate.location certificate.pem key.location key.pem
-			crl.location curves.list sigalgs.list providers engine.location engine.id`),
+		under("ssl.", `ca.location ca.pem ca.certificate.stores certificate.location certificate.pem key.location
+			key.pem crl.location curves.list sigalgs.list providers engine.location engine.id`),
 		under("sasl.oauthbearer.", `method config client.id client.secret extensions grant.type
 			assertion.jwt.template.file assertion.private.key.pem metadata.authentication.type`),
 		under("https.ca.", "location pem"),
@@ -39,7 +42,7 @@ var (
 	security = slices.Concat(commonSecurity, javaSecurity, librdkafkaSecurity)
 )
 
-// The other keys that klink reads, or that show a dialect.
+// The other keys that klink reads, or that identify a dialect.
 var (
 	commonOther = strings.Fields("bootstrap.servers")
 	javaOther   = strings.Fields("config.providers send.buffer.bytes receive.buffer.bytes")
@@ -50,7 +53,8 @@ var (
 	)
 )
 
-// brokerOnly look like a client's security keys, and turn up in files that a broker shares with its tools.
+// brokerOnly are a broker's keys that look like a client's security keys. They appear in files that a broker shares
+// with its tools, and are not misspellings.
 var brokerOnly = slices.Concat(
 	strings.Fields("security.inter.broker.protocol"),
 	under("ssl.", "client.auth principal.mapping.rules allow.dn.changes allow.san.changes"),
@@ -72,12 +76,12 @@ func under(prefix, names string) []string {
 // Security reports whether key is one of those that secure a client's link.
 func Security(key string) bool { return slices.Contains(security, key) }
 
-// OnlyJava reports whether key shows settings to be Java's.
+// OnlyJava reports whether key exists only in Java, and so identifies that dialect.
 func OnlyJava(key string) bool {
 	return slices.Contains(javaSecurity, key) || slices.Contains(javaOther, key)
 }
 
-// OnlyLibrdkafka reports whether key shows settings to be librdkafka's.
+// OnlyLibrdkafka reports whether key exists only in librdkafka, and so identifies that dialect.
 func OnlyLibrdkafka(key string) bool {
 	return slices.Contains(librdkafkaSecurity, key) || slices.Contains(librdkafkaOther, key)
 }

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// maxTypos is below the distance from any producer or consumer key to a security key.
+	// maxTypos is less than the edit distance from any producer or consumer key to a security key.
 	maxTypos = 2
-	// maxLength is above that of any real key. A longer one may be a stray piece of a secret.
+	// maxLength is more than the length of any real key. A longer key may be a stray piece of a secret.
 	maxLength = 80
 )
 
@@ -17,8 +17,8 @@ var (
 	separators  = strings.NewReplacer("_", ".", "-", ".")
 )
 
-// Meant returns the real key nearest to one that looks like a misspelt security key, or else "".
-func Meant(key string) string {
+// Suggest returns the nearest real key if key looks like a misspelt security key. Otherwise it returns "".
+func Suggest(key string) string {
 	if len(key) > maxLength || slices.Contains(suggestions, key) || slices.Contains(brokerOnly, key) {
 		return ""
 	}
@@ -27,8 +27,9 @@ func Meant(key string) string {
 		return ""
 	}
 	limit := maxTypos
-	if family, _, dotted := strings.Cut(key, "."); dotted && slices.Contains([]string{"ssl", "tls", "sasl", "security"}, family) {
-		limit = maxLength
+	family, _, dotted := strings.Cut(key, ".")
+	if dotted && slices.Contains([]string{"ssl", "tls", "sasl", "security"}, family) {
+		limit = maxLength // Any unknown key in these families gets a suggestion.
 	}
 	return nearestOf(suggestions, key, limit)
 }
@@ -44,7 +45,8 @@ func nearestOf(candidates []string, key string, limit int) string {
 	return nearest
 }
 
-// distance is Levenshtein's, or any number above limit once it is sure to be.
+// distance returns the Levenshtein distance. It stops early, with a number above limit, once the distance is certain to
+// exceed limit. a must have at most maxLength bytes.
 func distance(a, b string, limit int) int {
 	var row [maxLength + 1]int
 	for i := range len(a) + 1 {

@@ -23,11 +23,12 @@ var securityWord = regexp.MustCompile(`(?i)(^|[^a-z])(ssl|tls|sasl|jaas)|secur|a
 
 // ServerSecurity reports whether key, in a listener's settings, may be meant to secure it. The key may be misspelt.
 func ServerSecurity(key string) bool {
-	return !strings.HasPrefix(key, "config.providers") && (securityWord.MatchString(key) || MeantOnServer(key) != "")
+	return !strings.HasPrefix(key, "config.providers") && (securityWord.MatchString(key) || SuggestOnServer(key) != "")
 }
 
-// MeantOnServer returns the key of a listener that key is, or nearly is, or else "".
-func MeantOnServer(key string) string {
+// SuggestOnServer returns the listener's key that equals key, or is within maxTypos edits of it. Otherwise it returns
+// "".
+func SuggestOnServer(key string) string {
 	if key = separators.Replace(strings.ToLower(key)); len(key) > maxLength {
 		return ""
 	}

@@ -8,10 +8,11 @@ import (
 // maxName is above the length of any real key with its prefix. It limits the work on one name.
 const maxName = 256
 
-// bySpelling has each known key under its folded form.
+// bySpelling maps the [Fold] form of each known key to the key.
 var bySpelling = func() map[string]string {
 	known := map[string]string{}
-	for _, key := range slices.Concat(security, commonOther, javaOther, librdkafkaOther, []string{"client.id", "ssl.bundle", "klink.via", "klink.connect.to"}) {
+	others := []string{"client.id", "ssl.bundle", "klink.via", "klink.connect.to"}
+	for _, key := range slices.Concat(security, commonOther, javaOther, librdkafkaOther, others) {
 		known[Fold(key)] = key
 	}
 	return known

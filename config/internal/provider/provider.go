@@ -1,7 +1,7 @@
 // Package provider replaces ${name:path:key} in values, as Kafka's config providers do.
 //
-// What looks like a reference may be part of a password, so no message repeats one unless its provider is
-// declared.
+// Text that looks like a reference may be part of a password. So no message repeats a reference unless
+// config.providers lists its provider.
 package provider
 
 import (
@@ -20,14 +20,14 @@ const (
 	listKey      = "config.providers"
 	kafkaPackage = "org.apache.kafka.common.config.provider."
 
-	// maxReferences bounds the files read. Real settings have a handful.
+	// maxReferences limits the number of files that are read. Real settings have only a few references.
 	maxReferences = 100
 )
 
 // reference matches the name, the path if there is one, and the key. A path may start with a Windows drive.
 var reference = regexp.MustCompile(`\$\{([^}:]*):(?:((?:[A-Za-z]:[/\\])?[^}:]*):)?([^}]*)\}`)
 
-// unresolved is why a reference stays as it was written, which Kafka does not treat as a failure.
+// unresolved is the reason why a reference is left as written. Kafka does not treat that as a failure.
 type unresolved string
 
 func (u unresolved) Error() string { return string(u) }
@@ -44,7 +44,8 @@ type Set struct {
 	references int
 }
 
-// NewSet returns the providers that setting declares. If they are off, to use one is an error.
+// NewSet returns the providers that the settings declare. setting returns the value of a key. If off is set, it is an
+// error to use a provider.
 func NewSet(setting func(key string) string, readFile ReadFile, off bool) *Set {
 	s := &Set{setting: setting, readFile: readFile, declared: map[string]bool{}, off: off}
 	for name := range strings.SplitSeq(setting(listKey), ",") {
@@ -58,7 +59,7 @@ func NewSet(setting func(key string) string, readFile ReadFile, off bool) *Set {
 // Expansion is a value with its references replaced.
 type Expansion struct {
 	Value string
-	// Files are those that the replaced references led to.
+	// Files are the files that the replacements were read from.
 	Files []string
 	// EndsInNewline names the last file or variable whose text ended in a newline.
 	EndsInNewline string
@@ -66,7 +67,7 @@ type Expansion struct {
 	Unresolved []string
 }
 
-// Expand replaces each reference once.
+// Expand replaces the references in value. It does not expand references inside a replacement.
 func (s *Set) Expand(value string) (Expansion, error) {
 	var expansion Expansion
 	var result strings.Builder
@@ -118,6 +119,7 @@ func (s *Set) resolve(name, path, key string) (text, file string, err error) {
 		text, err = fromEnvironment(path, key, s.setting(prefix+".param.allowlist.pattern"))
 		return text, "", err
 	}
-	return "", "", fmt.Errorf("%s.class must be FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider of the package %s",
+	return "", "", fmt.Errorf("%s.class must be FileConfigProvider, DirectoryConfigProvider "+
+		"or EnvVarConfigProvider of the package %s",
 		prefix, strings.TrimSuffix(kafkaPackage, "."))
 }

@@ -39,10 +39,11 @@ func (s *Set) fromDirectory(dir, name, allowedPaths string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, name)
-	if info, err := os.Stat(path); name != filepath.Base(name) || errors.Is(err, os.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if name != filepath.Base(name) || errors.Is(err, os.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return "", unresolved(fmt.Sprintf("%s has no file %s", dir, name))
 	}
-	path, err := allowed(path, allowedPaths)
+	path, err = allowed(path, allowedPaths)
 	if err != nil {
 		return "", err
 	}
@@ -69,7 +70,8 @@ func fromEnvironment(path, name, pattern string) (string, error) {
 	return value, nil
 }
 
-// allowed returns the path to open, if it lies in one of allowedPaths once links are followed.
+// allowed returns the path to open. If allowedPaths is set, the path must lie inside one of them after symbolic links
+// are resolved.
 func allowed(path, allowedPaths string) (string, error) {
 	if path == "" {
 		return "", unresolved("it has no path: write ${provider:path:key}")

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// keywords has, for each of OpenSSL's words in upper case, what the standard names of its suites match.
+// keywords maps each of OpenSSL's keywords, in upper case, to a pattern for the standard names of its suites.
 var keywords = patterns(map[string]string{
 	"ALL DEFAULT HIGH":          `.`,
 	"ECDHE EECDH KECDHE KEECDH": `_ECDHE_`,
@@ -29,11 +29,13 @@ var keywords = patterns(map[string]string{
 	"TLSV1 TLSV1.0":             `_ECDHE_.*_SHA$`,
 	"TLSV1.2":                   `_SHA(256|384)$`,
 	// Go has none of these.
-	"ANULL ENULL NULL EXP EXPORT LOW MEDIUM MD5 RC2 RC4 DES 3DES IDEA SEED CAMELLIA ARIA AESCCM PSK SRP DSS ADH AECDH DH DHE EDH": `^$`,
+	"ANULL ENULL NULL EXP EXPORT LOW MEDIUM MD5 RC2 RC4 DES 3DES IDEA SEED": `^$`,
+	"CAMELLIA ARIA AESCCM PSK SRP DSS ADH AECDH DH DHE EDH":                 `^$`,
 })
 
-// openSSLName has the shape of OpenSSL's names for the suites that brokers have.
-var openSSLName = regexp.MustCompile(`^((EC)?DHE-(RSA|DSS|ECDSA)-)?(AES(128|256)-(GCM-)?SHA(256|384)?|CHACHA20-POLY1305|DES-CBC3-SHA)$`)
+// openSSLName matches OpenSSL's names for the suites that brokers have.
+var openSSLName = regexp.MustCompile(
+	`^((EC)?DHE-(RSA|DSS|ECDSA)-)?(AES(128|256)-(GCM-)?SHA(256|384)?|CHACHA20-POLY1305|DES-CBC3-SHA)$`)
 
 var toOpenSSL = strings.NewReplacer("TLS_RSA_WITH_", "", "TLS_", "", "_WITH_", "-", "AES_", "AES", "_CBC", "",
 	"POLY1305_SHA256", "POLY1305", "_", "-")
@@ -48,7 +50,8 @@ func patterns(byWords map[string]string) map[string]*regexp.Regexp {
 	return compiled
 }
 
-// parseOpenSSL ignores order, as Go does. A cipher string has no say over TLS 1.3.
+// parseOpenSSL reads a cipher string. It ignores the order of preference, as Go does. A cipher string does not restrict
+// TLS 1.3.
 func parseOpenSSL(items []string) (Allowed, error) {
 	allowed := Allowed{TLS13: AllTLS13}
 	all := slices.DeleteFunc(usable(), func(s *tls.CipherSuite) bool { return slices.Contains(AllTLS13, s.ID) })
@@ -72,7 +75,7 @@ func parseOpenSSL(items []string) (Allowed, error) {
 				allowed.TLS12 = slices.DeleteFunc(allowed.TLS12, func(id uint16) bool { return id == suite.ID })
 			case '+':
 			default:
-				// A keyword does not bring back what Go has turned off; the suite's own name does.
+				// A suite that Go considers insecure is added only by its own name, and not by a keyword.
 				if !banned[suite.ID] && (!suite.Insecure || openSSLName.MatchString(item)) {
 					allowed.TLS12 = add(allowed.TLS12, suite.ID)
 				}

@@ -1,4 +1,5 @@
-// Package yamlfile reads a YAML file as Spring does: nested keys are joined with dots, and the items of a list with commas.
+// Package yamlfile reads a YAML file as Spring does. Nested keys are joined with dots, and the items of a list are
+// joined with commas.
 //
 // No error quotes a value.
 package yamlfile
@@ -19,16 +20,16 @@ import (
 )
 
 const (
-	// maxDepth is four times that of a Spring file. It also ends an alias that contains itself.
+	// maxDepth is four times the depth of a Spring file. It also stops an alias that contains itself.
 	maxDepth = 32
 	// maxOutput limits the joined keys and their values, which aliases can make far larger than the file.
 	maxOutput = 4 * properties.MaxSize
-	// nodeCost is what a node counts toward maxOutput, beside its text.
+	// nodeCost is what each node adds toward maxOutput, besides its text, so that empty nodes are limited too.
 	nodeCost = 16
 )
 
-// Parse returns the entries of all documents, of which only one may have the settings of links.
-// A merged key comes before the key that replaces it.
+// Parse returns the entries of all the documents in the file. Only one document may have Kafka's connection settings. A
+// merged key comes before the key that replaces it.
 func Parse(data []byte) ([]properties.Entry, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text.Decode(data)))
 	var f flattener
@@ -40,7 +41,8 @@ func Parse(data []byte) ([]properties.Entry, error) {
 		} else if err != nil {
 			var line int
 			_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &line) // The rest of the message may quote a secret.
-			return nil, &properties.Error{Line: line, Reason: "the file looks like YAML, and is not valid: check its indentation and quotes"}
+			return nil, &properties.Error{Line: line, Reason: "the file looks like YAML, and is not valid: " +
+				"check its indentation and quotes"}
 		}
 		earlier := len(f.entries)
 		for _, root := range document.Content {
@@ -51,7 +53,8 @@ func Parse(data []byte) ([]properties.Entry, error) {
 		if i := slices.IndexFunc(f.entries[earlier:], isLinkSetting); i >= 0 {
 			if entry := f.entries[earlier+i]; hasLinkSettings {
 				return nil, &properties.Error{Line: entry.Line, Reason: entry.Key +
-					": an earlier YAML document has such settings too, and klink cannot know which profile is active: keep one of them"}
+					": an earlier YAML document has such settings too, " +
+					"and klink cannot know which profile is active: keep one of them"}
 			}
 			hasLinkSettings = true
 		}
@@ -70,7 +73,8 @@ type flattener struct {
 
 func (f *flattener) add(key string, line int, node *yaml.Node, depth int) error {
 	if f.size += nodeCost + len(key) + len(node.Value); f.size > maxOutput || depth > maxDepth {
-		return &properties.Error{Line: line, Reason: "the YAML is more than 32 levels deep, or larger than 4 MiB with its keys joined and its aliases replaced"}
+		return &properties.Error{Line: line, Reason: "the YAML is more than 32 levels deep, " +
+			"or larger than 4 MiB with its keys joined and its aliases replaced"}
 	}
 	switch {
 	case node.Kind == yaml.AliasNode:
@@ -87,6 +91,7 @@ func (f *flattener) add(key string, line int, node *yaml.Node, depth int) error 
 	return nil
 }
 
+// addMapping adds the merged keys (<<) first, so that the mapping's own keys replace them.
 func (f *flattener) addMapping(key string, mapping *yaml.Node, depth int) error {
 	for _, merging := range []bool{true, false} {
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
@@ -94,9 +99,10 @@ func (f *flattener) addMapping(key string, mapping *yaml.Node, depth int) error 
 			if (name.Tag == "!!merge") != merging {
 				continue
 			}
-			// A comma in an unquoted password makes a key of what follows it, and keys are shown in warnings.
+			// A comma in an unquoted password turns the rest of the password into a key, and warnings show keys.
 			if mapping.Style&yaml.FlowStyle != 0 && values[0].Tag == "!!null" && values[0].Value == "" {
-				return &properties.Error{Line: name.Line, Reason: "a key between braces has no value: put quotes around a value that has a comma"}
+				return &properties.Error{Line: name.Line, Reason: "a key between braces has no value: " +
+					"put quotes around a value that has a comma"}
 			}
 			inner := key
 			if !merging {

@@ -14,8 +14,8 @@ import (
 
 // inputs are the settings that one part of a Config was built from, such as its mechanism or its trust store.
 type inputs struct {
-	// keys has each key that the build asked for, set or not. It is true if the references in the key's value
-	// were replaced, and false if the build only looked at the value as written.
+	// keys has each key that the build asked for, whether it is set or not. The value is true if the build read the key
+	// with [loader.get], and false if it only used [loader.peek].
 	keys map[string]bool
 	// login is set if the build read the login module.
 	login bool
@@ -35,10 +35,10 @@ func record[T any](l *loader, build func(*loader) T) (T, inputs) {
 // snapshot is the state of some inputs at one moment.
 type snapshot struct {
 	revision uint64
-	// set has the keys that have a value, and the number of references in each that were left as written.
+	// set has the keys that have a value. It maps each to the number of its references that were left as written.
 	set map[string]int
-	// levels has the level of each key that has a value.
-	levels map[string]int
+	// priorities has the priority of each key that has a value.
+	priorities map[string]int
 	// locations has the values that are a path or a URL.
 	locations map[string]string
 	// files are the files of providers, and the JAAS file, that the values came from.
@@ -46,7 +46,7 @@ type snapshot struct {
 }
 
 func (in inputs) snapshot(l *loader) snapshot {
-	state := snapshot{set: map[string]int{}, levels: map[string]int{}, locations: map[string]string{}}
+	state := snapshot{set: map[string]int{}, priorities: map[string]int{}, locations: map[string]string{}}
 	var values []string
 	for _, key := range slices.Sorted(maps.Keys(in.keys)) {
 		e := l.entries[key]
@@ -59,15 +59,15 @@ func (in inputs) snapshot(l *loader) snapshot {
 			state.files = append(state.files, e.files...)
 		}
 		if values = append(values, key, value); value != "" {
-			state.set[key], state.levels[key] = e.unresolved, e.level
+			state.set[key], state.priorities[key] = e.unresolved, e.priority
 		}
 		if strings.HasSuffix(key, ".location") || strings.HasSuffix(key, ".url") {
 			state.locations[key] = value
 		}
 	}
-	if in.login && l.source.chosen.jaasFile != "" && l.get(jaasKey) == "" {
+	if in.login && l.source.opts.jaasFile != "" && l.get(jaasKey) == "" {
 		module := l.loginModule()
-		state.files = append(state.files, l.source.chosen.jaasFile)
+		state.files = append(state.files, l.source.opts.jaasFile)
 		values = append(values, module.Name)
 		for _, name := range slices.Sorted(maps.Keys(module.Options)) {
 			values = append(values, name, module.Options[name])
@@ -82,15 +82,15 @@ func (in inputs) snapshot(l *loader) snapshot {
 	return state
 }
 
-// checkWhole returns an error if l looks like a half-written version of the settings that had this snapshot.
-func (before snapshot) checkWhole(l *loader, now snapshot) error {
+// checkComplete returns an error if the reloaded settings in l look like a half-written copy of the last good ones.
+func (before snapshot) checkComplete(l *loader, now snapshot) error {
 	for _, key := range slices.Sorted(maps.Keys(before.set)) {
-		// A missing trust store, for one, would leave the system's CAs trusted.
-		if l.written(key) == "" {
+		// For example, without its trust store a link would trust the system's CAs.
+		if l.peek(key) == "" {
 			return l.errorf(key, "no longer has a value")
 		}
-		// A producer, for one, would log in as the worker.
-		if l.entries[key].level < before.levels[key] {
+		// For example, a Connect producer would fall back to the worker's key, and log in as the worker.
+		if l.entries[key].priority < before.priorities[key] {
 			return l.errorf(key, "is no longer set under the prefix that it had")
 		}
 	}
@@ -99,7 +99,7 @@ func (before snapshot) checkWhole(l *loader, now snapshot) error {
 		if now.set[key] > before.set[key] {
 			return l.errorf(key, "a reference to a provider no longer has a value")
 		}
-		// The start of a URL may name another host, and the start of a path a directory with other CAs.
+		// A URL that is cut short may name another host. A path that is cut short may name a directory with other CAs.
 		if was, is := before.locations[key], now.locations[key]; was != is && strings.HasPrefix(was, is) {
 			return l.errorf(key, "is only the start of its last value")
 		}
@@ -107,14 +107,15 @@ func (before snapshot) checkWhole(l *loader, now snapshot) error {
 	return nil
 }
 
-// follower builds one part of a Config again when the settings behind it change. It keeps the last good part
-// while those cannot be used, as when a file is being written or has been removed.
-type follower[T any] struct {
+// reloader builds one part of a Config again when its settings change. While the settings cannot be used, it keeps the
+// last good part. That happens when a file is being written or has been removed.
+type reloader[T any] struct {
 	source *source
 	build  func(*loader) T
 	// canChange is set if any input comes from a file, and none from a pipe.
 	canChange bool
 
+	// mu guards the fields below.
 	mu      sync.Mutex
 	part    T
 	inputs  inputs
@@ -123,9 +124,9 @@ type follower[T any] struct {
 	reloads observe.Reloads
 }
 
-// follow builds a part. As in any build, a failure is left in l.err.
-func follow[T any](l *loader, build func(*loader) T) *follower[T] {
-	f := &follower[T]{source: l.source, build: build}
+// newReloader builds a part for the first time. It leaves a failure in l.err.
+func newReloader[T any](l *loader, build func(*loader) T) *reloader[T] {
+	f := &reloader[T]{source: l.source, build: build}
 	f.part, f.inputs = record(l, build)
 	f.last = f.inputs.snapshot(l)
 	hasPipe := slices.ContainsFunc(f.last.files, func(path string) bool { return !isRegular(path) })
@@ -133,8 +134,9 @@ func follow[T any](l *loader, build func(*loader) T) *follower[T] {
 	return f
 }
 
-// current reads the files. It returns the last good part, its revision, and why the files cannot be used now.
-func (f *follower[T]) current() (part T, revision uint64, err error) {
+// current reloads the files. It returns the last good part and its revision. If the files cannot be used now, it also
+// returns the reason.
+func (f *reloader[T]) current() (part T, revision uint64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.canChange {
@@ -148,22 +150,23 @@ func (f *follower[T]) current() (part T, revision uint64, err error) {
 	return f.part, f.last.revision, f.failure
 }
 
-// cached is [follower.current] without reading the files.
-func (f *follower[T]) cached() (part T, err error) {
+// cached returns the result of the last reload, without reading the files.
+func (f *reloader[T]) cached() (part T, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.part, f.failure
 }
 
-// counts reads the files, and tells whether they can be used.
-func (f *follower[T]) counts() observe.Reloads {
-	_, _, _ = f.current() // It counts its own failure.
+// stats reloads the files, and reports whether they can be used, and how often they have become unusable.
+func (f *reloader[T]) stats() observe.Reloads {
+	_, _, _ = f.current() // current records a failure in f.reloads.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.reloads
 }
 
-func (f *follower[T]) update() error {
+// update builds the part again if its inputs have changed. The caller holds f.mu.
+func (f *reloader[T]) update() error {
 	l, err := f.source.reload()
 	if err != nil {
 		return err
@@ -178,7 +181,7 @@ func (f *follower[T]) update() error {
 	}
 	part, read := record(l, f.build)
 	now := read.snapshot(l)
-	if err := cmp.Or(l.err, f.last.checkWhole(l, now), f.source.checkCluster(l)); err != nil {
+	if err := cmp.Or(l.err, f.last.checkComplete(l, now), f.source.checkCluster(l)); err != nil {
 		return err
 	}
 	f.part, f.inputs, f.last = part, read, now

@@ -19,7 +19,8 @@ func TestAProvidersPipeIsReadOnce(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, in.Close())
 
-	cfg := read(t, providers+usePlain+jaasLine+fmt.Sprintf(`username="alice" password="${file:/dev/fd/%d:p}";`, out.Fd()))
+	cfg := read(t, providers+usePlain+jaasLine+
+		fmt.Sprintf(`username="alice" password="${file:/dev/fd/%d:p}";`, out.Fd()))
 	assert.Equal(t, "alice piped", sent(t, cfg))
 	assert.NotImplements(t, (*authenticator.Adviser)(nil), cfg.SASL, "it would say that the pipe has run dry")
 }

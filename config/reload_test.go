@@ -11,7 +11,7 @@ import (
 	"github.com/klink/klink/authenticator"
 )
 
-func TestAProvidersPasswordIsFollowedAndTheLastOutlivesItsFile(t *testing.T) {
+func TestAProvidersPasswordIsReloadedAndKeptWhenItsFileIsRemoved(t *testing.T) {
 	dir := tempDir(t)
 	for name, form := range map[string]struct{ settings, prefix string }{
 		"file":      {jaasLine + `username="alice" password="${file:` + dir + `/secret:p}";`, "p="},
@@ -41,7 +41,7 @@ func TestAProvidersPasswordIsFollowedAndTheLastOutlivesItsFile(t *testing.T) {
 	}
 }
 
-func TestAProvidersDelegationTokenIsFollowed(t *testing.T) {
+func TestAProvidersDelegationTokenIsReloaded(t *testing.T) {
 	dir := tempDir(t)
 	file := writeIn(t, dir, "token", "id=one\nhmac=AAAA")
 	cfg := read(t, providers+"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-512\n"+jaasLine+

@@ -49,11 +49,14 @@ func issuer(t *testing.T, cfg klink.Config) (string, error) {
 func TestTheMechanismIsBuiltAgainOnlyWhenItsOwnSettingsChange(t *testing.T) {
 	const head = "security.protocol=SASL_SSL\nsasl.mechanism=API-KEY\n"
 	builds := 0
-	cfg, rewrite := loadFile(t, head+"app.key=one", config.WithMechanism("API-KEY", func(s config.Settings) (authenticator.Mechanism, error) {
-		builds++
-		return plain.New("app", s.Get("app.key")), nil
-	}))
-	for _, text := range []string{head + "app.key=one", "# A comment.\r\nclient.id=other\r\n" + head + "app.key = one \r\n"} {
+	cfg, rewrite := loadFile(t, head+"app.key=one", config.WithMechanism("API-KEY",
+		func(s config.Settings) (authenticator.Mechanism, error) {
+			builds++
+			return plain.New("app", s.Get("app.key")), nil
+		}))
+	for _, text := range []string{
+		head + "app.key=one", "# A comment.\r\nclient.id=other\r\n" + head + "app.key = one \r\n",
+	} {
 		rewrite(text)
 		assert.Equal(t, "app one", sent(t, cfg))
 	}
@@ -84,7 +87,8 @@ func TestAFileThatIsCutAnywhereLeavesTheLastGoodSettingsInUse(t *testing.T) {
 }
 
 func TestTheStartOfAURLGetsNoSecret(t *testing.T) {
-	const text = "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.client.id=id\nsasl.oauthbearer.client.secret=" +
+	const text = "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n" +
+		"sasl.oauthbearer.client.id=id\nsasl.oauthbearer.client.secret=" +
 		secret + "\nsasl.oauthbearer.token.endpoint.url=https://login.invalid.invalid"
 	cfg, rewrite := loadFile(t, text, oauth.Option())
 	revision := cfg.SASL.(authenticator.Rotating).Revision // Unlike a login, it fetches no token.
@@ -113,11 +117,12 @@ func TestTheSecretOfAnotherClusterIsNotSent(t *testing.T) {
 	}
 }
 
-func TestPEMTextFromAProviderIsFollowed(t *testing.T) {
+func TestPEMTextFromAProviderIsReloaded(t *testing.T) {
 	dir, first, second := tempDir(t), tlstest.NewCA(t, "first"), tlstest.NewCA(t, "second")
 	writeIn(t, dir, "key", identityFrom(t, first.Authority))
 	writeIn(t, dir, "ca", string(first.PEM()))
-	cfg := read(t, providers+useTLS+"ssl.keystore.key=${dir:"+dir+":key}\nssl.truststore.certificates=${dir:"+dir+":ca}")
+	cfg := read(t, providers+useTLS+
+		"ssl.keystore.key=${dir:"+dir+":key}\nssl.truststore.certificates=${dir:"+dir+":ca}")
 	before, _ := cfg.Stores.Current()
 	unchanged, _ := cfg.Stores.Current()
 	assert.Same(t, before, unchanged, "sessions still resume")
@@ -147,7 +152,8 @@ func TestAKeyAndItsPasswordMayChangeInEitherOrder(t *testing.T) {
 		//nolint:staticcheck // It is the one encrypted form that the standard library writes.
 		key, err := x509.EncryptPEMBlock(rand.Reader, "PRIVATE KEY", der, []byte(name), x509.PEMCipherAES128)
 		require.NoError(t, err)
-		return string(pem.EncodeToMemory(key)) + string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.Certificate[0]}))
+		return string(pem.EncodeToMemory(key)) +
+			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.Certificate[0]}))
 	}
 	dir := tempDir(t)
 	text := useTLS + "ssl.keystore.location=" + writeIn(t, dir, "key.pem", encrypted("one")) + "\nssl.key.password="
