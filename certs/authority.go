@@ -18,18 +18,18 @@ import (
 const (
 	// clockSkew backdates certificates, so that a peer whose clock is behind accepts them.
 	clockSkew = time.Hour
-	// throwawayLifetime outlasts any test or demo, and the point where expiry is worth a warning.
+	// throwawayLifetime is longer than any test or demo, and long enough to cause no warning about expiry.
 	throwawayLifetime = 90 * 24 * time.Hour
 )
 
-// Authority is a throwaway certificate authority whose key lives only in memory. A zero or nil one
-// has no certificate: it is trusted for nothing, and issues nothing.
+// Authority is a throwaway certificate authority for tests and demos. Its key exists only in memory. A zero or nil
+// Authority has no certificate: its pool is empty, and Issue returns an error.
 type Authority struct {
 	certificate *x509.Certificate
 	sign        func(template *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error)
 }
 
-// Leaf describes a certificate to issue. It is good for both ends of a link.
+// Leaf describes a certificate to issue. The certificate is valid for both clients and servers.
 type Leaf struct {
 	CommonName string
 	// Hosts are the DNS names and IP addresses that the certificate is valid for.
@@ -154,7 +154,9 @@ func newTemplate(commonName string, notAfter time.Time) *x509.Certificate {
 	}
 }
 
-func create(template, parent *x509.Certificate, subjectKey crypto.PublicKey, signer crypto.Signer) (*x509.Certificate, error) {
+func create(
+	template, parent *x509.Certificate, subjectKey crypto.PublicKey, signer crypto.Signer,
+) (*x509.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, subjectKey, signer)
 	if err != nil {
 		return nil, fmt.Errorf("certs: sign %q: %w", template.Subject.CommonName, err)

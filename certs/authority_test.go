@@ -26,7 +26,9 @@ func TestIssuedCertificateServesBothEndsUnderItsHosts(t *testing.T) {
 	ca, identity := issue(t, certs.Leaf{CommonName: "broker", Hosts: hosts})
 	for _, host := range hosts {
 		for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
-			_, err := identity.Leaf.Verify(x509.VerifyOptions{Roots: ca.Pool(), DNSName: host, KeyUsages: []x509.ExtKeyUsage{usage}})
+			_, err := identity.Leaf.Verify(x509.VerifyOptions{
+				Roots: ca.Pool(), DNSName: host, KeyUsages: []x509.ExtKeyUsage{usage},
+			})
 			assert.NoError(t, err)
 		}
 	}
@@ -44,7 +46,7 @@ func TestPoolTrustsItsAuthorityAlone(t *testing.T) {
 	assert.ErrorAs(t, err, new(x509.UnknownAuthorityError))
 }
 
-func TestValidityAllowsForASlowClockAndMayBeOver(t *testing.T) {
+func TestValidityAllowsForASlowClockAndMayHaveExpired(t *testing.T) {
 	leaktest.Check(t)
 	now := time.Now().Truncate(time.Second)
 	_, usual := issue(t, certs.Leaf{})

@@ -14,19 +14,21 @@ import (
 )
 
 const (
-	// maxStoreSize is some fifty times a bundle of all the public CAs. A directory counts as one store.
+	// maxStoreSize is about fifty times the size of a bundle of all the public CAs. A directory counts as one store.
 	maxStoreSize = 16 << 20
-	// maxMembers is some thirty times a system's directory of CAs.
+	// maxMembers is about thirty times the number of files in a system's directory of CAs.
 	maxMembers = 10_000
 )
 
 const errTooLarge = limited.TooLargeError(maxStoreSize)
 
-// origin is a Source with its place in the Config.
+// origin is a Source together with the Config field that it came from.
 type origin struct {
 	Source
+	// field is the name of the Config field, and noun is what messages call the store.
 	field, noun string
-	// absolute stays right when the program changes its directory. It is empty for inline content.
+	// absolute is the absolute path, which stays valid if the program changes its working directory.
+	// It is empty for inline content.
 	absolute       string
 	mayBeDirectory bool
 }
@@ -38,17 +40,18 @@ func newOrigin(field, noun string, source Source) (origin, error) {
 	case source.hasContentForPath():
 		err = errors.New("PEM text is given where a path belongs")
 	case !source.isSet() && source.Password != "":
-		return o, &SourceError{Field: field, Err: fmt.Errorf("the %s has a password but no store: give its path or its content", noun)}
+		err = fmt.Errorf("the %s has a password but no store: give its path or its content", noun)
+		return o, &SourceError{Field: field, Err: err}
 	case source.Path != "":
 		o.absolute, err = filepath.Abs(source.Path)
 	}
 	if err != nil {
-		return o, o.fault(err)
+		return o, o.sourceError(err)
 	}
 	return o, nil
 }
 
-// file is one state of an origin, or of a member of its directory.
+// file is a snapshot of an origin. If the origin is a directory, it is a snapshot of the file in it that member names.
 type file struct {
 	*origin
 	member string
@@ -57,7 +60,8 @@ type file struct {
 	err    error
 }
 
-// stat follows symbolic links, and so sees one swapped anywhere on the path.
+// stat returns the file's metadata. It resolves symbolic links, so it notices when a link anywhere in the path has been
+// replaced.
 func (o *origin) stat(member string) file {
 	f := file{origin: o, member: member}
 	if o.absolute != "" {
@@ -106,7 +110,7 @@ func memberNames(path string) ([]string, error) {
 	return names, nil
 }
 
-// read returns the content, unless that is longer than the room left in its store.
+// read returns the content, or errTooLarge if it has more than room bytes.
 func (f file) read(room int) (data []byte, err error) {
 	switch {
 	case f.err != nil:

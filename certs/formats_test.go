@@ -27,7 +27,9 @@ func TestBinaryStoreMayHaveBytesAfterIt(t *testing.T) {
 	for _, name := range []string{"modern.p12", "trust.jks", "keys.jceks", "pkcs7.der", "crt.der"} {
 		want := load(t, certs.Config{TrustStore: files.source(name, storePassword)}).Roots
 		for _, tail := range []string{"\n", "\r\n", "\x00\x00\x00"} {
-			assert.True(t, want.Equal(load(t, certs.Config{TrustStore: inline(slices.Concat(files[name], []byte(tail)), storePassword)}).Roots), name)
+			store := inline(slices.Concat(files[name], []byte(tail)), storePassword)
+			material := load(t, certs.Config{TrustStore: store})
+			assert.True(t, want.Equal(material.Roots), name)
 		}
 	}
 }
@@ -62,12 +64,16 @@ func toBER(t *testing.T, der []byte, inside bool) (out []byte) {
 
 func TestPKCS12MayBeInBER(t *testing.T) {
 	files := withOpenSSL(t)
-	for name, inside := range map[string]bool{"modern.p12": false, "legacy.p12": false, "empty.p12": true, "empty-legacy.p12": true} {
+	for name, inside := range map[string]bool{
+		"modern.p12": false, "legacy.p12": false, "empty.p12": true, "empty-legacy.p12": true,
+	} {
 		password := map[bool]string{false: storePassword}[inside]
-		assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: inline(toBER(t, files[name], inside), password)})), name)
+		material := load(t, certs.Config{KeyStore: inline(toBER(t, files[name], inside), password)})
+		assert.Equal(t, ecChain, chainsOf(t, material), name)
 	}
 	altered := bytes.Replace(toBER(t, files["bare.p12"], false), []byte("\x0c\x04root"), []byte("\x0c\x04boot"), 1)
-	assert.Contains(t, refusal(t, certs.Config{KeyStore: inline(altered, storePassword)}, "KeyStore"), "the password is wrong")
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: inline(altered, storePassword)}, "KeyStore"),
+		"the password is wrong")
 }
 
 func TestJCEKSLoadsWithoutItsSecretKeys(t *testing.T) {
@@ -82,14 +88,19 @@ func TestJCEKSLoadsWithoutItsSecretKeys(t *testing.T) {
 func TestPKCS7BundleGivesItsCertificates(t *testing.T) {
 	files := withOpenSSL(t)
 	relabelled := bytes.ReplaceAll(files["pkcs7.pem"], []byte("PKCS7"), []byte("CERTIFICATE"))
-	for _, bundle := range [][]byte{files["pkcs7.pem"], files["pkcs7.der"], files["streamed.cms"], toBER(t, files["pkcs7.der"], false), relabelled} {
-		assert.True(t, files.pool(t, "root.crt", "middle.crt").Equal(load(t, certs.Config{TrustStore: inline(bundle, "")}).Roots))
+	for _, bundle := range [][]byte{
+		files["pkcs7.pem"], files["pkcs7.der"], files["streamed.cms"], toBER(t, files["pkcs7.der"], false), relabelled,
+	} {
+		material := load(t, certs.Config{TrustStore: inline(bundle, "")})
+		assert.True(t, files.pool(t, "root.crt", "middle.crt").Equal(material.Roots))
 	}
-	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source("ec.key", ""), Chain: files.source("chain.p7b", "")})))
-	assert.Contains(t, refusal(t, certs.Config{TrustStore: inline(files["pkcs7.der"][:100], "")}, "TrustStore"), "PKCS#7: damaged")
+	assert.Equal(t, ecChain,
+		chainsOf(t, load(t, certs.Config{KeyStore: files.source("ec.key", ""), Chain: files.source("chain.p7b", "")})))
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: inline(files["pkcs7.der"][:100], "")}, "TrustStore"),
+		"PKCS#7: damaged")
 }
 
-func TestTrustedCertificateVouchesOnlyForWhatItsRulesAllow(t *testing.T) {
+func TestTrustedCertificateIsTrustedOnlyForWhatItsRulesAllow(t *testing.T) {
 	files := withOpenSSL(t)
 	root := files.pool(t, "root.crt")
 	for name, want := range map[string]struct{ servers, clients bool }{
@@ -101,23 +112,28 @@ func TestTrustedCertificateVouchesOnlyForWhatItsRulesAllow(t *testing.T) {
 		assert.Equal(t, want.clients, root.Equal(material.ClientRoots), name)
 		assert.NotNil(t, material.Roots, "nil would trust the system's CAs")
 	}
-	copied := load(t, certs.Config{TrustStore: files.source("root.crt", ""), ExtraTrust: inline(files["not-servers.pem"], "")})
+	copied := load(t, certs.Config{
+		TrustStore: files.source("root.crt", ""), ExtraTrust: inline(files["not-servers.pem"], ""),
+	})
 	assert.False(t, root.Equal(copied.Roots), "a plain copy must not undo a rejection")
 	require.Len(t, copied.Warnings, 1)
 	assert.Contains(t, copied.Warnings[0], "(inline)")
 	for _, name := range []string{"email.pem", "rejected.pem"} {
-		assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source(name, "")}, "TrustStore"), "rules of trust exclude serverAuth")
+		assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source(name, "")}, "TrustStore"),
+			"rules of trust exclude serverAuth")
 	}
 }
 
 func TestKeyThatGoCannotUseIsNamedByType(t *testing.T) {
 	files := withOpenSSL(t)
 	for _, name := range []string{
-		"DSA.key", "DSA.traditional", "RSA-PSS.key", "Ed448.key", "Ed448.p12", "X25519.key", "secp256k1.key", "secp256k1.der",
+		"DSA.key", "DSA.traditional", "RSA-PSS.key", "Ed448.key", "Ed448.p12",
+		"X25519.key", "secp256k1.key", "secp256k1.der",
 		"brainpoolP256r1.key", "explicit.key",
 	} {
 		keyType, _, _ := strings.Cut(name, ".")
-		assert.Regexp(t, "its type is .*"+keyType+".*, which Go's TLS cannot use", refusal(t, certs.Config{KeyStore: files.source(name, storePassword)}, "KeyStore"))
+		assert.Regexp(t, "its type is .*"+keyType+".*, which Go's TLS cannot use",
+			refusal(t, certs.Config{KeyStore: files.source(name, storePassword)}, "KeyStore"))
 	}
 }
 
@@ -125,7 +141,8 @@ func TestDamagedStoreSaysWhatHappenedToIt(t *testing.T) {
 	files := withKeytool(t)
 	says := func(content, want string) {
 		t.Helper()
-		assert.Contains(t, refusal(t, certs.Config{TrustStore: inline([]byte(content), storePassword)}, "TrustStore"), want)
+		assert.Contains(t, refusal(t, certs.Config{TrustStore: inline([]byte(content), storePassword)}, "TrustStore"),
+			want)
 	}
 	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) + "\n" }
 	says(encode(string(files["root.crt"])), "still in base64")

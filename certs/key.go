@@ -10,9 +10,9 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// ReadKey returns the one private key in source, which needs no certificate. It reads the formats that [Open] reads,
-// and PEM without its BEGIN and END lines. The source's password opens both the store and the key.
-// The error does not name the file.
+// ReadKey returns the private key in source, which must hold exactly one. The key needs no certificate. ReadKey reads
+// the formats that [Open] reads, and also PEM without its BEGIN and END lines. The source's password decrypts both the
+// store and the key. The error does not name the file.
 func ReadKey(source Source) (crypto.Signer, error) {
 	key, err := newOrigin("KeyStore", "key", source)
 	if err != nil {

@@ -12,10 +12,11 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// ErrNoKey is in the error for a key store that has no private key.
+// ErrNoKey is wrapped by the error for a key store that has no private key.
 var ErrNoKey = keystore.ErrNoKey
 
-// plan is the files that make one half of the material, and how to load them. It has no origins if that half is not set.
+// plan lists the sources of either the keys or the trusted CAs, and says how to load them. It has no origins if those
+// sources are not set.
 type plan struct {
 	origins []origin
 	load    func([]file) (Material, error)
@@ -37,23 +38,24 @@ func planKeys(config Config) (plan, error) {
 	case keys.isSet():
 		origins = []origin{keys}
 	case chain.isSet():
-		return plan{}, &SourceError{Field: keys.field, Err: fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)}
+		err := fmt.Errorf("the certificate chain %v has no key store to go with it", chain.Source)
+		return plan{}, &SourceError{Field: keys.field, Err: err}
 	}
 	return plan{origins: origins, load: func(files []file) (Material, error) {
 		return loadKeys(files[0], files[len(files)-1], config.KeyPassword)
 	}}, nil
 }
 
-// loadKeys is given the same file twice if that has both keys and chains.
+// loadKeys loads the identities. keyFile and chainFile are the same if one file has both the keys and the chains.
 func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
 	keys, err := keyFile.parse(&pbe.Budget{})
 	if err != nil {
-		return Material{}, keyFile.fault(err)
+		return Material{}, keyFile.sourceError(err)
 	}
 	chains, warnings := keys, []string(nil)
 	if chainFile.field != keyFile.field {
 		if chains, err = chainFile.parse(&pbe.Budget{}); err != nil {
-			return Material{}, chainFile.fault(err)
+			return Material{}, chainFile.sourceError(err)
 		}
 		warnings = chainFile.label(chains.Warnings)
 	}
@@ -63,11 +65,12 @@ func loadKeys(keyFile, chainFile file, keyPassword string) (Material, error) {
 		err = fmt.Errorf("%w: no key password is set, so the store's was tried", err)
 		fallthrough
 	case errors.Is(err, pbe.ErrWrongPassword), errors.Is(err, keystore.ErrNoPassword):
-		return Material{}, &SourceError{Field: "KeyPassword", Err: keyFile.fault(err).Err}
+		return Material{}, &SourceError{Field: "KeyPassword", Err: keyFile.sourceError(err).Err}
 	case errors.Is(err, keystore.ErrNoCertificate) && chains != keys:
-		return Material{}, chainFile.fault(explained(fmt.Errorf("no certificate matches the key in %v", keyFile.Source), chains.Warnings))
+		err = fmt.Errorf("no certificate matches the key in %v", keyFile.Source)
+		return Material{}, chainFile.sourceError(withWarnings(err, chains.Warnings))
 	case err != nil:
-		return Material{}, keyFile.fault(explained(err, keys.Warnings))
+		return Material{}, keyFile.sourceError(withWarnings(err, keys.Warnings))
 	}
 	return Material{Identities: identities, Warnings: append(keyFile.label(keys.Warnings), warnings...)}, nil
 }
@@ -99,7 +102,7 @@ func loadTrust(trust origin, files []file) (Material, error) {
 		store, err := f.parse(&budget)
 		switch {
 		case err != nil && f.member == "":
-			return Material{}, f.fault(err)
+			return Material{}, f.sourceError(err)
 		case err != nil:
 			warn(f, fmt.Sprintf("%s is left out: %v", f.member, err))
 			continue
@@ -109,9 +112,10 @@ func loadTrust(trust origin, files []file) (Material, error) {
 			warn(f, strings.TrimPrefix(f.member+": ", ": ")+warning)
 		}
 	}
-	roots, clientRoots := keystore.Trusted(stores, x509.ExtKeyUsageServerAuth), keystore.Trusted(stores, x509.ExtKeyUsageClientAuth)
+	roots := keystore.Trusted(stores, x509.ExtKeyUsageServerAuth)
+	clientRoots := keystore.Trusted(stores, x509.ExtKeyUsageClientAuth)
 	if len(roots) == 0 && len(clientRoots) == 0 {
-		return Material{}, trust.fault(explained(errors.New("it has no certificate"), warnings))
+		return Material{}, trust.sourceError(withWarnings(errors.New("it has no certificate"), warnings))
 	}
 	return Material{Roots: poolOf(roots), ClientRoots: poolOf(clientRoots), Trusted: roots, Warnings: labelled}, nil
 }
@@ -131,15 +135,15 @@ func (f file) parse(budget *pbe.Budget) (*keystore.Store, error) {
 	return keystore.Parse(f.data, f.Password, budget)
 }
 
-// explained adds what was left out, which may be why something is missing.
-func explained(err error, warnings []string) error {
+// withWarnings adds the warnings to err, because an entry that was left out may be the one that is missing.
+func withWarnings(err error, warnings []string) error {
 	if len(warnings) == 0 {
 		return err
 	}
 	return fmt.Errorf("%w (%s)", err, strings.Join(warnings, "; "))
 }
 
-func (o origin) fault(err error) *SourceError {
+func (o origin) sourceError(err error) *SourceError {
 	return &SourceError{Field: o.field, Err: fmt.Errorf("%s %v: %w", o.noun, o.Source, err)}
 }
 

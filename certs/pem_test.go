@@ -14,16 +14,19 @@ import (
 
 var ecChain = [][]string{{"ec", "middle"}}
 
-func (m made) pair(key, password string) certs.Config {
+func (m toolFiles) pair(key, password string) certs.Config {
 	return certs.Config{KeyStore: m.source(key, ""), Chain: m.source("ec.chain", ""), KeyPassword: password}
 }
 
 func TestPlainKeysLoadInEachEncoding(t *testing.T) {
 	files := withOpenSSL(t)
 	for key, chain := range map[string]string{
-		"ec.key": "ec.crt", "sec1.key": "ec.crt", "rsa.key": "rsa.crt", "pkcs1.key": "rsa.crt", "ed.key": "ed.crt", "key.der": "crt.der",
+		"ec.key": "ec.crt", "sec1.key": "ec.crt", "rsa.key": "rsa.crt", "pkcs1.key": "rsa.crt",
+		"ed.key": "ed.crt", "key.der": "crt.der",
 	} {
-		material := load(t, certs.Config{KeyStore: files.source(key, ""), Chain: files.source(chain, ""), KeyPassword: "unused"})
+		material := load(t, certs.Config{
+			KeyStore: files.source(key, ""), Chain: files.source(chain, ""), KeyPassword: "unused",
+		})
 		assert.Len(t, material.Identities, 1, key)
 		assert.Empty(t, material.Warnings, key)
 		assert.Nil(t, material.Roots)
@@ -33,7 +36,8 @@ func TestPlainKeysLoadInEachEncoding(t *testing.T) {
 func TestEncryptedKeysTellAWrongPasswordFromAMissingOne(t *testing.T) {
 	files := withOpenSSL(t)
 	keys := []string{
-		"pbes2.key", "pbes2.der", "pbes2-des3.key", "pbes2-sha512.key", "pbe-3des.key", "pbe-rc2.key", "dek-aes.key", "dek-des3.key",
+		"pbes2.key", "pbes2.der", "pbes2-des3.key", "pbes2-sha512.key", "pbe-3des.key", "pbe-rc2.key",
+		"dek-aes.key", "dek-des3.key",
 		"md5.key", "scrypt.key",
 	}
 	for name := range files {
@@ -53,16 +57,17 @@ func TestEncryptedKeysTellAWrongPasswordFromAMissingOne(t *testing.T) {
 func TestWrongPasswordThatPassesThePaddingIsStillWrong(t *testing.T) {
 	files := withOpenSSL(t)
 	for length := range 2000 { // One in 256 passes.
-		require.Contains(t, refusal(t, files.pair("dek-aes.key", strings.Repeat("x", length+1)), "KeyPassword"), "the password is wrong")
+		require.Contains(t, refusal(t, files.pair("dek-aes.key", strings.Repeat("x", length+1)), "KeyPassword"),
+			"the password is wrong")
 	}
 }
 
 func TestUnreadableLayoutGivesACommandThatConvertsIt(t *testing.T) {
 	files := withOpenSSL(t)
-	convert := func(t *testing.T, name, message, answers string) made {
+	convert := func(t *testing.T, name, message, answers string) toolFiles {
 		command := regexp.MustCompile("`(.*)`").FindStringSubmatch(message)
 		require.NotNil(t, command, message)
-		converted, err := run(made{"FILE": files[name], "ec.chain": files["ec.chain"]}, command[1]+answers)
+		converted, err := run(toolFiles{"FILE": files[name], "ec.chain": files["ec.chain"]}, command[1]+answers)
 		require.NoError(t, err)
 		return converted
 	}
@@ -99,17 +104,20 @@ func TestPEMLoadsHoweverItWasSaved(t *testing.T) {
 func TestLeafIsFoundByItsKeyAndItsChainPutInOrder(t *testing.T) {
 	files := withOpenSSL(t)
 	store := slices.Concat(files["root.crt"], files["rsa.crt"], files["middle.crt"], files["ec.key"], files["ec.chain"])
-	assert.Equal(t, [][]string{{"ec", "middle", "root"}}, chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Content: store}})))
+	assert.Equal(t, [][]string{{"ec", "middle", "root"}},
+		chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Content: store}})))
 }
 
 func TestKeyWithoutACertificateIsLeftOutBesideAGoodOne(t *testing.T) {
 	files := withOpenSSL(t)
-	material := load(t, certs.Config{KeyStore: certs.Source{Content: slices.Concat(files["rsa.key"], files["ec.key"], files["ec.chain"])}})
+	store := slices.Concat(files["rsa.key"], files["ec.key"], files["ec.chain"])
+	material := load(t, certs.Config{KeyStore: certs.Source{Content: store}})
 	assert.Equal(t, ecChain, chainsOf(t, material))
-	assert.Equal(t, []string{"key store (inline): left out the key in PEM block 1: no certificate matches it"}, material.Warnings)
+	assert.Equal(t, []string{"key store (inline): left out the key in PEM block 1: no certificate matches it"},
+		material.Warnings)
 }
 
-func TestMixedUpFilesBlameTheRightSetting(t *testing.T) {
+func TestMixedUpFilesNameTheRightSetting(t *testing.T) {
 	files := withOpenSSL(t)
 	key, chain := files.source("ec.key", ""), files.source("ec.chain", "")
 	text := func(s string) certs.Source { return certs.Source{Content: []byte(s)} }
@@ -121,17 +129,22 @@ func TestMixedUpFilesBlameTheRightSetting(t *testing.T) {
 		{certs.Config{KeyStore: chain}, "KeyStore", "no private key"},
 		{certs.Config{KeyStore: key}, "KeyStore", "no certificate matches"},
 		{files.pair("rsa.key", ""), "Chain", "no certificate matches"},
-		{certs.Config{KeyStore: files.source("negative.key", ""), Chain: files.source("negative.crt", "")}, "Chain", "negative serial"},
+		{certs.Config{KeyStore: files.source("negative.key", ""), Chain: files.source("negative.crt", "")},
+			"Chain", "negative serial"},
 		{certs.Config{KeyStore: key, Chain: text("hello")}, "Chain", "it is not PEM"},
-		{certs.Config{KeyStore: certs.Source{Path: string(key.Content)}}, "KeyStore", "(inline): PEM text is given where a path belongs"},
+		{certs.Config{KeyStore: certs.Source{Path: string(key.Content)}},
+			"KeyStore", "(inline): PEM text is given where a path belongs"},
 		{certs.Config{KeyStore: certs.Source{Path: t.TempDir()}}, "KeyStore", "not a regular file"},
 		{certs.Config{TrustStore: certs.Source{Path: "absent\x1b.pem"}}, "TrustStore", `trust store absent\x1b.pem: `},
 		{certs.Config{TrustStore: certs.Source{Path: t.TempDir()}}, "TrustStore", "no certificate"},
 		{certs.Config{TrustStore: key}, "TrustStore", "no certificate"},
 		{certs.Config{TrustStore: text(" \n")}, "TrustStore", "it is empty"},
-		{certs.Config{TrustStore: text(string(chain.Content[:len(chain.Content)-100]))}, "TrustStore", "block 2 is cut short"},
-		{certs.Config{TrustStore: text(strings.Replace(string(chain.Content), "MII", "M?I", 1))}, "TrustStore", "base64"},
-		{certs.Config{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))}, "TrustStore", "it is not PEM"},
+		{certs.Config{TrustStore: text(string(chain.Content[:len(chain.Content)-100]))},
+			"TrustStore", "block 2 is cut short"},
+		{certs.Config{TrustStore: text(strings.Replace(string(chain.Content), "MII", "M?I", 1))},
+			"TrustStore", "base64"},
+		{certs.Config{TrustStore: text(strings.Join(strings.Split(string(chain.Content), ""), "\x00"))},
+			"TrustStore", "it is not PEM"},
 		{certs.Config{KeyStore: text(strings.Repeat(string(key.Content), 101))}, "KeyStore", "more than 100 keys"},
 	} {
 		assert.Contains(t, refusal(t, c.settings, c.setting), c.says)

@@ -1,8 +1,8 @@
-// Package certs holds key and trust material for links. Most users call [Open], which loads key stores and
-// trust stores in PEM, PKCS#7, PKCS#12, JKS or JCEKS, and follows their files as they change:
+// Package certs loads the keys and the trusted CAs for TLS links. Most users call [Open], which reads key stores and
+// trust stores in PEM, DER, PKCS#7, PKCS#12, JKS or JCEKS, and reloads their files when they change:
 //
 //	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Path: "ca.pem"}})
-//	klink.Config{TLS: &tls.Config{}, Stores: stores}
+//	cfg := klink.Config{TLS: &tls.Config{}, Stores: stores}
 //
 // [NewAuthority] makes a throwaway CA for tests and demos.
 package certs
@@ -23,13 +23,13 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// Source is where a store is kept: at Path, or else in Content. The zero Source is none.
-// Its format is recognised by content.
+// Source is where a store is: in the file at Path or, if Path is empty, in Content. The zero Source means no store. The
+// format is detected from the content.
 type Source struct {
 	Path    string
 	Content []byte
-	// Password opens a PKCS#12, JKS or JCEKS store. Without a store it is an error, so that a path that was left
-	// empty does not go unseen.
+	// Password opens a PKCS#12, JKS or JCEKS store. A password without a Path or Content is an error, so that a path
+	// that was left empty by mistake is noticed.
 	Password string
 }
 
@@ -39,10 +39,10 @@ func (s Source) equal(other Source) bool {
 	return s.Path == other.Path && s.Password == other.Password && bytes.Equal(s.Content, other.Content)
 }
 
-// hasContentForPath spots a key that was pasted where its path belongs.
+// hasContentForPath reports whether PEM text was pasted into Path.
 func (s Source) hasContentForPath() bool { return strings.Contains(s.Path, "-----BEGIN") }
 
-// String gives the path, and neither content nor password.
+// String returns the path, "(inline)" or "none". It never shows the content or the password.
 func (s Source) String() string {
 	switch {
 	case !s.isSet():
@@ -57,21 +57,21 @@ func (s Source) String() string {
 // GoString is [Source.String], so that %#v prints no secret either.
 func (s Source) GoString() string { return "certs.Source(" + s.String() + ")" }
 
-// Config says where keys and trust come from.
+// Config says where the keys and the trusted CAs come from.
 type Config struct {
 	// KeyStore has the private keys and, unless Chain is set, their certificates.
 	KeyStore Source
-	// Chain has the certificates of a key that is kept apart from them.
+	// Chain has the certificates for the keys, if they are not in KeyStore.
 	Chain Source
 	// KeyPassword decrypts the keys. The default is the key store's password.
 	KeyPassword string
 	// TrustStore has the CAs that replace the system's. Its Path may be a directory.
 	TrustStore Source
-	// ExtraTrust has CAs that are trusted beside those of TrustStore. Without a TrustStore it is unused.
+	// ExtraTrust has CAs to trust in addition to those of TrustStore. It is ignored if TrustStore is not set.
 	ExtraTrust Source
 }
 
-// String gives the paths, and neither content nor passwords.
+// String returns the paths of KeyStore, Chain and TrustStore. It never shows content or passwords.
 func (c Config) String() string {
 	return fmt.Sprintf("key store %v, chain %v, trust store %v", c.KeyStore, c.Chain, c.TrustStore)
 }
@@ -91,9 +91,10 @@ func (c Config) clone() Config {
 	return c
 }
 
-// Material is keys and trust at one moment. It never changes.
+// Material is a snapshot of the keys and the trusted CAs. A reload makes a new Material. Callers share it, and must not
+// modify it.
 type Material struct {
-	// Identities is empty without a key store.
+	// Identities has each private key with its chain. It is empty without a key store.
 	Identities []tls.Certificate
 	// Roots verifies servers. It is nil without a trust store.
 	Roots *x509.CertPool
@@ -113,10 +114,10 @@ func (m Material) String() string {
 // GoString is [Material.String], so that %#v prints no key either.
 func (m Material) GoString() string { return "certs.Material(" + m.String() + ")" }
 
-// Stores is key and trust material that follows its files. It is safe for concurrent use.
-// The zero value holds nothing.
+// Stores holds keys and trusted CAs, and reloads them when their files change. It is safe for concurrent use. The zero
+// value holds nothing.
 type Stores struct {
-	// current is a closure, which no printing can look into.
+	// current is a closure so that fmt cannot print the keys.
 	current   func() (*Material, error)
 	canChange bool
 	reloads   func() observe.Reloads
@@ -125,13 +126,16 @@ type Stores struct {
 // Open loads the stores. Its error is a [*SourceError].
 func Open(config Config) (*Stores, error) {
 	config = config.clone()
-	canChange := config.KeyStore.Path != "" || config.Chain.Path != "" || config.TrustStore.Path != "" || config.ExtraTrust.Path != ""
+	canChange := config.KeyStore.Path != "" || config.Chain.Path != "" ||
+		config.TrustStore.Path != "" || config.ExtraTrust.Path != ""
 	return open(func() (Config, error) { return config, nil }, canChange)
 }
 
-// OpenFrom is like [Open], for passwords, paths or content that change. Each [Stores.Current] calls config, and
-// the calls never overlap. As Current does, config returns its last good result together with any error.
-// A store that was set cannot be removed.
+// OpenFrom is like [Open], for passwords, paths or content that change. Each [Stores.Current] calls config, and the
+// calls never overlap.
+//
+// If config fails, it must return its last good Config together with the error. A later Config cannot remove a key
+// store or a trust store: Current then keeps the last good material, and returns an error.
 func OpenFrom(config func() (Config, error)) (*Stores, error) {
 	if config == nil {
 		return nil, &SourceError{Err: errors.New("OpenFrom was given no function")}
@@ -141,7 +145,7 @@ func OpenFrom(config func() (Config, error)) (*Stores, error) {
 
 func open(source func() (Config, error), canChange bool) (*Stores, error) {
 	var mu sync.Mutex
-	keys, trust := &follower{newPlan: planKeys}, &follower{newPlan: planTrust}
+	keys, trust := &reloader{newPlan: planKeys}, &reloader{newPlan: planTrust}
 	material := &Material{}
 	var reloads observe.Reloads
 	stores := &Stores{canChange: canChange, current: func() (*Material, error) {
@@ -151,9 +155,10 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 		if err != nil {
 			err = &SourceError{Err: err}
 		}
-		// Each is loaded by itself, so that a broken key store cannot keep a removed CA trusted.
+		// Keys and CAs are reloaded separately, so that a broken key store cannot keep a removed CA trusted.
 		now := time.Now()
-		newKeys := keys.refresh(Config{KeyStore: config.KeyStore, Chain: config.Chain, KeyPassword: config.KeyPassword}, now)
+		keyConfig := Config{KeyStore: config.KeyStore, Chain: config.Chain, KeyPassword: config.KeyPassword}
+		newKeys := keys.refresh(keyConfig, now)
 		newTrust := trust.refresh(Config{TrustStore: config.TrustStore, ExtraTrust: config.ExtraTrust}, now)
 		if newKeys || newTrust {
 			material = &Material{
@@ -181,9 +186,13 @@ func open(source func() (Config, error), canChange bool) (*Stores, error) {
 // CanChange reports whether the material comes from a file, or from the function given to [OpenFrom].
 func (s *Stores) CanChange() bool { return s != nil && s.canChange }
 
-// Current returns the material, loaded anew if a file has changed; until then it is the same pointer.
-// If the files cannot be used as they are now, it returns the last good material together with the reason,
-// a [*SourceError]. While nothing changes, it costs one stat for each file.
+// Current returns the material, after reloading any file that has changed. It returns the same pointer until something
+// changes.
+//
+// If the files cannot be used as they are now, it returns the last good material together with a [*SourceError].
+//
+// While nothing changes, a call usually costs one stat for each file. The files are also read once a minute, and at
+// each call in the 2 seconds after a write, to catch a change that keeps a file's size and time.
 func (s *Stores) Current() (*Material, error) {
 	if s == nil || s.current == nil {
 		return noMaterial, nil
@@ -191,21 +200,22 @@ func (s *Stores) Current() (*Material, error) {
 	return s.current()
 }
 
-// Reloads looks at the files as [Stores.Current] does, and tells whether they can be used.
+// Reloads checks the files as [Stores.Current] does. It reports whether they can be used now, and how often they have
+// become unusable.
 func (s *Stores) Reloads() observe.Reloads {
 	if s == nil || s.current == nil {
 		return observe.Reloads{}
 	}
-	_, _ = s.current() // It counts its own failure.
+	_, _ = s.current() // current records a failure in the counts.
 	return s.reloads()
 }
 
 var noMaterial = &Material{}
 
-// SourceError is why a store cannot be used.
+// SourceError says why a store cannot be used.
 type SourceError struct {
-	// Field is the one of [Config] at fault: "KeyStore", "Chain", "KeyPassword", "TrustStore" or "ExtraTrust".
-	// It is empty if the function given to [OpenFrom] has failed.
+	// Field names the field of [Config] that caused the error: "KeyStore", "Chain", "KeyPassword", "TrustStore" or
+	// "ExtraTrust". It is empty if the function given to [OpenFrom] is nil, has failed, or has removed a store.
 	Field string
 	Err   error
 }

@@ -25,8 +25,10 @@ import (
 func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
 	files := withOpenSSL(t)
 	for name, password := range map[string]string{
-		"modern.p12": storePassword, "legacy.p12": storePassword, "sha512.p12": storePassword, "bare.p12": storePassword,
-		"nomac.p12": storePassword, "empty.p12": "", "empty-legacy.p12": "", "unicode.p12": "pä€ß", "unicode-legacy.p12": "pä€ß",
+		"modern.p12": storePassword, "legacy.p12": storePassword, "sha512.p12": storePassword,
+		"bare.p12":  storePassword,
+		"nomac.p12": storePassword, "empty.p12": "", "empty-legacy.p12": "",
+		"unicode.p12": "pä€ß", "unicode-legacy.p12": "pä€ß",
 		"rc4.p12": storePassword, "widened.p12": "päss",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -35,8 +37,10 @@ func TestOpenSSLsPKCS12StoresLoad(t *testing.T) {
 			assert.ErrorContains(t, err, "the password is wrong")
 		})
 	}
-	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("modern.p12", "")}, "KeyStore"), "no password is set")
-	assert.True(t, files.pool(t, "root.crt").Equal(load(t, certs.Config{TrustStore: files.source("nokeys.p12", storePassword)}).Roots))
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("modern.p12", "")}, "KeyStore"),
+		"no password is set")
+	noKeys := load(t, certs.Config{TrustStore: files.source("nokeys.p12", storePassword)})
+	assert.True(t, files.pool(t, "root.crt").Equal(noKeys.Roots))
 }
 
 // OpenSSL writes this MAC only from version 3.4.
@@ -53,7 +57,8 @@ func TestPKCS12WithPBMAC1IsChecked(t *testing.T) {
 func TestJKSPasswordMayHaveAnyCharacter(t *testing.T) {
 	files := withKeytool(t)
 	assert.NotNil(t, load(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört")}).Roots)
-	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"), "the password is wrong")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("latin.jks", "pässwört€")}, "TrustStore"),
+		"the password is wrong")
 	assert.Equal(t, ecChain, chainsOf(t, load(t, certs.Config{KeyStore: files.source("cyrillic.jks", "пароль🔑")})))
 }
 
@@ -63,20 +68,27 @@ func TestKeytoolsStoresLoadWithTheCAImportedFirst(t *testing.T) {
 	for name, want := range map[string][][]string{"one.p12": {ec}, "two.p12": {ec, rsa}, "java8.p12": {ec, rsa}} {
 		misnamed := filepath.Join(t.TempDir(), "client.jks")
 		write(t, misnamed, files[name])
-		assert.ElementsMatch(t, want, chainsOf(t, load(t, certs.Config{KeyStore: certs.Source{Path: misnamed, Password: storePassword}})), name)
+		material := load(t, certs.Config{KeyStore: certs.Source{Path: misnamed, Password: storePassword}})
+		assert.ElementsMatch(t, want, chainsOf(t, material), name)
 	}
-	assert.Equal(t, [][]string{ec}, chainsOf(t, load(t, certs.Config{KeyStore: files.source("keys.jks", storePassword), KeyPassword: keyPassword})))
+	assert.Equal(t, [][]string{ec},
+		chainsOf(t, load(t, certs.Config{KeyStore: files.source("keys.jks", storePassword), KeyPassword: keyPassword})))
 }
 
-func TestStorePasswordAndKeyPasswordAreToldApart(t *testing.T) {
+func TestStorePasswordAndKeyPasswordHaveDistinctErrors(t *testing.T) {
 	files := withKeytool(t)
 	for _, name := range []string{"keys.jks", "keys.jceks", "one.p12"} {
-		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, "wrong-secret")}, "KeyStore"), "the password is wrong")
-		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, storePassword), KeyPassword: "wrong-secret"}, "KeyPassword"), "the password is wrong")
+		assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source(name, "wrong-secret")}, "KeyStore"),
+			"the password is wrong")
+		wrongKeyPassword := certs.Config{KeyStore: files.source(name, storePassword), KeyPassword: "wrong-secret"}
+		assert.Contains(t, refusal(t, wrongKeyPassword, "KeyPassword"), "the password is wrong")
 	}
-	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", storePassword)}, "KeyPassword"), "the store's was tried")
-	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", "")}, "KeyPassword"), "no password is set")
-	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.p12", "")}, "TrustStore"), "no password is set")
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", storePassword)}, "KeyPassword"),
+		"the store's was tried")
+	assert.Contains(t, refusal(t, certs.Config{KeyStore: files.source("keys.jks", "")}, "KeyPassword"),
+		"no password is set")
+	assert.Contains(t, refusal(t, certs.Config{TrustStore: files.source("trust.p12", "")}, "TrustStore"),
+		"no password is set")
 }
 
 func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
@@ -93,14 +105,16 @@ func TestUnparsableCertificateIsNamedAndTheRestLoad(t *testing.T) {
 	} {
 		material := load(t, certs.Config{TrustStore: c.source})
 		assert.True(t, files.pool(t, c.rest...).Equal(material.Roots))
-		assert.Equal(t, []string{"trust store (inline): " + c.entry + " is left out: x509: negative serial number"}, material.Warnings)
+		assert.Equal(t, []string{"trust store (inline): " + c.entry + " is left out: x509: negative serial number"},
+			material.Warnings)
 	}
 }
 
-func TestKeyStoreAsTrustStoreDoesNotVouchForAKeysIssuers(t *testing.T) {
+func TestKeyStoreAsTrustStoreDoesNotTrustAKeysIssuers(t *testing.T) {
 	files := withKeytool(t)
 	for _, name := range []string{"keys.jks", "one.p12"} {
-		assert.True(t, files.pool(t, "root.crt", "ec.crt").Equal(load(t, certs.Config{TrustStore: files.source(name, storePassword)}).Roots), name)
+		material := load(t, certs.Config{TrustStore: files.source(name, storePassword)})
+		assert.True(t, files.pool(t, "root.crt", "ec.crt").Equal(material.Roots), name)
 	}
 }
 
@@ -166,7 +180,8 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 	must := func(der []byte, err error) []byte { require.NoError(t, err); return der }
 	costly, block := must(asn1.Marshal(cost{[]byte("saltsalt"), iterations})), make([]byte, 16)
 	pbes2 := must(asn1.Marshal([]pkix.AlgorithmIdentifier{
-		algorithm(costly, 1, 2, 840, 113549, 1, 5, 12), algorithm(must(asn1.Marshal(block)), 2, 16, 840, 1, 101, 3, 4, 1, 2),
+		algorithm(costly, 1, 2, 840, 113549, 1, 5, 12),
+		algorithm(must(asn1.Marshal(block)), 2, 16, 840, 1, 101, 3, 4, 1, 2),
 	}))
 	var pfx struct {
 		Version int
@@ -182,7 +197,8 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 		must(asn1.Marshal(sealed{algorithm(costly, 1, 2, 840, 113549, 1, 5, 3), block})),
 		must(asn1.Marshal(sealed{algorithm(costly, 1, 3, 6, 1, 4, 1, 42, 2, 19, 1), block})),
 	} {
-		assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: store, Password: storePassword}}, "KeyStore"), "10000000 iterations")
+		settings := certs.Config{KeyStore: certs.Source{Content: store, Password: storePassword}}
+		assert.Contains(t, refusal(t, settings, "KeyStore"), "10000000 iterations")
 	}
 
 	// The files of a directory share the limit.
@@ -191,7 +207,8 @@ func TestEndlessKeyDerivationIsRefused(t *testing.T) {
 	write(t, filepath.Join(dir, "a.p12"), withOpenSSL(t)["modern.p12"])
 	write(t, filepath.Join(dir, "b.p12"), must(asn1.Marshal(pfx)))
 	material := load(t, certs.Config{TrustStore: certs.Source{Path: dir, Password: storePassword}})
-	assert.Contains(t, strings.Join(material.Warnings, "\n"), "b.p12 is left out: asks for more than 10000000 iterations")
+	assert.Contains(t, strings.Join(material.Warnings, "\n"),
+		"b.p12 is left out: asks for more than 10000000 iterations")
 }
 
 func TestOversizedRSAKeyIsRefusedUnchecked(t *testing.T) {
@@ -206,22 +223,27 @@ func TestOversizedRSAKeyIsRefusedUnchecked(t *testing.T) {
 	require.NoError(t, err)
 	for _, der := range [][]byte{bare, wrapped} {
 		for _, content := range [][]byte{der, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})} {
-			assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: content}}, "KeyStore"), "16384 bits")
+			assert.Contains(t, refusal(t, certs.Config{KeyStore: certs.Source{Content: content}}, "KeyStore"),
+				"16384 bits")
 		}
 	}
 }
 
 func TestPrintedStoresShowNoSecret(t *testing.T) {
 	files := withOpenSSL(t)
-	settings := certs.Config{KeyStore: files.source("ed.key", storePassword), Chain: files.source("ed.crt", ""), KeyPassword: keyPassword}
+	settings := certs.Config{
+		KeyStore: files.source("ed.key", storePassword), Chain: files.source("ed.crt", ""), KeyPassword: keyPassword,
+	}
 	stores, err := certs.Open(settings)
 	require.NoError(t, err)
 	material, _ := stores.Current()
 	seed := material.Identities[0].PrivateKey.(ed25519.PrivateKey).Seed()
 	for _, verb := range []string{"%v", "%+v", "%#v"} {
-		printed := fmt.Sprintf(strings.Repeat(verb, 7), settings, &settings, settings.KeyStore, stores, *stores, material, *material)
+		printed := fmt.Sprintf(strings.Repeat(verb, 7),
+			settings, &settings, settings.KeyStore, stores, *stores, material, *material)
 		for _, secret := range [][]byte{seed, files["ed.key"]} {
-			assert.NotContains(t, printed, strings.Trim(strings.TrimPrefix(fmt.Sprintf(verb, secret), "[]byte"), "[]{}"))
+			assert.NotContains(t, printed,
+				strings.Trim(strings.TrimPrefix(fmt.Sprintf(verb, secret), "[]byte"), "[]{}"))
 		}
 		assert.NotContains(t, printed, "-secret")
 	}

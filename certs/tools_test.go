@@ -57,13 +57,16 @@ for v1 in MD5-RC2-64 SHA1-DES SHA1-RC2-64 SHA1-RC4-128 SHA1-RC4-40 SHA1-2DES SHA
 done
 for v2 in des rc2 rc2-40-cbc rc2-64-cbc bf cast; do openssl pkcs8 -topk8 $key -v2 $v2 $old -out old-$v2.key; done
 for prf in MD5 SHA512-256; do openssl pkcs8 -topk8 $key -v2 aes128 -v2prf hmacWith$prf -out old-$prf.key; done
-for dek in des des-ede-cbc aes192 rc2 rc2-40-cbc rc2-64-cbc bf cast; do openssl ec $old $key -$dek -out old-dek-$dek.key; done
+for dek in des des-ede-cbc aes192 rc2 rc2-40-cbc rc2-64-cbc bf cast; do
+	openssl ec $old $key -$dek -out old-dek-$dek.key
+done
 
 bundle='-nocrl -certfile root.crt -certfile middle.crt'
 openssl crl2pkcs7 $bundle -out pkcs7.pem
 openssl crl2pkcs7 $bundle -outform DER -out pkcs7.der
 openssl crl2pkcs7 -nocrl -certfile ec.chain -out chain.p7b
-openssl cms -sign -stream -nodetach -in root.crt -signer middle.crt -inkey middle.key -certfile root.crt -outform PEM -out streamed.cms
+openssl cms -sign -stream -nodetach -in root.crt -signer middle.crt -inkey middle.key \
+	-certfile root.crt -outform PEM -out streamed.cms
 rules() { out=$1; shift; openssl x509 -in root.crt -trustout -out $out "$@"; }
 rules no-rules.pem
 rules alias.pem -setalias ours
@@ -77,7 +80,9 @@ openssl dsaparam -genkey -out DSA.key 1024
 openssl dsa -in DSA.key -out DSA.traditional
 openssl genpkey -algorithm RSA-PSS -pkeyopt rsa_keygen_bits:1024 -out RSA-PSS.key
 for type in Ed448 X25519; do openssl genpkey -algorithm $type -out $type.key; done
-for curve in secp256k1 brainpoolP256r1; do openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:$curve -out $curve.key; done
+for curve in secp256k1 brainpoolP256r1; do
+	openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:$curve -out $curve.key
+done
 openssl ec -in secp256k1.key -outform DER -out secp256k1.der
 openssl ec -in ec.key -param_enc explicit -out explicit.key
 openssl pkcs12 -export -nocerts -inkey Ed448.key -passout pass:store-secret -out Ed448.p12
@@ -118,7 +123,8 @@ from rsa.p12 -destkeystore two.p12 -srcalias 1 -destalias second
 from two.p12 -destkeystore java8.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy
 from modern.p12 -destkeystore keys.jks -srcalias 1 -destkeypass key-secret
 trust root keys.jceks JCEKS
-kt -genseckey -alias secret -keyalg AES -keysize 128 -keystore keys.jceks -storetype JCEKS -storepass store-secret -keypass key-secret
+kt -genseckey -alias secret -keyalg AES -keysize 128 -keystore keys.jceks -storetype JCEKS \
+	-storepass store-secret -keypass key-secret
 from modern.p12 -destkeystore keys.jceks -deststoretype JCEKS -srcalias 1 -destkeypass key-secret
 cat > Stores.java <<'END'
 import java.io.*;
@@ -145,12 +151,12 @@ LC_ALL=C.UTF-8 java -XX:TieredStopAtLevel=1 -Dkeystore.pkcs12.legacy Stores.java
 LC_ALL=C.UTF-8 kt -importcert -file root.crt -keystore latin.jks -storetype JKS -storepass pässwört
 `
 
-// made is the files that tools have written, by name.
-type made map[string][]byte
+// toolFiles has the files that tools have written, by name.
+type toolFiles map[string][]byte
 
 var (
-	openSSLFiles = sync.OnceValues(func() (made, error) { return run(nil, byOpenSSL) })
-	keytoolFiles = sync.OnceValues(func() (made, error) {
+	openSSLFiles = sync.OnceValues(func() (toolFiles, error) { return run(nil, byOpenSSL) })
+	keytoolFiles = sync.OnceValues(func() (toolFiles, error) {
 		inputs, err := openSSLFiles()
 		if err != nil {
 			return nil, err
@@ -159,7 +165,7 @@ var (
 	})
 )
 
-func run(inputs made, script string) (made, error) {
+func run(inputs toolFiles, script string) (toolFiles, error) {
 	dir, err := os.MkdirTemp("", "stores")
 	if err != nil {
 		return nil, err
@@ -176,14 +182,14 @@ func run(inputs made, script string) (made, error) {
 		return nil, fmt.Errorf("%w: %s", err, output)
 	}
 	entries, err := os.ReadDir(dir)
-	files := made{}
+	files := toolFiles{}
 	for i := 0; err == nil && i < len(entries); i++ {
 		files[entries[i].Name()], err = os.ReadFile(filepath.Join(dir, entries[i].Name()))
 	}
 	return files, err
 }
 
-func madeBy(tb testing.TB, files func() (made, error), tools ...string) made {
+func madeBy(tb testing.TB, files func() (toolFiles, error), tools ...string) toolFiles {
 	for _, tool := range append(tools, "bash", "openssl") {
 		if _, err := exec.LookPath(tool); err != nil {
 			require.NotEqual(tb, "true", os.Getenv("CI"), "CI needs %s", tool)
@@ -195,21 +201,21 @@ func madeBy(tb testing.TB, files func() (made, error), tools ...string) made {
 	return all
 }
 
-func withOpenSSL(tb testing.TB) made { return madeBy(tb, openSSLFiles) }
+func withOpenSSL(tb testing.TB) toolFiles { return madeBy(tb, openSSLFiles) }
 
-func withKeytool(tb testing.TB) made {
+func withKeytool(tb testing.TB) toolFiles {
 	if testing.Short() {
 		tb.Skip("keytool starts a JVM")
 	}
 	return madeBy(tb, keytoolFiles, "keytool", "javac")
 }
 
-func (m made) source(name, password string) certs.Source {
+func (m toolFiles) source(name, password string) certs.Source {
 	return certs.Source{Content: m[name], Password: password}
 }
 
 // pool trusts the named PEM files.
-func (m made) pool(t *testing.T, names ...string) *x509.CertPool {
+func (m toolFiles) pool(t *testing.T, names ...string) *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, name := range names {
 		require.True(t, pool.AppendCertsFromPEM(m[name]))
@@ -226,7 +232,7 @@ func load(t *testing.T, settings certs.Config) *certs.Material {
 	return material
 }
 
-// refusal returns the message, having checked whom it blames and that it tells no secret.
+// refusal returns the message, after checking its Field and that it shows no secret.
 func refusal(t *testing.T, settings certs.Config, setting string) string {
 	t.Helper()
 	_, err := certs.Open(settings)

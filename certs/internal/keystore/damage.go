@@ -15,10 +15,11 @@ import (
 // maxBase64Layers allows for a value that was encoded by hand, and again by a tool.
 const maxBase64Layers = 3
 
-// recodedOpening matches the start of DER or of a JKS store whose bytes above 127 have become other characters.
+// recodedOpening matches the start of a DER or JKS file that was saved as text, which replaced its bytes above 127.
 var recodedOpening = regexp.MustCompile(`^(0[?[:^ascii:]](?s:.{0,8})[\x00-\x06]|[?[:^ascii:]]{1,4}\x00\x00\x00)`)
 
-// otherFiles are what a download or a checkout leaves in place of a store, by their first bytes in lower case.
+// otherFiles are the files that a download or a checkout may leave instead of a store. Each is recognised by its first
+// bytes, in lower case.
 var otherFiles = []struct{ opening, explanation string }{
 	{"version https://git-lfs", "it is a Git LFS pointer: fetch the store with `git lfs pull`"},
 	{"<!doctype html", "it is an HTML page: download the store itself"},
@@ -27,18 +28,20 @@ var otherFiles = []struct{ opening, explanation string }{
 	{"$ansible_vault", "it is encrypted by Ansible Vault: decrypt it"},
 }
 
-// explainDamage returns what has happened to a file that could not be read, if that shows. Otherwise it returns err.
+// explainDamage looks for a known kind of damage in a file that could not be parsed, and returns an error that says how
+// to fix it. If it finds none, it returns err.
 func explainDamage(data []byte, err error) error {
 	if errors.Is(err, pbe.ErrWrongPassword) || errors.Is(err, ErrNoPassword) {
-		return err // The structure is whole.
+		return err // The file is not damaged.
 	}
 	decoded := text.Decode(data)
 	switch lineFeeds := bytes.Count(data, []byte("\n")); {
 	case isBase64Store(decoded):
 		return errors.New("it is still in base64: decode it with `base64 -d FILE > new`")
 	case utf8.ValidString(decoded) && recodedOpening.MatchString(decoded):
-		return errors.New("it is a binary store that was saved as text, as by an editor, Maven's resource filtering or " +
-			"PowerShell's > operator: copy the original again, as binary")
+		return errors.New("it is a binary store that was saved as text, " +
+			"as by an editor, Maven's resource filtering or PowerShell's > operator: " +
+			"copy the original again, as binary")
 	case isBinaryStore(data) && lineFeeds > 0 && lineFeeds == bytes.Count(data, []byte("\r\n")):
 		return errors.New("it is a binary store whose line feeds were turned into CRLF, as by Git's autocrlf or " +
 			"FTP in text mode: copy the original again, as binary")
@@ -54,7 +57,8 @@ func explainDamage(data []byte, err error) error {
 	return err
 }
 
-// isBinaryStore goes by the first bytes. A DER certificate or key is a sequence with a length of one or two bytes.
+// isBinaryStore checks only the first bytes. A DER certificate or key starts with the tag of a SEQUENCE and a length of
+// one or two bytes.
 func isBinaryStore(data []byte) bool {
 	return isJKS(data) || isPKCS12(data) || isPKCS7(data) ||
 		bytes.HasPrefix(data, []byte("\x30\x81")) || bytes.HasPrefix(data, []byte("\x30\x82"))

@@ -10,17 +10,17 @@ import (
 	"slices"
 )
 
-// maxChain is twice the longest that Java accepts by default.
+// maxChain is twice the length of the longest chain that Java accepts by default.
 const maxChain = 20
 
-// Why a store gives no identity.
+// These errors say why a store has no usable identity.
 var (
 	ErrNoKey         = errors.New("it has no private key")
 	ErrNoCertificate = errors.New("no certificate matches it")
 )
 
-// Identities decrypts the keys, and finds the chain of each in from, which may be s. It leaves out a key that
-// cannot be used, with a warning, unless that leaves none.
+// Identities decrypts the keys, and finds the chain of each key in from, which may be s itself. A key that cannot be
+// used is left out with a warning. If no key can be used, it returns the error of the first key.
 func (s *Store) Identities(password string, from *Store) ([]tls.Certificate, error) {
 	if len(s.keys) == 0 {
 		return nil, ErrNoKey
@@ -53,13 +53,13 @@ func (s *Store) OnlyKey(password string) (crypto.Signer, error) {
 		return nil, fmt.Errorf("it has %d private keys, and must have only one", len(s.keys))
 	}
 	key, err := s.keys[0].open(password)
-	return key, blame(err, password)
+	return key, passwordError(err, password)
 }
 
 func (s *Store) identity(sealed sealedKey, password string) (tls.Certificate, error) {
 	key, err := sealed.open(password)
 	if err != nil {
-		return tls.Certificate{}, blame(err, password)
+		return tls.Certificate{}, passwordError(err, password)
 	}
 	own := s.certificateOf(key)
 	if own == nil {
@@ -72,7 +72,8 @@ func (s *Store) identity(sealed sealedKey, password string) (tls.Certificate, er
 	return identity, nil
 }
 
-// certificateOf prefers a key entry's own certificate to an older one that is kept as trusted.
+// certificateOf returns the certificate that matches key, or nil. It prefers the certificate of a key entry to an older
+// one that is stored as a trusted entry.
 func (s *Store) certificateOf(key crypto.Signer) *x509.Certificate {
 	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 	var first *x509.Certificate
@@ -88,8 +89,8 @@ func (s *Store) certificateOf(key crypto.Signer) *x509.Certificate {
 	return first
 }
 
-// chainOf follows issuers by name, whatever their order in the file. It takes all of one name, as a CA may
-// be cross-signed.
+// chainOf builds the chain of a certificate. It finds issuers by name, whatever their order in the file. It includes
+// every issuer with a matching name, because a CA may be cross-signed.
 func (s *Store) chainOf(own *x509.Certificate) []*x509.Certificate {
 	chain := []*x509.Certificate{own}
 	for i := 0; i < len(chain); i++ {

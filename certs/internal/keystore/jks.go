@@ -16,7 +16,7 @@ const (
 	jksMagic   = "\xfe\xed\xfe\xed"
 	jceksMagic = "\xce\xce\xce\xce"
 
-	// maxJKSEntries is more than fit in a store of the largest size, if they are real.
+	// maxJKSEntries is more than the number of real entries that fit in a store of the largest allowed size.
 	maxJKSEntries = 100_000
 )
 
@@ -54,7 +54,7 @@ func (s *Store) readJKS(data []byte, password string) error {
 			return fmt.Errorf("%w, or the store is damaged", err)
 		}
 	}
-	// The order in the file is that of a hash table, so sorting gives users a way to choose the first identity.
+	// The order in the file is that of a hash table. Sorting by alias lets users choose which identity comes first.
 	slices.SortStableFunc(entries, func(a, b jksEntry) int { return bytes.Compare(a.alias, b.alias) })
 	for _, entry := range entries {
 		if err := s.addJKSEntry(entry); err != nil {
@@ -68,7 +68,7 @@ func (s *Store) addJKSEntry(entry jksEntry) error {
 	name := fmt.Sprintf("entry %.100q", []byte(entry.alias))
 	switch entry.kind {
 	case trustedEntry:
-		s.addCertificate(name, entry.certificates[0], loose)
+		s.addCertificate(name, entry.certificates[0], standalone)
 	case privateKeyEntry:
 		role := leaf
 		for _, der := range entry.certificates {
@@ -115,7 +115,8 @@ func (r *jksReader) readEntry(entry *jksEntry) bool {
 		return r.readCertificates(entry, 1)
 	case privateKeyEntry:
 		var count uint32
-		return r.readArray(&entry.key) && r.ReadUint32(&count) && count <= maxJKSEntries && r.readCertificates(entry, count)
+		return r.readArray(&entry.key) && r.ReadUint32(&count) && count <= maxJKSEntries &&
+			r.readCertificates(entry, count)
 	case secretKeyEntry:
 		return r.skipSealedObject()
 	default:

@@ -14,7 +14,8 @@ import (
 func parseSecretKeys(count int, value string) error {
 	entry := "\x00\x00\x00\x03" + "\x00\x00" + "datedate" + "\xac\xed\x00\x05" + value
 	store := binary.BigEndian.AppendUint32([]byte(jceksMagic+"\x00\x00\x00\x02"), uint32(count))
-	_, err := Parse(append(store, strings.Repeat(entry, count)+strings.Repeat("d", pbe.JKSDigestSize)...), "", &pbe.Budget{})
+	store = append(store, strings.Repeat(entry, count)+strings.Repeat("d", pbe.JKSDigestSize)...)
+	_, err := Parse(store, "", &pbe.Budget{})
 	return err
 }
 

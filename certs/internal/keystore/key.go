@@ -33,7 +33,7 @@ type encryptedKey struct {
 	Ciphertext []byte
 }
 
-// parseKey goes by content, since files are often relabelled by hand.
+// parseKey tries each encoding, and ignores the PEM label, because people often edit labels by hand.
 func parseKey(der []byte) (crypto.Signer, error) {
 	if isOversizedRSA(der) {
 		return nil, errKeySize
@@ -50,12 +50,13 @@ func parseKey(der []byte) (crypto.Signer, error) {
 		return key, nil
 	}
 	if name := unusableKeyType(der); name != "" {
-		return nil, fmt.Errorf("its type is %s, which Go's TLS cannot use: get a certificate for a new key of type RSA, Ed25519, or ECDSA on P-256, P-384 or P-521", name)
+		return nil, fmt.Errorf("its type is %s, which Go's TLS cannot use: "+
+			"get a certificate for a new key of type RSA, Ed25519, or ECDSA on P-256, P-384 or P-521", name)
 	}
 	return nil, errNotKey
 }
 
-// isOversizedRSA reads PKCS#1, bare or inside PKCS#8.
+// isOversizedRSA reports whether der is an RSA key above maxRSABits. It reads PKCS#1, alone or inside PKCS#8.
 func isOversizedRSA(der []byte) bool {
 	var wrapped pkcs8Key
 	if _, err := asn1.Unmarshal(der, &wrapped); err == nil {
@@ -74,7 +75,8 @@ func (s *Store) encryptedPKCS8(der []byte) func(string) (crypto.Signer, error) {
 	return s.shroudedKey(der, convertKey)
 }
 
-// shroudedKey opens encrypted PKCS#8. The remedy is for a cipher that it does not know.
+// shroudedKey returns a function that decrypts an encrypted PKCS#8 key, which PKCS#12 calls "shrouded". If the cipher
+// is unknown, the error includes remedy.
 func (s *Store) shroudedKey(der []byte, remedy string) func(string) (crypto.Signer, error) {
 	return func(password string) (crypto.Signer, error) {
 		key, err := pbe.UnmarshalBER[encryptedKey](der)

@@ -1,5 +1,5 @@
-// Package keystore reads keys and certificates from PEM, DER, PKCS#7, PKCS#12, JKS and JCEKS, which it
-// tells apart by content.
+// Package keystore reads keys and certificates from PEM, DER, PKCS#7, PKCS#12, JKS and JCEKS. It detects the format
+// from the content.
 package keystore
 
 import (
@@ -19,7 +19,7 @@ import (
 // maxKeys bounds the work of decrypting and checking keys. A store in use has one or two.
 const maxKeys = 100
 
-// ErrNoPassword is told apart from [pbe.ErrWrongPassword].
+// ErrNoPassword replaces [pbe.ErrWrongPassword] if the password is empty.
 var ErrNoPassword = errors.New("it is encrypted, and no password is set")
 
 var errUnknownFormat = errors.New("it is not PEM (it has no -----BEGIN line), DER, PKCS#7, PKCS#12, JKS or JCEKS")
@@ -37,9 +37,9 @@ type Store struct {
 type role uint8
 
 const (
-	// loose is a certificate that stands for itself: any in PEM, and a trusted entry in a Java store.
-	loose role = iota
-	// leaf is the first of a key entry's chain, and issuer is any other.
+	// standalone is a certificate outside any key entry: every certificate in PEM, or a trusted entry in a Java store.
+	standalone role = iota
+	// leaf is the first certificate in a key entry's chain, and issuer is any later one.
 	leaf
 	issuer
 )
@@ -47,7 +47,7 @@ const (
 type certificate struct {
 	*x509.Certificate
 	role role
-	// excluded is what OpenSSL's rules of trust forbid the certificate to vouch for.
+	// excluded lists the uses for which OpenSSL's trust settings forbid trusting the certificate.
 	excluded []x509.ExtKeyUsage
 }
 
@@ -56,8 +56,8 @@ type sealedKey struct {
 	open func(password string) (crypto.Signer, error)
 }
 
-// Parse reads data. The password is that of a PKCS#12, JKS or JCEKS store. Key derivation, now and for
-// [Store.Identities], draws on budget.
+// Parse reads data. The password is that of a PKCS#12, JKS or JCEKS store. budget limits the work of key derivation,
+// both here and later in [Store.Identities].
 func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 	s := &Store{budget: budget}
 	var err error
@@ -83,12 +83,14 @@ func Parse(data []byte, password string, budget *pbe.Budget) (*Store, error) {
 
 // The commands that turn a file into one that Parse reads.
 const (
-	convertWithKeytool = "convert it with `keytool -importkeystore -srckeystore FILE -destkeystore new.p12 -deststoretype PKCS12`"
-	convertPKCS12      = "convert it with `openssl pkcs12 -legacy -in FILE -aes256 -out new.pem`"
-	convertKey         = "convert it with `openssl pkcs8 -topk8 -v2 aes256 -provider default -provider legacy -in FILE -out new.pem`"
+	convertWithKeytool = "convert it with " +
+		"`keytool -importkeystore -srckeystore FILE -destkeystore new.p12 -deststoretype PKCS12`"
+	convertPKCS12 = "convert it with `openssl pkcs12 -legacy -in FILE -aes256 -out new.pem`"
+	convertKey    = "convert it with " +
+		"`openssl pkcs8 -topk8 -v2 aes256 -provider default -provider legacy -in FILE -out new.pem`"
 )
 
-// readDER takes one certificate or key without the armour of PEM.
+// readDER reads a single certificate or key in binary form.
 func (s *Store) readDER(data []byte) error {
 	var value asn1.RawValue
 	if rest, err := asn1.Unmarshal(data, &value); err != nil || len(bytes.Trim(rest, " \t\r\n\x00")) > 0 {
@@ -99,7 +101,7 @@ func (s *Store) readDER(data []byte) error {
 		Signed, Algorithm asn1.RawValue
 		Signature         asn1.BitString
 	}](der); err == nil {
-		s.addCertificate("the certificate", der, loose)
+		s.addCertificate("the certificate", der, standalone)
 		return nil
 	}
 	if _, err := pbe.Unmarshal[encryptedKey](der); err == nil {
@@ -129,17 +131,18 @@ func (s *Store) addKey(name string, open func(password string) (crypto.Signer, e
 }
 
 func (s *Store) warn(format string, args ...any) {
-	const most = 20
+	const maxWarnings = 20
 	switch {
-	case len(s.Warnings) < most:
+	case len(s.Warnings) < maxWarnings:
 		s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
-	case len(s.Warnings) == most:
+	case len(s.Warnings) == maxWarnings:
 		s.Warnings = append(s.Warnings, "more entries are left out")
 	}
 }
 
-// Trusted returns what the stores trust to vouch for servers or for clients. As in Java, that is a key entry's own
-// certificate, and not its issuers. A rule that excludes a certificate holds for every copy of it.
+// Trusted returns the certificates that the stores trust for one usage: verifying servers, or verifying clients. As in
+// Java, a key entry's own certificate is trusted, but its issuers are not. If a trust setting excludes a certificate,
+// every copy of it is excluded.
 func Trusted(stores []*Store, usage x509.ExtKeyUsage) []*x509.Certificate {
 	var trusted []*x509.Certificate
 	excluded := map[string]bool{}
@@ -155,8 +158,8 @@ func Trusted(stores []*Store, usage x509.ExtKeyUsage) []*x509.Certificate {
 	return slices.DeleteFunc(trusted, func(c *x509.Certificate) bool { return excluded[string(c.Raw)] })
 }
 
-// blame tells a missing password from a wrong one, once the empty one has been tried.
-func blame(err error, password string) error {
+// passwordError turns a wrong password into [ErrNoPassword] if the password that was tried is empty.
+func passwordError(err error, password string) error {
 	if password == "" && errors.Is(err, pbe.ErrWrongPassword) {
 		return ErrNoPassword
 	}

@@ -55,7 +55,7 @@ func unusableKeyType(der []byte) string {
 	}](der); err == nil {
 		return unusableCurve(sec1.Curve.Bytes)
 	}
-	// OpenSSL's traditional form of a DSA key is a version, p, q, g, and the two halves of the key.
+	// OpenSSL's traditional form of a DSA key has six numbers: a version, p, q, g, the public key and the private key.
 	const dsaNumbers = 6
 	if numbers, err := pbe.Unmarshal[[]*big.Int](der); err == nil && len(numbers) == dsaNumbers {
 		return "DSA"

@@ -18,13 +18,15 @@ const (
 )
 
 var (
-	// escapedBreaks are what JSON and environment variables leave of line ends. Base64 has no backslash.
+	// escapedBreaks removes the literal \n and \r that JSON and environment variables leave instead of line ends. That
+	// is safe, because base64 has no backslash.
 	escapedBreaks = strings.NewReplacer(`\n`, " ", `\r`, " ")
 	legacyHeaders = regexp.MustCompile(`^\s*Proc-Type:\s*4,ENCRYPTED\s*DEK-Info:\s*([\w-]{1,32},[[:xdigit:]]*)\s`)
 )
 
-// readPEM takes any blanks for line ends, as Kafka does. encoding/pem does not, and skips a block that is cut
-// short, which would pass a half-written file as whole.
+// readPEM reads all the blocks. It does not use encoding/pem, for two reasons. Kafka accepts any blank as a line end,
+// and encoding/pem does not. Also, encoding/pem skips a block that is cut short, so a half-written file would seem
+// complete.
 func (s *Store) readPEM(text string) error {
 	for i, block := range strings.Split(escapedBreaks.Replace(text), beginMarker)[1:] {
 		label, rest, _ := strings.Cut(block, dashes)
@@ -54,7 +56,7 @@ func (s *Store) readBlock(name, label, body string) error {
 		if isPKCS7(der) { // Microsoft's CA gives a bundle this label.
 			return s.readPKCS7(name, der)
 		}
-		s.addCertificate(name, der, loose)
+		s.addCertificate(name, der, standalone)
 	case "ENCRYPTED PRIVATE KEY":
 		return s.addKey("the key in "+name, s.encryptedPKCS8(der))
 	case "PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY", "DSA PRIVATE KEY":
@@ -73,7 +75,7 @@ func (s *Store) readBlock(name, label, body string) error {
 	return nil
 }
 
-// legacyKey opens OpenSSL's traditional encryption (RFC 1423).
+// legacyKey returns a function that decrypts a key in OpenSSL's traditional encryption (RFC 1423).
 func legacyKey(ciphertext []byte, dekInfo string) func(string) (crypto.Signer, error) {
 	return func(password string) (crypto.Signer, error) {
 		der, err := pbe.DecryptDEKInfo(dekInfo, ciphertext, password)

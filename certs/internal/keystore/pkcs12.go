@@ -11,8 +11,8 @@ import (
 	"github.com/klink/klink/certs/internal/keystore/pbe"
 )
 
-// The container is read here because Go's libraries refuse stores that keytool writes: two keys beside a
-// CA, or one certificate that crypto/x509 dislikes. Nor do they limit iterations.
+// This file parses PKCS#12 itself, because Go's libraries refuse some stores that keytool writes: those with two keys
+// and a CA, or with one certificate that crypto/x509 cannot parse. The libraries also do not limit iterations.
 
 const (
 	oidData          = "1.2.840.113549.1.7.1"
@@ -64,14 +64,15 @@ const sequenceOpening = `^30(80|81..|82....|83......|84........|[0-7].)`
 // pfxOpening is a sequence of any length, and then version 3.
 var pfxOpening = regexp.MustCompile(sequenceOpening + `020103`)
 
+// isPKCS12 checks the first 9 bytes: the tag, a length of up to 5 bytes, and 3 bytes for the version.
 func isPKCS12(data []byte) bool { return pfxOpening.MatchString(fmt.Sprintf("%.9x", data)) }
 
 func (s *Store) readPKCS12(data []byte, password string) error {
 	err := s.readSafes(data, password)
 	if errors.Is(err, pbe.ErrUnknownCipher) || errors.Is(err, pbe.ErrMalformed) {
-		return fmt.Errorf("PKCS#12: %w: if it is whole, %s", err, convertPKCS12)
+		return fmt.Errorf("PKCS#12: %w: if the file is complete, %s", err, convertPKCS12)
 	}
-	return blame(err, password)
+	return passwordError(err, password)
 }
 
 func (s *Store) readSafes(data []byte, password string) error {
@@ -160,7 +161,7 @@ func (s *Store) readBag(bag safeBag, position int) error {
 		case oidLocalKeyID:
 			role = leaf
 		case oidJavaTrusted:
-			role = loose
+			role = standalone
 		}
 	}
 	switch bag.Type.String() {
@@ -169,11 +170,11 @@ func (s *Store) readBag(bag safeBag, position int) error {
 	case oidShroudedBag:
 		return s.addKey("the key of "+name, s.shroudedKey(bag.Value.Bytes, convertPKCS12))
 	case oidCertBag:
-		held, err := pbe.Unmarshal[certBag](bag.Value.Bytes)
+		stored, err := pbe.Unmarshal[certBag](bag.Value.Bytes)
 		if err != nil {
 			return err
 		}
-		s.addCertificate(name, held.DER, role)
+		s.addCertificate(name, stored.DER, role)
 	default:
 		s.warn("%s is left out, as it is neither a certificate nor a private key", name)
 	}

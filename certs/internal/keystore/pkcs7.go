@@ -19,6 +19,7 @@ type signedData struct {
 // pkcs7Opening is a sequence of any length, and then the identifier of signed data.
 var pkcs7Opening = regexp.MustCompile(sequenceOpening + `06092a864886f70d010702`)
 
+// isPKCS7 checks the first 17 bytes: the tag, a length of up to 5 bytes, and 11 bytes for the identifier.
 func isPKCS7(data []byte) bool { return pkcs7Opening.MatchString(fmt.Sprintf("%.17x", data)) }
 
 func (s *Store) readPKCS7(name string, data []byte) error {
@@ -26,8 +27,8 @@ func (s *Store) readPKCS7(name string, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("PKCS#7: %w", err)
 	}
-	for i, held := range bundle.Certificates {
-		s.addCertificate(fmt.Sprintf("certificate %d of %s", i+1, name), held.FullBytes, loose)
+	for i, stored := range bundle.Certificates {
+		s.addCertificate(fmt.Sprintf("certificate %d of %s", i+1, name), stored.FullBytes, standalone)
 	}
 	return nil
 }

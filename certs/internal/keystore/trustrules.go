@@ -20,15 +20,16 @@ type trustRules struct {
 	Rejected []asn1.ObjectIdentifier `asn1:"tag:0,optional"`
 }
 
-// allow decides as OpenSSL does. A rejection comes first, and a list of trusted uses excludes all others.
+// allow decides as OpenSSL does. A rejected use is never allowed. If there is a list of trusted uses, only those are
+// allowed.
 func (r trustRules) allow(usage asn1.ObjectIdentifier) bool {
 	covers := func(listed asn1.ObjectIdentifier) bool { return listed.Equal(usage) || listed.Equal(oidAnyUsage) }
 	return !slices.ContainsFunc(r.Rejected, covers) && (r.Trusted == nil || slices.ContainsFunc(r.Trusted, covers))
 }
 
 func (s *Store) readTrustedCertificate(name string, block []byte) error {
-	var held asn1.RawValue
-	rest, err := asn1.Unmarshal(block, &held)
+	var stored asn1.RawValue
+	rest, err := asn1.Unmarshal(block, &stored)
 	if err != nil {
 		return pbe.ErrMalformed
 	}
@@ -46,6 +47,6 @@ func (s *Store) readTrustedCertificate(name string, block []byte) error {
 	if !rules.allow(oidClientAuth) {
 		excluded = append(excluded, x509.ExtKeyUsageClientAuth)
 	}
-	s.addCertificate(name, held.FullBytes, loose, excluded...)
+	s.addCertificate(name, stored.FullBytes, standalone, excluded...)
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package ber rewrites ASN.1 from BER, which Bouncy Castle, NSS and Windows write, to the form that encoding/asn1 reads.
+// Package ber converts ASN.1 from BER to the DER that encoding/asn1 reads. Bouncy Castle, NSS and Windows write BER.
 package ber
 
 import (
@@ -20,7 +20,7 @@ const (
 	endOfValues = "\x00\x00"
 )
 
-// ErrMalformed quotes nothing of the input, which may be a key.
+// ErrMalformed is the error for invalid input. It does not quote the input, which may be a key.
 var ErrMalformed = errors.New("damaged or cut short")
 
 // ToDER rewrites the first value in data, and returns the bytes after that value as rest. It gives each length
@@ -68,7 +68,9 @@ func readContent(in *cryptobyte.String, lengthByte uint8) (content []byte, ok bo
 
 // readParts reads the values inside a constructed value. It stops at the end of in or, if untilMarker is set,
 // before the marker that ends an indefinite length.
-func readParts(in *cryptobyte.String, tag asn1.Tag, depth int, untilMarker bool) (_ asn1.Tag, content []byte, ok bool) {
+func readParts(
+	in *cryptobyte.String, tag asn1.Tag, depth int, untilMarker bool,
+) (_ asn1.Tag, content []byte, ok bool) {
 	if tag&constructed == 0 {
 		return 0, nil, false
 	}

@@ -32,7 +32,10 @@ func TestMalformedOrTooDeepInputIsRefused(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("\x30\x80", depth) + strings.Repeat(endOfValues, depth) }
 	_, _, err := ToDER([]byte(nested(maxDepth)))
 	require.NoError(t, err)
-	for _, in := range []string{nested(maxDepth + 1), "\x04\x80\x00\x00", "\x24\x03\x02\x01\x03", "\x1f\x00", "\x04\x88" + strings.Repeat("\xff", 8)} {
+	for _, in := range []string{
+		nested(maxDepth + 1), "\x04\x80\x00\x00", "\x24\x03\x02\x01\x03", "\x1f\x00",
+		"\x04\x88" + strings.Repeat("\xff", 8),
+	} {
 		_, _, err := ToDER([]byte(in))
 		assert.ErrorIs(t, err, ErrMalformed, "%q", in)
 	}

@@ -15,7 +15,7 @@ import (
 // encryption is a cipher with a key of one size.
 type encryption struct {
 	keySize int
-	// decrypt returns what [sequence] does.
+	// decrypt returns the plaintext after [sequence] has checked it.
 	decrypt func(key, iv, ciphertext []byte) ([]byte, error)
 }
 

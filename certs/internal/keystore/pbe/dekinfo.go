@@ -22,7 +22,8 @@ var dekInfoCiphers = map[string]encryption{
 	"CAST5-CBC":    cast5CBC,
 }
 
-// DecryptDEKInfo opens a key in OpenSSL's traditional PEM encryption (RFC 1423), given the value of its DEK-Info header.
+// DecryptDEKInfo decrypts a key in OpenSSL's traditional PEM encryption (RFC 1423). dekInfo is the value of its
+// DEK-Info header.
 func DecryptDEKInfo(dekInfo string, ciphertext []byte, password string) ([]byte, error) {
 	const saltSize = 8
 	name, digits, _ := strings.Cut(dekInfo, ",")

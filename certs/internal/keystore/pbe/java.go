@@ -30,7 +30,8 @@ func checkSHA1(digest []byte, parts ...[]byte) error {
 	return nil
 }
 
-// decryptJKS opens a salt, a key that is XORed with a chain of SHA-1 digests, and the key's own digest.
+// decryptJKS decrypts a JKS key. sealed has three parts: a salt, the key XORed with a chain of SHA-1 digests, and a
+// digest of the password and the key.
 func decryptJKS(sealed []byte, password string) ([]byte, error) {
 	if len(sealed) < 2*sha1.Size {
 		return nil, ErrMalformed
@@ -47,7 +48,8 @@ func decryptJKS(sealed []byte, password string) ([]byte, error) {
 	return sequence(key)
 }
 
-// decryptJCEKS opens Java's PBEWithMD5AndTripleDES. Each half of the salt gives half of the key and IV.
+// decryptJCEKS decrypts Java's PBEWithMD5AndTripleDES. Each half of the salt yields half of the bytes that make up the
+// key and the IV.
 func (b *Budget) decryptJCEKS(der, ciphertext []byte, password string) ([]byte, error) {
 	const half = 4
 	params, err := Unmarshal[saltAndCount](der)

@@ -22,7 +22,7 @@ const (
 	oidPBKDF2 = "1.2.840.113549.1.5.12"
 	oidScrypt = "1.3.6.1.4.1.11591.4.11"
 
-	// maxScryptMemory is OpenSSL's limit. Its keys need 16 MiB by default.
+	// maxScryptMemory is OpenSSL's limit. The keys that OpenSSL writes need 16 MiB by default.
 	maxScryptMemory = 32 << 20
 	// scryptBlock is the memory that scrypt needs for each unit of N*r, and of p*r.
 	scryptBlock = 128
@@ -93,7 +93,7 @@ func (b *Budget) scrypt(kdf pkix.AlgorithmIdentifier, password string, size int)
 	return key, nil
 }
 
-// What a pkcs12KDF derives.
+// The purposes for which a pkcs12KDF derives bytes.
 const (
 	forKey byte = iota + 1
 	forIV

@@ -33,7 +33,7 @@ type MAC struct {
 	Iterations int `asn1:"optional,default:1"`
 }
 
-// Verify checks that content was sealed with password.
+// Verify checks the MAC of content. It returns [ErrWrongPassword] if the MAC does not match.
 func (b *Budget) Verify(mac MAC, content []byte, password string) error {
 	algorithm := mac.Digest.Algorithm
 	if algorithm.Algorithm.String() == oidPBMAC1 {

@@ -1,4 +1,5 @@
-// Package pbe opens what a password protects in PKCS#8, PKCS#12, JKS and JCEKS, within a budget of work.
+// Package pbe implements the password-based encryption of PKCS#8, PKCS#12, JKS and JCEKS. It only decrypts and
+// verifies, and it limits the work that a file can ask for.
 package pbe
 
 import (
@@ -10,15 +11,16 @@ import (
 	"github.com/klink/klink/certs/internal/keystore/ber"
 )
 
-// MaxIterations is for a whole store. Tools use 2,048 to 600,000 for each key.
+// MaxIterations limits the iterations of key derivation for a whole store. Tools use 2,048 to 600,000 for each key.
 const MaxIterations = 10_000_000
 
-// Why content stays closed.
+// These errors say why content cannot be decrypted.
 var (
 	ErrWrongPassword = errors.New("the password is wrong")
 	ErrUnknownCipher = errors.New("unknown cipher")
 	ErrMalformed     = ber.ErrMalformed
-	ErrTooCostly     = fmt.Errorf("asks for more than %d iterations of key derivation, which is the limit", MaxIterations)
+	ErrTooCostly     = fmt.Errorf(
+		"asks for more than %d iterations of key derivation, which is the limit", MaxIterations)
 )
 
 // Budget counts the iterations that one store has asked for.
@@ -80,8 +82,8 @@ type saltAndCount struct {
 	Iterations int
 }
 
-// sequence returns decrypted bytes as DER, or [ErrWrongPassword] if they are not one SEQUENCE. The padding cannot
-// tell: RC4 has none, and about one wrong password in 256 gives valid padding.
+// sequence returns decrypted bytes as DER, or [ErrWrongPassword] if they are not one SEQUENCE. The padding alone cannot
+// detect a wrong password: RC4 has no padding, and about one wrong password in 256 gives valid padding.
 func sequence(plaintext []byte) ([]byte, error) {
 	value, err := UnmarshalBER[asn1.RawValue](plaintext)
 	if err != nil || value.Class != asn1.ClassUniversal || value.Tag != asn1.TagSequence || !value.IsCompound {

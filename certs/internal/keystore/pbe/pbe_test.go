@@ -51,16 +51,20 @@ func TestScryptIsLimitedInMemoryAndWork(t *testing.T) {
 // FuzzDecrypt reads the parameters of each scheme. Whatever it decrypts must be DER.
 func FuzzDecrypt(f *testing.F) {
 	schemes := []asn1.ObjectIdentifier{
-		{1, 2, 840, 113549, 1, 5, 3}, {1, 2, 840, 113549, 1, 5, 11}, {1, 2, 840, 113549, 1, 5, 13}, {1, 2, 840, 113549, 1, 12, 1, 1},
+		{1, 2, 840, 113549, 1, 5, 3}, {1, 2, 840, 113549, 1, 5, 11}, {1, 2, 840, 113549, 1, 5, 13},
+		{1, 2, 840, 113549, 1, 12, 1, 1},
 		{1, 2, 840, 113549, 1, 12, 1, 4}, {1, 3, 6, 1, 4, 1, 42, 2, 17, 1, 1}, {1, 3, 6, 1, 4, 1, 42, 2, 19, 1},
 	}
 	f.Add([]byte("\x30\x0d\x04\x08saltsalt\x02\x01\x01"), make([]byte, 48))
-	f.Add([]byte("\x30\x35\x30\x18\x06\x09\x2b\x06\x01\x04\x01\xda\x47\x04\x0b\x30\x0b\x04\x00\x02\x01\x02\x02\x01\x01\x02\x01\x01"+
-		"\x30\x19\x06\x08\x2a\x86\x48\x86\xf7\x0d\x03\x02\x30\x0d\x02\x01\x3a\x04\x0812345678"), make([]byte, 8)) // scrypt and RC2
+	f.Add([]byte("\x30\x35\x30\x18\x06\x09\x2b\x06\x01\x04\x01\xda\x47\x04\x0b"+
+		"\x30\x0b\x04\x00\x02\x01\x02\x02\x01\x01\x02\x01\x01"+
+		"\x30\x19\x06\x08\x2a\x86\x48\x86\xf7\x0d\x03\x02\x30\x0d\x02\x01\x3a\x04\x0812345678"),
+		make([]byte, 8)) // scrypt and RC2
 	f.Fuzz(func(t *testing.T, params, ciphertext []byte) {
 		for _, oid := range schemes {
 			budget := Budget{spent: MaxIterations - 100}
-			if plain, err := budget.Decrypt(pkix.AlgorithmIdentifier{Algorithm: oid, Parameters: asn1.RawValue{FullBytes: params}}, ciphertext, ""); err == nil {
+			scheme := pkix.AlgorithmIdentifier{Algorithm: oid, Parameters: asn1.RawValue{FullBytes: params}}
+			if plain, err := budget.Decrypt(scheme, ciphertext, ""); err == nil {
 				_, err = Unmarshal[[]asn1.RawValue](plain)
 				require.NoError(t, err)
 			}

@@ -58,7 +58,8 @@ func (b *Budget) decryptPKCS12(scheme encryption, der, ciphertext []byte, passwo
 			return nil, err
 		}
 		kdf := pkcs12KDF{sha1.New, encoded, params.Salt, params.Iterations}
-		plaintext, err := scheme.decrypt(kdf.derive(forKey, scheme.keySize), kdf.derive(forIV, des.BlockSize), ciphertext)
+		key, iv := kdf.derive(forKey, scheme.keySize), kdf.derive(forIV, des.BlockSize)
+		plaintext, err := scheme.decrypt(key, iv, ciphertext)
 		if !errors.Is(err, ErrWrongPassword) {
 			return plaintext, err
 		}

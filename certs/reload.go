@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	// timestampGrain is the coarsest among file systems. A file this young can change again and keep its time.
+	// timestampGrain is the coarsest resolution of modification times among file systems. A file that is younger than
+	// this can change again and keep the same time.
 	timestampGrain = 2 * time.Second
-	// rereadAfter bounds how long a change goes unseen if it keeps a file's size and time.
+	// rereadAfter limits how long a change can go unnoticed if it keeps the file's size and modification time.
 	rereadAfter = time.Minute
 )
 
-// follower keeps the last good material of files that are loaded together.
-type follower struct {
+// reloader keeps the last good material of files that are loaded together.
+type reloader struct {
 	newPlan func(Config) (plan, error)
 	// plan was made from config.
 	plan
@@ -27,14 +28,17 @@ type follower struct {
 	// err is why the files cannot be used as they are now.
 	err error
 
+	// seen has the metadata of the files at the last read.
 	seen []file
-	// seenUntil is how long files that look like seen are taken to be unchanged.
-	seenUntil              time.Time
+	// Until seenUntil, files with the same metadata as seen are not read again.
+	seenUntil time.Time
+	// lastDigest is the digest of the content at the last read, and goodDigest is that of the content in good.
 	lastDigest, goodDigest [sha256.Size]byte
 }
 
-// refresh reports whether good has changed.
-func (f *follower) refresh(config Config, now time.Time) bool {
+// refresh reloads the files if they have changed, and reports whether f.good has changed. The checks go from cheap to
+// costly: it compares the metadata, then a digest of the content, and only then parses the files.
+func (f *reloader) refresh(config Config, now time.Time) bool {
 	if !config.equal(f.config) {
 		f.reconfigure(config.clone())
 	}
@@ -50,7 +54,7 @@ func (f *follower) refresh(config Config, now time.Time) bool {
 	}
 	f.seen, f.seenUntil = slices.Clone(files), now.Add(rereadAfter)
 	digest, err := readAll(files)
-	if slices.ContainsFunc(files, func(one file) bool { return one.unsettled(now) }) {
+	if slices.ContainsFunc(files, func(one file) bool { return one.mayChangeUnseen(now) }) {
 		f.seenUntil = now
 	}
 	last := f.lastDigest
@@ -60,7 +64,7 @@ func (f *follower) refresh(config Config, now time.Time) bool {
 		f.err = err
 	case digest == f.goodDigest:
 		f.err = nil
-	case digest != last: // Files that failed once are not put through key derivation again.
+	case digest != last: // Do not repeat the costly key derivation for content that has just failed.
 		var loaded Material
 		if loaded, f.err = f.load(files); f.err == nil {
 			f.good, f.goodDigest = loaded, digest
@@ -70,24 +74,24 @@ func (f *follower) refresh(config Config, now time.Time) bool {
 	return false
 }
 
-// reconfigure keeps the last good material, and has the next refresh load the files again.
-func (f *follower) reconfigure(config Config) {
+// reconfigure switches to a new config. It keeps the last good material, and makes refresh load the files again.
+func (f *reloader) reconfigure(config Config) {
 	next, err := f.newPlan(config)
 	hadStore := f.good.Roots != nil || len(f.good.Identities) > 0
 	if err == nil && len(next.origins) == 0 && hadStore {
 		// Without its trust store, a link would trust the system's CAs.
 		err = &SourceError{Err: errors.New("a store that was set is no longer set")}
 	}
-	*f = follower{newPlan: f.newPlan, plan: next, config: config, good: f.good, err: err}
+	*f = reloader{newPlan: f.newPlan, plan: next, config: config, good: f.good, err: err}
 }
 
-// readAll fills in the files, and returns a digest of them.
+// readAll sets the data and the error of each file, and returns a digest of them all.
 func readAll(files []file) (digest [sha256.Size]byte, err error) {
 	hash, room := sha256.New(), maxStoreSize
 	for i := range files {
 		one := &files[i]
 		if one.data, one.err = one.read(room); errors.Is(one.err, errTooLarge) {
-			return digest, one.fault(one.err)
+			return digest, one.sourceError(one.err)
 		}
 		if one.member != "" {
 			room -= len(one.data)
@@ -103,11 +107,13 @@ func looksSame(a, b file) bool {
 		return a.member == b.member && a.info == b.info
 	}
 	return a.member == b.member && os.SameFile(a.info, b.info) &&
-		a.info.Size() == b.info.Size() && a.info.Mode() == b.info.Mode() && a.info.ModTime().Equal(b.info.ModTime())
+		a.info.Size() == b.info.Size() && a.info.Mode() == b.info.Mode() &&
+		a.info.ModTime().Equal(b.info.ModTime())
 }
 
-// unsettled reports whether the next read could differ from the last, though the file looks the same.
-func (f file) unsettled(now time.Time) bool {
+// mayChangeUnseen reports whether the next read could differ from the last although the metadata is the same. That is
+// so if the read failed, or if the file was modified very recently.
+func (f file) mayChangeUnseen(now time.Time) bool {
 	failed := f.err != nil && f.member == "" && !errors.Is(f.err, errTooLarge)
 	return failed || f.info != nil && now.Sub(f.info.ModTime()).Abs() < timestampGrain
 }

@@ -26,34 +26,40 @@ func stamp(tb testing.TB, path string, when time.Time) {
 
 var longAgo = time.Unix(1e9, 0)
 
-// followed is stores whose files have long been as they are.
-type followed struct {
+// storeFiles is an open Stores whose files were last modified long ago.
+type storeFiles struct {
 	*certs.Stores
 	ca          tlstest.CA
 	keys, trust string
 }
 
-func follow(tb testing.TB) followed {
+func openStoreFiles(tb testing.TB) storeFiles {
 	dir := tb.TempDir()
-	f := followed{ca: tlstest.NewCA(tb, "ca"), keys: filepath.Join(dir, "keys.pem"), trust: filepath.Join(dir, "trust.pem")}
+	f := storeFiles{
+		ca:    tlstest.NewCA(tb, "ca"),
+		keys:  filepath.Join(dir, "keys.pem"),
+		trust: filepath.Join(dir, "trust.pem"),
+	}
 	write(tb, f.keys, f.keyStore(tb, "old"))
 	write(tb, f.trust, f.ca.PEM())
 	stamp(tb, f.keys, longAgo)
 	stamp(tb, f.trust, longAgo)
 	var err error
-	f.Stores, err = certs.Open(certs.Config{KeyStore: certs.Source{Path: f.keys}, TrustStore: certs.Source{Path: f.trust}})
+	f.Stores, err = certs.Open(certs.Config{
+		KeyStore: certs.Source{Path: f.keys}, TrustStore: certs.Source{Path: f.trust},
+	})
 	require.NoError(tb, err)
 	return f
 }
 
-// keyStore has the same size each time, so that the size gives no change away.
-func (f followed) keyStore(tb testing.TB, name string) []byte {
+// keyStore has the same size each time, so that a change cannot be detected by size.
+func (f storeFiles) keyStore(tb testing.TB, name string) []byte {
 	store, err := certs.EncodePEM(f.ca.Identity(certs.Leaf{CommonName: name})[0])
 	require.NoError(tb, err)
 	return append(store, bytes.Repeat([]byte(" "), 2000-len(store))...)
 }
 
-func (f followed) assertIs(t *testing.T, name string) {
+func (f storeFiles) assertIs(t *testing.T, name string) {
 	t.Helper()
 	material, err := f.Current()
 	require.NoError(t, err)
@@ -61,7 +67,7 @@ func (f followed) assertIs(t *testing.T, name string) {
 }
 
 func TestMaterialStaysTheSameWhileTheContentDoes(t *testing.T) {
-	f := follow(t)
+	f := openStoreFiles(t)
 	before, _ := f.Current()
 	stamp(t, f.keys, time.Now())
 	after, err := f.Current()
@@ -70,7 +76,7 @@ func TestMaterialStaysTheSameWhileTheContentDoes(t *testing.T) {
 }
 
 func TestChangeIsSeenByTimeSizeOrFileAlone(t *testing.T) {
-	f := follow(t)
+	f := openStoreFiles(t)
 	write(t, f.keys, f.keyStore(t, "time"))
 	stamp(t, f.keys, longAgo.Add(time.Second))
 	f.assertIs(t, "time")
@@ -86,7 +92,7 @@ func TestChangeIsSeenByTimeSizeOrFileAlone(t *testing.T) {
 }
 
 func TestTwoWritesWithinOneTickOfTheClockAreBothSeen(t *testing.T) {
-	f := follow(t)
+	f := openStoreFiles(t)
 	stores := map[string][]byte{"first": f.keyStore(t, "first"), "second": f.keyStore(t, "second")}
 	tick := time.Now().Add(time.Second)
 	for name, store := range stores {
@@ -96,8 +102,8 @@ func TestTwoWritesWithinOneTickOfTheClockAreBothSeen(t *testing.T) {
 	}
 }
 
-func TestUnusableFileKeepsTheLastGoodMaterialUntilItIsMended(t *testing.T) {
-	f := follow(t)
+func TestUnusableFileKeepsTheLastGoodMaterialUntilItIsFixed(t *testing.T) {
+	f := openStoreFiles(t)
 	good, _ := f.Current()
 	next := f.keyStore(t, "new")
 	for _, spoil := range []func(){
@@ -117,7 +123,7 @@ func TestUnusableFileKeepsTheLastGoodMaterialUntilItIsMended(t *testing.T) {
 }
 
 func TestFilePutBackAsItWasEndsTheError(t *testing.T) {
-	f := follow(t)
+	f := openStoreFiles(t)
 	write(t, f.trust, nil)
 	good, err := f.Current()
 	require.Error(t, err)
@@ -128,7 +134,7 @@ func TestFilePutBackAsItWasEndsTheError(t *testing.T) {
 }
 
 func TestBrokenKeyStoreDoesNotKeepARemovedCATrusted(t *testing.T) {
-	f, next := follow(t), tlstest.NewCA(t, "next")
+	f, next := openStoreFiles(t), tlstest.NewCA(t, "next")
 	write(t, f.keys, nil)
 	write(t, f.trust, next.PEM())
 	material, err := f.Current()
@@ -137,7 +143,7 @@ func TestBrokenKeyStoreDoesNotKeepARemovedCATrusted(t *testing.T) {
 	assert.Len(t, material.Identities, 1)
 }
 
-func TestTrustDirectoryIsFollowedFromAnyWorkingDirectory(t *testing.T) {
+func TestTrustDirectoryIsReloadedFromAnyWorkingDirectory(t *testing.T) {
 	dir, first, second := t.TempDir(), tlstest.NewCA(t, "first"), tlstest.NewCA(t, "second")
 	write(t, filepath.Join(dir, "first"), first.PEM())
 	stamp(t, filepath.Join(dir, "first"), longAgo)
@@ -159,7 +165,7 @@ func TestTrustDirectoryIsFollowedFromAnyWorkingDirectory(t *testing.T) {
 
 func TestReadersAlwaysHaveAnIdentityWhileFilesAreRewritten(t *testing.T) {
 	leaktest.Check(t)
-	f := follow(t)
+	f := openStoreFiles(t)
 	var readers sync.WaitGroup
 	for range 4 {
 		readers.Go(func() {
@@ -177,7 +183,7 @@ func TestReadersAlwaysHaveAnIdentityWhileFilesAreRewritten(t *testing.T) {
 }
 
 func BenchmarkCurrentUnchanged(b *testing.B) {
-	f := follow(b)
+	f := openStoreFiles(b)
 	for b.Loop() {
 		if _, err := f.Current(); err != nil {
 			b.Fatal(err)
