@@ -1,11 +1,15 @@
-// Package hostport takes a broker's address apart.
+// Package hostport parses and resolves a broker's address.
 package hostport
 
 import (
+	"context"
+	"errors"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
+	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/linkerr"
 )
 
@@ -21,7 +25,7 @@ func Split(addr string) (host string, port uint16, err error) {
 	return host, uint16(number), nil
 }
 
-// WithoutUserInfo keeps the password of user:password@host out of an error or a log.
+// WithoutUserInfo removes "user:password@" from addr, so that the address is safe in an error or a log.
 func WithoutUserInfo(addr string) string { return addr[strings.LastIndexByte(addr, '@')+1:] }
 
 // Host returns addr without its port.
@@ -30,4 +34,16 @@ func Host(addr string) string {
 		return host
 	}
 	return addr
+}
+
+// Resolver turns a host and a port into the IP addresses to try.
+type Resolver = func(ctx context.Context, addr string) ([]netip.AddrPort, error)
+
+// Resolve calls resolver, and returns at least one address or an error. An empty result or a panic becomes an error.
+func Resolve(ctx context.Context, resolver Resolver, addr string) (found []netip.AddrPort, err error) {
+	defer offload.Recover("the Resolve hook", &err)
+	if found, err = resolver(ctx, addr); err == nil && len(found) == 0 {
+		err = errors.New("the name has no address")
+	}
+	return found, err
 }

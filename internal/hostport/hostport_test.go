@@ -14,7 +14,9 @@ import (
 
 func TestAnAddressIsAHostAndAPort(t *testing.T) {
 	leaktest.Check(t)
-	for addr, want := range map[string]string{"broker-1:65535": "broker-1", "10.0.0.1:65535": "10.0.0.1", "[::1]:65535": "::1"} {
+	for addr, want := range map[string]string{
+		"broker-1:65535": "broker-1", "10.0.0.1:65535": "10.0.0.1", "[::1]:65535": "::1",
+	} {
 		host, port, err := hostport.Split(addr)
 		require.NoError(t, err)
 		assert.Equal(t, want, host)

@@ -9,7 +9,7 @@ import (
 	"os"
 )
 
-// TooLargeError is a limit that was passed, in bytes. Its message gives whole MiB.
+// TooLargeError says that the input exceeds a limit. Its value is the limit in bytes, and its message shows whole MiB.
 type TooLargeError int
 
 func (limit TooLargeError) Error() string {
@@ -44,8 +44,8 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	return data, err
 }
 
-// ReadRegular is [ReadFile] without pipes and devices, which may never end and cannot be read again.
-// The null device is an empty file.
+// ReadRegular is like [ReadFile], but refuses pipes and devices, which may never end and cannot be read again. The null
+// device counts as an empty file.
 func ReadRegular(path string, limit int) ([]byte, error) {
 	if path == os.DevNull {
 		return nil, nil
@@ -56,7 +56,7 @@ func ReadRegular(path string, limit int) ([]byte, error) {
 	return ReadFile(path, limit)
 }
 
-// WithoutPath returns the reason alone, for a message that names the file itself or must not name it.
+// WithoutPath removes the path from a file error. It is for a message that already names the file, or must not name it.
 func WithoutPath(err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err

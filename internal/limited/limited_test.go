@@ -29,7 +29,7 @@ func TestAFileMayReachTheLimitAndNotPassIt(t *testing.T) {
 	}
 }
 
-func TestOnlyTheNullDevicePassesForARegularFile(t *testing.T) {
+func TestReadRegularAcceptsNoDeviceExceptTheNullDevice(t *testing.T) {
 	_, err := ReadRegular(t.TempDir(), 1)
 	require.ErrorIs(t, err, errNotRegular)
 	data, err := ReadRegular(os.DevNull, 1)

@@ -29,7 +29,8 @@ func FuzzParsers(f *testing.F) {
 
 var toCRLF = strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n", "\r", "\r\n")
 
-// checkLines wants lines to rise, a comment in front to change nothing but them, and CRLF to change no value.
+// checkLines checks that line numbers increase, that a leading comment changes only the line numbers, and that CRLF
+// changes no value.
 func checkLines(t *testing.T, parse parseFunc, text string) {
 	entries, err := parse([]byte(text))
 	windows, windowsErr := parse([]byte(toCRLF.Replace(text)))

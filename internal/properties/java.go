@@ -16,18 +16,19 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// ParseJava reads data as java.util.Properties.load reads a byte stream, which is how Kafka's tools
-// read their settings: each byte is a character of ISO-8859-1. Entries come in file order, duplicates
-// included, as UTF-8. Values keep their trailing blanks. Unlike Java, it also reads UTF-16 with a byte order mark.
+// ParseJava reads data as java.util.Properties.load reads a byte stream, which is how Kafka's tools read their
+// settings. Each byte is a character of ISO-8859-1. Unlike Java, it also reads UTF-16 with a byte order mark.
+//
+// It returns the entries in file order, including duplicates, as UTF-8. Values keep their trailing blanks.
 func ParseJava(data []byte) ([]Entry, error) {
 	content := text.Decode(data)
-	if bytes.HasSuffix(data, []byte(content)) { // Otherwise it was UTF-16, and its characters are known.
+	if bytes.HasSuffix(data, []byte(content)) { // Otherwise it was UTF-16, and is already decoded.
 		content, _ = charmap.ISO8859_1.NewDecoder().String(content) // Every byte is valid.
 	}
 	return parseJava(content)
 }
 
-// ParseJavaUTF8 is [ParseJava] for UTF-8, as Kafka's FileConfigProvider reads. It refuses invalid UTF-8 too.
+// ParseJavaUTF8 is like [ParseJava], but reads UTF-8, as Kafka's FileConfigProvider does. Invalid UTF-8 is an error.
 func ParseJavaUTF8(data []byte) ([]Entry, error) {
 	content := text.Decode(data)
 	for number, line := range lines(content) {
@@ -100,7 +101,7 @@ func split(line string) (key, value string) {
 
 const unitEscapeLength = len(`\u0000`)
 
-// unescape relies on joinedLines, which leaves no lone backslash at the end.
+// unescape replaces Java's escapes. text must not end in a lone backslash, which joinedLines ensures.
 func unescape(text string) (unescaped string, ok bool) {
 	var out strings.Builder
 	for {
@@ -123,7 +124,7 @@ func unescape(text string) (unescaped string, ok bool) {
 		if utf16.IsSurrogate(r) {
 			low, _ := codeUnit(text)
 			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-				r = '?' // what Java sends for half a pair
+				r = '?' // Java sends this for an unpaired surrogate.
 			} else {
 				text = text[unitEscapeLength:]
 			}
@@ -148,7 +149,7 @@ func codeUnit(text string) (unit rune, ok bool) {
 	return rune(n), err == nil
 }
 
-// Format writes a Java file, with one line for each key, in their order. The keys must need no escapes.
+// Format returns a Java properties file with one line for each key, sorted by key. The keys must need no escapes.
 func Format(settings map[string]string) string {
 	var text strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -157,8 +158,8 @@ func Format(settings map[string]string) string {
 	return text.String()
 }
 
-// Escape writes a value, which must be UTF-8, for the right of "key=" in a Java file.
-// The result is one line of ASCII, so that it reads the same in either encoding.
+// Escape returns value, which must be UTF-8, in the form to write after "key=" in a Java properties file. The result is
+// one line of ASCII, so it reads the same as ISO-8859-1 and as UTF-8.
 func Escape(value string) string {
 	var out strings.Builder
 	for i, r := range value {

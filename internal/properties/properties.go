@@ -1,7 +1,7 @@
-// Package properties reads the two formats in which Kafka clients keep their settings:
-// Java's, with [ParseJava], and that of librdkafka's tools, with [ParseLiteral]. [ParseVariables] reads environment variables.
+// Package properties reads the formats in which Kafka clients keep their settings. [ParseJava] reads Java's properties,
+// [ParseLiteral] reads the files of librdkafka's tools, and [ParseVariables] reads files of environment variables.
 //
-// Time and memory are linear in the input, which the caller limits to [MaxSize]. No error quotes the input.
+// Time and memory are linear in the input, which the caller limits to [MaxSize]. No error quotes a value.
 package properties
 
 import (
@@ -21,7 +21,7 @@ type Entry struct {
 	Line       int // where the entry starts, counted from 1
 }
 
-// Error says why a file cannot be read, and how to mend it.
+// Error says why a file cannot be read, and how to fix it.
 type Error struct {
 	Line   int
 	Reason string
@@ -29,8 +29,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
-// ParseLiteral reads one key=value a line, in librdkafka's manner. A line is split at its first =, blanks around
-// key and value are dropped, and all other bytes stay as they are. A line that starts with # is a comment.
+// ParseLiteral reads one key=value on each line, as librdkafka's tools do. It splits a line at its first =, and removes
+// the blanks around the key and the value. All other bytes stay as they are. A line that starts with # is a comment.
 func ParseLiteral(data []byte) ([]Entry, error) {
 	var entries []Entry
 	for number, line := range lines(text.Decode(data)) {
@@ -48,7 +48,7 @@ func ParseLiteral(data []byte) ([]Entry, error) {
 
 const blanks = " \t\f"
 
-// lines yields each line with its number, less its leading blanks and its LF, CRLF or CR.
+// lines yields each line with its number, without its leading blanks and its LF, CRLF or CR.
 func lines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for number := 1; text != ""; number++ {

@@ -32,14 +32,15 @@ func TestJavaGrammar(t *testing.T) {
 	}
 }
 
-func TestOneLineMeansThreePasswords(t *testing.T) {
+func TestEachParserReadsADifferentPasswordFromOneLine(t *testing.T) {
 	for name, want := range map[string]string{"Java": "Ã©\t=#", "JavaUTF8": "é\t=#", "Literal": `é\t=#`} {
 		assert.Equal(t, []Entry{{"password", want, 1}}, mustParse(t, parsers[name], `password=é\t=#`), name)
 	}
 }
 
 func TestLiteralJoinsNoLinesAndKeepsEveryByte(t *testing.T) {
-	assert.Equal(t, []Entry{{"a", `1\`, 1}, {"b:c", "\xff\xa0", 2}, {"d", "", 3}}, mustParse(t, ParseLiteral, "a=1\\ \t\nb:c=\xff\xa0\nd="))
+	assert.Equal(t, []Entry{{"a", `1\`, 1}, {"b:c", "\xff\xa0", 2}, {"d", "", 3}},
+		mustParse(t, ParseLiteral, "a=1\\ \t\nb:c=\xff\xa0\nd="))
 }
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 )
 
 func TestVariables(t *testing.T) {
-	entries, err := properties.ParseVariables([]byte("# c\r\nA=a\\b#c # d\n export B='x\n\\y' # e\nC=\"\\\"\\\\\\$\\n\"\nD\nE= # f"))
+	entries, err := properties.ParseVariables(
+		[]byte("# c\r\nA=a\\b#c # d\n export B='x\n\\y' # e\nC=\"\\\"\\\\\\$\\n\"\nD\nE= # f"))
 	require.NoError(t, err)
 	assert.Equal(t, []properties.Entry{
 		{Key: "A", Value: `a\b#c`, Line: 2}, {Key: "B", Value: "x\n\\y", Line: 3}, {Key: "C", Value: `"\$\n`, Line: 5},
@@ -34,7 +35,8 @@ func FuzzParseVariables(f *testing.F) {
 			require.ErrorAs(t, err, new(*properties.Error))
 		}
 		if utf8.ValidString(text) && !strings.Contains(text, "\r") {
-			entries, err := properties.ParseVariables([]byte(`A="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`))
+			escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text)
+			entries, err := properties.ParseVariables([]byte(`A="` + escaped + `"`))
 			require.NoError(t, err)
 			require.Equal(t, []properties.Entry{{Key: "A", Value: text, Line: 1}}, entries)
 		}

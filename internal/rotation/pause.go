@@ -11,11 +11,11 @@ import (
 const (
 	// pollInterval is how often a source is asked for its revision while links wait for a change.
 	pollInterval = 500 * time.Millisecond
-	// pollTimeout ends the context of one such call.
+	// pollTimeout limits each of those calls.
 	pollTimeout = 10 * time.Second
 )
 
-// Pause is the detail of a refusal, with the time to wait before the same credentials are tried again.
+// Pause is an error that wraps the reason for a refusal. It says when the same credentials may be tried again.
 type Pause struct {
 	Until time.Time
 
@@ -28,8 +28,8 @@ func (p *Pause) Error() string { return p.detail.Error() }
 
 func (p *Pause) Unwrap() error { return p.detail }
 
-// OnChange calls changed once the source no longer gives the refused credentials, unless stop is called first.
-// It does not block. changed runs on another goroutine, and must not block either.
+// OnChange calls changed once, when the source's credentials differ from the refused ones, unless stop is called first.
+// OnChange does not block. changed runs on another goroutine. It must not block, or call stop.
 func (p *Pause) OnChange(changed func()) (stop func()) {
 	waiting := &waiter{refused: p.revision, changed: changed}
 	p.watcher.add(waiting)
@@ -87,7 +87,8 @@ func (w *watcher) poll(ctx context.Context) {
 	}
 }
 
-// ask returns an error if the source panics. The next login then reports the panic.
+// ask returns the source's revision, or an error if the source panics. The poll ignores that error, and the next login
+// reports the panic.
 func (w *watcher) ask(ctx context.Context) (revision uint64, err error) {
 	defer offload.Recover("the source of the credentials", &err)
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)

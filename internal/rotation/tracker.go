@@ -1,7 +1,8 @@
 // Package rotation decides when to try credentials again after a peer has refused them.
 //
-// The two ends of a link never learn a new secret at the same moment. So a refusal is retriable if the credentials
-// come from a source that can change, and a peer has accepted credentials from that source before.
+// When a secret is rotated, the two ends of a link never get the new secret at the same moment. So a refusal is
+// retriable if the credentials come from a source that can change, and a peer has accepted credentials from that source
+// before.
 package rotation
 
 import (
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// A pause is as long as the peer has been refusing the same credentials, within these limits. So it doubles
-	// with each attempt, however many links make one.
+	// A pause lasts as long as the peer has been refusing the same credentials, within these limits. For example, after
+	// 4 s of refusals the next pause is 4 s. So the pauses double, however many links are retrying.
 	minPause = time.Second
 	maxPause = 30 * time.Second
 	// maxPeers limits the refusals that are remembered. The map is emptied when it is full.
@@ -39,8 +40,8 @@ func Revision(values ...string) uint64 {
 	return hash.Sum64()
 }
 
-// Tracker remembers what peers have answered to the credentials of one source. It is safe for concurrent use.
-// A nil Tracker stands for credentials that cannot change, and leaves every refusal as it is.
+// Tracker remembers which peers have accepted or refused the credentials of one source. It is safe for concurrent use.
+// A nil Tracker stands for credentials that cannot change, and returns every refusal unchanged.
 type Tracker struct {
 	watcher watcher
 
@@ -52,8 +53,8 @@ type Tracker struct {
 }
 
 type refusal struct {
-	// revision is that of the latest attempt. It is valid only if hasRevision is set: the source is not asked
-	// for a revision before the first refusal, so that a healthy login reads it only once.
+	// revision identifies the credentials of the latest attempt. It is valid only if hasRevision is set. The source is
+	// not asked for a revision before the first refusal, so that a successful login reads the source only once.
 	revision    uint64
 	hasRevision bool
 	// since is when the peer first refused this revision, and until is the end of the current pause.
@@ -67,8 +68,8 @@ func NewTracker(revision func(context.Context) uint64) *Tracker {
 	return &Tracker{watcher: watcher{revision: revision}, refusals: map[string]*refusal{}}
 }
 
-// Begin is called before an attempt, and may block. If addr has refused the same credentials and the pause
-// after that is not over, it returns that refusal.
+// Begin must be called before each attempt, and may block. If addr has refused the same credentials and the pause is
+// not over, it returns that refusal, and the caller must not make the attempt.
 func (t *Tracker) Begin(ctx context.Context, addr string) *linkerr.Error {
 	if t == nil || !t.hasRefused(addr) {
 		return nil
@@ -104,7 +105,9 @@ func (t *Tracker) Accepted(addr string) {
 }
 
 // Refused records a failure that other credentials could fix, and returns the error to report. It does not block.
-// The first refusal by a peer can be retried at once. Later ones have a [*Pause] in their chain.
+//
+// If no peer has ever accepted the source's credentials, the failure is returned unchanged. Otherwise it becomes
+// retriable. The first refusal by a peer can be retried at once, and later ones wrap a [*Pause].
 func (t *Tracker) Refused(addr string, failure *linkerr.Error) *linkerr.Error {
 	if t == nil || errors.As(failure, new(*Pause)) {
 		return failure
@@ -142,4 +145,19 @@ func (r *refusal) extend(now time.Time) {
 	if !now.Before(r.until) {
 		r.until = now.Add(min(max(now.Sub(r.since), minPause), maxPause))
 	}
+}
+
+// PasswordRevision returns the [Revision] of the user and the password that credentials returns now. It returns zero if
+// credentials is nil or fails.
+func PasswordRevision(
+	ctx context.Context, credentials func(context.Context) (user, password string, err error),
+) uint64 {
+	if credentials == nil {
+		return 0
+	}
+	user, password, err := credentials(ctx)
+	if err != nil {
+		return 0
+	}
+	return Revision(user, password)
 }

@@ -63,7 +63,7 @@ func TestARefusalIsFinalUntilTheSourceHasWorked(t *testing.T) {
 	assert.Zero(t, s.asked.Load())
 }
 
-func TestRefusedCredentialsAreSentEverMoreRarely(t *testing.T) {
+func TestRefusedCredentialsAreRetriedWithGrowingPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSource()
 		s.Accepted("a")
@@ -84,7 +84,7 @@ func TestRefusedCredentialsAreSentEverMoreRarely(t *testing.T) {
 	})
 }
 
-func TestWaitersShareOnePollThatEndsWithThem(t *testing.T) {
+func TestWaitersShareOnePollThatStopsWhenNoneIsLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSource()
 		pause := s.pause(t)

@@ -8,18 +8,19 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// ParseFile reads one section, such as KafkaClient, of a login file as the JDK does. The whole file must be well formed:
+// ParseFile reads one section, such as KafkaClient, of a login file as the JDK does. The whole file must be well
+// formed:
 //
 //	{ section "{" {module flag {name=value} ;} "}" ; }
 //
-// Unlike in [Parse], single quotes are refused and * may stand in a bare word.
+// Unlike [Parse], it refuses single quotes, and allows * in an unquoted word.
 //
-// The section must hold exactly one module. Java would run several in turn, and which one's
-// credentials then reach the broker is not for us to guess.
+// The section must hold exactly one module. Java would run several modules in order, and klink does not guess whose
+// credentials would reach the broker.
 //
-// Java replaces ${name} in a value with a system property, and fails if there is none. Outside a JVM only
-// ${user.home}, ${/} and ${file.separator} have a meaning; any other is an error in this section,
-// and ignored in the others.
+// Java replaces ${name} in a value with a system property, and fails if there is none. Outside a JVM, only
+// ${user.home}, ${/} and ${file.separator} have a meaning. Any other name is an error in the wanted section, and is
+// ignored in other sections.
 func ParseFile(content, section string) (Module, error) {
 	sections, err := newParser(scanner{rest: text.Decode([]byte(content)), loginFile: true}).sections(section)
 	if err != nil {
@@ -27,11 +28,13 @@ func ParseFile(content, section string) (Module, error) {
 	}
 	switch modules := sections[section]; len(modules) {
 	case 0:
-		return Module{}, &Error{Line: 1, Reason: fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)}
+		reason := fmt.Sprintf("no section %s holds a login module: add %[1]s { … };, in this letter case", section)
+		return Module{}, &Error{Line: 1, Reason: reason}
 	case 1:
 		return modules[0], nil
 	default:
-		return Module{}, &Error{Line: modules[1].Line, Reason: fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)}
+		reason := fmt.Sprintf("section %s holds several login modules: keep the one for your mechanism", section)
+		return Module{}, &Error{Line: modules[1].Line, Reason: reason}
 	}
 }
 
@@ -73,7 +76,7 @@ func (p *parser) sectionBody() ([]Module, error) {
 	return modules, nil
 }
 
-// expand leaves ${{…}} and an unclosed ${ as they are, as Java does.
+// expand replaces the system properties in value. As in Java, ${{…}} and an unclosed ${ stay as they are.
 func expand(value string) (expanded string, ok bool) {
 	var out strings.Builder
 	for {

@@ -1,7 +1,8 @@
-// Package jaas reads Java's login settings: the value of sasl.jaas.config with [Parse], and a login file with [ParseFile].
+// Package jaas reads Java's login settings. [Parse] reads the value of sasl.jaas.config, and [ParseFile] reads a login
+// file.
 //
-// Time and memory are linear in the input, whose size the caller limits. No error quotes the input,
-// not even an option's name: after a stray quote, that may be the rest of a password.
+// Time and memory are linear in the input, whose size the caller limits. No error quotes the input. That includes an
+// option's name, because after a stray quote the name may be the rest of a password.
 package jaas
 
 import (
@@ -19,7 +20,7 @@ type Module struct {
 	Line    int               // where the entry starts, counted from 1
 }
 
-// Error says why a text cannot be read, and how to mend it.
+// Error says why a text cannot be read, and how to fix it.
 type Error = properties.Error
 
 // Parse reads the value of sasl.jaas.config as Kafka does. It holds exactly one entry:
@@ -32,7 +33,8 @@ func Parse(text string) (Module, error) {
 		return Module{}, err
 	}
 	if p.next.kind != endOfText {
-		return Module{}, p.fail("text follows the semicolon: keep one login module, and put a value that holds a semicolon in double quotes")
+		return Module{}, p.fail("text follows the semicolon: " +
+			"keep one login module, and put a value that holds a semicolon in double quotes")
 	}
 	return module, nil
 }
@@ -74,12 +76,14 @@ func (p *parser) module() (Module, error) {
 	module := Module{Line: p.next.line, Options: map[string]string{}}
 	var ok bool
 	if module.Name, ok = p.text(); !ok || module.Name == "" {
-		return Module{}, p.fail(`expected a login module, as in org.apache.kafka.common.security.plain.PlainLoginModule required username="…" password="…";`)
+		return Module{}, p.fail(`expected a login module, as in ` +
+			`org.apache.kafka.common.security.plain.PlainLoginModule required username="…" password="…";`)
 	}
 	flag, _ := p.text()
 	module.Flag = strings.ToLower(flag)
 	if !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, module.Flag) {
-		return Module{}, p.fail("expected required, requisite, sufficient or optional after the login module: add required, and put no quotes around the whole entry")
+		return Module{}, p.fail("expected required, requisite, sufficient or optional after the login module: " +
+			"add required, and put no quotes around the whole entry")
 	}
 	for !p.accept(";") {
 		if err := p.option(module.Options); err != nil {
@@ -95,7 +99,9 @@ func (p *parser) option(options map[string]string) error {
 	}
 	name, ok := p.text()
 	if !ok || !p.accept("=") {
-		return p.fail(`expected name="value" or the closing semicolon: part options with blanks, put each value in straight double quotes, and escape a quote inside it with a backslash`)
+		return p.fail(`expected name="value" or the closing semicolon: ` +
+			`separate options with blanks, put each value in straight double quotes, ` +
+			`and escape a quote inside it with a backslash`)
 	}
 	if options[name], ok = p.text(); !ok {
 		return p.fail("an option's value is missing, or starts with a digit or a symbol: put it in double quotes")
@@ -104,7 +110,8 @@ func (p *parser) option(options map[string]string) error {
 		return nil
 	}
 	if options[name], ok = expand(options[name]); !ok {
-		return &Error{Line: p.last.line, Reason: "${…} names a Java system property that is not set here: write the value out, or move the module to sasl.jaas.config"}
+		return &Error{Line: p.last.line, Reason: "${…} names a Java system property that is not set here: " +
+			"write the value out, or move the module to sasl.jaas.config"}
 	}
 	return nil
 }
@@ -116,17 +123,21 @@ func (p *parser) fail(reason string) error {
 	return p.failAt(p.next.line, reason)
 }
 
-// failAt prefers a cause nearby to the given reason, which is then only its effect.
+// failAt returns an error for reason. If a common mistake is nearby, it reports that mistake instead, because reason is
+// then only a symptom.
 func (p *parser) failAt(line int, reason string) error {
 	switch {
 	case p.last.unclosed:
-		return &Error{Line: p.last.line, Reason: "a quote is not closed on its line: close it, and escape a quote or a backslash inside a value with a backslash"}
+		return &Error{Line: p.last.line, Reason: "a quote is not closed on its line: " +
+			"close it, and escape a quote or a backslash inside a value with a backslash"}
 	case p.scanner.slashLine >= p.last.line:
-		return &Error{Line: p.scanner.slashLine, Reason: "a slash outside quotes hides the rest of its line: put the value in double quotes"}
+		return &Error{Line: p.scanner.slashLine, Reason: "a slash outside quotes hides the rest of its line: " +
+			"put the value in double quotes"}
 	case p.next.kind == singleQuoted && p.scanner.loginFile:
 		return &Error{Line: p.next.line, Reason: "a login file takes no single quotes: use double quotes"}
 	case p.next.is("#"):
-		return &Error{Line: p.next.line, Reason: "# starts no comment here: use // for a comment, or put the value in double quotes"}
+		return &Error{Line: p.next.line, Reason: "# starts no comment here: " +
+			"use // for a comment, or put the value in double quotes"}
 	default:
 		return &Error{Line: line, Reason: reason}
 	}

@@ -23,7 +23,8 @@ func TestParseFileReadsOneSection(t *testing.T) {
 	home, err := os.UserHomeDir()
 	require.NoError(t, err)
 	module, err := ParseFile("\ufeffKafkaServer { a.A required b=\"${unset}\"; a.B optional; };\r\n"+
-		"KafkaClient {\r\n a.C required\r\n keyTab=\"${user.home}${/}k\" star=* kept=\"${{a}}${b\";\r\n};\r\n", "KafkaClient")
+		"KafkaClient {\r\n a.C required\r\n keyTab=\"${user.home}${/}k\" star=* kept=\"${{a}}${b\";\r\n};\r\n",
+		"KafkaClient")
 	require.NoError(t, err)
 	assert.Equal(t, Module{Name: "a.C", Flag: "required", Line: 3, Options: map[string]string{
 		"keyTab": home + string(filepath.Separator) + "k", "star": "*", "kept": "${{a}}${b",
@@ -31,7 +32,8 @@ func TestParseFileReadsOneSection(t *testing.T) {
 }
 
 func TestParseFileReadsUTF16(t *testing.T) {
-	module, err := ParseFile("\xfe\xff\x00"+strings.Join(strings.Split("KafkaClient { M required a=b; };", ""), "\x00"), "KafkaClient")
+	utf16 := "\xfe\xff\x00" + strings.Join(strings.Split("KafkaClient { M required a=b; };", ""), "\x00")
+	module, err := ParseFile(utf16, "KafkaClient")
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"a": "b"}, module.Options)
 }
@@ -55,7 +57,7 @@ func TestErrorsSayTheFixAndQuoteNothing(t *testing.T) {
 		`M required password=a@hunter;`:      "double quotes",
 		`M required password=a hunter;`:      "double quotes",
 		`M required password="a"hunter"b";`:  "escape a quote",
-		`M required a="b", password=hunter;`: "part options with blanks",
+		`M required a="b", password=hunter;`: "separate options with blanks",
 		`M required password="hunter\";`:     "a quote is not closed",
 		`M required password=a/hunter;`:      "a slash outside quotes",
 		`M required keyTab=/hunter;`:         "a slash outside quotes",

@@ -12,7 +12,7 @@ const (
 	word
 	doubleQuoted
 	singleQuoted
-	symbol // any other character; Java reads digits as a number, which neither grammar has a use for
+	symbol // any other character, including a digit: Java would read a number, which neither grammar allows
 )
 
 type token struct {
@@ -29,7 +29,8 @@ type scanner struct {
 	rest      string
 	line      int
 	loginFile bool // the JDK's rules: * is a letter, and only double quotes make a value
-	// slashLine is the last line that a lone slash has cut short, which surprises people.
+	// slashLine is the last line on which a single slash started a comment. People do not expect that, so errors
+	// mention it.
 	slashLine int
 }
 
@@ -55,8 +56,10 @@ func (s *scanner) scan() token {
 	return t
 }
 
+// isLetter reports whether r can start a word. StreamTokenizer treats every character from U+00A0 up as a letter.
 func (s *scanner) isLetter(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || r == '_' || r == '$' || r >= 0xa0 || r == '*' && s.loginFile
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || r == '_' || r == '$' ||
+		r >= 0xa0 || r == '*' && s.loginFile
 }
 
 func (s *scanner) skipBlanksAndComments() {
@@ -70,7 +73,7 @@ func (s *scanner) skipBlanksAndComments() {
 			if !strings.HasPrefix(s.rest, "//") {
 				s.slashLine = s.line
 			}
-			// Java drops the character after the slash unseen, even a line break.
+			// Java skips the character after the slash, even if it is a line break.
 			s.take(min(2, len(s.rest)))
 			s.takeUntil(isLineBreak)
 		default:
@@ -95,7 +98,8 @@ func (s *scanner) quoted() (text string, unclosed bool) {
 	}
 }
 
-// escape reads what follows a backslash. There is no \u.
+// escape reads what follows a backslash. An octal escape has up to three digits, and is at most \377. Java has no \u
+// escape here.
 func (s *scanner) escape() string {
 	code, digits := rune(0), 0
 	for _, r := range s.rest[:min(3, len(s.rest))] {

@@ -1,10 +1,14 @@
-// Package redact keeps our own secrets out of the text that a peer sends back.
+// Package redact removes our own secrets from the text that a peer sends back.
 package redact
 
 import (
+	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -12,52 +16,54 @@ import (
 )
 
 const (
-	// fragmentLength is the shortest part of a longer secret that counts as the secret.
+	// fragmentLength is the length from which a part of a secret is treated as the secret itself.
 	fragmentLength = 8
-	// minTokenLength is the shortest token that cannot be guessed from the words around it.
+	// minTokenLength is the length from which a secret cannot be guessed from the words around its placeholder.
 	minTokenLength = 16
-	// maxText is more than an error shows of a peer's text. It limits the work on one.
+	// maxText is more than an error shows of a peer's text. It limits the work on one text.
 	maxText = 4096
 )
 
-// stockRefusal matches what Kafka and klink say to every client. Such a text is shown whatever the secret is,
-// so that a password such as "password" makes no difference to it.
-var stockRefusal = regexp.MustCompile(`^(?:\{"status":"invalid_token"\}|Authentication failed(?:` +
+// standardRefusal matches the fixed texts with which Kafka and klink refuse any client. These are always shown.
+// Otherwise a password such as "password" would hide the text, and so give itself away.
+var standardRefusal = regexp.MustCompile(`^(?:\{"status":"invalid_token"\}|Authentication failed(?:` +
 	`: Invalid username or password|: invalid user name or password|: credentials for user could not be verified|` +
-	`(?::| during (?:re-)?authentication due to) invalid credentials with SASL mechanism (?:PLAIN|SCRAM-SHA-256|SCRAM-SHA-512|OAUTHBEARER))?)$`)
+	`(?::| during (?:re-)?authentication due to) invalid credentials with SASL mechanism ` +
+	`(?:PLAIN|SCRAM-SHA-256|SCRAM-SHA-512|OAUTHBEARER))?)$`)
 
-// Filter returns the part of a peer's text that may be shown. That may be nothing.
+// Filter returns the part of a peer's text that may be shown, which may be empty.
 type Filter func(text string) string
 
-// Password drops a text that has the password or a fragment of it, plain or encoded. It does not blank the
-// password alone, because the words around a gap can show which word is missing.
+// Password returns a filter that drops the whole text if it contains the password or a fragment of it, plain or
+// encoded. It does not just mask the password, because the words around a gap can reveal the missing word.
 func Password(password string) Filter {
 	return func(text string) string {
 		if len(text) > maxText {
 			text = text[:maxText]
 		}
-		if !stockRefusal.MatchString(text) && hasFragment(text, password) {
+		if !standardRefusal.MatchString(text) && hasFragment(text, password) {
 			return ""
 		}
 		return text
 	}
 }
 
-// Token blanks a random secret wherever it is quoted whole. It treats fragments and short tokens as [Password] does.
+// Token returns a filter for a random secret. It replaces each complete copy of the token with a placeholder. It treats
+// fragments and short tokens as [Password] does.
 func Token(token string) Filter {
-	return func(text string) string { return Password(token)(blank(text, token, "<token>")) }
+	return func(text string) string { return Password(token)(mask(text, token, "<token>")) }
 }
 
-// Message blanks a whole SASL message of an unknown form. Fragments stay, since they may be a user or a host.
-// A short message is treated as a password.
+// Message returns a filter for a SASL message of an unknown format. It replaces each complete copy of the message with
+// a placeholder. Fragments stay, because they may be a user name or a host. A short message is treated as a password.
 func Message(message string) Filter {
 	if len(message) < minTokenLength {
 		return Password(message)
 	}
-	return func(text string) string { return blank(text, message, "<message>") }
+	return func(text string) string { return mask(text, message, "<message>") }
 }
 
-func blank(text, secret, placeholder string) string {
+func mask(text, secret, placeholder string) string {
 	if len(secret) < minTokenLength {
 		return text
 	}
@@ -103,4 +109,19 @@ func encodings(secret string) []string {
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))
 	}
 	return forms
+}
+
+// NetworkCause returns the part of a failed HTTP request's error that says why no server was reached, or nil. The
+// rest is left out, since it may quote the URL or the reply.
+func NetworkCause(err error) error {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure
+	}
+	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return failure
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return nil
 }
