@@ -35,7 +35,7 @@ summarize = KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$
 	if [ -s "$$KLINK_SKIP_LOG" ]; then \
 		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
 		cat "$$KLINK_SKIP_LOG"; \
-		printf '******** docs/testing.md says what to install ********\n'; \
+		printf '******** CONTRIBUTING.md says what to install ********\n'; \
 	else \
 		printf '\nAll checks passed.\n'; \
 	fi

@@ -72,7 +72,7 @@ func TestUsualFailuresNameTheirCause(t *testing.T) {
 	}
 }
 
-// docs/kerberos.md tells of this, since no error can.
+// docs/authentication.md tells of this, since no error can.
 func TestBrokerDropsAUserWithoutARuleAfterTheLogin(t *testing.T) {
 	conn, err := newClient(t, inTrustedRealm(t, "stranger")).dial(mainListener)
 	require.NoError(t, err)

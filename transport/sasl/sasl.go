@@ -30,7 +30,8 @@ type ClientConfig struct {
 	// ClientID names the client in the requests of the login. The default is "klink".
 	ClientID string
 	// RenewAfter, if positive, renews a session that has an end no later than this after its login. By
-	// default that is after 75 to 85% of its lifetime, or earlier if that leaves too little time: see docs/renewal.md.
+	// default that is after 75 to 85% of its lifetime, or earlier if that leaves too little time: see
+	// docs/authentication.md.
 	RenewAfter time.Duration
 	// MechanismTimeout, if positive, bounds each call of the mechanism in a renewal. The default is 10 s.
 	MechanismTimeout time.Duration
