@@ -49,13 +49,13 @@ const (
 	ServerUnverified       Cause = "server-unverified"
 )
 
-// Causes that mean an address leads to another Kafka broker than it should. The probe reports them.
+// Causes that mean an address leads to the wrong Kafka broker. The probe reports them.
 const (
 	WrongBroker  Cause = "wrong-broker"
 	WrongCluster Cause = "wrong-cluster"
 )
 
-// Causes that can arise at any stage.
+// Causes that are not tied to one stage.
 const (
 	Timeout        Cause = "timeout"
 	Closed         Cause = "closed"
@@ -81,11 +81,19 @@ var usualAdvice = map[Cause]advice{
 	Unreachable: {true, "check routes and firewalls between this machine and the broker"},
 	RouteFailed: {true, "check the forward proxy"},
 
-	PeerSpeaksTLS:    {false, "the peer uses TLS: set security.protocol to SSL or SASL_SSL"},
-	PeerNotTLS:       {false, "the peer does not use TLS: check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT"},
-	PeerRequiresSASL: {true, "a guess from a bare close: the listener may want a login, so try security.protocol SASL_SSL in place of SSL, or SASL_PLAINTEXT in place of PLAINTEXT"},
-	PeerWithoutSASL:  {false, "the listener takes no login: check the port, or set security.protocol to SSL or PLAINTEXT"},
-	PeerNotKafka:     {false, "the peer is not Kafka: check the host and the port"},
+	PeerSpeaksTLS: {false, "the peer uses TLS: set security.protocol to SSL or SASL_SSL"},
+	PeerNotTLS: {
+		false, "the peer does not use TLS: check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT",
+	},
+	PeerRequiresSASL: {
+		true,
+		"a guess from a bare close: the listener may want a login, " +
+			"so try security.protocol SASL_SSL in place of SSL, or SASL_PLAINTEXT in place of PLAINTEXT",
+	},
+	PeerWithoutSASL: {
+		false, "the listener takes no login: check the port, or set security.protocol to SSL or PLAINTEXT",
+	},
+	PeerNotKafka: {false, "the peer is not Kafka: check the host and the port"},
 
 	UnknownCA:          {false, "add the CA that signed the peer's certificate to the trust store"},
 	NameMismatch:       {false, "dial a name that the certificate has, or reissue it with this name"},
@@ -98,9 +106,15 @@ var usualAdvice = map[Cause]advice{
 	MechanismUnsupported:   {false, "set sasl.mechanism to one that the listener offers"},
 	BadCredentials:         {false, "check the user name and the secret"},
 	CredentialsUnavailable: {true, "check the source of the credentials"},
-	ServerUnverified:       {false, "the peer did not prove that it knows the credentials: check that it is the real broker"},
+	ServerUnverified: {
+		false, "the peer did not prove that it knows the credentials: check that it is the real broker",
+	},
 
-	WrongBroker:  {false, "give each broker an address of its own: check advertised.listeners, and any port forward, load balancer or DNS record for this address"},
+	WrongBroker: {
+		false,
+		"give each broker an address of its own: check advertised.listeners, " +
+			"and any port forward, load balancer or DNS record for this address",
+	},
 	WrongCluster: {false, "check that every address in bootstrap.servers belongs to the cluster that you mean"},
 
 	Timeout:        {true, "check that the peer is healthy and that nothing drops its packets, or allow more time"},

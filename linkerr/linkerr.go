@@ -29,14 +29,14 @@ const (
 
 // Error is the failure of a link. It never holds a secret.
 //
-// A nil *Error has no cause and is not retriable, so [errors.Is] and [IsRetriable] take a field of this type
-// that is not set.
+// A nil *Error has no cause and is not retriable. It is therefore safe to pass a nil field of this type to
+// [errors.Is] or [IsRetriable].
 type Error struct {
 	// Addr is the peer's address as it was dialled, or the remote address of an accepted link.
 	Addr  string
 	Stage Stage
 	Cause Cause
-	// Hint is one line on what to do. It says so where the cause is a guess.
+	// Hint is one line on what to do. If the cause is a guess, the hint says so.
 	Hint string
 	// Retriable reports whether a new link with the same settings can succeed.
 	Retriable bool
@@ -44,8 +44,8 @@ type Error struct {
 	Err error
 }
 
-// New returns an error with the usual hint and retry advice for cause. A layer or a mechanism need not
-// know the address or the stage: the link fills in whichever is empty.
+// New returns an error with the default Hint and Retriable for cause. A layer or a mechanism may leave the address and
+// the stage empty, and the link fills them in.
 func New(cause Cause, err error) *Error {
 	usual := usualAdvice[cause]
 	return &Error{Cause: cause, Hint: usual.hint, Retriable: usual.retriable, Err: err}
@@ -115,7 +115,7 @@ func (e *Error) Is(target error) bool { return e != nil && target == error(e.Cau
 // Temporary returns Retriable. Kafka clients call it to decide whether to try again.
 func (e *Error) Temporary() bool { return e != nil && e.Retriable }
 
-// IsRetriable reports whether err is the failure of a link that a retry can mend.
+// IsRetriable reports whether err is the failure of a link, and a new link with the same settings can succeed.
 func IsRetriable(err error) bool {
 	failure, _ := errors.AsType[*Error](err)
 	return failure != nil && failure.Retriable

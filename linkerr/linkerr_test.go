@@ -53,8 +53,10 @@ func TestFromAndAtFillInACopy(t *testing.T) {
 func TestEveryStableCauseHasItsAdvice(t *testing.T) {
 	leaktest.Check(t)
 	for retriable, causes := range map[bool]string{
-		true: "dns refused unreachable route-failed peer-requires-sasl credentials-unavailable timeout closed idle session-expired",
-		false: `config peer-speaks-tls peer-not-tls peer-without-sasl peer-not-kafka unknown-ca name-mismatch cert-expired
+		true: "dns refused unreachable route-failed peer-requires-sasl credentials-unavailable " +
+			"timeout closed idle session-expired",
+		false: `config peer-speaks-tls peer-not-tls peer-without-sasl peer-not-kafka unknown-ca name-mismatch
+			cert-expired
 			cert-invalid client-cert-required client-cert-refused tls-no-overlap mechanism-unsupported bad-credentials
 			server-unverified frame-too-large protocol`,
 	} {
