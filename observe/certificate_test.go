@@ -27,7 +27,7 @@ func (s *site) assertDaysLeft(want float64, ends ...source) {
 	}
 }
 
-func TestTheFirstEndOfFixedCertificatesIsKnownBeforeAnyLink(t *testing.T) {
+func TestTheEarliestExpiryOfFixedCertificatesIsKnownBeforeAnyLink(t *testing.T) {
 	onBoth(t, func(s *site) {
 		held := slices.Concat(s.identity(inDays(30)), s.identity(inDays(-2)), s.identity(inDays(9)))
 		held[1].Leaf = nil
@@ -40,7 +40,7 @@ func TestTheFirstEndOfFixedCertificatesIsKnownBeforeAnyLink(t *testing.T) {
 	})
 }
 
-func TestTheEndOfAStoredCertificateFollowsItsFileWithoutALink(t *testing.T) {
+func TestTheExpiryOfAStoredCertificateIsReloadedWithoutALink(t *testing.T) {
 	onBoth(t, func(s *site) {
 		path := filepath.Join(s.TempDir(), "key.pem")
 		install := func(days int) {
@@ -62,7 +62,7 @@ func TestTheEndOfAStoredCertificateFollowsItsFileWithoutALink(t *testing.T) {
 	})
 }
 
-func TestTheEndOfASuppliedCertificateFollowsTheHandshakes(t *testing.T) {
+func TestTheExpiryOfASuppliedCertificateIsUpdatedByEachHandshake(t *testing.T) {
 	type supply = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	choosing := func(choose func() *tls.Config) *tls.Config {
 		return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
@@ -87,9 +87,13 @@ func TestTheEndOfASuppliedCertificateFollowsTheHandshakes(t *testing.T) {
 	} {
 		onBoth(t, func(s *site) {
 			var current atomic.Pointer[tls.Certificate]
-			s.serverConfig.TLS = serverTLS(func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil })
+			s.serverConfig.TLS = serverTLS(func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+				return current.Load(), nil
+			})
 			s.clientConfig.TLS.Certificates = s.identity(inDays(1)) // The callback replaces it.
-			s.clientConfig.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return current.Load(), nil }
+			s.clientConfig.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return current.Load(), nil
+			}
 			c, server := s.start()
 			assert.Zero(s, c.Stats().CertificateExpiry)
 			assert.Zero(s, server.Stats().CertificateExpiry)
@@ -102,7 +106,7 @@ func TestTheEndOfASuppliedCertificateFollowsTheHandshakes(t *testing.T) {
 	}
 }
 
-func TestDaysLeftAreAbsentWithoutACertificateAndRightForOneWithoutEnd(t *testing.T) {
+func TestDaysLeftWithNoCertificateAndWithOneThatNeverExpires(t *testing.T) {
 	_, ok := observe.Stats{}.CertificateDaysLeft()
 	assert.False(t, ok)
 	days, _ := observe.Stats{CertificateExpiry: time.Now().AddDate(400, 0, 0)}.CertificateDaysLeft()

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// bounds go from a resumed handshake on loopback to beyond the default SetupTimeout.
+// bounds are the upper limits of the buckets. They range from the time of a resumed handshake on loopback to more than
+// the default SetupTimeout.
 var bounds = [...]time.Duration{
 	time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond,
 	50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
@@ -16,11 +17,11 @@ var bounds = [...]time.Duration{
 type Histogram struct {
 	Count uint64
 	Sum   time.Duration
-	// AtMost counts the durations up to each bound of [Histogram.Buckets], so each count includes those before it.
+	// AtMost counts the durations up to each bound of [Histogram.Buckets]. The counts are cumulative.
 	AtMost [len(bounds)]uint64
 }
 
-// With returns the histogram with one more duration.
+// With returns a copy of the histogram with d added.
 func (h Histogram) With(d time.Duration) Histogram {
 	h.Count, h.Sum = h.Count+1, h.Sum+d
 	for i, bound := range bounds {

@@ -20,7 +20,9 @@ import (
 
 func TestADurationCountsInEachBucketThatHoldsIt(t *testing.T) {
 	h := observe.Histogram{}.With(time.Millisecond).With(time.Second + 1).With(time.Hour)
-	assert.Subset(t, maps.Collect(h.Buckets()), map[time.Duration]uint64{time.Millisecond: 1, time.Second: 1, 5 * time.Second: 2, 30 * time.Second: 2})
+	assert.Subset(t, maps.Collect(h.Buckets()), map[time.Duration]uint64{
+		time.Millisecond: 1, time.Second: 1, 5 * time.Second: 2, 30 * time.Second: 2,
+	})
 	assert.EqualValues(t, 3, h.Count)
 	assert.Equal(t, time.Hour+time.Second+time.Millisecond+1, h.Sum)
 }
@@ -58,7 +60,7 @@ func TestFailuresCountByTheAddressThatWasDialled(t *testing.T) {
 	})
 }
 
-func TestTheFirstCertificateToEndIsTheBrokersOrItsCAs(t *testing.T) {
+func TestBrokerCertificateIsTheFirstInTheChainToExpire(t *testing.T) {
 	onBoth(t, func(s *site) {
 		ca := s.ca.Certificate()
 		for subject, ends := range map[string][2]time.Time{
@@ -90,9 +92,11 @@ func TestAFileThatCannotBeReloadedCountsOnceAndShowsUntilItIsFixed(t *testing.T)
 		}
 		var err error
 		s.clientConfig, err = config.FromMap(map[string]string{
-			"security.protocol": "SASL_SSL", "ssl.ca.location": filepath.Join(dir, "ca.pem"), "sasl.mechanism": "PLAIN", "sasl.username": "alice",
-			"sasl.password":    fmt.Sprintf("${file:%s:password}", filepath.Join(dir, "secret")),
-			"config.providers": "file", "config.providers.file.class": "org.apache.kafka.common.config.provider.FileConfigProvider",
+			"security.protocol": "SASL_SSL", "ssl.ca.location": filepath.Join(dir, "ca.pem"), "sasl.mechanism": "PLAIN",
+			"sasl.username":               "alice",
+			"sasl.password":               fmt.Sprintf("${file:%s:password}", filepath.Join(dir, "secret")),
+			"config.providers":            "file",
+			"config.providers.file.class": "org.apache.kafka.common.config.provider.FileConfigProvider",
 		})
 		require.NoError(s, err)
 		c, _ := s.start()

@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	// patience ends a test that hangs.
-	patience = 30 * time.Second
-	password = "hunter2-is-secret"
+	// testTimeout is reached only by a test that hangs.
+	testTimeout = 30 * time.Second
+	password    = "hunter2-is-secret"
 	// replySize is that of the server's answer to any request, with its length.
 	replySize = 8
 )
@@ -63,14 +63,18 @@ func onBoth(t *testing.T, test func(s *site)) {
 	leaktest.Check(t)
 	for name, dialing := range map[string]bool{"selector": false, "dialer": true} {
 		t.Run(name, func(t *testing.T) {
-			s := &site{T: t, dialing: dialing, ca: tlstest.NewCA(t, "test"), clientSaw: newJournal(), serverSaw: newJournal()}
+			s := &site{
+				T: t, dialing: dialing, ca: tlstest.NewCA(t, "test"), clientSaw: newJournal(), serverSaw: newJournal(),
+			}
 			s.clientConfig = klink.Config{
 				TLS:  &tls.Config{RootCAs: s.ca.Pool(), CurvePreferences: []tls.CurveID{tls.CurveP256}},
 				SASL: plain.New("alice", password),
 			}
 			s.serverConfig = klink.ServerConfig{
-				TLS:          &tls.Config{Certificates: s.identity(time.Time{}), ClientCAs: s.ca.Pool()},
-				SASL:         []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))},
+				TLS: &tls.Config{Certificates: s.identity(time.Time{}), ClientCAs: s.ca.Pool()},
+				SASL: []authenticator.ServerMechanism{
+					plain.Server(plain.Users(map[string]string{"alice": password})),
+				},
 				FailureDelay: -1,
 			}
 			s.clientConfig.Trace, s.serverConfig.Trace = s.clientSaw.trace(), s.serverSaw.trace()
@@ -96,7 +100,7 @@ func (s *site) start() (client, source) {
 	serving.Go(func() {
 		defer server.Close()
 		for s.Context().Err() == nil {
-			got, _ := server.Poll(s.Context(), patience)
+			got, _ := server.Poll(s.Context(), testTimeout)
 			for _, r := range got.Receives {
 				if len(r.Payload) == 0 {
 					_ = server.CloseLink(r.ID)
@@ -133,11 +137,11 @@ func (c *selectorClient) ask(id string, size int) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	defer cancel()
 	err := c.Send(id, make([]byte, size-4))
 	for got := (selector.Results{}); err == nil && len(got.Receives) == 0; {
-		if got, err = c.Poll(ctx, patience); len(got.Disconnected) > 0 {
+		if got, err = c.Poll(ctx, testTimeout); len(got.Disconnected) > 0 {
 			return got.Disconnected[0].Err
 		}
 	}
@@ -164,7 +168,7 @@ func (c *dialerClient) ask(id string, size int) error {
 	}
 	conn, frame := c.conns[id], make([]byte, size)
 	binary.BigEndian.PutUint32(frame, uint32(size-4))
-	_ = conn.SetDeadline(time.Now().Add(patience)) // The Write tells of a link that has ended.
+	_ = conn.SetDeadline(time.Now().Add(testTimeout)) // The Write tells of a link that has ended.
 	if _, err := conn.Write(frame); err != nil {
 		return err
 	}
@@ -197,7 +201,10 @@ func newJournal() *journal { return &journal{make(chan entry, 100)} }
 
 func (j *journal) trace() observe.Trace {
 	hook := func(name string) func(observe.Event) { return func(e observe.Event) { j.entries <- entry{name, e} } }
-	return observe.Trace{Opened: hook("opened"), StageDone: hook("done"), Ready: hook("ready"), Renewed: hook("renewed"), Closed: hook("closed")}
+	return observe.Trace{
+		Opened: hook("opened"), StageDone: hook("done"), Ready: hook("ready"), Renewed: hook("renewed"),
+		Closed: hook("closed"),
+	}
 }
 
 // upTo waits for the next call of a hook, and returns it after those that came before.
@@ -209,7 +216,7 @@ func (j *journal) upTo(s *site, hook string) (entries []entry) {
 			if entries = append(entries, e); e.hook == hook {
 				return entries
 			}
-		case <-time.After(patience):
+		case <-time.After(testTimeout):
 			require.FailNow(s, "no call of "+hook, "after %v", entries)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 type failures = map[linkerr.Cause]uint64
 
-func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
+func TestTrafficAndGaugesTrackEachLink(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.clientConfig.TLS.MaxVersion = tls.VersionTLS12
 		s.clientConfig.TLS.CipherSuites = []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384}
@@ -35,7 +35,8 @@ func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
 		assert.LessOrEqual(s, links[0].Age, time.Since(began))
 		assert.Equal(s, []observe.LinkStats{
 			{ID: "1", Addr: s.addr, Ready: true, Age: links[0].Age, Cipher: cipher, Traffic: observe.Traffic{
-				FramesSent: 2, BytesSent: 100_020, LargestSent: 100_000, FramesReceived: 2, BytesReceived: 2 * replySize,
+				FramesSent: 2, BytesSent: 100_020, LargestSent: 100_000, FramesReceived: 2,
+				BytesReceived: 2 * replySize,
 			}},
 			{ID: "2", Addr: s.addr, Ready: true, Age: links[1].Age, Cipher: cipher, Traffic: observe.Traffic{
 				FramesSent: 1, BytesSent: 300, LargestSent: 300, FramesReceived: 1, BytesReceived: replySize,
@@ -47,10 +48,14 @@ func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
 		after := c.Stats()
 		assert.Equal(s, s.dialing, after.Loop == observe.Loop{})
 		assert.Equal(s, observe.Stats{
-			Traffic: observe.Traffic{FramesSent: 3, BytesSent: 100_320, LargestSent: 100_000, FramesReceived: 3, BytesReceived: 3 * replySize},
-			Links:   1, ReadyLinks: 1, Opened: 2, Closed: 1, Logins: 2, Failures: failures{},
+			Traffic: observe.Traffic{
+				FramesSent: 3, BytesSent: 100_320, LargestSent: 100_000, FramesReceived: 3,
+				BytesReceived: 3 * replySize,
+			},
+			Links: 1, ReadyLinks: 1, Opened: 2, Closed: 1, Logins: 2, Failures: failures{},
 			Ciphers: map[observe.Cipher]int{cipher: 1}, Clients: map[observe.Software]int{}, Loop: after.Loop,
-			BrokerFailures: map[string]uint64{s.addr: 0}, SetupTimes: before.SetupTimes, BrokerCertificate: before.BrokerCertificate,
+			BrokerFailures: map[string]uint64{s.addr: 0}, SetupTimes: before.SetupTimes,
+			BrokerCertificate: before.BrokerCertificate,
 		}, after)
 		assert.Equal(s, 2, before.Ciphers[cipher], "a snapshot does not change")
 		assert.Len(s, c.LinkStats(), 1)
@@ -65,7 +70,7 @@ func TestTrafficAndGaugesFollowEachLink(t *testing.T) {
 	})
 }
 
-func TestFailuresCountByCauseAndOnlyVerdictsAsFailedLogins(t *testing.T) {
+func TestFailuresCountByCauseAndOnlyRefusalsAsFailedLogins(t *testing.T) {
 	for cause, test := range map[linkerr.Cause]struct {
 		spoil                func(*site)
 		logins, failedLogins uint64
@@ -73,7 +78,8 @@ func TestFailuresCountByCauseAndOnlyVerdictsAsFailedLogins(t *testing.T) {
 		linkerr.BadCredentials: {func(s *site) { s.clientConfig.SASL = plain.New("alice", "wrong") }, 0, 1},
 		linkerr.NameMismatch:   {func(s *site) { s.clientConfig.TLS.ServerName = "other.test" }, 0, 1},
 		linkerr.ClientCertRequired: {func(s *site) {
-			s.clientConfig.SASL, s.serverConfig.SASL, s.serverConfig.TLS.ClientAuth = nil, nil, tls.RequireAndVerifyClientCert
+			s.clientConfig.SASL, s.serverConfig.SASL = nil, nil
+			s.serverConfig.TLS.ClientAuth = tls.RequireAndVerifyClientCert
 		}, 1, 1},
 	} {
 		onBoth(t, func(s *site) {
@@ -82,7 +88,8 @@ func TestFailuresCountByCauseAndOnlyVerdictsAsFailedLogins(t *testing.T) {
 			require.ErrorIs(s, c.ask("1", 20), cause)
 			stats := c.Stats()
 			assert.Equal(s, failures{cause: 1}, stats.Failures)
-			assert.Equal(s, [2]uint64{test.logins, test.failedLogins}, [2]uint64{stats.Logins, stats.FailedLogins}, cause)
+			assert.Equal(s, [2]uint64{test.logins, test.failedLogins},
+				[2]uint64{stats.Logins, stats.FailedLogins}, cause)
 			assert.Zero(s, stats.Links+stats.ReadyLinks)
 			s.serverSaw.next(s, "closed")
 			assert.EqualValues(s, 1, server.Stats().FailedLogins, cause)
@@ -144,11 +151,14 @@ func TestARenewalCountsAtBothEndsAndIsNoTraffic(t *testing.T) {
 			assert.Nil(s, renewal.Err)
 			assert.Positive(s, renewal.Duration)
 			assert.Equal(s, [3]uint64{1, 1, 0}, [3]uint64{stats.Logins, stats.Renewals, stats.FailedRenewals})
-			assert.Equal(s, [2]time.Duration{renewal.Duration, renewal.Duration}, [2]time.Duration{stats.RenewalTime, stats.LongestRenewal})
+			assert.Equal(s, [2]time.Duration{renewal.Duration, renewal.Duration}, [2]time.Duration{
+				stats.RenewalTime, stats.LongestRenewal,
+			})
 			assert.EqualValues(s, 1, end.LinkStats()[0].Renewals)
 		}
 		stats := c.Stats()
-		assert.Equal(s, [2]uint64{20 * stats.FramesSent, replySize * stats.FramesSent}, [2]uint64{stats.BytesSent, stats.BytesReceived})
+		assert.Equal(s, [2]uint64{20 * stats.FramesSent, replySize * stats.FramesSent},
+			[2]uint64{stats.BytesSent, stats.BytesReceived})
 	})
 }
 
@@ -158,7 +168,8 @@ func TestARefusedRenewalCountsAtBothEndsAndIsNoFailedLogin(t *testing.T) {
 		require.ErrorIs(s, s.askUntilRenewal(c), linkerr.BadCredentials)
 		for end, saw := range map[source]*journal{c: s.clientSaw, server: s.serverSaw} {
 			saw.next(s, "ready")
-			assert.Equal(s, []string{"renewed: bad-credentials", "closed: bad-credentials"}, lines(saw.upTo(s, "closed")))
+			assert.Equal(s, []string{"renewed: bad-credentials", "closed: bad-credentials"},
+				lines(saw.upTo(s, "closed")))
 			stats := end.Stats()
 			assert.Equal(s, [3]uint64{0, 1, 0}, [3]uint64{stats.Renewals, stats.FailedRenewals, stats.FailedLogins})
 		}
@@ -176,8 +187,8 @@ func TestARenewalWithoutCredentialsShowsWhileTheSessionLasts(t *testing.T) {
 	})
 }
 
-// The race detector is the judge.
-func TestAnyGoroutineMayAskWhileLinksWork(t *testing.T) {
+// This test is for the race detector.
+func TestAnyGoroutineMayReadStatsWhileLinksWork(t *testing.T) {
 	onBoth(t, func(s *site) {
 		c, server := s.start()
 		worked := make(chan error, 1)

@@ -6,29 +6,34 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Trace has optional hooks into the life of each link. They must be quick, since the link waits for them.
+// Trace has hooks that are called at each event in the life of a link. Any hook may be nil. Hooks must return quickly,
+// because the link waits for them.
 //
-// A selector calls them on the goroutine that owns it, and they may call none of its methods but Stats,
-// LinkStats, Post and Wakeup. A group of selectors and a dialer call them from many goroutines at once.
+// A selector calls the hooks on the goroutine that owns it. They may call only these methods of the selector: Stats,
+// LinkStats, Post and Wakeup. A group of selectors and a dialer call the hooks from many goroutines at once.
 //
-// A hook that panics harms no link. The panic is counted in [Stats.HookPanics], and logged.
+// A panic in a hook does not affect the link. It is logged, and counted in [Stats.HookPanics].
 type Trace struct {
 	// Opened is called when a link is dialled or accepted.
 	Opened func(Event)
-	// StageDone is called after each stage of the set-up, also after the one that fails.
+	// StageDone is called after each stage of the set-up, including a stage that fails.
 	StageDone func(Event)
-	// Ready is called after the last stage, with the time of the whole set-up.
+	// Ready is called after the last stage. Duration is the time of the whole set-up.
 	Ready func(Event)
-	// Renewed is called after each renewal of a SASL session, also after one that fails. On a dialer, one that
-	// the link's end cuts short may be told after Closed.
+	// Renewed is called after each renewal (re-authentication) of a SASL session, including one that fails. If a
+	// dialer's link ends during a renewal, Renewed may be called after Closed.
 	Renewed func(Event)
-	// Closed is called once for each link that was opened, with its age. Err is nil if the caller closed it, unless
-	// its flush then failed, or cancelled its dial. A dialer learns of any other end when a Read or a Write meets it,
-	// and takes a connection that was dropped for closed once it is garbage collected.
+	// Closed is called once for each link that was opened. Duration is the link's age.
+	//
+	// Err is nil if the caller closed the link or cancelled the dial. The exception is a close that could not send all
+	// the data queued on the link: then Err is not nil.
+	//
+	// A dialer notices that a link has failed only in a Read or a Write. If the caller drops a dialer's connection
+	// without closing it, Closed is called when the connection is garbage collected.
 	Closed func(Event)
 }
 
-// Event is what a hook is told.
+// Event is the argument of a hook.
 type Event struct {
 	// ID is the link's id in its selector. A dialer numbers its links.
 	ID string

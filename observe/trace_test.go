@@ -28,7 +28,7 @@ func lines(entries []entry) (all []string) {
 	return all
 }
 
-func TestHooksTellALinksLifeInOrder(t *testing.T) {
+func TestHooksAreCalledInOrder(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.clientConfig.Resolve = selector.SystemResolve
 		c, _ := s.start()
@@ -36,7 +36,8 @@ func TestHooksTellALinksLifeInOrder(t *testing.T) {
 		c.hangUp("1")
 		c.hangUp("1")
 		life := s.clientSaw.upTo(s, "closed")
-		require.Equal(s, []string{"opened", "done dns", "done tcp", "done tls", "done sasl", "ready", "closed"}, lines(life))
+		require.Equal(s,
+			[]string{"opened", "done dns", "done tcp", "done tls", "done sasl", "ready", "closed"}, lines(life))
 		assert.Empty(s, s.clientSaw.entries)
 		var stages time.Duration
 		for _, e := range life[1:5] {
@@ -46,15 +47,20 @@ func TestHooksTellALinksLifeInOrder(t *testing.T) {
 		assert.Positive(s, life[3].Duration)
 		assert.LessOrEqual(s, stages, life[5].Duration)
 		assert.Greater(s, life[6].Duration, life[5].Duration)
-		assert.Equal(s, []string{"opened", "done tcp", "done tls", "done sasl", "ready", "closed: closed"}, lines(s.serverSaw.upTo(s, "closed")))
+		assert.Equal(s, []string{"opened", "done tcp", "done tls", "done sasl", "ready", "closed: closed"},
+			lines(s.serverSaw.upTo(s, "closed")))
 	})
 }
 
-func TestTheStageThatFailsIsToldWithItsError(t *testing.T) {
+func TestTheStageThatFailsIsReportedWithItsError(t *testing.T) {
 	noAddress := func(context.Context, string) ([]netip.AddrPort, error) { return nil, nil }
 	for want, spoil := range map[string]func(*site){
-		"done dns: dns,closed: dns":                                       func(s *site) { s.clientConfig.Resolve = noAddress },
-		"done dns,done tcp,done tls: name-mismatch,closed: name-mismatch": func(s *site) { s.clientConfig.TLS.ServerName = "other.test" },
+		"done dns: dns,closed: dns": func(s *site) {
+			s.clientConfig.Resolve = noAddress
+		},
+		"done dns,done tcp,done tls: name-mismatch,closed: name-mismatch": func(s *site) {
+			s.clientConfig.TLS.ServerName = "other.test"
+		},
 		"done dns,done tcp,done tls,done sasl: bad-credentials,closed: bad-credentials": func(s *site) {
 			s.clientConfig.SASL = plain.New("alice", "wrong")
 		},
@@ -106,7 +112,8 @@ func (n *notebook) logger(level slog.Level) *slog.Logger {
 func TestTheLogWarnsOfFailuresAloneAndHasNoSecret(t *testing.T) {
 	onBoth(t, func(s *site) {
 		var warnings, everything notebook
-		s.clientConfig.Logger, s.serverConfig.Logger = warnings.logger(slog.LevelWarn), everything.logger(slog.LevelDebug)
+		s.clientConfig.Logger = warnings.logger(slog.LevelWarn)
+		s.serverConfig.Logger = everything.logger(slog.LevelDebug)
 		c, _ := s.start()
 		require.NoError(s, c.ask("1", 20))
 		require.Error(s, c.ask("1", 4), "the server closes the link")
@@ -117,8 +124,11 @@ func TestTheLogWarnsOfFailuresAloneAndHasNoSecret(t *testing.T) {
 		s.clientConfig.SASL = plain.New("alice", password+"-not")
 		require.Error(s, s.newClient().ask("1", 20))
 		s.serverSaw.next(s, "closed")
-		assert.Regexp(s, `^time=\S+ level=WARN msg="link failed" link=1 addr=127\S+ duration=\S+ stage=sasl cause=bad-credentials error=".*"\n$`, warnings.String())
-		for _, want := range []string{`DEBUG msg="link opened" link=in/1`, "stage=tls", `DEBUG msg="link ready"`, `DEBUG msg="link closed"`, `WARN msg="link failed" link=in/2`} {
+		assert.Regexp(s,
+			`^time=\S+ level=WARN msg="link failed" link=1 addr=127\S+ duration=\S+ `+
+				`stage=sasl cause=bad-credentials error=".*"\n$`, warnings.String())
+		for _, want := range []string{`DEBUG msg="link opened" link=in/1`, "stage=tls", `DEBUG msg="link ready"`,
+			`DEBUG msg="link closed"`, `WARN msg="link failed" link=in/2`} {
 			assert.Contains(s, everything.String(), want)
 		}
 		assert.NotContains(s, warnings.String()+everything.String(), password)
@@ -145,7 +155,8 @@ func TestAPanicInAHookOrInTheLogHarmsNoLink(t *testing.T) {
 	onBoth(t, func(s *site) {
 		var log notebook
 		hook := func(observe.Event) { panic(fmt.Errorf("%s", password)) }
-		s.clientConfig.Trace, s.clientConfig.Logger = observe.Trace{Opened: hook, Ready: hook, Closed: hook}, log.logger(slog.LevelWarn)
+		s.clientConfig.Trace = observe.Trace{Opened: hook, Ready: hook, Closed: hook}
+		s.clientConfig.Logger = log.logger(slog.LevelWarn)
 		s.serverConfig.Logger = slog.New(slog.NewTextHandler(panicking{}, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		c, server := s.start()
 		require.NoError(s, c.ask("1", 20))
