@@ -5,7 +5,8 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// Frames is whole frames of one link, which a selector counts on its own until the end of its poll.
+// Frames counts the whole frames of one link during one poll. It needs no lock: the selector passes it to
+// [Recorder.Polled] at the end of the poll.
 type Frames struct {
 	Link    *Link
 	traffic observe.Traffic
@@ -33,7 +34,7 @@ func (f *Frames) addTo(total *observe.Traffic) {
 	total.LargestSent = max(total.LargestSent, f.traffic.LargestSent)
 }
 
-// Polled takes a selector's counts at the end of a poll, under one lock.
+// Polled records a selector's counts at the end of a poll. It takes the lock once for all links.
 func (r *Recorder) Polled(loop *observe.Loop, frames []Frames) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// ListenerPaused tells why a listener has stopped accepting for now.
+// ListenerPaused logs why a listener has paused accepting.
 func (r *Recorder) ListenerPaused(id string, reason error) {
 	r.log(slog.LevelWarn, "listener paused", func() []slog.Attr {
 		return []slog.Attr{printable("listener", id), printable("error", reason.Error())}
@@ -23,16 +23,21 @@ func (r *Recorder) notify(hook func(observe.Event), level slog.Level, message st
 	}
 	if err := r.guarded(func() { hook(event) }); err != nil {
 		r.log(slog.LevelError, "hook panicked", func() []slog.Attr {
-			return []slog.Attr{printable("link", event.ID), printable("event", message), printable("error", err.Error())}
+			return []slog.Attr{
+				printable("link", event.ID), printable("event", message), printable("error", err.Error()),
+			}
 		})
 	}
 }
 
 func describe(event observe.Event) []slog.Attr {
-	attrs := []slog.Attr{printable("link", event.ID), printable("addr", event.Addr), slog.Duration("duration", event.Duration)}
+	attrs := []slog.Attr{
+		printable("link", event.ID), printable("addr", event.Addr), slog.Duration("duration", event.Duration),
+	}
 	switch failure := event.Err; {
 	case failure != nil:
-		return append(attrs, printable("stage", string(failure.Stage)), printable("cause", string(failure.Cause)), slog.String("error", failure.Error()))
+		return append(attrs, printable("stage", string(failure.Stage)), printable("cause", string(failure.Cause)),
+			slog.String("error", failure.Error()))
 	case event.Stage != "":
 		return append(attrs, printable("stage", string(event.Stage)))
 	default:
@@ -40,18 +45,19 @@ func describe(event observe.Event) []slog.Attr {
 	}
 }
 
-// printable does not count on the handler to escape what a peer may have chosen.
+// printable escapes a value that a peer may have chosen, because the log's handler might not.
 func printable(key, value string) slog.Attr { return slog.String(key, text.Printable(value)) }
 
 func (r *Recorder) log(level slog.Level, message string, attrs func() []slog.Attr) {
-	_ = r.guarded(func() { // A broken handler leaves nowhere to tell but the count.
+	_ = r.guarded(func() { // If the handler panics, the panic can only be counted.
 		if ctx := context.Background(); r.logger.Enabled(ctx, level) {
 			r.logger.LogAttrs(ctx, level, message, attrs()...)
 		}
 	})
 }
 
-// guarded keeps a panic from leaving a link, or the selector, halfway through a step.
+// guarded runs a user callback, and counts and returns any panic. Otherwise the panic would leave a link or the
+// selector halfway through a step.
 func (r *Recorder) guarded(callback func()) (panicked error) {
 	defer func() {
 		if panicked != nil {

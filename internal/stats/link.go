@@ -15,10 +15,11 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Peers choose their software's name. The number of series is Kafka's, and real names have under 40 bytes.
+// Peers choose their software's name, so the names are limited. Kafka has the same limit on their number, and real
+// names have under 40 bytes.
 const (
-	mostClients     = 100
-	longestSoftware = 100
+	maxClients        = 100
+	maxSoftwareLength = 100
 )
 
 // Link is one link's record. Ready is called at most once, and before Closed.
@@ -29,15 +30,15 @@ type Link struct {
 	streamed       *meter // nil on a selector
 	stagesReported int
 
-	// The recorder's lock guards these, but for the id and the address, which never change.
+	// The recorder's lock guards these fields, except the id and the address in stats, which never change.
 	stats observe.LinkStats
-	// broker is the name under which its failure counts. It is empty unless the link was dialled.
+	// broker is the link's key in BrokerFailures. It is empty unless the link was dialled.
 	broker           string
 	holdsCertificate bool
 	// unnamed is set if the link counts among the clients as "other".
 	unnamed bool
 
-	closed bool // belongs to the link's owner
+	closed bool // used only by the link's owner
 }
 
 // Open starts the record of a link whose set-up begins at start.
@@ -58,12 +59,13 @@ func (r *Recorder) open(id, addr string, dialled bool, start time.Time, streamed
 	return l
 }
 
-// event has no negative time for a link that ends while it waits to reconnect.
+// event returns an event for the link. Took is negative if the link ends while it waits to reconnect, and is
+// then reported as zero.
 func (l *Link) event(took time.Duration, failure *linkerr.Error) observe.Event {
 	return observe.Event{ID: l.stats.ID, Addr: l.stats.Addr, Duration: max(took, 0), Err: failure}
 }
 
-// ReportStages tells of the stages of the set-up that have ended since the last call.
+// ReportStages reports the stages of the set-up that have ended since the last call.
 func (l *Link) ReportStages(c *channel.Channel) {
 	timings := c.Timings()
 	for ; l.stagesReported < len(timings); l.stagesReported++ {
@@ -72,11 +74,12 @@ func (l *Link) ReportStages(c *channel.Channel) {
 		event.Stage = timing.Stage
 		if l.stagesReported == len(timings)-1 && timing.Stage == c.Stage() {
 			if c.State() != channel.Closed {
-				return // Another layer is adding to the stage.
+				return // The stage is not over: another layer belongs to it too.
 			}
 			event.Err = c.Err()
 		}
-		if cutShort := l.stagesReported == len(timings)-1 && c.State() == channel.Closed && c.Stage() != linkerr.StageData; !cutShort {
+		isLast := l.stagesReported == len(timings)-1
+		if cutShort := isLast && c.State() == channel.Closed && c.Stage() != linkerr.StageData; !cutShort {
 			l.recorder.timeStage(event)
 		}
 		l.recorder.notify(l.recorder.trace.StageDone, slog.LevelDebug, "stage done", event)
@@ -85,13 +88,14 @@ func (l *Link) ReportStages(c *channel.Channel) {
 
 func (r *Recorder) timeStage(done observe.Event) {
 	stage := done.Stage
-	if !slices.Contains([]linkerr.Stage{linkerr.StageDNS, linkerr.StageTCP, linkerr.StageTLS, linkerr.StageSASL}, stage) {
+	builtIn := []linkerr.Stage{linkerr.StageDNS, linkerr.StageTCP, linkerr.StageTLS, linkerr.StageSASL}
+	if !slices.Contains(builtIn, stage) {
 		stage = "other"
 	}
 	r.update(func(s *observe.Stats) { s.SetupTimes[stage] = s.SetupTimes[stage].With(done.Duration) })
 }
 
-// Ready notes the end of the set-up.
+// Ready records the end of the set-up.
 func (l *Link) Ready(peer transport.Peer, now time.Time) {
 	r := l.recorder
 	r.update(func(s *observe.Stats) {
@@ -102,36 +106,43 @@ func (l *Link) Ready(peer transport.Peer, now time.Time) {
 			s.Logins++
 		}
 		if peer.TLS != nil {
-			l.stats.Cipher = observe.Cipher{Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite)}
+			l.stats.Cipher = observe.Cipher{
+				Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite),
+			}
 			s.Ciphers[l.stats.Cipher]++
 		}
 		if login := peer.SASL; login != nil && login.SoftwareName != "" {
-			l.stats.Client = observe.Software{Name: text.Printable(login.SoftwareName), Version: text.Printable(login.SoftwareVersion)}
+			l.stats.Client = observe.Software{
+				Name: text.Printable(login.SoftwareName), Version: text.Printable(login.SoftwareVersion),
+			}
 			l.unnamed = !mayBeNamed(l.stats.Client, s.Clients)
-			s.Clients[l.gauge()]++
+			s.Clients[l.clientKey()]++
 		}
 	})
 	for _, warning := range peer.Warnings {
 		r.log(slog.LevelWarn, "link warning", func() []slog.Attr {
-			return []slog.Attr{printable("link", l.stats.ID), printable("addr", l.stats.Addr), printable("warning", warning)}
+			return []slog.Attr{
+				printable("link", l.stats.ID), printable("addr", l.stats.Addr), printable("warning", warning),
+			}
 		})
 	}
 	r.notify(r.trace.Ready, slog.LevelDebug, "link ready", l.event(now.Sub(l.openedAt), nil))
 }
 
 func mayBeNamed(software observe.Software, known map[observe.Software]int) bool {
-	return len(software.Name)+len(software.Version) <= longestSoftware && (known[software] > 0 || len(known) < mostClients)
+	return len(software.Name)+len(software.Version) <= maxSoftwareLength &&
+		(known[software] > 0 || len(known) < maxClients)
 }
 
-// gauge returns the name under which the link counts among the clients.
-func (l *Link) gauge() observe.Software {
+// clientKey returns the link's key in Stats.Clients.
+func (l *Link) clientKey() observe.Software {
 	if l.unnamed {
 		return observe.Software{Name: "other"}
 	}
 	return l.stats.Client
 }
 
-// Renewed notes the end of a renewal.
+// Renewed records the end of a renewal (re-authentication).
 func (l *Link) Renewed(took time.Duration, err error) {
 	r := l.recorder
 	if err != nil {
@@ -164,8 +175,8 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 		s.Closed++
 		if l.stats.Ready {
 			s.ReadyLinks--
-			leave(s.Ciphers, l.stats.Cipher)
-			leave(s.Clients, l.gauge())
+			decrement(s.Ciphers, l.stats.Cipher)
+			decrement(s.Clients, l.clientKey())
 		}
 		if failure != nil {
 			s.Failures[failure.Cause]++
@@ -187,24 +198,27 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 	r.notify(r.trace.Closed, level, message, l.event(now.Sub(l.openedAt), failure))
 }
 
-// IsRoutine reports whether a ready link was left idle, or closed in good order by its peer.
+// IsRoutine reports whether a link ended normally after it was ready: by an idle timeout, or an
+// orderly close by its peer.
 func IsRoutine(end *linkerr.Error) bool {
-	return end.Stage == linkerr.StageData && (end.Cause == linkerr.Idle || end.Cause == linkerr.Closed && errors.Is(end, io.EOF))
+	return end.Stage == linkerr.StageData &&
+		(end.Cause == linkerr.Idle || end.Cause == linkerr.Closed && errors.Is(end, io.EOF))
 }
 
-// isFailedLogin wants a verdict, as Kafka does, so that a port check does not look like a wrong password.
+// isFailedLogin reports whether a failure counts in FailedLogins. As in Kafka, a close or a timeout does not count, so
+// that a port check does not look like a wrong password.
 func isFailedLogin(failure *linkerr.Error, wasReady bool) bool {
 	switch failure.Cause {
 	case linkerr.Closed, linkerr.Timeout:
 		return false
-	case linkerr.ClientCertRefused, linkerr.ClientCertRequired: // TLS 1.3 tells a client once it is ready.
-		return true
+	case linkerr.ClientCertRefused, linkerr.ClientCertRequired:
+		return true // In TLS 1.3, a client learns of these only after its link is ready.
 	default:
 		return !wasReady && (failure.Stage == linkerr.StageTLS || failure.Stage == linkerr.StageSASL)
 	}
 }
 
-func leave[Key comparable](gauges map[Key]int, key Key) {
+func decrement[Key comparable](gauges map[Key]int, key Key) {
 	if gauges[key]--; gauges[key] <= 0 {
 		delete(gauges, key)
 	}

@@ -16,7 +16,7 @@ import (
 
 // Recorder is safe for concurrent use. It holds no lock while the user's code runs.
 type Recorder struct {
-	// Reloads, unless nil, is asked by each call of Stats. Set it before the first.
+	// Reloads, unless nil, is called by each call of Stats. Set it before the first call of Stats.
 	Reloads func() observe.Reloads
 
 	trace             observe.Trace
@@ -65,11 +65,12 @@ func (r *Recorder) Stats() (stats observe.Stats) {
 	return stats
 }
 
-// counts is Stats without what comes from the recorder's sources.
+// counts is Stats without the fields that come from the callbacks certificateExpiry and Reloads.
 func (r *Recorder) counts() (stats observe.Stats) {
 	r.update(func(s *observe.Stats) {
 		stats = *s
-		stats.Failures, stats.Ciphers, stats.Clients = maps.Clone(s.Failures), maps.Clone(s.Ciphers), maps.Clone(s.Clients)
+		stats.Failures = maps.Clone(s.Failures)
+		stats.Ciphers, stats.Clients = maps.Clone(s.Ciphers), maps.Clone(s.Clients)
 		stats.BrokerFailures, stats.SetupTimes = maps.Clone(s.BrokerFailures), maps.Clone(s.SetupTimes)
 		stats.Links, stats.BrokerCertificate = len(r.links), r.certificates.first(time.Now())
 	})

@@ -28,15 +28,15 @@ func admit(t *Recorder, name string) *Link {
 
 func TestPeersCannotGrowTheGauges(t *testing.T) {
 	counts := New(observe.Trace{}, nil, nil)
-	links := []*Link{admit(counts, strings.Repeat("x", longestSoftware))}
+	links := []*Link{admit(counts, strings.Repeat("x", maxSoftwareLength))}
 	assert.Equal(t, map[observe.Software]int{{Name: "other"}: 1}, counts.Stats().Clients)
 	for i := range 1000 {
 		links = append(links, admit(counts, strconv.Itoa(i%500)))
 	}
 	clients := counts.Stats().Clients
-	assert.Len(t, clients, mostClients)
+	assert.Len(t, clients, maxClients)
 	assert.Equal(t, 2, clients[observe.Software{Name: "0", Version: "1"}])
-	assert.Equal(t, len(links)-2*(mostClients-1), clients[observe.Software{Name: "other"}])
+	assert.Equal(t, len(links)-2*(maxClients-1), clients[observe.Software{Name: "other"}])
 	assert.Equal(t, observe.Software{Name: "499", Version: "1"}, counts.LinkStats()[1000].Client)
 
 	for _, l := range links {
@@ -62,12 +62,13 @@ func (v verbatim) Handle(_ context.Context, record slog.Record) error {
 	return nil
 }
 
-func TestAPeersTextStaysText(t *testing.T) {
+func TestAPeersTextIsEscaped(t *testing.T) {
 	const hostile, escaped = "a\n\x1b[2J\xff", `a\n\x1b[2J\ufffd`
 	var words []string
 	counts := New(observe.Trace{}, slog.New(verbatim{words: &words}), nil)
 	l := counts.OpenStream(hostile, hostile, time.Now())
-	l.Ready(transport.Peer{Warnings: []string{hostile}, SASL: &transport.Login{SoftwareName: hostile, SoftwareVersion: hostile}}, time.Now())
+	l.Ready(transport.Peer{Warnings: []string{hostile},
+		SASL: &transport.Login{SoftwareName: hostile, SoftwareVersion: hostile}}, time.Now())
 	assert.Equal(t, map[observe.Software]int{{Name: escaped, Version: escaped}: 1}, counts.Stats().Clients)
 	l.Closed(linkerr.New(linkerr.Protocol, errors.New(hostile)), time.Now())
 	counts.ListenerPaused(hostile, errors.New(hostile))
@@ -122,14 +123,14 @@ func TestRenewalTimesAddUp(t *testing.T) {
 func TestAClustersMetadataCannotGrowTheCountsByBroker(t *testing.T) {
 	counts, now := New(observe.Trace{}, nil, nil), time.Now()
 	state := &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{NotAfter: now}}}}
-	for i := range 2 * mostBrokers {
+	for i := range 2 * maxBrokers {
 		l := counts.Open("id", strconv.Itoa(i), true, now)
 		l.Ready(transport.Peer{TLS: state}, now)
 		l.Closed(linkerr.New(linkerr.Timeout, nil), now)
 	}
 	failures := counts.Stats().BrokerFailures
-	assert.Len(t, failures, mostBrokers+1)
-	assert.EqualValues(t, mostBrokers, failures["other"])
-	assert.Len(t, counts.certificates, mostBrokers)
-	assert.Zero(t, counts.certificates.first(now.Add(2*certificateMemory)), "brokers that are gone")
+	assert.Len(t, failures, maxBrokers+1)
+	assert.EqualValues(t, maxBrokers, failures["other"])
+	assert.Len(t, counts.certificates, maxBrokers)
+	assert.Zero(t, counts.certificates.first(now.Add(2*certificateRetention)), "brokers that are gone")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// Stream is the record of a dialer's link, which shows bytes and not frames.
+// Stream is the record of a dialer's link. A dialer sees only bytes, so Stream finds the frames in them.
 type Stream struct {
 	*Link
 	in, out splitter
@@ -19,8 +19,8 @@ func (r *Recorder) OpenStream(id, addr string, start time.Time) *Stream {
 	return &Stream{Link: r.open(id, addr, true, start, new(meter))}
 }
 
-// Wrote counts any piece of a stream of frames. It takes no lock, since a dialer's links have many goroutines.
-// One link's calls must not overlap.
+// Wrote counts bytes that were written, which need not be whole frames. It takes no lock, because many goroutines use a
+// dialer's links at once. Calls for one link must not overlap.
 func (l *Stream) Wrote(p []byte) {
 	frames, largest := l.out.pass(p)
 	for _, m := range [...]*meter{l.streamed, &l.recorder.streamed} {
@@ -43,7 +43,7 @@ func (l *Stream) Frames() (sent, received uint64) {
 	return l.streamed.sent.frames.Load(), l.streamed.received.frames.Load()
 }
 
-// meter is the traffic of streams.
+// meter counts the traffic of one or more streams with atomics.
 type meter struct {
 	sent, received flow
 	largestSent    atomic.Uint64

@@ -4,11 +4,11 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// Sum returns the counts over the links of several recorders, which were made with the same sources.
+// Sum returns the totals of several recorders. They must have the same certificateExpiry and Reloads callbacks.
 func Sum(recorders []*Recorder) (sum observe.Stats) {
 	for i, r := range recorders {
 		if i == 0 {
-			sum = r.Stats() // The sources may look at files, so they are asked once.
+			sum = r.Stats() // The callbacks may read files, so call them only once.
 		} else {
 			add(&sum, r.counts())
 		}
