@@ -14,12 +14,15 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Close ends the link, and any Read or Write on it. What Write has accepted still reaches the broker.
+// Close ends the link, and interrupts any Read or Write on it. Bytes that Write has accepted are still sent.
 //
-// Input that arrives at a closed socket makes the system reset the connection, and the broker then drops the requests
-// that it has not read. So while there may be such requests, the link lingers: it discards input until the broker
-// closes too, for at most closeTimeout. Close waits a second for that, and for as long as bytes are unsent. It leaves
-// the rest to a goroutine. Bytes that are never sent are a failure of the link, which Close returns if it has waited.
+// If input arrives at a closed socket, the kernel resets the connection, and the broker drops the requests that it has
+// not read yet. So if there may be unread requests, the link lingers: it discards input until the broker closes its
+// side, for at most closeTimeout.
+//
+// Close itself waits up to one second for the broker, and longer while bytes are unsent. After that a goroutine
+// does the rest of the lingering. If some bytes are never sent, the link counts as failed. Close returns that
+// failure if it was still waiting.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	if c.closed {
@@ -40,7 +43,7 @@ func (c *Conn) Close() error {
 	go func() {
 		c.mu.Lock()
 		c.linger(giveUpAt)
-		_ = c.finish() // The counts and the hooks have the failure.
+		_ = c.finish() // The failure is reported through the stats and the hooks.
 	}()
 	return nil
 }
@@ -60,16 +63,17 @@ func (c *Conn) beginLinger() bool {
 	return c.lingers
 }
 
-// cutOutput ends the output in the middle of a Write. If earlier requests may be unread, the input stays open, so that
-// the link can linger.
+// cutOutput ends the output in the middle of a Write. If the broker may not have read earlier requests, it half-closes
+// the connection. The input then stays open, so that the link can linger.
 func (c *Conn) cutOutput() {
 	if c.out.err, c.callerGaveUp = net.ErrClosed, true; c.mayBeUnread() {
 		c.closeWrite()
 	}
 }
 
-// lingerInClose reports whether the link is done with lingering. A caller that has given up on the broker waits for no
-// unsent bytes, since it needs to go on to another broker.
+// lingerInClose does the part of the lingering that Close waits for. It reports whether the lingering is over.
+// If the caller has given up on the broker, it does not wait for unsent bytes, because that caller needs to
+// move on to another broker.
 func (c *Conn) lingerInClose(giveUpAt time.Time) bool {
 	for {
 		limit := time.Now().Add(min(lastBytesTimeout, time.Until(giveUpAt)))
@@ -95,8 +99,9 @@ func (c *Conn) mayBeUnread() bool {
 	return socket.NeedsLinger(sent, received, c.channel.Peer())
 }
 
-// linger sends what is left, closes our side, and discards input until the broker closes its side. It reports whether
-// that is done, or cannot be, by limit. Another call goes on from where it stopped.
+// linger sends the remaining bytes, closes our side, and discards input until the broker closes its side. It returns
+// true if that is done or has become impossible. It returns false if limit passes first, and a later call then
+// continues from the same point.
 func (c *Conn) linger(limit time.Time) bool {
 	for now := c.prepare(); !c.rawClosed && (c.out.err == nil || c.writeClosed); now = c.prepare() {
 		status := transport.Status{Socket: transport.Read}
@@ -125,12 +130,14 @@ func (c *Conn) linger(limit time.Time) bool {
 func (c *Conn) discardInput(now time.Time) {
 	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()
-	if _, err := c.channel.Read(scratch.B[:buffer.ScratchSize]); err != nil && !errors.Is(err, transport.ErrWouldBlock) {
+	_, err := c.channel.Read(scratch.B[:buffer.ScratchSize])
+	if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 		c.channel.Fail(err, now)
 	}
 }
 
-// closeWrite reports whether the broker has been told that no more will come. TLS says so itself, with close_notify.
+// closeWrite half-closes the real connection if it can. It reports whether the broker will see that our output has
+// ended. With TLS that is always so, because of close_notify.
 func (c *Conn) closeWrite() bool {
 	if half, ok := c.raw.(interface{ CloseWrite() error }); ok && !c.writeClosed {
 		c.writeClosed = half.CloseWrite() == nil
@@ -138,11 +145,11 @@ func (c *Conn) closeWrite() bool {
 	return c.writeClosed || c.channel.Peer().TLS != nil
 }
 
-// finish ends Close, and releases mu.
+// finish is the last step of Close. It closes everything, records the end of the link, and releases mu.
 func (c *Conn) finish() error {
 	failure, size := c.channel.Err(), c.unsent()
 	if size > 0 {
-		reason := linkerr.Errorf(linkerr.Timeout, "the broker had not taken them %v after the close", c.closeTimeout)
+		reason := linkerr.Errorf(linkerr.Timeout, "the broker had not received them %v after the close", c.closeTimeout)
 		failure = socket.NotDelivered(size, cmp.Or(failure, reason)).At(c.channel.Peer().Addr, linkerr.StageData)
 		c.out.err = net.ErrClosed
 	}
@@ -154,7 +161,7 @@ func (c *Conn) finish() error {
 	return err
 }
 
-// closeNow closes the layers and the connection below.
+// closeNow closes the layers and the real connection.
 func (c *Conn) closeNow() error {
 	c.held.Reset()
 	c.in.queue.Reset()
@@ -162,8 +169,9 @@ func (c *Conn) closeNow() error {
 	return errors.Join(c.channel.Close(time.Now()), c.closeRaw())
 }
 
-// closeRaw closes the real connection once. Before that it sends the layers' last message, such as a TLS alert or
-// close_notify, unless the connection is broken or busy. It releases mu meanwhile.
+// closeRaw closes the real connection. Later calls do nothing. First it sends the layers' last message,
+// such as a TLS alert or close_notify, unless the connection is broken or another write is in progress. It
+// releases mu while it sends.
 func (c *Conn) closeRaw() error {
 	if c.rawClosed {
 		return nil
@@ -172,11 +180,11 @@ func (c *Conn) closeRaw() error {
 	c.changed.Broadcast()
 	closeOnce := sync.OnceValue(c.raw.Close)
 	if c.hasOutput() && c.in.err == nil {
-		// A timer and not a deadline, since some connections have no deadlines.
+		// Use a timer, because some connections do not support deadlines.
 		defer time.AfterFunc(lastBytesTimeout, func() { _ = closeOnce() }).Stop()
 		c.out.user = background
 		c.out.overrideDeadline(time.Time{})
-		_ = c.send() // A last message that cannot be sent is no failure to close.
+		_ = c.send() // The close succeeds even if the last message cannot be sent.
 		c.out.release()
 	}
 	c.out.queue.Reset()

@@ -1,8 +1,11 @@
 // Package netconn drives a channel over any net.Conn, for the dialer. It adds blocking and deadlines.
 //
-// Layers may not block, so they are given a socket in memory. Its bytes move to and from the real connection while
-// the lock is released. A Read or a Write does that on the caller's goroutine. Whatever else the layers wait for,
-// such as the reply to a renewal, is done on a short-lived goroutine.
+// Layers must not block, so they read and write a socket in memory. Conn moves bytes between that socket and the
+// real connection, and releases its lock while it does. A Read or a Write moves its own bytes on the caller's
+// goroutine. Any other I/O that the layers need, such as reading the reply to a renewal (re-authentication), runs on
+// a short-lived goroutine.
+//
+// To visit the channel is to call its Prepare, so that the layers can act on new input, a wake-up or a deadline.
 package netconn
 
 import (
@@ -23,39 +26,41 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Conn is a link that has done its set-up. While no call is in progress, it has no goroutine and no buffer but for
-// unread input, or for one read that a renewal has left waiting.
+// Conn is a link that has completed its set-up. While no call is in progress, it normally has no goroutine and no
+// buffer. The exceptions are a buffer for unread input, and a background read that a renewal has left waiting.
 type Conn struct {
 	raw          net.Conn
 	closeTimeout time.Duration
 	record       *stats.Stream
 	recordEnded  atomic.Bool
-	onceDropped  runtime.Cleanup
-	// woken is set while a goroutine is on its way to visit the channel.
+	gcCleanup    runtime.Cleanup
+	// woken is set from a call of wake until its goroutine has taken mu.
 	woken atomic.Bool
 
 	// writing keeps the bytes of one Write together. It is taken before mu.
 	writing sync.Mutex
 
-	// mu guards the fields below. It is held in every call of the channel, and never in a Read or a Write of raw.
+	// mu guards the fields below. It is held during every call to the channel. It is never held during a
+	// Read or a Write of raw.
 	mu sync.Mutex
-	// changed is signalled whenever a waiting call may be able to go on.
+	// changed is signalled whenever a waiting call may be able to continue.
 	changed sync.Cond
 	channel *channel.Channel
 	memorySocket
-	// timer visits the channel at timerAt, which is zero unless the timer runs.
+	// timer visits the channel at timerAt. While the timer is not running, timerAt is zero.
 	timer   *time.Timer
 	timerAt time.Time
-	// renewals have ended, and wait for their hook to be called without the lock.
+	// renewals are those that have ended and have not been reported yet. Their hook must be called without mu.
 	renewals []renewal
 	// held has bytes that Write has accepted, and that the channel has not taken yet.
 	held    buffer.Queue
 	inWrite bool
-	// callerGaveUp is set if the last Read has timed out, or a Write was cut short.
+	// callerGaveUp is set if the last Read timed out, or if a Write was interrupted.
 	callerGaveUp bool
-	// closed is set when Close is called, lingers if the link then lingers, and finished once that is over.
+	// closed is set when Close is called. lingers is set if the link then has to linger: see [Conn.Close]. finished is
+	// set once the layers have been closed for good.
 	closed, lingers, finished bool
-	// writeClosed is set once the sending side of raw is closed, and rawClosed once all of it is.
+	// writeClosed is set once the sending side of raw is closed. rawClosed is set once both sides are.
 	writeClosed, rawClosed bool
 }
 
@@ -64,7 +69,7 @@ type renewal struct {
 	err  error
 }
 
-// Read returns application bytes. A timeout leaves the link unharmed.
+// Read returns application bytes. After a timeout the link is still usable.
 func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	n, err := c.read(p)
@@ -76,7 +81,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 	case failure == nil:
 		return n, err
 	case stats.IsRoutine(failure):
-		return n, io.EOF // Readers compare with io.EOF itself, and a broker closes idle links as a matter of course.
+		// Readers compare with io.EOF itself, and it is normal for a broker to close an idle link.
+		return n, io.EOF
 	default:
 		return n, asClosed(failure)
 	}
@@ -106,7 +112,8 @@ func (c *Conn) read(p []byte) (int, error) {
 		case c.channel.Ready():
 			status = c.status(transport.Read)
 		case c.readable():
-			// A link that has failed is read for as long as its layers take input, for the replies that came before.
+			// The link has failed, and earlier replies may still be unread. Keep reading while the layers consume
+			// input. Here they have left input unread, so fail the channel again to close it.
 			c.channel.Fail(c.channel.Err(), now)
 			continue
 		}
@@ -118,8 +125,8 @@ func (c *Conn) read(p []byte) (int, error) {
 	}
 }
 
-// endCall ends a Read or a Write that is about to return err, and releases mu. It returns the failure of the link,
-// if err is that.
+// endCall ends a Read or a Write that is about to return err, and releases mu. If err is the failure of the link,
+// endCall records and returns that failure. Otherwise it returns nil.
 func (c *Conn) endCall(err error) *linkerr.Error {
 	c.serve(c.status(0))
 	c.changed.Broadcast()
@@ -135,7 +142,8 @@ func (c *Conn) endCall(err error) *linkerr.Error {
 	return failure
 }
 
-// unlockAndReport calls hooks without the lock, because a hook may close the connection.
+// unlockAndReport releases mu, and then reports the renewals that have ended. The hooks must run without mu, because a
+// hook may close the connection.
 func (c *Conn) unlockAndReport() {
 	var renewals []renewal
 	if !c.inWrite { // A Write reports the renewal that it has waited for, before it returns.
@@ -149,7 +157,7 @@ func (c *Conn) unlockAndReport() {
 
 func (c *Conn) endRecord(failure *linkerr.Error) {
 	if !c.recordEnded.Swap(true) {
-		c.onceDropped.Stop()
+		c.gcCleanup.Stop()
 		c.record.Closed(failure, time.Now())
 	}
 }
@@ -161,10 +169,10 @@ func (c *Conn) Peer() transport.Peer {
 	return c.channel.Peer()
 }
 
-// LocalAddr is that of the connection below.
+// LocalAddr returns the local address of the real connection.
 func (c *Conn) LocalAddr() net.Addr { return c.raw.LocalAddr() }
 
-// RemoteAddr is that of the connection below.
+// RemoteAddr returns the remote address of the real connection.
 func (c *Conn) RemoteAddr() net.Addr { return c.raw.RemoteAddr() }
 
 // SetDeadline sets both deadlines.
@@ -172,10 +180,10 @@ func (c *Conn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
 
-// SetReadDeadline bounds the caller's reads, and never a renewal's.
+// SetReadDeadline sets the deadline of the caller's reads. It does not apply to the reads of a renewal.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.in, t) }
 
-// SetWriteDeadline bounds writes.
+// SetWriteDeadline sets the deadline of the caller's writes.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.out, t) }
 
 func (c *Conn) setDeadline(d *direction, t time.Time) error {
@@ -183,7 +191,7 @@ func (c *Conn) setDeadline(d *direction, t time.Time) error {
 	defer c.mu.Unlock()
 	d.deadline = t
 	c.changed.Broadcast()
-	// After a failure there is no error here, so that the client goes on to the call that returns the cause.
+	// If the link has failed, return no error here. The client then goes on to Read or Write, which returns the cause.
 	if d.overridden || c.rawClosed && !c.closed {
 		return nil
 	}

@@ -23,7 +23,8 @@ import (
 func TestMain(m *testing.M) {
 	flag.Parse()
 	skip := flag.Lookup("test.skip").Value
-	if err := skip.Set(strings.TrimSuffix("TestItIsANetConn/./^(FutureTimeout|ConcurrentMethods)$|"+skip.String(), "|")); err != nil {
+	const skipped = "TestItIsANetConn/./^(FutureTimeout|ConcurrentMethods)$"
+	if err := skip.Set(strings.TrimSuffix(skipped+"|"+skip.String(), "|")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

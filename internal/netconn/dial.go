@@ -17,13 +17,14 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Dialer is how links are opened.
+// Dialer holds the settings with which links are opened.
 type Dialer struct {
 	// Base opens the real connection. Nil means a [net.Dialer].
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Route says which address Resolve and Base are given. It may be nil.
 	Route *route.Route
-	// Resolve, if nil, leaves a name to Base, since a proxy may be the only one to know it.
+	// Resolve looks up host names. If it is nil, Base is given the name, because only a proxy may
+	// be able to resolve it.
 	Resolve hostport.Resolver
 	Buffers socket.Buffers
 	Builder channel.Builder
@@ -33,8 +34,8 @@ type Dialer struct {
 	DeadPeerTimeout time.Duration
 }
 
-// Dial returns a link that is ready, and tells record of all that happens to it. It returns when ctx ends, whatever
-// a TLS callback or a mechanism is doing. With Resolve, ctx must have a deadline.
+// Dial returns a link that is ready, and reports each of the link's events to record. It returns as soon as ctx ends,
+// even if a TLS callback or a mechanism is still running. If Resolve is set, ctx must have a deadline.
 func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.Stream) (*Conn, *linkerr.Error) {
 	if d.Base == nil {
 		d.Base = new(net.Dialer).DialContext
@@ -43,10 +44,13 @@ func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.St
 	if d.Resolve == nil {
 		first = channel.Connecting
 	}
-	c := &Conn{record: record, closeTimeout: d.CloseTimeout, channel: channel.New(hostport.WithoutUserInfo(addr), first, time.Now())}
+	c := &Conn{
+		record: record, closeTimeout: d.CloseTimeout,
+		channel: channel.New(hostport.WithoutUserInfo(addr), first, time.Now()),
+	}
 	c.changed.L = &c.mu
 	c.mu.Lock()
-	defer c.mu.Unlock() // The hooks below may run under it, since they cannot reach c yet.
+	defer c.mu.Unlock() // The hooks below may run with mu held, because they cannot reach c yet.
 	if raw, err := d.connect(ctx, network, addr, c); err != nil {
 		c.channel.Fail(err, time.Now())
 	} else {
@@ -57,8 +61,8 @@ func (d Dialer) Dial(ctx context.Context, network, addr string, record *stats.St
 	case failure == nil:
 		record.ReportStages(c.channel)
 		record.Ready(c.channel.Peer(), time.Now())
-		// The collector closes the socket of a connection that is dropped, and its record must not outlive that.
-		c.onceDropped = runtime.AddCleanup(c, func(record *stats.Stream) { record.Closed(nil, time.Now()) }, record)
+		// If the caller drops the connection, the garbage collector closes its socket. End the record at that time too.
+		c.gcCleanup = runtime.AddCleanup(c, func(record *stats.Stream) { record.Closed(nil, time.Now()) }, record)
 		c.serve(c.channel.Status(0))
 		return c, nil
 	case errors.Is(ctx.Err(), context.Canceled):
@@ -94,7 +98,7 @@ func (d Dialer) connect(ctx context.Context, network, addr string, c *Conn) (net
 	return nil, failure
 }
 
-// explainHop names the first hop of path in a failure, unless the caller has given up.
+// explainHop adds the first hop of path to a failure, unless the caller cancelled the dial.
 func explainHop(ctx context.Context, path route.Path, err error) error {
 	if err = unlessInterrupted(ctx, err); errors.Is(ctx.Err(), context.Canceled) {
 		return err
@@ -160,7 +164,8 @@ func (d Dialer) open(ctx context.Context, giveUpAt time.Time, network, addr stri
 	return raw, nil
 }
 
-// setUp returns once the channel is ready and its last handshake message has gone, or else once it is closed.
+// setUp runs the handshakes. It returns when the channel is ready and its last handshake message has been sent, or when
+// the channel has failed and been closed.
 func (c *Conn) setUp(ctx context.Context, raw net.Conn, build channel.Builder) {
 	defer context.AfterFunc(ctx, c.wake)()
 	c.raw, c.in.setRawDeadline, c.out.setRawDeadline = raw, raw.SetReadDeadline, raw.SetWriteDeadline
@@ -187,7 +192,8 @@ func addrPort(addr net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(ends.Addr().Unmap(), ends.Port())
 }
 
-// unlessInterrupted puts the end of a set-up's context in place of the error that it has led to.
+// unlessInterrupted returns err if ctx has not ended. Otherwise err is only a symptom, so it returns a timeout or a
+// cancellation at the same stage.
 func unlessInterrupted(ctx context.Context, err error) error {
 	var failure *linkerr.Error
 	switch {

@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// lastBytesTimeout bounds two waits on a link that is ending: for our last message to go, and for the peer's to come.
+// lastBytesTimeout limits two waits on a link that is ending: sending our last message, and receiving the peer's.
 const lastBytesTimeout = time.Second
 
 // longAgo is a deadline that interrupts a call.
@@ -34,7 +34,8 @@ func (c *Conn) visit() {
 // advance lets the layers act on an event that no Read or Write may be waiting for. It unlocks mu.
 func (c *Conn) advance() {
 	c.prepare()
-	// A background read is left to finish, even if it is not needed any more: a deadline closes some tunnels.
+	// Interrupt only a caller's read. A background read is left to finish even if it is no longer needed, because some
+	// tunnels close when a read deadline passes.
 	if c.channel.Status(transport.Read).Input {
 		c.interruptRead()
 	}
@@ -50,20 +51,21 @@ func (c *Conn) interruptRead() {
 	}
 }
 
-// prepare starts each visit of the channel, and returns its time. It may release mu for a while.
+// prepare visits the channel, and returns the time of the visit. If the channel has failed, prepare closes the real
+// connection, and may release mu meanwhile.
 func (c *Conn) prepare() time.Time {
 	now := time.Now()
 	c.channel.Prepare(now)
 	c.offerHeld()
-	// After a failed write the connection stays open, for the replies that arrived before the peer left.
-	// After cutOutput it may stay open until Close.
+	// There are two exceptions. After a failed write the connection stays open, so that the replies which arrived
+	// before the peer left can be read. After cutOutput it may stay open until Close.
 	if c.channel.Err() != nil && !c.writeClosed && (c.out.err == nil || c.channel.State() == channel.Closed) {
 		_ = c.closeRaw() // The caller needs the link's failure, not this error.
 	}
 	return now
 }
 
-// serve starts, in the background, whatever status waits for and nobody is doing yet.
+// serve starts in the background any I/O that status waits for, unless that I/O is already in progress.
 func (c *Conn) serve(status transport.Status) {
 	if c.hasOutput() {
 		c.inBackground(&c.out, c.send)
@@ -71,13 +73,13 @@ func (c *Conn) serve(status transport.Status) {
 	if c.needsInput(status) {
 		c.inBackground(&c.in, c.receive)
 	}
-	if c.canGoOn(status) {
+	if c.canProceed(status) {
 		c.wake()
 	}
 	c.visitBy(status.Deadline)
 }
 
-// await returns when a call, for which the channel has status, should try again.
+// await blocks a call until something changes or its deadline passes. Status is what the channel is waiting for.
 func (c *Conn) await(status transport.Status, deadline time.Time) {
 	c.serve(status)
 	c.visitBy(deadline)
@@ -105,7 +107,7 @@ func (c *Conn) inBackground(d *direction, transfer func() error) {
 	}()
 }
 
-// visitBy makes sure of a visit no later than due, unless that is zero.
+// visitBy schedules a visit no later than due. A zero due schedules nothing.
 func (c *Conn) visitBy(due time.Time) {
 	if !due.IsZero() && (c.timerAt.IsZero() || due.Before(c.timerAt)) {
 		if c.timerAt = due; c.timer == nil {
@@ -122,8 +124,8 @@ func (c *Conn) onTimer() {
 	c.advance()
 }
 
-// receive reads once from the real connection into the socket, which is empty. It releases mu meanwhile.
-// It returns the caller's timeout, and leaves any other error in the socket.
+// receive reads once from the real connection into the memory socket, which must be empty. It releases mu meanwhile. If
+// the caller's deadline passes, receive returns that error. It stores any other error in the socket.
 func (c *Conn) receive() (timeout error) {
 	var input buffer.Queue
 	c.mu.Unlock()
@@ -137,7 +139,7 @@ func (c *Conn) receive() (timeout error) {
 	switch {
 	case !isDeadline(err):
 		c.in.err = err
-	case n > 0 || c.in.override.Equal(longAgo):
+	case n > 0 || c.in.override.Equal(longAgo): // Bytes arrived after all, or interruptRead set the deadline.
 	case c.in.user == caller:
 		return err
 	default:
@@ -167,8 +169,8 @@ func (c *Conn) send() error {
 	return err
 }
 
-// awaitLastInput follows a failed write. The layers are told of that failure only once they can also read what the
-// peer sent before it left, such as the TLS alert that refuses our certificate.
+// awaitLastInput is called after a failed write, before the layers see that failure. It waits for whatever the peer
+// sent before it left, because that may explain the failure. An example is the TLS alert that refuses our certificate.
 func (c *Conn) awaitLastInput() {
 	for limit := time.Now().Add(lastBytesTimeout); !c.readable() && !c.rawClosed && time.Now().Before(limit); {
 		c.await(transport.Status{Socket: transport.Read}, limit)
@@ -180,7 +182,7 @@ func (c *Conn) flushed() bool {
 	return c.sentAll() && !c.channel.Status(0).Output && c.channel.Ready()
 }
 
-// abortWrite ends the link at a write's timeout, since part of a frame may have gone and cannot be taken back.
+// abortWrite ends the link when a write times out, because part of a frame may have been sent already.
 func (c *Conn) abortWrite(timeout error) {
 	c.cutOutput()
 	c.interruptRead()

@@ -16,13 +16,14 @@ import (
 //	franz-go  tries again after net.ErrClosed or Temporary, and forgets a coordinator after a *net.OpError of "dial"
 //	kafka-go  tries again after Temporary, or after io.EOF from Read
 
-// asClosed returns the failure of a link, as a call on its connection reports it.
+// asClosed converts the failure of a link to the error that Read or Write returns, which matches [net.ErrClosed].
 func asClosed(failure *linkerr.Error) *linkerr.Error {
 	final := *failure
 	if final.Err == nil {
 		final.Err = net.ErrClosed
 	}
-	// These would pass for the end of the caller's own deadline or context, which leaves a connection usable.
+	// Keep only the text of these errors. A client would mistake them for its own deadline or cancellation, and would
+	// go on using the connection.
 	for _, callersOwn := range []error{os.ErrDeadlineExceeded, context.DeadlineExceeded, context.Canceled} {
 		if errors.Is(final.Err, callersOwn) {
 			final.Err = errors.New(final.Err.Error())
@@ -32,7 +33,8 @@ func asClosed(failure *linkerr.Error) *linkerr.Error {
 	return &final
 }
 
-// closedError is the first [net.Error] in the chain, so that one below, such as ETIMEDOUT, is not taken for a deadline.
+// closedError is the first [net.Error] in the chain. It hides any deeper one, such as ETIMEDOUT, which a client would
+// mistake for its own deadline.
 type closedError struct {
 	error
 	retriable bool
@@ -43,7 +45,8 @@ func (closedError) Timeout() bool        { return false }
 func (e closedError) Temporary() bool    { return e.retriable }
 func (e closedError) Unwrap() error      { return e.error }
 
-// writeTimeout is a [net.Error] in its own right, since callers assert that type. The link has ended.
+// writeTimeout is the error of a write that has timed out and ended the link. It implements [net.Error] itself, because
+// callers use a type assertion and not errors.As.
 type writeTimeout struct{ error }
 
 func (writeTimeout) Is(target error) bool { return target == net.ErrClosed }
@@ -51,7 +54,8 @@ func (writeTimeout) Timeout() bool        { return true }
 func (writeTimeout) Temporary() bool      { return true }
 func (e writeTimeout) Unwrap() error      { return e.error }
 
-// isDeadline tells a deadline from ETIMEDOUT, which is how TCP gives up on a peer that has gone silent.
+// isDeadline reports whether err means that a deadline has passed. It is false for ETIMEDOUT, which means that TCP has
+// given up on a silent peer.
 func isDeadline(err error) bool {
 	failure, ok := errors.AsType[net.Error](err)
 	return ok && failure.Timeout() && !errors.As(err, new(syscall.Errno))

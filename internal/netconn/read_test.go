@@ -15,7 +15,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// silenced reads as a socket does once its keep-alives have gone unanswered.
+// silenced is a connection whose Read fails like that of a socket whose keep-alives have gone unanswered.
 type silenced struct {
 	net.Conn
 	dead atomic.Bool
@@ -44,7 +44,7 @@ func TestALinkThatTCPGivesUpOnIsAFailure(t *testing.T) {
 	}
 }
 
-func TestAMechanismsTimeoutDoesNotPassForAReadTimeout(t *testing.T) {
+func TestAMechanismsTimeoutIsNotMistakenForAReadTimeout(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		l.startWith(func(context.Context) (authenticator.Exchange, error) { return nil, os.ErrDeadlineExceeded })
 		time.Sleep(lifetime)

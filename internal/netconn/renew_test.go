@@ -227,7 +227,7 @@ func TestACloseInARenewalIsReportedSinceARequestIsLost(t *testing.T) {
 	})
 }
 
-// stalls are the places at which a Write can wait.
+// stalls are the points at which a Write can block.
 var stalls = map[string]func(l *link) <-chan error{
 	"for room":                 func(l *link) <-chan error { return l.writing(request(1)) },
 	"for room for a handshake": (*link).beginRenewal,

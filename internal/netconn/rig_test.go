@@ -100,9 +100,11 @@ func open(t *testing.T, near, far net.Conn, encrypted, login bool) *link {
 	}
 	if login {
 		on := authenticator.Link{AllowCleartext: true}
-		listener := saslsession.NewListener([]authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}, nil)
+		users := plain.Users(map[string]string{"alice": "secret"})
+		listener := saslsession.NewListener([]authenticator.ServerMechanism{plain.Server(users)}, nil)
 		listener.SessionLifetime = lifetime
-		layers, l.session = append(layers, sasl.Client(sasl.ClientConfig{Mechanism: l, AllowCleartext: true})), listener.NewServer(on)
+		layers = append(layers, sasl.Client(sasl.ClientConfig{Mechanism: l, AllowCleartext: true}))
+		l.session = listener.NewServer(on)
 	}
 	dialer := netconn.Dialer{
 		Base:    func(context.Context, string, string) (net.Conn, error) { return near, nil },
@@ -157,7 +159,7 @@ func (l *link) give(p []byte) {
 	require.NoError(l.t, err)
 }
 
-// answer takes a SASL request, and returns the turn whose reply is still to be given.
+// answer reads a SASL request, and returns the server's next step. The caller must send its reply.
 func (l *link) answer() saslsession.Turn {
 	l.t.Helper()
 	return l.session.Receive(context.Background(), l.take()[4:], time.Now())

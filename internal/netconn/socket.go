@@ -18,23 +18,25 @@ type memorySocket struct {
 // direction is the input or the output of a memorySocket.
 type direction struct {
 	queue buffer.Queue
-	// err is why the real connection moves no more bytes this way.
+	// err is the error that has ended this direction of the real connection, or nil.
 	err error
-	// user is who is inside the Read, or the Write, of the real connection.
+	// user says who is now in the real connection's Read (for the input) or Write (for the output).
 	user user
-	// deadline is the caller's. The real connection has it too, unless it is overridden for the current user.
+	// deadline is the one that the caller has set. The real connection has the same deadline, except while overridden
+	// is set: then it has override.
 	deadline, override time.Time
 	overridden         bool
 	setRawDeadline     func(time.Time) error
 }
 
-// overrideDeadline holds until release. A connection without deadlines returns an error, and has none to replace.
+// overrideDeadline replaces the caller's deadline until release. The error is ignored, because a connection that does
+// not support deadlines has none to replace.
 func (d *direction) overrideDeadline(t time.Time) {
 	d.override, d.overridden = t, true
 	_ = d.setRawDeadline(t)
 }
 
-// release ends the current user's call of the real connection.
+// release ends the current user's Read or Write, and restores the caller's deadline.
 func (d *direction) release() {
 	if d.overridden {
 		_ = d.setRawDeadline(d.deadline)
@@ -92,7 +94,9 @@ func (s *memorySocket) needsInput(status transport.Status) bool {
 	return status.Socket&transport.Read != 0 && !s.readable() && s.in.user == nobody
 }
 
-// canGoOn reports whether what status waits for has happened.
-func (s *memorySocket) canGoOn(status transport.Status) bool {
-	return status.Input || status.Socket&transport.Read != 0 && s.readable() || status.Socket&transport.Write != 0 && s.writable()
+// canProceed reports whether what status waits for has happened.
+func (s *memorySocket) canProceed(status transport.Status) bool {
+	return status.Input ||
+		status.Socket&transport.Read != 0 && s.readable() ||
+		status.Socket&transport.Write != 0 && s.writable()
 }

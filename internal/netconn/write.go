@@ -10,18 +10,21 @@ import (
 )
 
 const (
-	// mostHeld bounds the bytes that Write accepts while a layer holds them back. Linux's send buffer is as large.
-	mostHeld = 4 << 20
-	// longestHold is how long Write waits for such a layer first. A renewal usually succeeds or fails within it.
-	longestHold = 3 * time.Second
+	// maxHeld limits the bytes that Write buffers while a layer holds them back. It equals the largest send buffer
+	// that Linux uses by default.
+	maxHeld = 4 << 20
+	// maxHoldTime is how long Write waits for such a layer before it buffers. A renewal usually succeeds or
+	// fails within that time.
+	maxHoldTime = 3 * time.Second
 )
 
-// Write returns once p has been written to the connection below.
+// Write normally returns once p has been written to the real connection.
 //
-// A layer may hold a request back, as SASL does for a renewal. Write then waits for longestHold, or for half of the
-// time until its deadline. After that it copies the rest into a buffer, as the kernel would, if that has room.
+// A layer may hold a request back, as SASL does during a renewal. Write then waits for maxHoldTime, or for half of the
+// time until its deadline if that is shorter. After that it copies the rest of p into a buffer and returns, as the
+// kernel would. If the buffer has no room, Write keeps waiting.
 //
-// A timeout ends the link only if the connection below has taken an unknown part of p.
+// A timeout ends the link only if an unknown part of p has been written to the real connection.
 func (c *Conn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	c.mu.Lock()
@@ -40,7 +43,8 @@ func (c *Conn) Write(p []byte) (int, error) {
 	}
 }
 
-// write counts the bytes of p that the channel has taken, and those that have been sent on the real connection.
+// write tracks two positions in p. The channel has accepted p[:taken], and p[:sent] has been written
+// to the real connection.
 func (c *Conn) write(p []byte) (sent int, err error) {
 	var heldSince time.Time // zero unless a layer holds the rest of p back
 	for taken, first := 0, true; first || sent < len(p); first = false {
@@ -51,7 +55,7 @@ func (c *Conn) write(p []byte) (sent int, err error) {
 		case c.channel.Err() != nil:
 			return sent, c.channel.Err()
 		case c.out.err != nil:
-			taken = sent // Offer the lost bytes again, so that the layers meet the error and explain it.
+			taken = sent // Offer the lost bytes again, so that the layers see the error and explain it.
 		case taken > sent && c.flushed():
 			sent = taken
 			continue
@@ -93,35 +97,35 @@ func (c *Conn) write(p []byte) (sent int, err error) {
 	return sent, nil
 }
 
-// bufferAt returns when size bytes, which a layer has held back since heldSince, go into the buffer. Zero means never.
+// bufferAt returns when Write should buffer size bytes that a layer has held back since heldSince. Zero means never.
 func (c *Conn) bufferAt(size int, heldSince time.Time) time.Time {
 	switch {
-	case heldSince.IsZero() || c.held.Len()+size > mostHeld:
+	case heldSince.IsZero() || c.held.Len()+size > maxHeld:
 		return time.Time{}
 	case c.held.Len() > 0:
 		return heldSince
 	case c.out.deadline.IsZero():
-		return heldSince.Add(longestHold)
+		return heldSince.Add(maxHoldTime)
 	default:
-		return heldSince.Add(min(longestHold, c.out.deadline.Sub(heldSince)/2))
+		return heldSince.Add(min(maxHoldTime, c.out.deadline.Sub(heldSince)/2))
 	}
 }
 
-// offer returns how much of p the channel takes. The channel keeps a failure.
+// offer writes p to the channel, and returns how many bytes it accepted. The channel remembers any error.
 func (c *Conn) offer(p []byte) int {
 	n, _ := c.channel.Write(p)
 	c.record.Wrote(p[:n])
 	return n
 }
 
-// offerHeld gives the channel as much of the buffer as it takes.
+// offerHeld writes as much of c.held to the channel as it accepts.
 func (c *Conn) offerHeld() {
 	for n := 1; n > 0 && c.held.Len() > 0; c.held.Consume(n) {
 		n = c.offer(c.held.Bytes())
 	}
 }
 
-// status is the channel's, for what a call wants and for the buffer.
+// status returns the channel's status for want. While c.held has bytes, the link also wants to write.
 func (c *Conn) status(want transport.Interest) transport.Status {
 	if c.held.Len() > 0 {
 		want |= transport.Write

@@ -35,7 +35,7 @@ func TestAWriteThatTimesOutInTheSocketEndsTheLink(t *testing.T) {
 	})
 }
 
-func TestRequestsBehindARenewalAndALongPollUseUpNoDeadline(t *testing.T) {
+func TestWritesBehindARenewalAndALongPollDoNotTimeOut(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		l.exchange(longPoll())
 		time.Sleep(due)
@@ -76,7 +76,9 @@ func TestAHeldRequestThatFitsNoBufferTimesOutWithoutHarm(t *testing.T) {
 
 func TestAFailedRenewalWaitsForTheReplyThatIsOnItsWay(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
-		l.startWith(func(context.Context) (authenticator.Exchange, error) { return nil, errors.New("the vault is down") })
+		l.startWith(func(context.Context) (authenticator.Exchange, error) {
+			return nil, errors.New("the vault is down")
+		})
 		l.exchange(longPoll())
 		time.Sleep(lifetime)
 		require.NoError(t, <-l.writing(records(1)))
@@ -124,7 +126,7 @@ func TestCloseReportsWhatItCouldNotSendInTime(t *testing.T) {
 	})
 }
 
-func TestCloseDoesNotKeepACallerThatHasGivenUpOnTheBroker(t *testing.T) {
+func TestCloseDoesNotBlockACallerThatHasGivenUpOnTheBroker(t *testing.T) {
 	eachLink(t, func(t *testing.T, l *link) {
 		l.exchange(longPoll())
 		require.NoError(t, <-l.writing(records(1)))
@@ -151,7 +153,8 @@ func TestRecordsBeforeAWriteThatIsCutShortStillArrive(t *testing.T) {
 			require.NoError(t, <-l.writing(records(16<<10)), name)
 		}
 		written := l.writing(records(64 << 20))
-		require.Eventually(t, func() bool { return l.recorder.Stats().BytesSent > 256<<10 }, time.Minute, time.Millisecond)
+		require.Eventually(t, func() bool { return l.recorder.Stats().BytesSent > 256<<10 }, time.Minute,
+			time.Millisecond)
 		cut(l)
 		require.Error(t, <-written, name)
 		l.Close()
