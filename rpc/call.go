@@ -10,21 +10,22 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// call is one use of Request. The loop owns it from accept until finish, and the caller owns it before and after.
+// call is one use of Request. The loop owns it from [loop.accept] until [call.finish]. The caller owns it
+// before and after that.
 type call struct {
 	ctx     context.Context
 	addr    string
 	request kmsg.Request
 	done    chan struct{}
 
-	// queued is the call's place among those that wait, or nil.
+	// queued is the call's element in [link.waiting], or nil.
 	queued *list.Element
-	// link is nil until the request has been given to it. The next two fields are set at the same time.
+	// link is nil until the request has been sent on a link. The next two fields are set at the same time.
 	link          *link
 	correlationID int32
 	response      kmsg.Response
 
-	// finished is set with the outcome. A Produce with acks=0 succeeds without a frame.
+	// finished is set together with frame and err. A Produce with acks=0 succeeds without a frame.
 	finished bool
 	frame    []byte
 	err      error

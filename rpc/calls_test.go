@@ -47,7 +47,8 @@ func TestAcksZeroTakesNoReply(t *testing.T) {
 
 func TestACancelledCallHarmsNoOther(t *testing.T) {
 	r := newRig(t, klink.Config{}, rpc.WithMaxInFlight(2))
-	sent, behind, waiting, last := r.call(ask("sent")), r.call(ask("behind")), r.call(ask("waiting")), r.call(ask("last"))
+	sent, behind := r.call(ask("sent")), r.call(ask("behind"))
+	waiting, last := r.call(ask("waiting")), r.call(ask("last"))
 	p := r.accept()
 	first, second := p.expect("sent"), p.expect("behind")
 	sent.cancel()

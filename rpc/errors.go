@@ -11,13 +11,13 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// Targets for [errors.Is]. The error of a call also matches its reason, which is one of the last two here, the
-// context's error, or the [*linkerr.Error] of its link.
+// Targets for [errors.Is]. The error of a call wraps its reason: ErrNoCommonVersion, ErrClosed, the context's error, or
+// the [*linkerr.Error] of its link. If the request was not sent, the error matches ErrNotSent as well.
 var (
 	// ErrNotSent means that no byte of the request has left this process, so it is safe to send again.
 	// After any other error the broker may have acted on the request.
 	ErrNotSent = errors.New("the request was not sent")
-	// ErrNoCommonVersion means that the broker does not take the request, or not in a version that may be used.
+	// ErrNoCommonVersion means that the broker does not support the request in any version that can be used for it.
 	ErrNoCommonVersion = errors.New("no common version")
 	// ErrClosed means that the client has been closed.
 	ErrClosed = errors.New("the client is closed")

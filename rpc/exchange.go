@@ -13,10 +13,10 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// usualRequestSize saves most requests from growing their buffer.
+// usualRequestSize is the initial size of a request's buffer. Most requests fit, so it seldom has to grow.
 const usualRequestSize = 128
 
-// advance gives waiting calls to a link while it has room for them.
+// advance sends the calls that wait for a link, until the link has maxInFlight requests in flight.
 func (p *loop) advance(l *link, now time.Time) {
 	for l.state == open && !l.lost && l.waiting.Len() > 0 && max(len(l.awaited), len(l.unwritten)) < p.maxInFlight {
 		c := l.nextWaiting()
@@ -48,7 +48,7 @@ func (p *loop) start(l *link, c *call, now time.Time) error {
 	return err
 }
 
-// send gives a request to the selector, and notes what the link must wait for.
+// send gives a request to the selector, and records what the link must wait for: the write, and usually a reply.
 func (p *loop) send(l *link, request kmsg.Request, reply awaited, now time.Time) error {
 	l.lastCorrelationID = (l.lastCorrelationID + 1) & math.MaxInt32
 	frame := p.formatter.AppendRequest(make([]byte, 0, usualRequestSize), request, l.lastCorrelationID)
@@ -71,17 +71,18 @@ func (p *loop) send(l *link, request kmsg.Request, reply awaited, now time.Time)
 	return nil
 }
 
-// written notes that the kernel has the oldest payload of a link.
+// written records that the link's oldest payload has been written to the socket.
 func (p *loop) written(l *link, now time.Time) {
 	shift(&l.unwritten).finish(nil, nil)
-	// While a reply is due, only a reply counts as progress: the kernel also takes bytes for a peer that has stalled.
+	// While a reply is due, only a reply restarts the timeout, because the kernel also accepts bytes for a
+	// peer that has stalled.
 	if len(l.awaited) == 0 {
 		l.since = now
 	}
 	p.advance(l, now)
 }
 
-// receive takes a frame as the reply to the oldest request of a link.
+// receive handles a frame as the reply to the link's oldest request.
 func (p *loop) receive(l *link, frame []byte, now time.Time) {
 	if l.state == failing {
 		return
@@ -101,7 +102,7 @@ func (p *loop) receive(l *link, frame []byte, now time.Time) {
 		failure.Hint = "raise the limit with rpc.WithMaxReplySize, or ask for less data at a time"
 		request.call.finish(nil, failure.At(l.addr, linkerr.StageData))
 	case request.call.pending():
-		// A decoded reply points into its frame, and the next poll reuses the selector's.
+		// Copy the frame, because the decoded reply points into it and the next poll reuses the selector's buffer.
 		request.call.finish(bytes.Clone(frame), nil)
 	}
 	p.advance(l, now)
@@ -118,7 +119,8 @@ func checkOrder(frame []byte, requests []awaited) *linkerr.Error {
 	oldest := requests[0]
 	if got := int32(binary.BigEndian.Uint32(frame)); got != oldest.correlationID {
 		wrong := kafkawire.WrongIDError{Got: got, Want: oldest.correlationID}
-		return linkerr.Errorf(linkerr.Protocol, "the reply to %s cannot be read: %w", kmsg.NameForKey(oldest.key), wrong)
+		return linkerr.Errorf(linkerr.Protocol, "the reply to %s cannot be read: %w",
+			kmsg.NameForKey(oldest.key), wrong)
 	}
 	return nil
 }

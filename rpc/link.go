@@ -8,19 +8,20 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// state is how far a link has come. A link only moves down this list, and may skip states.
+// state is the state of a link. A link moves only down this list, and may skip states.
 type state uint8
 
 const (
 	// connecting covers the backoff, the dial, TLS and the login.
 	connecting state = iota
-	// negotiating waits for the reply to the client's own ApiVersions.
+	// negotiating means that the link waits for the reply to the client's own ApiVersions.
 	negotiating
-	// open takes requests.
+	// open means that requests can be sent.
 	open
-	// failing has been ended by the client, and the selector has yet to report that.
+	// failing means that the client has ended the link, and the selector has not reported that yet.
 	failing
-	// ended is kept for a short time, so that the next link to its address keeps the backoff.
+	// ended means that the link is gone. It is remembered for a short time, so that the next link to its address
+	// continues the backoff.
 	ended
 )
 
@@ -28,23 +29,25 @@ const (
 type link struct {
 	addr  string
 	state state
-	// lost is set if the results being handled have the link's end. Its last replies count, but it takes no request.
+	// lost is set if the poll results being handled include the link's disconnect. The replies in those results are
+	// still delivered, but no further request is sent.
 	lost bool
 	// versions is set when the link opens.
 	versions versions
-	// fetchSession passes to the next link, since a broker keeps a session when a link ends.
+	// fetchSession is inherited by the next link, because a broker keeps a fetch session when a link ends.
 	fetchSession fetchSession
 	// tookCall is set once a caller's request has been given to the link.
 	tookCall bool
-	// waiting has the calls whose requests have not been given to any link. It passes to the next link.
+	// waiting has the calls whose requests have not been sent on any link. The next link inherits it.
 	waiting *list.List
-	// unwritten has an entry for each payload that the selector holds. That is nil unless the request has acks=0.
+	// unwritten has an entry for each payload that the selector has not written yet. The entry is the call if the
+	// request has acks=0, because the write finishes that call. Otherwise the entry is nil.
 	unwritten []*call
 	// awaited has the requests that await a reply, the oldest first.
 	awaited           []awaited
 	lastCorrelationID int32
 
-	// since is when the link began to wait for whatever its deadline is about.
+	// since is when the link's current timeout started. See [link.deadline].
 	since time.Time
 	// throttledUntil is when the broker will read from the link again, if it has asked for a pause.
 	throttledUntil time.Time
@@ -55,7 +58,7 @@ type link struct {
 	end selector.Disconnect
 }
 
-// awaited is what the link keeps of a request until its reply, also if the call is cancelled.
+// awaited is what the link remembers about a request until the reply arrives, even if the call is cancelled.
 type awaited struct {
 	// call is nil for the client's own ApiVersions.
 	call          *call
@@ -92,12 +95,13 @@ func (l *link) failInFlight(reason error) {
 	l.unwritten, l.awaited = nil, nil
 }
 
-// throttle allows for a broker that has stopped reading from the link to enforce a quota (KIP-219).
+// throttle delays the link's timeout while the broker has stopped reading from it to enforce a quota (KIP-219).
 func (l *link) throttle(pause time.Duration) { l.throttledUntil = time.Now().Add(pause) }
 
-// deadline returns when [loop.expire] is due. It reports false if only the selector has a timer for the link.
+// deadline returns when [loop.expire] is due. It reports false if the client has no timeout for the link. The
+// selector may still have one.
 //
-// A broker works on one request of a link at a time, so only the oldest request has a clock.
+// A broker works on one request of a link at a time, so only the oldest request can time out.
 func (l *link) deadline(s *settings) (time.Time, bool) {
 	start := l.since
 	if l.throttledUntil.After(start) {
@@ -107,7 +111,7 @@ func (l *link) deadline(s *settings) (time.Time, bool) {
 	case l.state == connecting || l.state == failing:
 		return time.Time{}, false
 	case l.state == ended:
-		// A call that comes later than this has waited as long as any backoff would make it.
+		// By then the longest backoff has passed, so the link can be forgotten.
 		return l.since.Add(s.selector.MaxReconnectBackoff), true
 	case len(l.awaited) > 0:
 		return start.Add(l.awaited[0].timeout), true

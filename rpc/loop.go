@@ -13,8 +13,8 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// longestPoll is how long the loop sleeps if no link has a deadline.
-const longestPoll = time.Hour
+// maxPollWait is how long the loop sleeps if no link has a deadline.
+const maxPollWait = time.Hour
 
 // loop is the state of a client's goroutine. This file opens and ends links, and exchange.go has their traffic.
 type loop struct {
@@ -48,6 +48,8 @@ func (p *loop) run() error {
 	}
 }
 
+// handle processes the results of one poll. The order matters. Disconnected links are marked first, so that nothing
+// more is sent on them. Their calls fail last, so that the replies which arrived before the disconnect are delivered.
 func (p *loop) handle(got selector.Results, now time.Time) {
 	for _, end := range got.Disconnected {
 		p.links[end.ID].lost = true
@@ -105,8 +107,8 @@ func (p *loop) linkTo(addr string) (*link, error) {
 		}
 		p.links[addr] = &link{addr: addr, waiting: list.New()}
 	case last.state == ended:
-		// Reconnect refuses after a failure such as a wrong password. A new call tries again all the same, and must
-		// wait for the backoff like any other.
+		// Reconnect refuses a failure that is not retriable, such as a wrong password. A new call must still try again,
+		// and must wait for the backoff. So pass a copy of the failure that is marked as retriable.
 		end, failure := last.end, *last.end.Err
 		failure.Retriable, end.Err = true, &failure
 		if err := p.sel.Reconnect(end); err != nil {
@@ -125,8 +127,8 @@ func (p *loop) fail(l *link, reason *linkerr.Error) {
 	}
 }
 
-// disconnected fails the calls in flight. The calls that wait pass to the next link only if this one took a call.
-// Otherwise a peer that closes each link early could keep them waiting for ever.
+// disconnected fails the calls in flight. The waiting calls move to the next link only if this link sent at least one
+// call. Otherwise they fail too, because a peer that closes every link early could keep them waiting for ever.
 func (p *loop) disconnected(l *link, end selector.Disconnect, now time.Time) {
 	if l.state != failing {
 		l.failure = end.Err
@@ -144,7 +146,7 @@ func (p *loop) disconnected(l *link, end selector.Disconnect, now time.Time) {
 	p.watch(l)
 }
 
-// watch must follow each change that can bring a link's deadline forward.
+// watch updates checkAt. Call it after each change that can make a link's deadline earlier.
 func (p *loop) watch(l *link) {
 	if deadline, ok := l.deadline(&p.settings); ok && deadline.Before(p.checkAt) {
 		p.checkAt = deadline
@@ -152,7 +154,7 @@ func (p *loop) watch(l *link) {
 }
 
 func (p *loop) checkDeadlines(now time.Time) {
-	p.checkAt = now.Add(longestPoll)
+	p.checkAt = now.Add(maxPollWait)
 	for _, l := range p.links {
 		if deadline, ok := l.deadline(&p.settings); ok && !now.Before(deadline) {
 			p.expire(l)
@@ -162,18 +164,19 @@ func (p *loop) checkDeadlines(now time.Time) {
 	}
 }
 
-// expire acts on the cases of [link.deadline].
+// expire handles a link whose deadline has passed. Its cases match those of [link.deadline].
 func (p *loop) expire(l *link) {
 	switch {
 	case l.state == ended:
 		delete(p.links, l.addr)
 	case len(l.awaited) > 0:
 		oldest := l.awaited[0]
-		p.fail(l, linkerr.Errorf(linkerr.Timeout, "no reply to %s after %v", kmsg.NameForKey(oldest.key), oldest.timeout))
+		name := kmsg.NameForKey(oldest.key)
+		p.fail(l, linkerr.Errorf(linkerr.Timeout, "no reply to %s after %v", name, oldest.timeout))
 	case len(l.unwritten) > 0:
 		p.fail(l, linkerr.Errorf(linkerr.Timeout, "a request could not be written for %v", p.requestTimeout))
 	default:
-		_ = p.sel.CloseLink(l.addr) // No call is left to tell.
+		_ = p.sel.CloseLink(l.addr) // The link is idle, so no call needs the error.
 		l.state = ended
 		delete(p.links, l.addr)
 	}

@@ -10,14 +10,17 @@ import (
 // Option changes a default of [NewClient]. A nil Option changes nothing.
 type Option func(*settings)
 
-// WithRequestTimeout sets how long a broker may take over one request. The time starts when the requests ahead of it
-// have been answered, and any wait that the request asks for is added. When it is up, the link ends with
-// [linkerr.Timeout]. The default is 30 s, and the most is 24 hours.
+// WithRequestTimeout sets how long a broker may take to answer one request. The default is 30 s, and the maximum is 24
+// hours. When the timeout passes, the link ends with [linkerr.Timeout].
+//
+// The time starts when the earlier requests on the link have been answered. Any wait that the request asks for, such as
+// the MaxWaitMillis of a Fetch, is added to it.
 func WithRequestTimeout(timeout time.Duration) Option {
 	return func(s *settings) { s.requestTimeout = timeout }
 }
 
-// WithMaxInFlight sets how many requests may await a reply on one link. Further calls wait, in order. The default is 64.
+// WithMaxInFlight sets how many requests may await a reply on one link. Further calls wait, in
+// order. The default is 64.
 func WithMaxInFlight(requests int) Option {
 	return func(s *settings) { s.maxInFlight = requests }
 }
@@ -31,7 +34,7 @@ func WithMaxReplySize(bytes int) Option {
 type settings struct {
 	requestTimeout            time.Duration
 	maxInFlight, maxReplySize int
-	// selector has its options as the caller gave them, with the defaults filled in.
+	// selector has the selector's options as the caller gave them, with the defaults filled in.
 	selector selector.Options
 }
 

@@ -72,8 +72,10 @@ func TestAFrameThatAnswersNothingEndsTheLink(t *testing.T) {
 
 func TestABadReplyToApiVersionsSendsNoRequest(t *testing.T) {
 	for want, reply := range map[string]func(received) []byte{
-		"with error 35":  func(r received) []byte { return r.Reply(&kmsg.ApiVersionsResponse{ErrorCode: 35}) },
-		"cannot be read": func(r received) []byte { return withBody(r.Reply(&kmsg.ApiVersionsResponse{}), 0, 0, 0x7f, 0, 0, 0) },
+		"with error 35": func(r received) []byte { return r.Reply(&kmsg.ApiVersionsResponse{ErrorCode: 35}) },
+		"cannot be read": func(r received) []byte {
+			return withBody(r.Reply(&kmsg.ApiVersionsResponse{}), 0, 0, 0x7f, 0, 0, 0)
+		},
 		"the limit is": func(r received) []byte {
 			return r.Reply(&kmsg.ApiVersionsResponse{ApiKeys: make([]kmsg.ApiVersionsResponseApiKey, 20_000)})
 		},
@@ -120,7 +122,8 @@ func TestDecodingCostsABoundedMultipleOfTheReply(t *testing.T) {
 		return (after.TotalAlloc - before.TotalAlloc) / uint64(len(body))
 	}
 
-	// The costliest reply that we know is a list of the smallest elements, each with a tagged field, for which kmsg makes a map.
+	// The costliest reply that we know is a list of the smallest elements, each with a tagged field, for
+	// which kmsg makes a map.
 	topics := make([]kmsg.FetchResponseTopic, size)
 	for i := range topics {
 		topics[i].UnknownTags.Set(9, nil)

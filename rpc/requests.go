@@ -7,14 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// This file has all that the client knows of particular requests.
+// This file has all the code that depends on the type of a request.
 
 const (
-	// syncGroupWait is the default rebalance timeout of Kafka's consumers. SyncGroup can wait that long for the
-	// group's leader, and does not state it.
+	// syncGroupWait is the default rebalance timeout of Kafka's consumers. SyncGroup can wait that long for the group's
+	// leader, but the request has no field that says so.
 	syncGroupWait = 5 * time.Minute
-	// longestThrottle limits how far a broker can put off a request timeout.
-	longestThrottle = 5 * time.Minute
+	// maxThrottle limits how much a broker's throttle time can extend a request timeout.
+	maxThrottle = 5 * time.Minute
 )
 
 func isNil(request kmsg.Request) bool {
@@ -37,7 +37,8 @@ func inVersion(request kmsg.Request, version int16) kmsg.Request {
 }
 
 // newestFor returns the newest version that can carry a request. Some versions replace a field, such as a topic's name
-// with its id. kmsg would leave the old field out without a word, so a request that has only that one stays below them.
+// with its id, and kmsg silently drops the old field in those versions. So a request that has only the old field is
+// limited to the last version with that field.
 func newestFor(request kmsg.Request) int16 {
 	var noID [16]byte
 	newest := request.MaxVersion()
@@ -78,21 +79,22 @@ func newestFor(request kmsg.Request) int16 {
 	}
 }
 
-// fetchSession keeps the later requests of a fetch session (KIP-227) in the version of its first. They may list no
-// topic, and then do not show whether the session has names or ids. Kafka ends a session that changes between the two.
+// fetchSession keeps the later requests of a fetch session (KIP-227) in the same version as its first request. A later
+// request may list no topic, and then it does not show whether the session uses topic names or topic ids. Kafka ends a
+// session that changes from one to the other.
 type fetchSession struct {
 	// version is that of the latest Fetch that opened a session, or zero.
 	version int16
 }
 
-// note takes each request that is sent.
+// note must be called for each request that is sent.
 func (s *fetchSession) note(request kmsg.Request) {
 	if r, ok := request.(*kmsg.FetchRequest); ok && r.SessionEpoch == 0 {
 		s.version = r.Version
 	}
 }
 
-// limit lowers newest for a Fetch that goes on with a session and lists no topic.
+// limit lowers newest to the session's version, for a Fetch that continues a session and lists no topic.
 func (s *fetchSession) limit(request kmsg.Request, newest int16) int16 {
 	r, ok := request.(*kmsg.FetchRequest)
 	if ok && s.version > 0 && r.SessionEpoch > 0 && len(r.Topics)+len(r.ForgottenTopics) == 0 {
@@ -152,7 +154,7 @@ func recordsOf(request kmsg.Request) (size int64) {
 func throttleOf(response kmsg.Response) time.Duration {
 	if r, ok := response.(kmsg.ThrottleResponse); ok {
 		if pause, afterReply := r.Throttle(); afterReply {
-			return min(millis(pause), longestThrottle)
+			return min(millis(pause), maxThrottle)
 		}
 	}
 	return 0

@@ -74,7 +74,7 @@ func (c watchedContext) Done() <-chan struct{} {
 	return c.Context.Done()
 }
 
-// call returns once the call has its place in the client's order.
+// call returns once the call has been posted to the client, so that calls keep their order.
 func (r *rig) call(request kmsg.Request) *pendingCall {
 	ctx, cancel := context.WithTimeout(r.Context(), testTimeout)
 	queued, posted := context.WithCancel(context.Background())

@@ -4,9 +4,10 @@
 //	defer client.Close()
 //	reply, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.Broker("broker-1:9093"))
 //
-// A client connects on demand, agrees on versions, pipelines requests and backs off after failures. It never sends
-// a request twice, and [ErrNotSent] marks the errors after which you can. It is not a Kafka client: topics, leaders,
-// groups and the error codes in a reply are the caller's.
+// A client connects on demand, negotiates versions, pipelines requests and backs off after failures. It never sends a
+// request twice. If an error matches [ErrNotSent], it is safe for the caller to send the request again.
+//
+// This is not a full Kafka client. The caller handles topics, leaders, groups and the error codes in replies.
 package rpc
 
 import (
@@ -22,8 +23,8 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// Client has at most one link to each broker, and one goroutine for them all. Get one from [NewClient].
-// Any goroutine may call its methods, except from a hook of [klink.Config.Trace] or from its Logger.
+// Client keeps at most one link to each broker, and runs all its links on one goroutine. Create one with [NewClient].
+// Any goroutine may call its methods, but the Trace hooks and the Logger of its [klink.Config] must not.
 type Client struct {
 	// loop belongs to the client's goroutine. Other goroutines reach it through sel.Post.
 	loop *loop
@@ -58,17 +59,20 @@ func NewClient(config klink.Config, options ...Option) (*Client, error) {
 	return c, nil
 }
 
-// Broker returns the way to the broker at a host:port, for the RequestWith method of any kmsg request. It does no I/O.
+// Broker returns a requestor for the broker at addr, a host:port. Pass it to the RequestWith method of any kmsg
+// request. Broker itself does no I/O.
 //
-// A request goes in the newest version that kmsg and the broker both have, and that has the fields which are filled
-// in. If the request's Version is above zero, no newer version is used. The request is only read, and only until the
-// call returns, so goroutines may share one. The reply is the caller's to keep.
+// A request is sent in the newest version that both kmsg and the broker support, and that has the fields which the
+// caller filled in. If the request's Version is above zero, no newer version is used.
 //
-// A Produce with acks=0 returns an empty reply once the kernel has the request.
+// The client does not change the request, and does not read it after the call returns, so goroutines may share one. The
+// caller may keep the reply.
+//
+// A Produce with acks=0 returns an empty reply once the request has been written to the socket.
 func (c *Client) Broker(addr string) kmsg.Requestor { return broker{c, addr} }
 
-// Close fails the unfinished calls with [ErrClosed], and closes every link. A Produce with acks=0 that has returned
-// still reaches its broker: see [selector.Selector.Close] for the wait that this can take. Later calls of Close
+// Close fails the unfinished calls with [ErrClosed], and closes every link. A Produce with acks=0 that has already
+// returned is still delivered, and Close may wait for that: see [selector.Selector.Close]. Later calls of Close
 // return the same result.
 func (c *Client) Close() error {
 	if c.loop == nil {
@@ -127,7 +131,7 @@ func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 	return b.decode(c)
 }
 
-// decode runs on the caller's goroutine, so that a large reply holds up no other call.
+// decode runs on the caller's goroutine, so that decoding a large reply delays no other call.
 func (b broker) decode(c *call) (kmsg.Response, error) {
 	loop, sel := b.client.loop, b.client.sel
 	if failure := c.decode(); failure != nil {

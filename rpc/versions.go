@@ -12,14 +12,14 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// maxVersionsReply is a hundred times Kafka's reply to ApiVersions v0.
+// maxVersionsReply is a hundred times the size of Kafka's reply to ApiVersions v0.
 const maxVersionsReply = 64 << 10
 
-// versions has the versions that a broker takes, by API key.
+// versions has the versions that a broker supports, by API key.
 type versions map[int16]transport.APIVersion
 
-// negotiate learns the versions of a link that has turned ready. They are never kept from one link for the next,
-// because the broker may have been upgraded in between.
+// negotiate learns the versions of a link that has become ready. The versions of an earlier link are never reused,
+// because the broker may have been upgraded since.
 func (p *loop) negotiate(l *link, now time.Time) {
 	l.since = now
 	info, _ := p.sel.Info(l.addr)
@@ -28,14 +28,15 @@ func (p *loop) negotiate(l *link, now time.Time) {
 		for _, api := range login.APIVersions {
 			listed[api.Key] = api
 		}
-		// Kafka gives its whole list before a login. A gateway may list only what the login needs.
+		// Reuse the list from the login if it is complete. Kafka's is, but a gateway may list only the
+		// requests that a login needs.
 		if _, whole := listed[int16(kmsg.Metadata)]; whole {
 			l.state, l.versions, l.failure = open, listed, nil
 			p.advance(l, now)
 			return
 		}
 	}
-	// Every broker takes v0, so there is no refusal to fall back from. The list is the same in each version.
+	// Ask in v0. Every broker supports it, so no fallback is needed, and every version returns the same list.
 	l.state = negotiating
 	// The send fails only for a link that is lost.
 	_ = p.send(l, &kmsg.ApiVersionsRequest{}, awaited{timeout: p.selector.SetupTimeout}, now)

@@ -92,7 +92,7 @@ func TestALoginsListOfVersionsIsReused(t *testing.T) {
 	}
 }
 
-func TestMetadataKeepsItsQuestionAboutTheClustersOperations(t *testing.T) {
+func TestMetadataKeepsIncludeClusterAuthorizedOperations(t *testing.T) {
 	r := newRig(t, klink.Config{})
 	c := r.call(&kmsg.MetadataRequest{IncludeClusterAuthorizedOperations: true})
 	assert.True(t, r.accept().answer().body.(*kmsg.MetadataRequest).IncludeClusterAuthorizedOperations)
