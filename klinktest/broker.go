@@ -32,13 +32,13 @@ var (
 	apiVersionsAPI   = transport.APIVersion{Key: int16(kmsg.ApiVersions), Max: 5}
 	saslTokenAPI     = transport.APIVersion{Key: int16(kmsg.SASLAuthenticate), Max: 2}
 
-	// ownVersions has the requests of a login whatever the protocol, as Kafka's list does.
+	// ownVersions lists the SASL requests even if the listener has no SASL, as Kafka does.
 	ownVersions = []transport.APIVersion{metadataAPI, saslHandshakeAPI, apiVersionsAPI, saslTokenAPI}
 
 	errNoHandler = errors.New("there is no handler")
 )
 
-// broker answers the requests with which every client starts, and passes on the rest.
+// broker answers the requests that every client starts with, and passes the rest to fallback.
 type broker struct {
 	addr      netip.AddrPort
 	clusterID string
@@ -51,7 +51,10 @@ func newBroker(options Options) *broker {
 	versions := slices.Concat(ownVersions, options.APIVersions)
 	slices.SortFunc(versions, func(a, b transport.APIVersion) int { return cmp.Compare(a.Key, b.Key) })
 	topics := slices.Compact(slices.Sorted(slices.Values(options.Topics)))
-	return &broker{clusterID: cmp.Or(options.ClusterID, defaultClusterID), versions: versions, topics: topics, fallback: options.Handler}
+	return &broker{
+		clusterID: cmp.Or(options.ClusterID, defaultClusterID), versions: versions, topics: topics,
+		fallback: options.Handler,
+	}
 }
 
 func (b *broker) handle(ctx context.Context, request Request) ([]byte, error) {
@@ -96,7 +99,7 @@ func decode(call *kafkawire.Request, api transport.APIVersion, body kmsg.Request
 func (b *broker) answerAPIVersions(call *kafkawire.Request) (kmsg.Response, error) {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if !within(call, apiVersionsAPI) {
-		// Any client can read the layout of v0, which names the versions to try again with.
+		// Reply in v0, which every client can read, and list the versions that it may retry with.
 		response.ErrorCode, response.ApiKeys = unsupportedVersion, apiKeys(apiVersionsAPI)
 		call.Version = 0
 		return response, nil
@@ -123,7 +126,8 @@ func apiKeys(versions ...transport.APIVersion) (keys []kmsg.ApiVersionsResponseA
 	return keys
 }
 
-// refuseLogin is how a client with SASL learns that this listener has none.
+// refuseLogin answers a SaslHandshake that no SASL layer has handled. This tells a client that
+// the listener has no SASL.
 func refuseLogin(call *kafkawire.Request) (kmsg.Response, error) {
 	if err := decode(call, saslHandshakeAPI, new(kmsg.SASLHandshakeRequest)); err != nil {
 		return nil, err
@@ -131,10 +135,12 @@ func refuseLogin(call *kafkawire.Request) (kmsg.Response, error) {
 	return &kmsg.SASLHandshakeResponse{ErrorCode: illegalSASLState}, nil
 }
 
-// refuseToken answers a token that no handshake has announced.
+// refuseToken answers a SaslAuthenticate that no SaslHandshake came before.
 func refuseToken(call *kafkawire.Request) (kmsg.Response, error) {
 	if err := decode(call, saslTokenAPI, new(kmsg.SASLAuthenticateRequest)); err != nil {
 		return nil, err
 	}
-	return &kmsg.SASLAuthenticateResponse{ErrorCode: illegalSASLState, ErrorMessage: new("No login is in progress")}, nil
+	return &kmsg.SASLAuthenticateResponse{
+		ErrorCode: illegalSASLState, ErrorMessage: new("No login is in progress"),
+	}, nil
 }

@@ -17,7 +17,8 @@ import (
 func (c client) apiVersions(asked, answered int16, software string) (code int16, listed []transport.APIVersion) {
 	c.t.Helper()
 	response := kmsg.ApiVersionsResponse{Version: answered}
-	c.call(encode(&kmsg.ApiVersionsRequest{Version: asked, NodeID: -1, ClientSoftwareName: software, ClientSoftwareVersion: "1.0"}), &response)
+	c.call(encode(&kmsg.ApiVersionsRequest{Version: asked, NodeID: -1, ClientSoftwareName: software,
+		ClientSoftwareVersion: "1.0"}), &response)
 	for _, api := range response.ApiKeys {
 		listed = append(listed, transport.APIVersion{Key: api.ApiKey, Min: api.MinVersion, Max: api.MaxVersion})
 	}

@@ -17,9 +17,14 @@ func FuzzRequests(f *testing.F) {
 	topics := []kmsg.MetadataRequestTopic{{Topic: new("orders")}, {Topic: new("other")}, {TopicID: topicID("orders")}}
 	for _, request := range []kmsg.Request{
 		&kmsg.ApiVersionsRequest{NodeID: -1},
-		&kmsg.ApiVersionsRequest{Version: 5, ClientSoftwareName: "a", ClientSoftwareVersion: "1", ClusterID: new(defaultClusterID), NodeID: nodeID},
-		&kmsg.MetadataRequest{}, &kmsg.MetadataRequest{Version: 4, Topics: topics[:2]}, &kmsg.MetadataRequest{Version: 13, Topics: topics},
-		&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("token")},
+		&kmsg.ApiVersionsRequest{
+			Version: 5, ClientSoftwareName: "a", ClientSoftwareVersion: "1",
+			ClusterID: new(defaultClusterID), NodeID: nodeID,
+		},
+		&kmsg.MetadataRequest{}, &kmsg.MetadataRequest{Version: 4, Topics: topics[:2]},
+		&kmsg.MetadataRequest{Version: 13, Topics: topics},
+		&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"},
+		&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("token")},
 		&kmsg.FetchRequest{},
 	} {
 		f.Add(kmsg.NewRequestFormatter(kmsg.FormatterClientID("c")).AppendRequest(nil, request, 7)[framing.HeaderSize:])

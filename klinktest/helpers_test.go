@@ -121,5 +121,6 @@ func (c client) call(request string, response kmsg.Response) {
 }
 
 func encode(request kmsg.Request) string {
-	return string(kmsg.NewRequestFormatter(kmsg.FormatterClientID("test")).AppendRequest(nil, request, correlationID)[4:])
+	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("test"))
+	return string(formatter.AppendRequest(nil, request, correlationID)[4:])
 }

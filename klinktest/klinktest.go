@@ -7,8 +7,8 @@
 //	err = sel.Connect("1", server.Addr())
 //
 // The endpoint is not a broker, and stores no records. It does TLS and SASL, and answers ApiVersions and
-// Metadata as a cluster of one would. As Kafka does, it refuses SASL requests outside a login.
-// Every other frame goes to [Options.Handler].
+// Metadata like a cluster with one broker. Like Kafka, it refuses SASL requests outside a login. Every other
+// frame goes to [Options.Handler].
 package klinktest
 
 import (
@@ -34,8 +34,8 @@ type Server struct {
 	stop     func() error
 }
 
-// Start returns an endpoint that listens on a free loopback port, on a selector and a goroutine of its
-// own. On a system other than Unix or Windows it returns [errors.ErrUnsupported].
+// Start starts an endpoint on a free loopback port. The endpoint has its own selector and goroutine. On a system other
+// than Unix or Windows, Start returns [errors.ErrUnsupported].
 func Start(options Options) (*Server, error) {
 	if err := options.check(); err != nil {
 		return nil, err
@@ -81,17 +81,17 @@ func listen(sel *selector.Selector) (netip.AddrPort, error) {
 // Addr returns the host:port to connect to.
 func (s *Server) Addr() string { return s.addr.String() }
 
-// Config returns settings that connect: they trust the endpoint's CA, show a client certificate if one is
-// asked for, and log in with the first of [Options.Mechanisms]. Where only mechanisms of the caller's own are
-// on offer, SASL is nil. Each call returns a new copy, which the caller may change.
+// Config returns client settings that work with the endpoint. They trust its CA, present a client certificate if it
+// asks for one, and log in with the first of [Options.Mechanisms]. If the endpoint offers only [Options.OwnMechanisms],
+// SASL is nil. Each call returns a new copy, which the caller may change.
 func (s *Server) Config() klink.Config {
 	config := s.security.clientConfig()
 	config.Brokers = []string{s.Addr()}
 	return config
 }
 
-// Settings returns [Server.Config] under the keys of Kafka's Java clients, as config.FromMap takes them. They
-// name no file: the password, the CA and any key are among them. Each call returns a new map.
+// Settings returns [Server.Config] as the settings of Kafka's Java clients, in the form that config.FromMap takes. They
+// refer to no file: the password, the CA and any key are inline. Each call returns a new map.
 func (s *Server) Settings() map[string]string {
 	settings := s.security.clientSettings()
 	settings["bootstrap.servers"] = s.Addr()
@@ -101,7 +101,8 @@ func (s *Server) Settings() map[string]string {
 // Properties returns [Server.Settings] as the text of a client.properties.
 func (s *Server) Properties() string { return properties.Format(s.Settings()) }
 
-// Credentials returns the one user and its random password. They work with PLAIN and both SCRAMs:
+// Credentials returns the endpoint's only user, and its random password. They work with PLAIN,
+// SCRAM-SHA-256 and SCRAM-SHA-512:
 //
 //	config.SASL = plain.New(server.Credentials())
 func (s *Server) Credentials() (user, password string) {
@@ -111,12 +112,12 @@ func (s *Server) Credentials() (user, password string) {
 	return userName, s.security.password()
 }
 
-// CA returns the throwaway authority behind the endpoint's certificate, or nil if there is no TLS.
-// The endpoint trusts any client certificate that it issues.
+// CA returns the temporary authority that signed the endpoint's certificate, or nil if there is no TLS. The endpoint
+// trusts any client certificate that this authority issues.
 func (s *Server) CA() *certs.Authority { return s.security.ca }
 
-// Close closes the port and every link, ends the handlers' context, and waits for them to return, so a
-// handler must not call it. Later calls return the same result.
+// Close closes the port and every link, cancels the handlers' context, and waits for the handlers to return. A handler
+// must therefore not call Close. Later calls return the same result.
 func (s *Server) Close() error {
 	if s.stop == nil {
 		return errors.New("klinktest: the server was not made by Start")

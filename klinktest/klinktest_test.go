@@ -44,7 +44,9 @@ func TestConfigMatchesEveryProtocol(t *testing.T) {
 		{klinktest.SASLSSL, true, "encrypted=true principal=alice by SCRAM-SHA-512"},
 	} {
 		t.Run(fmt.Sprint(test.protocol, " mutual=", test.mutual), func(t *testing.T) {
-			server := start(t, klinktest.Options{Protocol: test.protocol, RequireClientCert: test.mutual, Handler: describePeer})
+			server := start(t, klinktest.Options{
+				Protocol: test.protocol, RequireClientCert: test.mutual, Handler: describePeer,
+			})
 			assert.Equal(t, test.want, connect(t, server.Config()).exchange("who"))
 		})
 	}
@@ -54,7 +56,8 @@ func TestEveryMechanismChecksThePassword(t *testing.T) {
 	leaktest.Check(t)
 	for _, protocol := range []klinktest.Protocol{klinktest.SASLSSL, klinktest.SASLPlaintext} {
 		server := start(t, klinktest.Options{Protocol: protocol, Handler: describePeer})
-		for _, mechanism := range []func(user, password string) authenticator.Mechanism{plain.New, scram.SHA256, scram.SHA512} {
+		for _, mechanism := range []func(user, password string) authenticator.Mechanism{plain.New,
+			scram.SHA256, scram.SHA512} {
 			config := server.Config()
 			config.SASL = mechanism(server.Credentials())
 			assert.Contains(t, connect(t, config).exchange("who"), "alice by "+config.SASL.Name())
@@ -88,7 +91,7 @@ func TestRequiredClientCertificate(t *testing.T) {
 	assert.Contains(t, connect(t, config).exchange("who"), "CN=bob")
 }
 
-func TestALoginWhereThereIsNoneFailsAsOnKafka(t *testing.T) {
+func TestALoginOnAListenerWithoutSASLFailsAsOnKafka(t *testing.T) {
 	leaktest.Check(t)
 	server := start(t, klinktest.Options{Protocol: klinktest.Plaintext})
 	config := klink.Config{Brokers: []string{server.Addr()}, SASL: scram.SHA512(server.Credentials())}
@@ -104,9 +107,12 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"certificate needs TLS": {Protocol: klinktest.Plaintext, RequestClientCert: true},
 		"mechanism needs SASL":  {Protocol: klinktest.SSL, Mechanisms: []klinktest.Mechanism{klinktest.Plain}},
 		`has "plain"`:           {Mechanisms: []klinktest.Mechanism{"plain"}},
-		"PLAIN twice":           {Mechanisms: []klinktest.Mechanism{klinktest.Plain}, OwnMechanisms: []authenticator.ServerMechanism{plain.Server(nil)}},
-		"key 3":                 {APIVersions: []transport.APIVersion{{Key: 3}}},
-		"key 0":                 {APIVersions: []transport.APIVersion{{Key: 0}, {Key: 0}}},
+		"PLAIN twice": {
+			Mechanisms:    []klinktest.Mechanism{klinktest.Plain},
+			OwnMechanisms: []authenticator.ServerMechanism{plain.Server(nil)},
+		},
+		"key 3": {APIVersions: []transport.APIVersion{{Key: 3}}},
+		"key 0": {APIVersions: []transport.APIVersion{{Key: 0}, {Key: 0}}},
 	} {
 		_, err := klinktest.Start(options)
 		assert.ErrorIs(t, err, linkerr.Config)

@@ -13,15 +13,15 @@ import (
 
 // loop owns the selector. Like Kafka, it mutes a link from each request until the reply has been sent.
 //
-// A link may end while its handler runs. The selector then refuses calls with its id, which it never
-// gives to another link, and nothing is left to do: that is why their errors are dropped.
+// A link may end while its handler runs. Calls with that link's id then fail, and the selector never reuses the id.
+// Nothing is left to do in that case, so the loop ignores the errors of those calls.
 type loop struct {
 	sel      *selector.Selector
 	handler  Handler
 	handlers sync.WaitGroup
 }
 
-// run serves until ctx ends, and leaves nothing behind.
+// run serves until ctx ends. Then it closes the selector and waits for the handlers.
 func (l *loop) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	err := l.serve(ctx)
@@ -40,7 +40,8 @@ func (l *loop) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// After a failed reply too: a muted link keeps its last frames, and their memory, until it idles out.
+		// Unmute after a failed reply too. Otherwise the link would keep its last frames, and their memory,
+		// until its idle timeout.
 		for _, reply := range slices.Concat(got.Sent, got.FailedSends) {
 			_ = l.sel.Unmute(reply.ID)
 		}
@@ -54,7 +55,7 @@ func (l *loop) serve(ctx context.Context) error {
 }
 
 func (l *loop) handle(ctx context.Context, id string, request Request) {
-	// An abrupt close with requests unread would be a reset, and could lose earlier replies.
+	// Flush first. An abrupt close with unread requests would reset the connection, and could lose earlier replies.
 	next := func() { _ = l.sel.CloseAfterFlush(id) }
 	// Deferred, so that a handler that ends in t.FailNow closes its link instead of hanging the client.
 	defer func() { _ = l.sel.Post(next) }()

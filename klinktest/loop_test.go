@@ -45,7 +45,7 @@ func (s script) handle(ctx context.Context, request klinktest.Request) ([]byte, 
 	return echo(ctx, request)
 }
 
-func TestABlockedHandlerHoldsBackItsOwnLinkAlone(t *testing.T) {
+func TestABlockedHandlerDelaysOnlyItsOwnLink(t *testing.T) {
 	leaktest.Check(t)
 	script := newScript()
 	server := start(t, klinktest.Options{Handler: script.handle})
@@ -92,10 +92,11 @@ func TestFramesSentJustBeforeACloseAreHandled(t *testing.T) {
 func TestFramesBehindAReplyThatFailsAreHandled(t *testing.T) {
 	leaktest.Check(t)
 	script, seen := newScript(), make(chan string, 2)
-	server := start(t, klinktest.Options{Protocol: klinktest.Plaintext, Handler: func(ctx context.Context, request klinktest.Request) ([]byte, error) {
-		seen <- string(request.Payload)
-		return script.handle(ctx, request)
-	}})
+	server := start(t, klinktest.Options{Protocol: klinktest.Plaintext,
+		Handler: func(ctx context.Context, request klinktest.Request) ([]byte, error) {
+			seen <- string(request.Payload)
+			return script.handle(ctx, request)
+		}})
 	conn, err := net.Dial("tcp", server.Addr())
 	require.NoError(t, err)
 	_, err = io.WriteString(conn, "\x00\x00\x00\x05block\x00\x00\x00\x04last")

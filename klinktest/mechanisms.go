@@ -18,18 +18,17 @@ import (
 // Mechanism is a value of Kafka's sasl.mechanism.
 type Mechanism string
 
-// The mechanisms for which the endpoint has both halves. The first three take [Server.Credentials].
+// The mechanisms for which klinktest sets up both the server and the client. The first three use [Server.Credentials].
 const (
 	Plain       Mechanism = "PLAIN"
 	SCRAMSHA256 Mechanism = "SCRAM-SHA-256"
 	SCRAMSHA512 Mechanism = "SCRAM-SHA-512"
-	// OAuthBearer takes anyone's unsigned JWT with a subject and an expiry, as a broker with no validator
-	// does. [oauthbearer.Unsigned] makes them. For other tokens, put [oauthbearer.Server] in
-	// [Options.OwnMechanisms].
+	// OAuthBearer accepts any unsigned JWT that has a subject and an expiry, like a broker with no validator.
+	// [oauthbearer.Unsigned] makes such tokens. For other tokens, put [oauthbearer.Server] in [Options.OwnMechanisms].
 	OAuthBearer Mechanism = "OAUTHBEARER"
 )
 
-// halves makes matching ends of one mechanism, for the one user.
+// halves makes the matching server side, client side and JAAS line of one mechanism.
 type halves struct {
 	server func(password string) authenticator.ServerMechanism
 	client func(user, password string) authenticator.Mechanism
@@ -49,10 +48,13 @@ var builtIn = map[Mechanism]halves{
 	OAuthBearer: {
 		server: func(string) authenticator.ServerMechanism { return oauthbearer.Server(validateUnsigned) },
 		client: func(user, _ string) authenticator.Mechanism {
-			return must(oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Unsigned(map[string]any{"sub": user}, time.Hour)}))
+			return must(oauthbearer.New(oauthbearer.Config{
+				Source: oauthbearer.Unsigned(map[string]any{"sub": user}, time.Hour),
+			}))
 		},
 		jaas: func(string) string {
-			return fmt.Sprintf("%soauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=%q;", javaPackage, userName)
+			return fmt.Sprintf("%soauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=%q;",
+				javaPackage, userName)
 		},
 	},
 }
@@ -72,7 +74,7 @@ func scramHalves(hash scram.Hash, client func(user, password string) authenticat
 	return halves{server: server, client: client, jaas: passwordModule("scram.ScramLoginModule")}
 }
 
-// must is for a call whose arguments are all this package's own.
+// must panics on an error. Use it only for calls whose arguments all come from this package.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -95,8 +97,9 @@ func validateUnsigned(_ context.Context, token string, _ map[string]string) (aut
 	if !decodePart(parts[1], &claims) || claims.Sub == "" || claims.Exp <= 0 {
 		return authenticator.Identity{}, errors.New("the token lacks sub or exp")
 	}
-	const latest = 9e9 // seconds: the year 2255, which time arithmetic still holds
-	return authenticator.Identity{Principal: claims.Sub, Expiry: time.UnixMilli(int64(min(claims.Exp, latest) * 1000))}, nil
+	const latest = 9e9 // seconds: the year 2255, which still fits in int64 nanoseconds
+	expiry := time.UnixMilli(int64(min(claims.Exp, latest) * 1000))
+	return authenticator.Identity{Principal: claims.Sub, Expiry: expiry}, nil
 }
 
 func decodePart[T any](part string, into *T) bool {

@@ -39,7 +39,8 @@ func TestBothFormsOfSettingsLogInByTheFirstMechanism(t *testing.T) {
 			server := start(t, klinktest.Options{Protocol: protocol, Mechanisms: all[i:], Handler: describePeer})
 			for _, settings := range bothForms(t, server) {
 				link := connect(t, settings)
-				assert.Equal(t, fmt.Sprintf("encrypted=%t principal=alice by %s", protocol == klinktest.SASLSSL, first), link.exchange("who"))
+				assert.Equal(t, fmt.Sprintf("encrypted=%t principal=alice by %s", protocol == klinktest.SASLSSL, first),
+					link.exchange("who"))
 				info, _ := link.sel.Info(linkID)
 				assert.Len(t, info.Peer.SASL.Offered, len(all[i:]))
 			}
@@ -74,9 +75,11 @@ func TestRequestedClientCertificate(t *testing.T) {
 	assert.ErrorIs(t, connect(t, settings).failure("who"), linkerr.ClientCertRefused)
 }
 
-func TestAMechanismOfOnesOwnReplacesTheUsualOnes(t *testing.T) {
+func TestOwnMechanismsReplaceTheDefaults(t *testing.T) {
 	leaktest.Check(t)
-	own := oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (authenticator.Identity, error) {
+	own := oauthbearer.Server(func(
+		_ context.Context, token string, _ map[string]string,
+	) (authenticator.Identity, error) {
 		return authenticator.Identity{Principal: token}, nil
 	})
 	server := start(t, klinktest.Options{OwnMechanisms: []authenticator.ServerMechanism{own}, Handler: describePeer})
@@ -97,7 +100,8 @@ func withToken(t *testing.T, token string) authenticator.Mechanism {
 
 func TestOAuthBearerTakesOnlyAnUnsignedTokenWithASubjectAndAnExpiry(t *testing.T) {
 	leaktest.Check(t)
-	settings := start(t, klinktest.Options{Mechanisms: []klinktest.Mechanism{klinktest.OAuthBearer}, FailureDelay: -1, Handler: describePeer}).Config()
+	settings := start(t, klinktest.Options{Mechanisms: []klinktest.Mechanism{klinktest.OAuthBearer}, FailureDelay: -1,
+		Handler: describePeer}).Config()
 	jwt := func(alg, claims, signature string) string {
 		encode := base64.RawURLEncoding.EncodeToString
 		return encode(fmt.Appendf(nil, `{"alg":%q}`, alg)) + "." + encode([]byte(claims)) + "." + signature
@@ -106,7 +110,8 @@ func TestOAuthBearerTakesOnlyAnUnsignedTokenWithASubjectAndAnExpiry(t *testing.T
 	settings.SASL = withToken(t, jwt("none", good, ""))
 	assert.Contains(t, connect(t, settings).exchange("who"), "bob by OAUTHBEARER")
 	for _, token := range []string{
-		"opaque", jwt("RS256", good, ""), jwt("none", good, "c2ln"), jwt("none", `{"sub":"bob"}`, ""), jwt("none", `{"exp":1e300}`, ""),
+		"opaque", jwt("RS256", good, ""), jwt("none", good, "c2ln"), jwt("none", `{"sub":"bob"}`, ""),
+		jwt("none", `{"exp":1e300}`, ""),
 	} {
 		settings.SASL = withToken(t, token)
 		assert.ErrorContains(t, connect(t, settings).failure("who"), "invalid_token", token)

@@ -21,7 +21,9 @@ func (b *broker) answerMetadata(call *kafkawire.Request) (kmsg.Response, error) 
 	}
 	response := kmsg.NewPtrMetadataResponse()
 	response.ClusterID, response.ControllerID = new(b.clusterID), nodeID
-	response.Brokers = []kmsg.MetadataResponseBroker{{NodeID: nodeID, Host: b.addr.Addr().String(), Port: int32(b.addr.Port())}}
+	response.Brokers = []kmsg.MetadataResponseBroker{
+		{NodeID: nodeID, Host: b.addr.Addr().String(), Port: int32(b.addr.Port())},
+	}
 
 	// A null list asks for every topic. Version 0 has no null, so there an empty list does.
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
@@ -52,7 +54,9 @@ func (b *broker) findTopic(asked kmsg.MetadataRequestTopic) kmsg.MetadataRespons
 func describeTopic(name string) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID = &name, topicID(name)
-	topic.Partitions = []kmsg.MetadataResponseTopicPartition{{Leader: nodeID, Replicas: []int32{nodeID}, ISR: []int32{nodeID}}}
+	topic.Partitions = []kmsg.MetadataResponseTopicPartition{
+		{Leader: nodeID, Replicas: []int32{nodeID}, ISR: []int32{nodeID}},
+	}
 	return topic
 }
 

@@ -30,38 +30,39 @@ func (p Protocol) hasSASL() bool { return p == SASLPlaintext || p == SASLSSL }
 type Options struct {
 	// Protocol is [SASLSSL] by default.
 	Protocol Protocol
-	// Mechanisms are on offer, and the client settings log in with the first. They need SASL. With neither
-	// these nor OwnMechanisms, they are SCRAM-SHA-512, SCRAM-SHA-256 and PLAIN.
+	// Mechanisms are the built-in mechanisms that the endpoint offers. [Server.Config] logs in with the first. They
+	// need a Protocol with SASL. If this and OwnMechanisms are both empty, the default is SCRAM-SHA-512,
+	// SCRAM-SHA-256 and PLAIN.
 	Mechanisms []Mechanism
-	// OwnMechanisms are on offer too. The client's half of one is for the caller to set.
+	// OwnMechanisms are offered too. To use one, the caller sets its client side in the client's settings.
 	OwnMechanisms []authenticator.ServerMechanism
-	// RequireClientCert refuses a client without a certificate from [Server.CA]. RequestClientCert alone
-	// also lets in one that shows none. They need TLS.
+	// RequireClientCert refuses a client without a certificate from [Server.CA]. RequestClientCert asks for such a
+	// certificate, but also accepts a client that has none. Both need a Protocol with TLS.
 	RequireClientCert, RequestClientCert bool
-	// FailureDelay is how long a refused login is held back. The default is Kafka's 100 ms, and a negative
-	// value means none.
+	// FailureDelay is how long the endpoint waits before it refuses a login. The default is 100 ms, as in Kafka. A
+	// negative value means no delay.
 	FailureDelay time.Duration
-	// SessionLifetime, if positive, is how long a login lasts, like connections.max.reauth.ms: a client must
-	// renew it before its next request. It needs SASL. As on Kafka, renewals must be 1 s apart.
+	// SessionLifetime, if positive, is how long a login stays valid, like connections.max.reauth.ms. After that, a
+	// client must renew (re-authenticate) its session before its next request. As in Kafka, renewals must be at least 1
+	// s apart. It needs a Protocol with SASL.
 	SessionLifetime time.Duration
 	// ClusterID is the id that the endpoint gives for its cluster. The default is "klinktest".
 	ClusterID string
-	// Topics are those that Metadata knows. Each has one partition, which the endpoint leads.
+	// Topics are the topics that Metadata lists. Each has one partition, which the endpoint leads.
 	Topics []string
 	// Handler takes the frames that the endpoint does not answer itself. If it is nil, such a frame closes
 	// its link.
 	Handler Handler
-	// APIVersions are the requests that Handler takes, for ApiVersions to list with the endpoint's own.
-	// Kafka clients send only what is listed.
+	// APIVersions are the requests that Handler supports. The reply to ApiVersions lists them together with the
+	// endpoint's own. Kafka clients send only the requests that are listed.
 	APIVersions []transport.APIVersion
 }
 
 // Handler answers one frame. The reply is a frame without its length, so a Kafka response starts with the
 // correlation id. A nil reply sends nothing, as for acks=0, and an error closes the link.
 //
-// Each call has its own goroutine and may block until ctx ends, which it does at [Server.Close]. Other
-// links go on meanwhile, but this link's next frame waits, so that its replies keep their order. A panic
-// is not recovered.
+// Each call has its own goroutine, and may block until [Server.Close] cancels ctx. Other links are served meanwhile.
+// The next frame of the same link waits, so that its replies stay in order. A panic is not recovered.
 type Handler func(ctx context.Context, request Request) (reply []byte, err error)
 
 // Request is a frame from a client.
@@ -104,7 +105,8 @@ func (o Options) check() error {
 	}
 	for _, mechanism := range o.Mechanisms {
 		if _, known := builtIn[mechanism]; !known {
-			return badOptions("Mechanisms has %q, not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER: any other goes in OwnMechanisms", mechanism)
+			return badOptions("Mechanisms has %q, not PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER: "+
+				"any other goes in OwnMechanisms", mechanism)
 		}
 	}
 	listed := map[int16]bool{}

@@ -15,12 +15,13 @@ import (
 
 func TestARenewalKeepsPipelinedRepliesInOrder(t *testing.T) {
 	leaktest.Check(t)
-	config := start(t, klinktest.Options{SessionLifetime: time.Hour, Handler: func(_ context.Context, request klinktest.Request) ([]byte, error) {
-		if string(request.Payload) == "end" {
-			return nil, linkerr.Closed
-		}
-		return append(request.Payload, byte('0'+request.Peer.SASL.Renewals)), nil
-	}}).Config()
+	config := start(t, klinktest.Options{SessionLifetime: time.Hour,
+		Handler: func(_ context.Context, request klinktest.Request) ([]byte, error) {
+			if string(request.Payload) == "end" {
+				return nil, linkerr.Closed
+			}
+			return append(request.Payload, byte('0'+request.Peer.SASL.Renewals)), nil
+		}}).Config()
 	config.RenewAfter = time.Nanosecond
 	link := connect(t, config)
 	require.Equal(t, "first 1", link.exchange("first "))

@@ -13,7 +13,8 @@ import (
 
 const userName = "alice"
 
-// security makes matching settings for both ends. Its secrets are in closures, where %+v cannot see them.
+// security makes matching settings for the server and its clients. Secrets are kept in closures, so that
+// %+v cannot print them.
 type security struct {
 	protocol             Protocol
 	mechanisms           []Mechanism
@@ -24,7 +25,9 @@ type security struct {
 
 func newSecurity(options Options) (security, error) {
 	password := rand.Text()
-	s := security{protocol: options.protocol(), mechanisms: options.mechanisms(), password: func() string { return password }}
+	s := security{
+		protocol: options.protocol(), mechanisms: options.mechanisms(), password: func() string { return password },
+	}
 	if !s.protocol.hasTLS() {
 		return s, nil
 	}
@@ -46,7 +49,9 @@ func (s security) withTLS(clientAuth tls.ClientAuthType) (security, error) {
 	}
 	s.ca = ca
 	s.serverTLS = func() *tls.Config {
-		return &tls.Config{Certificates: []tls.Certificate{serverIdentity}, ClientAuth: clientAuth, ClientCAs: ca.Pool()}
+		return &tls.Config{
+			Certificates: []tls.Certificate{serverIdentity}, ClientAuth: clientAuth, ClientCAs: ca.Pool(),
+		}
 	}
 	s.clientTLS = func() *tls.Config {
 		config := &tls.Config{RootCAs: ca.Pool()}
