@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	// other stands for whatever has no series of its own.
+	// other is the label value for anything that has no series of its own.
 	other = "other"
-	// mostClients holds for the collector's life, since Prometheus remembers a series after its links have gone.
-	mostClients = 100
+	// maxClients limits the client names over the collector's whole life, because Prometheus remembers a series
+	// after its links have gone.
+	maxClients = 100
 )
 
 type collector struct {
@@ -33,9 +34,10 @@ type collector struct {
 	namedClients map[observe.Software]bool
 }
 
-// NewCollector returns a collector that calls stats, the Stats method of a selector or a dialer, at each scrape.
-// Its metrics have name as their label "source", which must differ between the collectors of one registry.
-// Registering it fails if stats is nil.
+// NewCollector returns a collector that calls stats at each scrape. Pass the Stats method of a selector or a dialer. If
+// stats is nil, registering the collector fails.
+//
+// Each metric has the label "source", whose value is name. The collectors of one registry must have different names.
 func NewCollector(name string, stats func() observe.Stats) prometheus.Collector {
 	c := &collector{stats: stats, descs: map[*metric]*prometheus.Desc{}, namedClients: map[observe.Software]bool{}}
 	for _, m := range slices.Concat(linkMetrics, loopMetrics, []*metric{
@@ -68,7 +70,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 			emit(m, m.value(stats))
 		}
 	}
-	// Zero would read as a certificate that ended in 1970.
+	// Omit an unknown expiry, because zero would look like a certificate that expired in 1970.
 	if !stats.CertificateExpiry.IsZero() {
 		emit(certificateExpiry, float64(stats.CertificateExpiry.Unix()))
 	}
@@ -83,7 +85,8 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		for bound, count := range times.Buckets() {
 			buckets[bound.Seconds()] = count
 		}
-		out <- prometheus.MustNewConstHistogram(c.descs[setupSeconds], times.Count, times.Sum.Seconds(), buckets, string(stage))
+		out <- prometheus.MustNewConstHistogram(c.descs[setupSeconds], times.Count, times.Sum.Seconds(),
+			buckets, string(stage))
 	}
 	out <- prometheus.MustNewConstSummary(c.descs[renewalSeconds], stats.Renewals, stats.RenewalTime.Seconds(), nil)
 	for cause, count := range byKnownCause(stats.Failures) {
@@ -97,7 +100,8 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// byKnownCause has every cause from the start, since a rate cannot see a series' first step.
+// byKnownCause returns a count for every known cause, even if it is zero. A series must exist from the start, because
+// Prometheus's rate() misses the increase that creates a series.
 func byKnownCause(counts map[linkerr.Cause]uint64) map[linkerr.Cause]uint64 {
 	known := map[linkerr.Cause]uint64{other: 0}
 	for _, cause := range linkerr.Causes() {
@@ -105,7 +109,7 @@ func byKnownCause(counts map[linkerr.Cause]uint64) map[linkerr.Cause]uint64 {
 	}
 	for cause, count := range counts {
 		if _, ok := known[cause]; !ok {
-			cause = other // A layer or a mechanism has made it up.
+			cause = other // A custom layer or mechanism has defined this cause.
 		}
 		known[cause] += count
 	}
@@ -118,8 +122,10 @@ func (c *collector) byNamedClient(counts map[observe.Software]int) map[observe.S
 	named := map[observe.Software]int{}
 	for software, links := range counts {
 		// One label that is not UTF-8 would fail the whole scrape.
-		software = observe.Software{Name: strings.ToValidUTF8(software.Name, "?"), Version: strings.ToValidUTF8(software.Version, "?")}
-		if len(c.namedClients) < mostClients {
+		software = observe.Software{
+			Name: strings.ToValidUTF8(software.Name, "?"), Version: strings.ToValidUTF8(software.Version, "?"),
+		}
+		if len(c.namedClients) < maxClients {
 			c.namedClients[software] = true
 		}
 		if !c.namedClients[software] {

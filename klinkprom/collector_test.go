@@ -42,12 +42,14 @@ func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 				labels += " " + label.GetValue()
 			}
 			if summary := m.GetSummary(); summary != nil {
-				series[name+"_count"+labels], series[name+"_sum"+labels] = float64(summary.GetSampleCount()), summary.GetSampleSum()
+				series[name+"_count"+labels] = float64(summary.GetSampleCount())
+				series[name+"_sum"+labels] = summary.GetSampleSum()
 			} else if histogram := m.GetHistogram(); histogram != nil {
 				series[name+"_sum"+labels] = histogram.GetSampleSum()
 				for _, bucket := range histogram.GetBucket() {
 					if bucket.GetCumulativeCount() > 0 {
-						series[name+"_bucket"+labels+" "+strconv.Itoa(int(bucket.GetUpperBound()))] = float64(bucket.GetCumulativeCount())
+						bound := strconv.Itoa(int(bucket.GetUpperBound()))
+						series[name+"_bucket"+labels+" "+bound] = float64(bucket.GetCumulativeCount())
 					}
 				}
 			} else {
@@ -58,18 +60,24 @@ func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	return series
 }
 
-// everything has another number in each field.
+// everything has a different number in each field.
 func everything() observe.Stats {
 	return observe.Stats{
 		Traffic: observe.Traffic{FramesSent: 1, FramesReceived: 2, BytesSent: 3, BytesReceived: 4, LargestSent: 5},
 		Links:   6, ReadyLinks: 7, Opened: 8, Closed: 9, Logins: 10, FailedLogins: 11, Renewals: 12, FailedRenewals: 13,
-		RenewalTime: 14 * time.Second, LongestRenewal: 15 * time.Second, CertificateExpiry: time.Unix(16, 0), HookPanics: 17,
-		Failures:       map[linkerr.Cause]uint64{linkerr.DNS: 18, "made up": 9, "\xff": 10},
-		Ciphers:        map[observe.Cipher]int{{Version: "v", Suite: "x"}: 20},
-		Clients:        map[observe.Software]int{{Name: "a\xff", Version: "1\xff"}: 10, {Name: "a\xfe", Version: "1\xfe"}: 11},
-		BrokerFailures: map[string]uint64{"b:1": 29}, BrokerCertificate: observe.Certificate{NotAfter: time.Unix(30, 0)},
-		SetupTimes: map[linkerr.Stage]observe.Histogram{linkerr.StageTLS: observe.Histogram{}.With(20 * time.Second).With(12 * time.Second)},
-		Reloads:    observe.Reloads{Failed: 31, Failing: true},
+		RenewalTime: 14 * time.Second, LongestRenewal: 15 * time.Second,
+		CertificateExpiry: time.Unix(16, 0), HookPanics: 17,
+		Failures: map[linkerr.Cause]uint64{linkerr.DNS: 18, "made up": 9, "\xff": 10},
+		Ciphers:  map[observe.Cipher]int{{Version: "v", Suite: "x"}: 20},
+		Clients: map[observe.Software]int{
+			{Name: "a\xff", Version: "1\xff"}: 10, {Name: "a\xfe", Version: "1\xfe"}: 11,
+		},
+		BrokerFailures:    map[string]uint64{"b:1": 29},
+		BrokerCertificate: observe.Certificate{NotAfter: time.Unix(30, 0)},
+		SetupTimes: map[linkerr.Stage]observe.Histogram{
+			linkerr.StageTLS: observe.Histogram{}.With(20 * time.Second).With(12 * time.Second),
+		},
+		Reloads: observe.Reloads{Failed: 31, Failing: true},
 		Loop: observe.Loop{
 			Polls: 22, WaitTime: 23 * time.Second, BusyTime: 24 * time.Second,
 			FrameMemory: 25, PausedLinks: 26, PausedTime: 27 * time.Second, AcceptPauses: 28,
@@ -85,14 +93,16 @@ func TestEachCountHasItsSeriesAndEachCauseOneFromTheStart(t *testing.T) {
 	assert.Contains(t, want, "link_failures_total bad-credentials s")
 	maps.Copy(want, map[string]float64{
 		"sent_frames_total s": 1, "received_frames_total s": 2, "sent_bytes_total s": 3, "received_bytes_total s": 4,
-		"largest_sent_frame_bytes s": 5, "links s": 6, "ready_links s": 7, "links_opened_total s": 8, "links_closed_total s": 9,
-		"logins_total s": 10, "failed_logins_total s": 11, "renewal_seconds_count s": 12, "failed_renewals_total s": 13,
-		"renewal_seconds_sum s": 14, "longest_renewal_seconds s": 15, "certificate_expiry_timestamp_seconds s": 16,
-		"hook_panics_total s": 17, "link_failures_total dns s": 18, "link_failures_total other s": 19, "tls_links s x v": 20,
-		"client_links a? s 1?": 21, "polls_total s": 22, "poll_wait_seconds_total s": 23, "poll_busy_seconds_total s": 24,
-		"frame_memory_bytes s": 25, "paused_links s": 26, "paused_seconds_total s": 27, "accept_pauses_total s": 28,
-		"broker_failures_total b:1 s": 29, "broker_certificate_expiry_timestamp_seconds s": 30, "failed_reloads_total s": 31,
-		"reload_failing s": 1, "setup_stage_seconds_sum s tls": 32, "setup_stage_seconds_bucket s tls 30": 2,
+		"largest_sent_frame_bytes s": 5, "links s": 6, "ready_links s": 7, "links_opened_total s": 8,
+		"links_closed_total s": 9, "logins_total s": 10, "failed_logins_total s": 11, "renewal_seconds_count s": 12,
+		"failed_renewals_total s": 13, "renewal_seconds_sum s": 14, "longest_renewal_seconds s": 15,
+		"certificate_expiry_timestamp_seconds s": 16, "hook_panics_total s": 17, "link_failures_total dns s": 18,
+		"link_failures_total other s": 19, "tls_links s x v": 20, "client_links a? s 1?": 21, "polls_total s": 22,
+		"poll_wait_seconds_total s": 23, "poll_busy_seconds_total s": 24, "frame_memory_bytes s": 25,
+		"paused_links s": 26, "paused_seconds_total s": 27, "accept_pauses_total s": 28,
+		"broker_failures_total b:1 s": 29, "broker_certificate_expiry_timestamp_seconds s": 30,
+		"failed_reloads_total s": 31, "reload_failing s": 1,
+		"setup_stage_seconds_sum s tls": 32, "setup_stage_seconds_bucket s tls 30": 2,
 	})
 	assert.Equal(t, want, scrape(t, register(t, map[string]func() observe.Stats{"s": everything})))
 }
@@ -118,7 +128,8 @@ func TestClientsThatKeepChangingTheirNameMakeNoMoreSeries(t *testing.T) {
 
 func TestANameThatIsTakenIsRefused(t *testing.T) {
 	registry := register(t, map[string]func() observe.Stats{"s": everything})
-	assert.ErrorAs(t, registry.Register(klinkprom.NewCollector("s", everything)), new(prometheus.AlreadyRegisteredError))
+	assert.ErrorAs(t, registry.Register(klinkprom.NewCollector("s", everything)),
+		new(prometheus.AlreadyRegisteredError))
 }
 
 func TestTheManualListsEachMetric(t *testing.T) {
