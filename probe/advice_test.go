@@ -45,7 +45,8 @@ type user struct {
 
 func eachDialect(t *testing.T, name string, test func(*user)) {
 	// Each file has a key of its dialect alone, as a real one does.
-	for dialect, key := range map[config.Dialect]string{config.Java: "send.buffer.bytes=65536", config.Librdkafka: "socket.keepalive.enable=true"} {
+	for dialect, key := range map[config.Dialect]string{config.Java: "send.buffer.bytes=65536",
+		config.Librdkafka: "socket.keepalive.enable=true"} {
 		t.Run(name+" in "+string(dialect), func(t *testing.T) {
 			key, value, _ := strings.Cut(key, "=")
 			test(&user{t: t, dialect: dialect, file: settings{key: value}, knows: settings{}})
@@ -72,7 +73,8 @@ func (u *user) trust(pem []byte) settings {
 }
 
 func (u *user) login(name, password string) settings {
-	jaas := fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required username=%q password=%q;", name, password)
+	jaas := fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required username=%q password=%q;",
+		name, password)
 	return u.either(settings{"sasl.mechanism": "PLAIN", "sasl.jaas.config": jaas},
 		settings{"sasl.mechanisms": "PLAIN", "sasl.username": name, "sasl.password": password})
 }
@@ -83,10 +85,12 @@ func (u *user) identity(ca *certs.Authority) settings {
 	store, err := certs.EncodePEM(identity)
 	require.NoError(u.t, err)
 	path := u.write(store)
-	return u.either(settings{"ssl.keystore.location": path}, settings{"ssl.certificate.location": path, "ssl.key.location": path})
+	return u.either(settings{"ssl.keystore.location": path}, settings{
+		"ssl.certificate.location": path, "ssl.key.location": path,
+	})
 }
 
-// meet points the file at server, and has the user learn all that server needs.
+// meet points the file at server, and gives the user the values that server needs.
 func (u *user) meet(server *klinktest.Server) {
 	u.file["bootstrap.servers"] = server.Addr()
 	maps.Copy(u.knows, u.login(server.Credentials()))
@@ -105,8 +109,8 @@ func (u *user) probe() probe.Report {
 
 var suiteToAdd = regexp.MustCompile(`^<only if it is set: its suites, and (\S+)>$`)
 
-// follow probes, makes the changes that the report lists, and requires that every link then works.
-func (u *user) follow(cause linkerr.Cause) {
+// applyAdvice probes, makes the changes that the report lists, and requires that every link then works.
+func (u *user) applyAdvice(cause linkerr.Cause) {
 	report := u.probe()
 	require.ErrorIs(u.t, report.Err(), cause)
 	for _, link := range report.Links {
@@ -145,7 +149,7 @@ func TestAdviceForAWrongProtocolConnects(t *testing.T) {
 				}
 				failure := u.probe().Failure
 				assert.Contains(u.t, failure.Hint, "set security.protocol to "+string(spoken))
-				u.follow(failure.Cause)
+				u.applyAdvice(failure.Cause)
 			})
 		}
 	}
@@ -153,19 +157,22 @@ func TestAdviceForAWrongProtocolConnects(t *testing.T) {
 
 func TestAdviceForStoresAndLoginsConnects(t *testing.T) {
 	leaktest.Check(t)
-	server := start(t, klinktest.Options{RequireClientCert: true, Mechanisms: []klinktest.Mechanism{klinktest.Plain}, FailureDelay: -1})
-	foreign := tlstest.NewCA(t, "foreign")
+	server := start(t, klinktest.Options{
+		RequireClientCert: true, Mechanisms: []klinktest.Mechanism{klinktest.Plain}, FailureDelay: -1,
+	})
+	otherCA := tlstest.NewCA(t, "foreign")
 	for cause, spoil := range map[linkerr.Cause]func(*user){
-		linkerr.UnknownCA:         func(u *user) { maps.Copy(u.file, u.trust(foreign.PEM())) },
-		linkerr.ClientCertRefused: func(u *user) { maps.Copy(u.file, u.identity(foreign.Authority)) },
+		linkerr.UnknownCA:         func(u *user) { maps.Copy(u.file, u.trust(otherCA.PEM())) },
+		linkerr.ClientCertRefused: func(u *user) { maps.Copy(u.file, u.identity(otherCA.Authority)) },
 		linkerr.ClientCertRequired: func(u *user) {
-			for key := range u.identity(foreign.Authority) {
+			for key := range u.identity(otherCA.Authority) {
 				delete(u.file, key)
 			}
 		},
 		linkerr.BadCredentials: func(u *user) { maps.Copy(u.file, u.login("nobody", "wrong")) },
 		linkerr.MechanismUnsupported: func(u *user) {
-			maps.Copy(u.file, u.either(settings{"sasl.mechanism": "SCRAM-SHA-256"}, settings{"sasl.mechanisms": "SCRAM-SHA-256"}))
+			maps.Copy(u.file,
+				u.either(settings{"sasl.mechanism": "SCRAM-SHA-256"}, settings{"sasl.mechanisms": "SCRAM-SHA-256"}))
 		},
 		linkerr.PeerRequiresSASL: func(u *user) { u.file["security.protocol"] = "SSL" },
 	} {
@@ -174,7 +181,7 @@ func TestAdviceForStoresAndLoginsConnects(t *testing.T) {
 			maps.Copy(u.file, u.knows)
 			u.file["security.protocol"] = "SASL_SSL"
 			spoil(u)
-			u.follow(cause)
+			u.applyAdvice(cause)
 		})
 	}
 }
@@ -191,25 +198,34 @@ func TestAdviceForVersionsAndSuitesConnects(t *testing.T) {
 	ca := tlstest.NewCA(t, "CA")
 	const aes256 = "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"
 	for _, suite := range []uint16{
-		tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA,
+		tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+		tls.TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA,
 	} {
 		strict := tlsPort(t, ca, &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{suite}})
-		for name, servers := range map[string]string{"alone": strict, "beside another": strict + "," + tlsPort(t, ca, &tls.Config{})} {
+		for name, servers := range map[string]string{"alone": strict,
+			"beside another": strict + "," + tlsPort(t, ca, &tls.Config{})} {
 			eachDialect(t, tls.CipherSuiteName(suite)+" "+name, func(u *user) {
 				maps.Copy(u.file, u.trust(ca.PEM()))
 				u.file["bootstrap.servers"], u.file["security.protocol"] = servers, "SSL"
-				maps.Copy(u.file, u.either(settings{"ssl.cipher.suites": aes256}, settings{"ssl.cipher.suites": "ECDHE-ECDSA-AES256-GCM-SHA384"}))
-				u.follow(linkerr.TLSNoOverlap)
+				maps.Copy(u.file, u.either(settings{"ssl.cipher.suites": aes256}, settings{
+					"ssl.cipher.suites": "ECDHE-ECDSA-AES256-GCM-SHA384",
+				}))
+				u.applyAdvice(linkerr.TLSNoOverlap)
 			})
 		}
 	}
 
 	old := tlsPort(t, ca, &tls.Config{MaxVersion: tls.VersionTLS12})
 	for _, servers := range []string{old, old + "," + tlsPort(t, ca, &tls.Config{MinVersion: tls.VersionTLS13})} {
-		for key, value := range (settings{"ssl.enabled.protocols": "TLSv1.3", "ssl.cipher.suites": "TLS_AES_128_GCM_SHA256,TLS_CHACHA20_POLY1305_SHA256"}) {
-			u := &user{t: t, dialect: config.Java, file: settings{"bootstrap.servers": servers, "security.protocol": "SSL", key: value}}
+		for key, value := range (settings{"ssl.enabled.protocols": "TLSv1.3",
+			"ssl.cipher.suites": "TLS_AES_128_GCM_SHA256,TLS_CHACHA20_POLY1305_SHA256"}) {
+			u := &user{
+				t: t, dialect: config.Java, file: settings{
+					"bootstrap.servers": servers, "security.protocol": "SSL", key: value,
+				},
+			}
 			maps.Copy(u.file, u.trust(ca.PEM()))
-			u.follow(linkerr.TLSNoOverlap)
+			u.applyAdvice(linkerr.TLSNoOverlap)
 		}
 	}
 }
@@ -221,27 +237,31 @@ func TestAdviceForASecondCAKeepsTheFirst(t *testing.T) {
 	eachDialect(t, "two CAs", func(u *user) {
 		u.file["bootstrap.servers"], u.file["security.protocol"] = servers, "SSL"
 		maps.Copy(u.file, u.trust(first.PEM()))
-		assert.Contains(u.t, u.probe().Links[0].Changes[0].Value, `the CAs that are trusted now, and the CA "CN=second"`)
+		assert.Contains(u.t, u.probe().Links[0].Changes[0].Value,
+			`the CAs that are trusted now, and the CA "CN=second"`)
 		u.knows = u.trust(append(first.PEM(), second.PEM()...))
-		u.follow(linkerr.UnknownCA)
+		u.applyAdvice(linkerr.UnknownCA)
 	})
 }
 
 func TestAdviceForAClientCertificateThatOneListenerWantsConnects(t *testing.T) {
 	leaktest.Check(t)
 	ca := tlstest.NewCA(t, "CA")
-	servers := tlsPort(t, ca, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool()}) + "," + tlsPort(t, ca, &tls.Config{})
+	servers := tlsPort(t, ca, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool()}) +
+		"," + tlsPort(t, ca, &tls.Config{})
 	eachDialect(t, "one of two", func(u *user) {
 		u.file["bootstrap.servers"], u.file["security.protocol"] = servers, "SSL"
 		maps.Copy(u.file, u.trust(ca.PEM()))
 		u.knows = u.identity(ca.Authority)
-		u.follow(linkerr.ClientCertRequired)
+		u.applyAdvice(linkerr.ClientCertRequired)
 	})
 }
 
 func TestAdviceForAnotherKindOfLoginConnects(t *testing.T) {
 	leaktest.Check(t)
-	server := start(t, klinktest.Options{Protocol: klinktest.SASLPlaintext, Mechanisms: []klinktest.Mechanism{klinktest.OAuthBearer}, FailureDelay: -1})
+	server := start(t, klinktest.Options{
+		Protocol: klinktest.SASLPlaintext, Mechanisms: []klinktest.Mechanism{klinktest.OAuthBearer}, FailureDelay: -1,
+	})
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		encode := base64.RawURLEncoding.EncodeToString
 		claims := fmt.Appendf(nil, `{"sub":"alice","exp":%d}`, time.Now().Add(time.Hour).Unix())
@@ -253,9 +273,10 @@ func TestAdviceForAnotherKindOfLoginConnects(t *testing.T) {
 		u.file["bootstrap.servers"], u.file["security.protocol"] = server.Addr(), "SASL_PLAINTEXT"
 		maps.Copy(u.file, u.login(server.Credentials()))
 		u.knows = u.either(server.Settings(), settings{
-			"sasl.oauthbearer.token.endpoint.url": issuer.URL, "sasl.oauthbearer.client.id": "id", "sasl.oauthbearer.client.secret": "secret",
+			"sasl.oauthbearer.token.endpoint.url": issuer.URL, "sasl.oauthbearer.client.id": "id",
+			"sasl.oauthbearer.client.secret": "secret",
 		})
-		u.follow(linkerr.MechanismUnsupported)
+		u.applyAdvice(linkerr.MechanismUnsupported)
 	})
 }
 
@@ -268,13 +289,22 @@ func TestNoAdviceBreaksALinkThatWorks(t *testing.T) {
 		good, odd klinktest.Options
 	}{
 		{linkerr.PeerNotTLS, klinktest.Options{}, klinktest.Options{Protocol: klinktest.SASLPlaintext}},
-		{linkerr.PeerSpeaksTLS, klinktest.Options{Protocol: klinktest.Plaintext}, klinktest.Options{Protocol: klinktest.SSL}},
+		{
+			linkerr.PeerSpeaksTLS, klinktest.Options{Protocol: klinktest.Plaintext},
+			klinktest.Options{Protocol: klinktest.SSL},
+		},
 		{linkerr.PeerWithoutSASL, klinktest.Options{}, klinktest.Options{Protocol: klinktest.SSL}},
 		{linkerr.PeerRequiresSASL, klinktest.Options{Protocol: klinktest.SSL}, klinktest.Options{}},
-		{linkerr.PeerRequiresSASL, klinktest.Options{Protocol: klinktest.Plaintext}, klinktest.Options{Protocol: klinktest.SASLPlaintext}},
+		{
+			linkerr.PeerRequiresSASL, klinktest.Options{Protocol: klinktest.Plaintext},
+			klinktest.Options{Protocol: klinktest.SASLPlaintext},
+		},
 		{linkerr.MechanismUnsupported, klinktest.Options{}, klinktest.Options{Mechanisms: plainOnly, FailureDelay: -1}},
 		{linkerr.BadCredentials, klinktest.Options{}, klinktest.Options{FailureDelay: -1}},
-		{linkerr.ClientCertRefused, klinktest.Options{RequireClientCert: true}, klinktest.Options{RequireClientCert: true}},
+		{
+			linkerr.ClientCertRefused, klinktest.Options{RequireClientCert: true},
+			klinktest.Options{RequireClientCert: true},
+		},
 	} {
 		good, odd := start(t, test.good), start(t, test.odd)
 		hosts := settings{"localhost:1": good.Addr(), "localhost:2": odd.Addr(), good.Addr(): odd.Addr()}
@@ -285,19 +315,23 @@ func TestNoAdviceBreaksALinkThatWorks(t *testing.T) {
 		}
 		link := failing(t, config, probe.Options{}, test.cause).Links[1]
 		assert.Empty(t, link.Changes, test.cause)
-		assert.Regexp(t, "^the settings work at localhost:1, so keep them: .*advertised.listeners on broker 1", link.Failure.Hint)
+		assert.Regexp(t, "^the settings work at localhost:1, so keep them: .*advertised.listeners on broker 1",
+			link.Failure.Hint)
 		assert.NotContains(t, link.Failure.Hint, "security.protocol")
 
 		hosts[good.Addr()] = good.Addr()
-		require.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err(), "with the advertised address corrected")
+		require.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err(),
+			"with the advertised address corrected")
 
-		if test.cause != linkerr.BadCredentials { // A refusal that comes first would keep the other link from its login.
+		// A refusal that comes first would keep the other link from its login.
+		if test.cause != linkerr.BadCredentials {
 			config.Brokers = []string{"localhost:2", "localhost:1"}
 			link = failing(t, config, probe.Options{}, test.cause).Links[0]
 			assert.Empty(t, link.Changes, test.cause)
 			assert.Contains(t, link.Failure.Hint, "this address in bootstrap.servers")
 			config.Brokers = config.Brokers[1:]
-			assert.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err(), "with the bootstrap list corrected")
+			assert.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err(),
+				"with the bootstrap list corrected")
 		}
 	}
 }
@@ -305,10 +339,12 @@ func TestNoAdviceBreaksALinkThatWorks(t *testing.T) {
 func TestAnotherPackagesHintIsTranslatedByKey(t *testing.T) {
 	leaktest.Check(t)
 	server := start(t, klinktest.Options{})
-	const java = "see ssl.truststore.location, sasl.jaas.config or sasl.mechanism. Not sasl.mechanism.inter.broker.protocol"
+	const java = "see ssl.truststore.location, sasl.jaas.config or sasl.mechanism. " +
+		"Not sasl.mechanism.inter.broker.protocol"
 	for dialect, want := range map[config.Dialect]string{
-		config.Java:       java,
-		config.Librdkafka: "see ssl.ca.location, sasl.username, sasl.password or sasl.mechanisms. Not sasl.mechanism.inter.broker.protocol",
+		config.Java: java,
+		config.Librdkafka: "see ssl.ca.location, sasl.username, sasl.password or sasl.mechanisms. " +
+			"Not sasl.mechanism.inter.broker.protocol",
 	} {
 		loaded := server.Config()
 		loaded.Dialect = string(dialect)
@@ -320,7 +356,8 @@ func TestAnotherPackagesHintIsTranslatedByKey(t *testing.T) {
 
 func TestAWrongClusterProvesNothingAboutTheSettings(t *testing.T) {
 	leaktest.Check(t)
-	open, secured := start(t, klinktest.Options{Protocol: klinktest.Plaintext, ClusterID: "test"}), start(t, klinktest.Options{})
+	open := start(t, klinktest.Options{Protocol: klinktest.Plaintext, ClusterID: "test"})
+	secured := start(t, klinktest.Options{})
 	both := klink.Config{Brokers: []string{secured.Addr(), open.Addr()}}
 	link := failing(t, both, probe.Options{ExpectClusterID: "klinktest"}, linkerr.PeerSpeaksTLS).Links[0]
 	assert.Contains(t, link.Changes, probe.Change{Key: "security.protocol", Value: "SASL_SSL"})

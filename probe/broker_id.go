@@ -13,7 +13,7 @@ import (
 const (
 	// apiVersionsWithIDs is the version in which a client names the cluster and the broker that it wants (KIP-1242).
 	apiVersionsWithIDs = 5
-	// DescribeConfigs v4 has tagged fields.
+	// DescribeConfigs v4 has tagged fields, which the probe avoids: see [connection].
 	newestDescribeConfigs = 3
 
 	// Kafka's error codes.
@@ -21,10 +21,11 @@ const (
 	rebootstrapRequired = 129
 )
 
-// idQuestion asks the link's peer whether it is the broker with this id. If the link ends first, then is not called.
+// idQuestion asks the link's peer whether it is the broker with this id, and passes the answer to the callback. If the
+// link ends first, the callback is not called.
 type idQuestion func(id int32, then func(BrokerCheck))
 
-// idQuestion chooses the best way to ask that the listener has. Ids are the brokers in its metadata.
+// idQuestion chooses the best way to ask that the listener supports. The ids are those of the brokers in its metadata.
 func (c *check) idQuestion(versions *kmsg.ApiVersionsResponse, ids []int32) idQuestion {
 	hasClusterID := c.link.Cluster.ID != ""
 	if _, ok := commonVersion(versions, kmsg.ApiVersions, apiVersionsWithIDs, apiVersionsWithIDs); ok && hasClusterID {
@@ -42,10 +43,11 @@ func (c *check) idQuestion(versions *kmsg.ApiVersionsResponse, ids []int32) idQu
 // askByAPIVersions works only after the login: until then, a SASL listener does not compare the ids.
 func (c *check) askByAPIVersions(id int32, then func(BrokerCheck)) {
 	request := kmsg.ApiVersionsRequest{
-		Version: apiVersionsWithIDs, ClientSoftwareName: "klink", ClientSoftwareVersion: "probe", ClusterID: &c.link.Cluster.ID, NodeID: id,
+		Version: apiVersionsWithIDs, ClientSoftwareName: "klink", ClientSoftwareVersion: "probe",
+		ClusterID: &c.link.Cluster.ID, NodeID: id,
 	}
 	var reply errorCodeOnly
-	c.talk.ask(&request, &reply, func() {
+	c.conn.ask(&request, &reply, func() {
 		switch reply.ErrorCode {
 		case 0:
 			then(BrokerConfirmed)
@@ -68,8 +70,8 @@ func (r *errorCodeOnly) ReadFrom(body []byte) error {
 	return nil
 }
 
-// askByDescribeConfigs relies on a broker describing no broker but itself. A user without the ACL DescribeConfigs
-// on the cluster is refused either way.
+// askByDescribeConfigs relies on the rule that a broker describes only its own configs. If the user lacks the
+// DescribeConfigs ACL on the cluster, the request is refused for any id, and the broker stays unconfirmed.
 func (c *check) askByDescribeConfigs(version int16, id int32, then func(BrokerCheck)) {
 	const key = "broker.id"
 	name := strconv.Itoa(int(id))
@@ -80,7 +82,7 @@ func (c *check) askByDescribeConfigs(version int16, id int32, then func(BrokerCh
 		return config.Name == key && config.Value != nil && *config.Value == name
 	}
 	var reply kmsg.DescribeConfigsResponse
-	c.talk.ask(&request, &reply, func() {
+	c.conn.ask(&request, &reply, func() {
 		if len(reply.Resources) != 1 {
 			then(BrokerUnconfirmed)
 			return
@@ -88,8 +90,9 @@ func (c *check) askByDescribeConfigs(version int16, id int32, then func(BrokerCh
 		switch broker := reply.Resources[0]; {
 		case broker.ErrorCode == 0 && slices.ContainsFunc(broker.Configs, isOwnID):
 			then(BrokerConfirmed)
-		// The code alone is not enough, since a server that describes no brokers may give it too.
-		case broker.ErrorCode == invalidRequest && broker.ErrorMessage != nil && strings.Contains(*broker.ErrorMessage, "Unexpected broker id"):
+		// The error code alone is not enough, because a server that cannot describe any broker may return it too.
+		case broker.ErrorCode == invalidRequest && broker.ErrorMessage != nil &&
+			strings.Contains(*broker.ErrorMessage, "Unexpected broker id"):
 			then(BrokerWrong)
 		default:
 			then(BrokerUnconfirmed)

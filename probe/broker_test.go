@@ -74,11 +74,14 @@ func (n node) answer(request kmsg.Request) kmsg.Response {
 		return &kmsg.MetadataResponse{ClusterID: &n.cluster, Brokers: n.brokers}
 	case *kmsg.ApiVersionsRequest:
 		response := kmsg.NewPtrApiVersionsResponse()
-		response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: 4}, {ApiKey: 3, MaxVersion: 12}, {ApiKey: 32, MaxVersion: 4}}
+		response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{
+			{ApiKey: 18, MaxVersion: 4}, {ApiKey: 3, MaxVersion: 12}, {ApiKey: 32, MaxVersion: 4},
+		}
 		if n.habit == comparesIDs || n.habit == answersForAll {
 			response.ApiKeys[0].MaxVersion = 5
 		}
-		if n.habit == comparesIDs && request.ClusterID != nil && (*request.ClusterID != n.cluster || request.NodeID != n.id) {
+		if n.habit == comparesIDs && request.ClusterID != nil &&
+			(*request.ClusterID != n.cluster || request.NodeID != n.id) {
 			response.ErrorCode = 129
 		}
 		return response
@@ -94,7 +97,8 @@ func (n node) answer(request kmsg.Request) kmsg.Response {
 		case name == fmt.Sprint(n.id):
 			broker.Configs = []kmsg.DescribeConfigsResponseResourceConfig{{Name: "broker.id", Value: &name}}
 		default:
-			broker.ErrorCode, broker.ErrorMessage = 42, new("Unexpected broker id, expected 0 or empty string, but received 1")
+			broker.ErrorCode, broker.ErrorMessage = 42,
+				new("Unexpected broker id, expected 0 or empty string, but received 1")
 		}
 		return &kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{broker}}
 	default:
@@ -135,7 +139,8 @@ func TestAnAddressThatLeadsToAnotherBrokerFails(t *testing.T) {
 	for _, habit := range []habit{comparesIDs, describesItself} {
 		config, _ := cluster(t, node{cluster: "a", habit: habit}, 0, 2, 2)
 		report := failing(t, config, probe.Options{}, linkerr.WrongBroker)
-		assert.ErrorContains(t, report.Err(), "b1.test:1: data: wrong-broker: broker 1 advertises this address, which leads to broker 2")
+		assert.ErrorContains(t, report.Err(),
+			"b1.test:1: data: wrong-broker: broker 1 advertises this address, which leads to broker 2")
 		assert.Equal(t, []probe.BrokerCheck{"", "confirmed", "wrong", "confirmed"}, brokerChecks(report), habit)
 		failing(t, config, probe.Options{Require: probe.RequireAny}, linkerr.WrongBroker)
 
@@ -166,9 +171,11 @@ func TestTheOnlyBrokerIsNotAskedForItsConfigs(t *testing.T) {
 func TestTheSearchForAWrongBrokersIDHasALimit(t *testing.T) {
 	leaktest.Check(t)
 	var questions atomic.Int32
-	config, _ := cluster(t, node{cluster: "a", habit: comparesIDs, brokers: numbered(100, "b"), questions: &questions}, 99)
+	config, _ := cluster(t,
+		node{cluster: "a", habit: comparesIDs, brokers: numbered(100, "b"), questions: &questions}, 99)
 	config.Brokers = []string{"b0.test:1"}
-	assert.ErrorContains(t, failing(t, config, probe.Options{BootstrapOnly: true}, linkerr.WrongBroker).Err(), "leads to another broker")
+	assert.ErrorContains(t, failing(t, config, probe.Options{BootstrapOnly: true}, linkerr.WrongBroker).Err(),
+		"leads to another broker")
 	assert.EqualValues(t, 1+32, questions.Load())
 }
 
@@ -178,7 +185,8 @@ func TestTwoBrokersCannotShareAnAddress(t *testing.T) {
 	shared[1].NodeID = 1
 	for _, habit := range []habit{comparesIDs, describesItself, deniesAccess, hangsUp} {
 		config, _ := cluster(t, node{cluster: "a", habit: habit, brokers: shared}, 0)
-		assert.ErrorContains(t, failing(t, config, probe.Options{}, linkerr.WrongBroker).Err(), "brokers 0 and 1 both advertise", habit)
+		assert.ErrorContains(t, failing(t, config, probe.Options{}, linkerr.WrongBroker).Err(),
+			"brokers 0 and 1 both advertise", habit)
 	}
 	config, _ := cluster(t, node{cluster: "a", habit: answersForAll, brokers: shared}, 0)
 	assert.NoError(t, probe.Run(t.Context(), config, probe.Options{}).Err())
@@ -193,11 +201,13 @@ func TestAnAddressThatLeadsToAnotherClusterFails(t *testing.T) {
 	config.Brokers = []string{"boot.test:1", "other.test:1"}
 	for _, require := range []probe.Requirement{probe.RequireAll, probe.RequireAny} {
 		assert.ErrorContains(t, failing(t, config, probe.Options{Require: require}, linkerr.WrongCluster).Err(),
-			`other.test:1: data: wrong-cluster: the broker is in cluster "z", and the bootstrap server boot.test:1 is in cluster "a"`)
+			`other.test:1: data: wrong-cluster: the broker is in cluster "z", `+
+				`and the bootstrap server boot.test:1 is in cluster "a"`)
 	}
 
 	report := failing(t, config, probe.Options{ExpectClusterID: "z"}, linkerr.WrongCluster)
-	assert.ErrorContains(t, report.Err(), `boot.test:1: data: wrong-cluster: the broker is in cluster "a", and "z" is expected`)
+	assert.ErrorContains(t, report.Err(),
+		`boot.test:1: data: wrong-cluster: the broker is in cluster "a", and "z" is expected`)
 	require.Len(t, report.Links, 3, "the brokers of the wrong cluster are not dialled")
 	assert.Nil(t, report.Links[1].Failure)
 
@@ -207,5 +217,6 @@ func TestAnAddressThatLeadsToAnotherClusterFails(t *testing.T) {
 	assert.ErrorContains(t, failing(t, config, probe.Options{}, linkerr.WrongCluster).Err(),
 		`broker 1 of cluster "a" advertises this address, which leads to cluster "z"`)
 
-	assert.ErrorContains(t, failing(t, advertising(t, nil), probe.Options{ExpectClusterID: "a"}, linkerr.WrongCluster).Err(), "gives no cluster id")
+	assert.ErrorContains(t, failing(t, advertising(t, nil), probe.Options{ExpectClusterID: "a"},
+		linkerr.WrongCluster).Err(), "gives no cluster id")
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/klink/klink/certs"
 )
 
-// noticeDays is short enough to pass over a certificate that is renewed on schedule.
-const noticeDays = 14
+// warningDays is how long before its expiry a certificate gets a warning. It is short enough that a certificate
+// which is renewed on schedule gets none.
+const warningDays = 14
 
-// Certificate is what a report shows of one.
+// Certificate is the summary of an X.509 certificate in a report.
 type Certificate struct {
 	Subject, Issuer string
 	// Names are its DNS names and IP addresses.
@@ -29,13 +30,14 @@ type Certificate struct {
 func newCertificate(c *x509.Certificate) Certificate {
 	const day = 24 * 60 * 60
 	return Certificate{
-		Subject: c.Subject.String(), Issuer: c.Issuer.String(), Names: slices.Concat(c.DNSNames, mapped(c.IPAddresses, net.IP.String)),
+		Subject: c.Subject.String(), Issuer: c.Issuer.String(),
+		Names:    slices.Concat(c.DNSNames, mapped(c.IPAddresses, net.IP.String)),
 		NotAfter: c.NotAfter.UTC(), DaysLeft: int(math.Floor(float64(c.NotAfter.Unix()-time.Now().Unix()) / day)),
 	}
 }
 
-// Chain returns the broker's certificates, leaf first. Of the chains that were verified, it is the one that
-// stays valid longest, with its root. If none was, it is the chain that the peer showed.
+// Chain returns the broker's certificates, leaf first. If chains were verified, it returns the one that stays valid
+// longest, including its root. Otherwise it returns the chain that the peer presented.
 func (l Link) Chain() []Certificate {
 	state := l.Peer.TLS
 	if state == nil {
@@ -43,7 +45,9 @@ func (l Link) Chain() []Certificate {
 	}
 	chain := state.PeerCertificates
 	if len(state.VerifiedChains) > 0 {
-		chain = slices.MaxFunc(state.VerifiedChains, func(a, b []*x509.Certificate) int { return endOf(a).Compare(endOf(b)) })
+		chain = slices.MaxFunc(state.VerifiedChains, func(a, b []*x509.Certificate) int {
+			return endOf(a).Compare(endOf(b))
+		})
 	}
 	return mapped(chain, newCertificate)
 }
@@ -52,7 +56,7 @@ func endOf(chain []*x509.Certificate) time.Time {
 	return slices.MinFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
 }
 
-// expiry says when the certificate ends. Whose starts the sentence.
+// expiry returns a sentence that says when the certificate expires. The sentence starts with the words in whose.
 func (c Certificate) expiry(whose string) string {
 	verb := "expires"
 	if c.DaysLeft < 0 {
@@ -63,7 +67,7 @@ func (c Certificate) expiry(whose string) string {
 
 func expiryWarnings(whose string, certificates []Certificate) (warnings []string) {
 	for _, certificate := range certificates {
-		if certificate.DaysLeft < noticeDays {
+		if certificate.DaysLeft < warningDays {
 			warnings = append(warnings, certificate.expiry(whose))
 		}
 	}
@@ -74,11 +78,11 @@ func expiryWarnings(whose string, certificates []Certificate) (warnings []string
 type identities struct {
 	stores *certs.Stores
 	fixed  []tls.Certificate
-	// supplied is what GetClientCertificate gave last. A handshake's goroutine sets it.
+	// supplied is the latest result of GetClientCertificate. A handshake's goroutine sets it.
 	supplied atomic.Pointer[tls.Certificate]
 }
 
-// watch changes config, which must be the probe's own copy.
+// watch arranges to learn which certificates config uses. It changes config, which must be the probe's own copy.
 func (i *identities) watch(config *tls.Config, stores *certs.Stores) {
 	i.stores = stores
 	fetch := config.GetClientCertificate
@@ -97,7 +101,7 @@ func (i *identities) watch(config *tls.Config, stores *certs.Stores) {
 
 func (i *identities) held() []tls.Certificate {
 	if i.stores != nil {
-		// Stores may hold trust alone. After a failed reload they still give what the links used.
+		// The stores may hold only CAs. After a failed reload, they still return the material that the links used.
 		if material, _ := i.stores.Current(); len(material.Identities) > 0 {
 			return material.Identities
 		}
@@ -111,7 +115,7 @@ func (i *identities) held() []tls.Certificate {
 func (i *identities) certificates() (all []Certificate) {
 	for _, identity := range i.held() {
 		for _, der := range identity.Certificate {
-			// The handshake reports one that cannot be parsed.
+			// Skip a certificate that cannot be parsed. The handshake reports it.
 			if certificate, err := x509.ParseCertificate(der); err == nil {
 				all = append(all, newCertificate(certificate))
 			}

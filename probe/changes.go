@@ -10,8 +10,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// changes lists the settings that would fix a failed link, where no link works. It never proposes to turn a
-// check off.
+// changes lists the settings that would fix a failed link, for the case that no link works. It never proposes to
+// turn a security check off.
 func (r *run) changes(link Link) []Change {
 	config, listener, cause := r.config, link.Listener, link.Failure.Cause
 	if listener == nil {
@@ -23,7 +23,8 @@ func (r *run) changes(link Link) []Change {
 	if spoken := listener.protocols(); !slices.Contains(spoken, config.Protocol()) {
 		add("security.protocol", oneOf(spoken))
 	} else if cause == linkerr.PeerRequiresSASL && listener.TLS != nil {
-		// No scout gets past a demand for a client certificate, but our own link did, so TLS stays.
+		// The anonymous connections cannot get past a required client certificate, so they did not see whether the
+		// listener has SASL. The user's link did complete TLS, so keep TLS and add SASL.
 		add("security.protocol", "SASL_SSL")
 	}
 	if showedChain(listener.TLS) {
@@ -40,7 +41,8 @@ func (r *run) changes(link Link) []Change {
 			}
 		}
 	}
-	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused || listener.ClientCertRequired && r.lacksIdentity() {
+	if cause == linkerr.ClientCertRequired || cause == linkerr.ClientCertRefused ||
+		listener.ClientCertRequired && r.lacksIdentity() {
 		settings = append(settings, r.identityChanges("the listener")...)
 	}
 	if offered := listener.Mechanisms; len(offered) > 0 {
@@ -57,8 +59,8 @@ func (r *run) changes(link Link) []Change {
 	return settings
 }
 
-// additions lists the settings that would fix a failed link, where another link works. They only add to what
-// is trusted, enabled or shown, since to replace a setting would break that other link.
+// additions lists the settings that would fix a failed link, for the case that another link works. They only add a CA,
+// a TLS version, a cipher suite or a client certificate, because replacing a setting would break the link that works.
 func (r *run) additions(link Link) []Change {
 	if link.Listener == nil || !showedChain(link.Listener.TLS) || mismatch(r.config, link.Listener) != nil {
 		return nil
@@ -69,7 +71,8 @@ func (r *run) additions(link Link) []Change {
 	switch state, cause := link.Listener.TLS, link.Failure.Cause; {
 	case cause == linkerr.UnknownCA:
 		issuer := state.PeerCertificates[len(state.PeerCertificates)-1].Issuer
-		add("ssl.truststore.location", fmt.Sprintf("<a store with the CAs that are trusted now, and the CA %q>", issuer))
+		add("ssl.truststore.location",
+			fmt.Sprintf("<a store with the CAs that are trusted now, and the CA %q>", issuer))
 	case cause != linkerr.TLSNoOverlap || !isSafe(state):
 	case r.needsVersion(state):
 		add("ssl.enabled.protocols", "TLSv1.2,TLSv1.3")
@@ -83,19 +86,20 @@ func (r *run) additions(link Link) []Change {
 	return settings
 }
 
-// isSafe is false for the old versions and weak suites that a scout accepts, which are never advised.
+// isSafe is false for the old TLS versions and weak suites that [anonymousTLS] accepts. The probe never advises them.
 func isSafe(state *tls.ConnectionState) bool {
 	isUsed := func(suite *tls.CipherSuite) bool { return suite.ID == state.CipherSuite }
 	return state.Version >= tls.VersionTLS12 && slices.ContainsFunc(tls.CipherSuites(), isUsed)
 }
 
-// needsVersion reports whether ssl.enabled.protocols is the setting to change. librdkafka has no such key: in
-// its dialect, only the list of suites can leave a version out.
+// needsVersion reports whether ssl.enabled.protocols is the setting to change. librdkafka has no such key. In its
+// dialect, a version can be disabled only through the list of suites.
 func (r *run) needsVersion(state *tls.ConnectionState) bool {
 	return !r.isLibrdkafka() && !allows(r.config.TLS, state.Version)
 }
 
-// alsoSuite describes a longer list of suites. A list that has no suite of a version leaves that version out too.
+// alsoSuite returns the advice to add the listener's suite to ssl.cipher.suites. This matters for versions too, because
+// a list with no suite of some TLS version disables that version.
 func (r *run) alsoSuite(state *tls.ConnectionState) string {
 	return "<only if it is set: its suites, and " + r.suiteName(state.CipherSuite) + ">"
 }

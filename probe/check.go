@@ -8,11 +8,12 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// check is the work on one address: a link with the user's settings and, if that fails, a survey.
+// check is the work on one address. It opens a link with the user's settings. If that link fails, it detects which
+// protocol the port speaks.
 type check struct {
 	run  *run
 	link Link
-	talk talk
+	conn connection
 	// advertiser is the bootstrap server whose metadata named the address, or nil.
 	advertiser *check
 	// nodes are the ids of the brokers that are advertised at the address.
@@ -20,15 +21,15 @@ type check struct {
 	// wrongBroker is set once the address is known to lead to another broker.
 	wrongBroker *linkerr.Error
 	readyAt     time.Time
-	// loginWithheld marks a link that failed only for what happened to another's login.
+	// loginWithheld is set if the link failed only because the login gate did not let it log in.
 	loginWithheld bool
-	survey        *survey
+	detection     *detection
 	abandoned     bool
 }
 
 func (c *check) start() {
-	c.talk = talk{onReady: c.ready, onVersions: c.askForMetadata, onEnd: c.ended}
-	c.run.open(&c.talk, c.link.Addr)
+	c.conn = connection{onReady: c.ready, onVersions: c.askForMetadata, onEnd: c.ended}
+	c.run.open(&c.conn, c.link.Addr)
 }
 
 func (c *check) ready() {
@@ -36,21 +37,22 @@ func (c *check) ready() {
 	c.run.logins.accepted()
 }
 
-func (c *check) done() bool { return !c.talk.isOpen() && (c.survey == nil || !c.survey.isOpen()) }
+func (c *check) done() bool { return !c.conn.isOpen() && (c.detection == nil || !c.detection.isOpen()) }
 
-// stage is the one that the link has failed at, or else stands at.
+// stage returns the stage at which the link failed, or else its current stage.
 func (c *check) stage() linkerr.Stage {
 	if c.link.Failure != nil {
 		return c.link.Failure.Stage
 	}
-	c.talk.refresh()
-	return c.talk.info.Stage
+	c.conn.refresh()
+	return c.conn.info.Stage
 }
 
 func (c *check) ended(failure *linkerr.Error) {
-	c.link.Peer, c.link.Resolved = c.talk.info.Peer, c.run.lookups.of(c.link.Addr)
+	c.link.Peer, c.link.Resolved = c.conn.info.Peer, c.run.lookups.of(c.link.Addr)
 	if c.link.BrokerCheck != "" {
-		// The link has worked. A peer that closes it or stalls at the question for its id has only not answered.
+		// The link got its metadata, so it works. If the peer closes or stalls when asked for its id, that only
+		// leaves the id unconfirmed.
 		failure = c.wrongBroker
 	}
 	c.link.Renewal, failure = c.renewal(failure)
@@ -61,15 +63,16 @@ func (c *check) ended(failure *linkerr.Error) {
 	waited, c.loginWithheld = c.run.logins.ended(c.link.Addr, c.link.Failure)
 	c.link.Timings = c.timings(waited)
 	if failure != nil {
-		c.startSurvey()
-	} else if c.survey != nil {
-		c.survey.stop()
+		c.startDetection()
+	} else if c.detection != nil {
+		c.detection.stop()
 	}
 }
 
-// timings completes the selector's with the stage under way, and takes out the wait for a turn to log in.
+// timings returns the selector's timings, plus the stage that was in progress when the link ended. It subtracts waited,
+// the time at the login gate, from the SASL stage.
 func (c *check) timings(waited time.Duration) []channel.Timing {
-	timings := c.talk.info.Timings
+	timings := c.conn.info.Timings
 	switch {
 	case !c.readyAt.IsZero():
 		took := time.Since(c.readyAt)
@@ -78,7 +81,7 @@ func (c *check) timings(waited time.Duration) []channel.Timing {
 		}
 		timings = append(timings, channel.Timing{Stage: linkerr.StageData, Duration: took})
 	case c.abandoned:
-		rest := time.Since(c.talk.began)
+		rest := time.Since(c.conn.began)
 		for _, timing := range timings {
 			rest -= timing.Duration
 		}
@@ -90,9 +93,10 @@ func (c *check) timings(waited time.Duration) []channel.Timing {
 		}
 	}
 	if c.link.Renewal == RenewalFailed {
-		return timings[:len(timings)-1] // The data stage waits behind the renewal.
+		return timings[:len(timings)-1] // The data stage was only waiting for the renewal.
 	}
-	// TLS 1.3 refuses a client certificate when the next stage seems to have begun.
+	// Drop the stages after the one that failed. In TLS 1.3, the refusal of a client certificate arrives after
+	// the next stage has begun.
 	if failure := c.link.Failure; failure != nil {
 		if i := slices.IndexFunc(timings, func(t channel.Timing) bool { return t.Stage == failure.Stage }); i >= 0 {
 			return timings[:i+1]
@@ -101,47 +105,51 @@ func (c *check) timings(waited time.Duration) []channel.Timing {
 	return timings
 }
 
-// surveyIfStalled starts the survey of a link that has used half its time, since none is left after a timeout.
-func (c *check) surveyIfStalled(now time.Time) {
-	if c.talk.isOpen() && now.Sub(c.talk.began) > c.run.deadline.Sub(now) {
-		c.talk.refresh()
-		c.startSurvey()
+// detectIfStalled starts protocol detection once a link has used half of its time. After the link's timeout there would
+// be no time left for it.
+func (c *check) detectIfStalled(now time.Time) {
+	if c.conn.isOpen() && now.Sub(c.conn.began) > c.run.deadline.Sub(now) {
+		c.conn.refresh()
+		c.startDetection()
 	}
 }
 
-func (c *check) startSurvey() {
-	peer := c.talk.info.Peer
-	if c.survey != nil || c.abandoned || !peer.Remote.IsValid() || c.link.Cluster != nil || c.heardHandshake() {
+func (c *check) startDetection() {
+	peer := c.conn.info.Peer
+	if c.detection != nil || c.abandoned || !peer.Remote.IsValid() || c.link.Cluster != nil || c.gotHandshakeReply() {
 		return
 	}
-	c.survey = &survey{}
-	// Each kind of connection that the port does not speak leaves an error in the broker's log.
-	heardTLS := showedChain(peer.TLS) || c.link.Failure != nil && c.link.Failure.Cause == linkerr.PeerSpeaksTLS
-	heardPlaintext := !heardTLS && (c.talk.isKafka || peer.SASL != nil && len(peer.SASL.APIVersions) > 0)
-	if !heardPlaintext {
-		c.survey.scout(c.run, c.link.Addr, true)
+	c.detection = &detection{}
+	// Skip the kind of connection that the port is known not to speak, because it would leave an
+	// error in the broker's log.
+	speaksTLS := showedChain(peer.TLS) || c.link.Failure != nil && c.link.Failure.Cause == linkerr.PeerSpeaksTLS
+	speaksPlaintext := !speaksTLS && (c.conn.isKafka || peer.SASL != nil && len(peer.SASL.APIVersions) > 0)
+	if !speaksPlaintext {
+		c.detection.dial(c.run, c.link.Addr, true)
 	}
-	if !heardTLS {
-		c.survey.scout(c.run, c.link.Addr, false)
+	if !speaksTLS {
+		c.detection.dial(c.run, c.link.Addr, false)
 	}
 }
 
-// heardHandshake reports that the link's own SaslHandshake was answered, which shows all that a survey could.
-func (c *check) heardHandshake() bool {
-	login := c.talk.info.Peer.SASL
-	return login != nil && (len(login.Offered) > 0 || c.link.Failure != nil && c.link.Failure.Cause == linkerr.PeerWithoutSASL)
+// gotHandshakeReply reports whether the link's own SaslHandshake was answered. That reply shows everything that
+// protocol detection could.
+func (c *check) gotHandshakeReply() bool {
+	login := c.conn.info.Peer.SASL
+	return login != nil &&
+		(len(login.Offered) > 0 || c.link.Failure != nil && c.link.Failure.Cause == linkerr.PeerWithoutSASL)
 }
 
 func (c *check) abandon(failure *linkerr.Error) {
 	c.abandoned = true
-	c.talk.end(failure)
-	if c.survey != nil {
-		c.survey.stop()
+	c.conn.end(failure)
+	if c.detection != nil {
+		c.detection.stop()
 	}
 }
 
-// result is the link, with its failure explained by all that is known. First is the first bootstrap server to
-// have a cluster id, and working is one at which the settings work. Each is nil if there is none.
+// result returns the link's entry in the report, with its failure explained. The argument first is the first bootstrap
+// server that has a cluster id, and working is a link on which the settings work. Either may be nil.
 func (c *check) result(first, working *check) Link {
 	link := c.link
 	if link.Cluster == nil {
@@ -162,16 +170,16 @@ func (c *check) result(first, working *check) Link {
 // explain fills in the diagnosis and the advice for a link that failed before its metadata came.
 func (c *check) explain(link *Link, working *check) {
 	switch peer := link.Peer; {
-	case c.heardHandshake():
+	case c.gotHandshakeReply():
 		link.Listener = newListener(peer.TLS, peer.SASL.Offered)
-	case c.survey != nil:
-		link.Listener = c.survey.listener
+	case c.detection != nil:
+		link.Listener = c.detection.listener
 	}
 	link.Failure = c.diagnose(link.Listener)
 	if working == nil {
 		link.Changes = c.run.changes(*link)
 		return
 	}
-	link.Failure.Hint = c.hintBeside(working, link.Failure)
+	link.Failure.Hint = c.hintIfAnotherWorks(working, link.Failure)
 	link.Changes = c.run.additions(*link)
 }

@@ -32,18 +32,27 @@ var librdkafkaKeys = map[string]string{
 	"receive.buffer.bytes": "socket.receive.buffer.bytes",
 }
 
-// librdkafkaLogins has what stands for sasl.jaas.config, by the kind of login.
+// librdkafkaLogins has the settings that librdkafka uses in place of sasl.jaas.config, by the kind of login.
 var librdkafkaLogins = map[string][]Change{
-	passwordLogin: {{"sasl.username", "<a user that the listener accepts>"}, {"sasl.password", "<that user's password>"}},
-	"GSSAPI":      {{"sasl.kerberos.principal", "<a principal that the listener accepts>"}, {"sasl.kerberos.keytab", "<that principal's keytab>"}},
+	passwordLogin: {
+		{"sasl.username", "<a user that the listener accepts>"}, {"sasl.password", "<that user's password>"},
+	},
+	"GSSAPI": {
+		{"sasl.kerberos.principal", "<a principal that the listener accepts>"},
+		{"sasl.kerberos.keytab", "<that principal's keytab>"},
+	},
 	"OAUTHBEARER": {
-		{"sasl.oauthbearer.method", "oidc"}, {"sasl.oauthbearer.token.endpoint.url", "<the URL of an issuer that the listener trusts>"},
-		{"sasl.oauthbearer.client.id", "<a client of that issuer>"}, {"sasl.oauthbearer.client.secret", "<that client's secret>"},
+		{"sasl.oauthbearer.method", "oidc"},
+		{"sasl.oauthbearer.token.endpoint.url", "<the URL of an issuer that the listener trusts>"},
+		{"sasl.oauthbearer.client.id", "<a client of that issuer>"},
+		{"sasl.oauthbearer.client.secret", "<that client's secret>"},
 	},
 }
 
 // toOpenSSL turns the standard name of a TLS 1.2 suite into OpenSSL's.
-var toOpenSSL = strings.NewReplacer("TLS_", "", "_WITH_AES_", "-AES", "_WITH_", "-", "_CBC", "", "_POLY1305_SHA256", "-POLY1305", "_", "-")
+var toOpenSSL = strings.NewReplacer(
+	"TLS_", "", "_WITH_AES_", "-AES", "_WITH_", "-", "_CBC", "", "_POLY1305_SHA256", "-POLY1305", "_", "-",
+)
 
 func (r *run) isLibrdkafka() bool { return config.Dialect(r.config.Dialect) == config.Librdkafka }
 
@@ -58,7 +67,8 @@ func (r *run) inDialect(advice string) string {
 			if r.config.SASL != nil {
 				mechanisms = []string{r.config.SASL.Name()}
 			}
-			return strings.Join(mapped(r.loginChanges(mechanisms), func(change Change) string { return change.Key }), ", ")
+			keys := mapped(r.loginChanges(mechanisms), func(change Change) string { return change.Key })
+			return strings.Join(keys, ", ")
 		}
 		if own, differs := librdkafkaKeys[key]; differs {
 			return own
@@ -67,7 +77,8 @@ func (r *run) inDialect(advice string) string {
 	})
 }
 
-// loginChanges returns the settings of a login by one of mechanisms. A password comes first, as the commonest.
+// loginChanges returns the settings for a login with one of mechanisms. It prefers a password,
+// which is the most common.
 func (r *run) loginChanges(mechanisms []string) []Change {
 	if !r.isLibrdkafka() {
 		return []Change{{"sasl.jaas.config", "<a login that the listener accepts>"}}
@@ -86,7 +97,10 @@ func (r *run) identityChanges(truster string) []Change {
 	if !r.isLibrdkafka() {
 		return []Change{{"ssl.keystore.location", "<a store with a key and a certificate that " + truster + " trusts>"}}
 	}
-	return []Change{{"ssl.certificate.location", "<a certificate that " + truster + " trusts>"}, {"ssl.key.location", "<that certificate's key>"}}
+	return []Change{
+		{"ssl.certificate.location", "<a certificate that " + truster + " trusts>"},
+		{"ssl.key.location", "<that certificate's key>"},
+	}
 }
 
 // suiteName returns the name that ssl.cipher.suites takes. OpenSSL names TLS 1.3 suites as the standard does.

@@ -16,15 +16,21 @@ import (
 	"github.com/klink/klink/internal/hostport"
 )
 
-// FuzzReplies answers a bootstrap server's requests. The probe must then have a verdict, and take on sound
-// addresses once each, or none. Its selector is closed before it learns any, so nothing is dialled.
+// FuzzReplies answers a bootstrap server's requests. The probe must then have a result. It must add each valid address
+// once, or add no address at all. Its selector is closed before it learns any address, so nothing is dialled.
 func FuzzReplies(f *testing.F) {
 	const bootstrap = "first.test:9092"
 	for _, version := range []int16{0, 1, 8, 13} {
-		versions := kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: version}, {ApiKey: 32, MaxVersion: version}, {ApiKey: 3, MaxVersion: version}}}
-		metadata := kmsg.MetadataResponse{Version: min(version, newestMetadata), ClusterID: new("id"), Brokers: []kmsg.MetadataResponseBroker{
-			{NodeID: 2, Host: "second.test", Port: 9092}, {NodeID: 1, Host: "First.test", Port: 9092}, {NodeID: 3, Host: "::1", Port: int32(13 - version)},
-		}}
+		versions := kmsg.ApiVersionsResponse{
+			ApiKeys: []kmsg.ApiVersionsResponseApiKey{
+				{ApiKey: 18, MaxVersion: version}, {ApiKey: 32, MaxVersion: version}, {ApiKey: 3, MaxVersion: version},
+			},
+		}
+		metadata := kmsg.MetadataResponse{Version: min(version, newestMetadata), ClusterID: new("id"),
+			Brokers: []kmsg.MetadataResponseBroker{
+				{NodeID: 2, Host: "second.test", Port: 9092}, {NodeID: 1, Host: "First.test", Port: 9092},
+				{NodeID: 3, Host: "::1", Port: int32(13 - version)},
+			}}
 		configs := kmsg.DescribeConfigsResponse{Version: 1, Resources: make([]kmsg.DescribeConfigsResponseResource, 1)}
 		f.Add(versions.AppendTo(nil), metadata.AppendTo(nil), configs.AppendTo(nil))
 	}
@@ -36,13 +42,15 @@ func FuzzReplies(f *testing.F) {
 		r, err := newRun(config, Options{}, time.Now().Add(time.Minute))
 		require.NoError(t, err)
 		c, _ := r.checkOf(bootstrap)
-		c.link.Bootstrap, c.talk = true, talk{onReady: c.ready, onVersions: c.askForMetadata, onEnd: c.ended, run: r}
-		r.talks[c.talk.id] = &c.talk
+		c.link.Bootstrap, c.conn = true, connection{
+			onReady: c.ready, onVersions: c.askForMetadata, onEnd: c.ended, run: r,
+		}
+		r.conns[c.conn.id] = &c.conn
 
-		c.talk.ready()
+		c.conn.ready()
 		answer := func(body []byte) {
-			if c.talk.isOpen() {
-				c.talk.receive(append(binary.BigEndian.AppendUint32(nil, uint32(c.talk.correlationID)), body...))
+			if c.conn.isOpen() {
+				c.conn.receive(append(binary.BigEndian.AppendUint32(nil, uint32(c.conn.correlationID)), body...))
 			}
 		}
 		answer(versions)
@@ -51,7 +59,7 @@ func FuzzReplies(f *testing.F) {
 		for range 2 + maxCandidates {
 			answer(identity)
 		}
-		require.Empty(t, r.talks)
+		require.Empty(t, r.conns)
 		if link := c.result(nil, nil); link.Failure != nil {
 			require.True(t, len(r.checks) == 1 || link.BrokerCheck == BrokerWrong)
 			require.NotRegexp(t, `[\x00-\x1f]`, link.Failure.Error())

@@ -122,11 +122,17 @@ func newJSONVerdict(failure *linkerr.Error) jsonVerdict {
 	if failure.Addr != "" {
 		message = failure.Addr + ": " + message
 	}
-	return jsonVerdict{Stage: string(failure.Stage), Cause: string(failure.Cause), Message: peerText(message), Hint: peerText(failure.Hint)}
+	return jsonVerdict{
+		Stage: string(failure.Stage), Cause: string(failure.Cause), Message: peerText(message),
+		Hint: peerText(failure.Hint),
+	}
 }
 
 func newJSONLink(link Link) jsonLink {
-	out := jsonLink{Address: peerText(link.Addr), jsonVerdict: newJSONVerdict(link.Failure), Bootstrap: link.Bootstrap, Changes: map[string]peerText{}}
+	out := jsonLink{
+		Address: peerText(link.Addr), jsonVerdict: newJSONVerdict(link.Failure), Bootstrap: link.Bootstrap,
+		Changes: map[string]peerText{},
+	}
 	if link.Advertised {
 		out.NodeID = &link.NodeID
 	}
@@ -140,7 +146,10 @@ func newJSONLink(link Link) jsonLink {
 		out.Renewal.Millis = inMillis(link.Peer.SASL.LastRenewal)
 	}
 	if listener := link.Listener; listener != nil {
-		out.Listener = &jsonListener{Protocol: listener.Protocol, ClientCertRequired: listener.ClientCertRequired, Mechanisms: peerTexts(listener.Mechanisms)}
+		out.Listener = &jsonListener{
+			Protocol: listener.Protocol, ClientCertRequired: listener.ClientCertRequired,
+			Mechanisms: peerTexts(listener.Mechanisms),
+		}
 		if listener.TLS != nil {
 			out.Listener.TLSVersion = tls.VersionName(listener.TLS.Version)
 		}
@@ -154,16 +163,21 @@ func newJSONLink(link Link) jsonLink {
 func (out *jsonLink) addStage(link Link, stage linkerr.Stage, millis float64) {
 	switch peer := link.Peer; stage {
 	case linkerr.StageDNS:
-		out.DNS = &jsonDNS{millis, mapped(link.Resolved, func(addr netip.AddrPort) peerText { return peerText(addr.Addr().String()) })}
+		out.DNS = &jsonDNS{millis, mapped(link.Resolved, func(addr netip.AddrPort) peerText {
+			return peerText(addr.Addr().String())
+		})}
 	case linkerr.StageTCP:
 		out.TCP = &jsonTCP{millis, peer.Local, peer.Remote}
 	case linkerr.StageTLS:
 		out.TLS = &jsonTLS{Millis: millis, Chain: mapped(link.Chain(), newJSONCertificate)}
 		if peer.TLS != nil && peer.TLS.CipherSuite != 0 {
-			out.TLS.Version, out.TLS.Cipher = tls.VersionName(peer.TLS.Version), tls.CipherSuiteName(peer.TLS.CipherSuite)
+			out.TLS.Version = tls.VersionName(peer.TLS.Version)
+			out.TLS.Cipher = tls.CipherSuiteName(peer.TLS.CipherSuite)
 		}
 	case linkerr.StageSASL:
-		out.SASL = &jsonSASL{millis, peerText(peer.SASL.Mechanism), peerTexts(peer.SASL.Offered), peer.SASL.Lifetime.Milliseconds()}
+		out.SASL = &jsonSASL{
+			millis, peerText(peer.SASL.Mechanism), peerTexts(peer.SASL.Offered), peer.SASL.Lifetime.Milliseconds(),
+		}
 	case linkerr.StageData:
 		out.Data = &jsonData{Millis: millis, BrokerCheck: link.BrokerCheck}
 		if link.Cluster != nil {
@@ -182,7 +196,7 @@ func peerTexts(all []string) []peerText {
 	return mapped(all, func(s string) peerText { return peerText(s) })
 }
 
-// mapped is never nil, which JSON would show as null.
+// mapped converts each element. It never returns nil, which JSON would show as null.
 func mapped[In, Out any](all []In, convert func(In) Out) []Out {
 	converted := make([]Out, len(all))
 	for i, one := range all {

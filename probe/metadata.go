@@ -12,35 +12,38 @@ import (
 )
 
 const (
-	// Metadata v0 cannot ask for no topics, and v9 has tagged fields.
+	// Metadata v0 cannot ask for an empty list of topics. Version 9 has tagged fields, which the
+	// probe avoids: see [connection].
 	oldestMetadata, newestMetadata = 1, 8
 	// maxHostLength is that of a DNS name.
 	maxHostLength = 255
 )
 
-// askForMetadata makes the link's real request: a SASL listener answers ApiVersions to anyone.
+// askForMetadata sends the request that proves that the link works. ApiVersions does not prove that, because a SASL
+// listener answers it without a login.
 func (c *check) askForMetadata(versions *kmsg.ApiVersionsResponse) {
 	version, ok := commonVersion(versions, kmsg.Metadata, oldestMetadata, newestMetadata)
 	if !ok {
-		failure := linkerr.Errorf(linkerr.Protocol, "the listener takes no Metadata request of version %d to %d", oldestMetadata, newestMetadata)
+		failure := linkerr.Errorf(linkerr.Protocol, "the listener takes no Metadata request of version %d to %d",
+			oldestMetadata, newestMetadata)
 		failure.Hint = "this may be a controller's listener: use the port that a broker has for clients"
-		c.talk.end(failure)
+		c.conn.end(failure)
 		return
 	}
 	request := kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{}}
 	var metadata kmsg.MetadataResponse
-	c.talk.ask(&request, &metadata, func() {
+	c.conn.ask(&request, &metadata, func() {
 		c.link.Cluster = &Cluster{Brokers: len(metadata.Brokers)}
 		if metadata.ClusterID != nil {
 			c.link.Cluster.ID = *metadata.ClusterID
 		}
 		if !c.run.options.expects(c.link.Cluster) {
-			c.talk.end(nil) // The report names the wrong cluster.
+			c.conn.end(nil) // The report names the wrong cluster.
 			return
 		}
 		if c.link.Bootstrap && !c.run.options.BootstrapOnly {
-			if failure := c.run.follow(metadata.Brokers, c); failure != nil {
-				c.talk.end(failure)
+			if failure := c.run.checkAdvertised(metadata.Brokers, c); failure != nil {
+				c.conn.end(failure)
 				return
 			}
 		}
@@ -48,7 +51,7 @@ func (c *check) askForMetadata(versions *kmsg.ApiVersionsResponse) {
 	})
 }
 
-// commonVersion returns the newest version of a request, from oldest to newest, that the listener takes.
+// commonVersion returns the newest version of a request that the listener supports, within the range oldest to newest.
 func commonVersion(versions *kmsg.ApiVersionsResponse, key kmsg.Key, oldest, newest int16) (version int16, ok bool) {
 	for _, api := range versions.ApiKeys {
 		if api.ApiKey == int16(key) && api.MinVersion <= newest && api.MaxVersion >= oldest {
@@ -62,13 +65,15 @@ func addressOf(broker kmsg.MetadataResponseBroker) string {
 	return net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
 }
 
-// follow checks the brokers that a bootstrap server advertises: all of them or, if the list is refused, none.
-func (r *run) follow(brokers []kmsg.MetadataResponseBroker, advertiser *check) *linkerr.Error {
+// checkAdvertised starts a check of each broker that a bootstrap server advertises. If the list has an invalid
+// address or is too long, it starts none and returns a failure.
+func (r *run) checkAdvertised(brokers []kmsg.MetadataResponseBroker, advertiser *check) *linkerr.Error {
 	addrs, unknown := make([]string, len(brokers)), 0
 	for i, broker := range brokers {
 		addrs[i] = addressOf(broker)
 		if _, _, err := hostport.Split(addrs[i]); err != nil || len(broker.Host) > maxHostLength {
-			failure := linkerr.Errorf(linkerr.Protocol, "broker %d advertises %.80q, which is not a host and a port", broker.NodeID, addrs[i])
+			failure := linkerr.Errorf(linkerr.Protocol, "broker %d advertises %.80q, which is not a host and a port",
+				broker.NodeID, addrs[i])
 			failure.Hint = "correct advertised.listeners on that broker"
 			return failure
 		}
@@ -77,7 +82,8 @@ func (r *run) follow(brokers []kmsg.MetadataResponseBroker, advertiser *check) *
 		}
 	}
 	if total := r.advertised + unknown; total > maxBrokers {
-		failure := linkerr.Errorf(linkerr.Protocol, "the metadata advertises %d further brokers, and a probe takes on %d at most", total, maxBrokers)
+		failure := linkerr.Errorf(linkerr.Protocol,
+			"the metadata advertises %d further brokers, and a probe takes on %d at most", total, maxBrokers)
 		failure.Hint = "name the brokers to check as bootstrap servers, and probe only those"
 		return failure
 	}

@@ -10,9 +10,9 @@ import (
 
 // Requirement is how many brokers must work for a probe to pass: [RequireAll], or any positive number.
 //
-// A broker counts once, if the link to its advertised address works. Where no address is advertised, as with
-// [Options.BootstrapOnly], each bootstrap server that works counts. A link to the wrong broker or the wrong
-// cluster fails the probe under every requirement.
+// A broker counts if the link to its advertised address works, and it counts only once. If no advertised address is
+// checked, as with [Options.BootstrapOnly], each bootstrap server that works counts instead. A link to the wrong broker
+// or the wrong cluster always fails the probe.
 type Requirement int
 
 const (
@@ -27,7 +27,8 @@ func (o Options) verdict(report Report, failures []*linkerr.Error) *linkerr.Erro
 	working := workingBrokers(report.Links)
 	isShort := working < int(o.Require)
 	if o.Require != RequireAll && !isShort {
-		// A client avoids a broker that is down, but it does send records to a wrong one.
+		// Enough brokers work, so only misdirected links count. A client avoids a broker that is down, but it does send
+		// records to a wrong one.
 		failures = slices.DeleteFunc(failures, func(failure *linkerr.Error) bool {
 			return failure.Cause != linkerr.WrongBroker && failure.Cause != linkerr.WrongCluster
 		})
@@ -36,7 +37,8 @@ func (o Options) verdict(report Report, failures []*linkerr.Error) *linkerr.Erro
 	case len(failures) > 0:
 		return failures[0]
 	case isShort:
-		failure := linkerr.Errorf(linkerr.Unreachable, "%d brokers are required, and the probe found %d", o.Require, working)
+		failure := linkerr.Errorf(linkerr.Unreachable, "%d brokers are required, and the probe found %d",
+			o.Require, working)
 		failure.Hint = "a broker that is down is left out of the metadata: check that every broker runs"
 		return failure.At("", linkerr.StageData)
 	default:
@@ -60,7 +62,8 @@ func workingBrokers(links []Link) int {
 	return working
 }
 
-// tooFewDays returns a failure if the first of certificates to expire is short of MinDays. Whose starts its text.
+// tooFewDays returns a failure if any of certificates has fewer than MinDays left. The message starts
+// with the words in whose.
 func (o Options) tooFewDays(whose string, certificates []Certificate) *linkerr.Error {
 	if o.MinDays == 0 || len(certificates) == 0 {
 		return nil

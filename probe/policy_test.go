@@ -33,10 +33,12 @@ func TestRequireCountsBrokers(t *testing.T) {
 
 	onlyBootstrap, _ := cluster(t, model, -1, -1)
 	failing(t, onlyBootstrap, probe.Options{Require: probe.RequireAny}, linkerr.Refused)
-	assert.NoError(t, probe.Run(t.Context(), onlyBootstrap, probe.Options{Require: probe.RequireAny, BootstrapOnly: true}).Err())
+	assert.NoError(t,
+		probe.Run(t.Context(), onlyBootstrap, probe.Options{Require: probe.RequireAny, BootstrapOnly: true}).Err())
 
 	two, _ := cluster(t, model, 0, 1)
-	assert.ErrorContains(t, failing(t, two, probe.Options{Require: 3}, linkerr.Unreachable).Err(), "3 brokers are required, and the probe found 2")
+	assert.ErrorContains(t, failing(t, two, probe.Options{Require: 3}, linkerr.Unreachable).Err(),
+		"3 brokers are required, and the probe found 2")
 	failing(t, two, probe.Options{Require: -1}, linkerr.Config)
 	failing(t, two, probe.Options{MinDays: -1}, linkerr.Config)
 }
@@ -57,7 +59,9 @@ func TestOurOwnCertificateIsShownAndChecked(t *testing.T) {
 		"fixed":  func(c *klink.Config) { c.TLS.Certificates = []tls.Certificate{identity} },
 		"stores": func(c *klink.Config) { c.Stores = stores },
 		"callback": func(c *klink.Config) {
-			c.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &identity, nil }
+			c.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return &identity, nil
+			}
 		},
 	} {
 		config := server.Config()
@@ -68,7 +72,8 @@ func TestOurOwnCertificateIsShownAndChecked(t *testing.T) {
 		assert.Contains(t, report.Warnings[0], `our certificate "CN=ours" expires on `)
 		marshalled, err := json.Marshal(report)
 		require.NoError(t, err)
-		assert.Regexp(t, `^{"ok":true,.*"client_certificates":\[{"subject":"CN=ours",[^}]*"days_left":2}`, string(marshalled))
+		assert.Regexp(t, `^{"ok":true,.*"client_certificates":\[{"subject":"CN=ours",[^}]*"days_left":2}`,
+			string(marshalled))
 
 		report = failing(t, config, probe.Options{MinDays: 3, Require: probe.RequireAny}, linkerr.CertExpired)
 		assert.ErrorContains(t, report.Err(), `our certificate "CN=ours"`)
@@ -79,11 +84,16 @@ func TestOurOwnCertificateIsShownAndChecked(t *testing.T) {
 func TestMinDaysCoversTheBrokersChain(t *testing.T) {
 	leaktest.Check(t)
 	ca := tlstest.NewCA(t, "CA")
-	identity := ca.Identity(certs.Leaf{CommonName: "soon", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(twoDays)})
-	addr, _ := port(t, func(conn net.Conn) { fakeBroker{}.serve(tls.Server(conn, &tls.Config{Certificates: identity})) })
+	identity := ca.Identity(certs.Leaf{
+		CommonName: "soon", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(twoDays),
+	})
+	addr, _ := port(t, func(conn net.Conn) {
+		fakeBroker{}.serve(tls.Server(conn, &tls.Config{Certificates: identity}))
+	})
 	for _, security := range []*tls.Config{{RootCAs: ca.Pool()}, {InsecureSkipVerify: true}} {
 		config := klink.Config{Brokers: []string{addr}, TLS: security}
 		assert.NoError(t, probe.Run(t.Context(), config, probe.Options{MinDays: 2}).Err())
-		assert.ErrorContains(t, failing(t, config, probe.Options{MinDays: 3}, linkerr.CertExpired).Links[0].Failure, `tls: cert-expired: the certificate "CN=soon"`)
+		assert.ErrorContains(t, failing(t, config, probe.Options{MinDays: 3}, linkerr.CertExpired).Links[0].Failure,
+			`tls: cert-expired: the certificate "CN=soon"`)
 	}
 }

@@ -41,7 +41,7 @@ func TestAWorkingLinkShowsEveryStageOnce(t *testing.T) {
 	assert.Equal(t, config.Warnings, report.Warnings)
 }
 
-func TestAnAdvertisedAddressThatCannotBeReachedIsCalledOut(t *testing.T) {
+func TestAnUnreachableAdvertisedAddressIsReportedAsSuch(t *testing.T) {
 	leaktest.Check(t)
 	good, _ := port(t, fakeBroker{brokers: []kmsg.MetadataResponseBroker{{Host: "not-followed.test", Port: 1}}}.serve)
 	config := advertising(t, map[string]string{"good.test:1": good, "down.test:1": closedPort(t)},
@@ -53,7 +53,8 @@ func TestAnAdvertisedAddressThatCannotBeReachedIsCalledOut(t *testing.T) {
 	require.Len(t, links, 4)
 	assert.Nil(t, links[0].Failure)
 	assert.Nil(t, links[1].Failure)
-	assert.ErrorContains(t, links[2].Failure, "advertised address of broker 2 cannot be reached, though the bootstrap server "+config.Brokers[0])
+	assert.ErrorContains(t, links[2].Failure,
+		"advertised address of broker 2 cannot be reached, though the bootstrap server "+config.Brokers[0])
 	assert.ErrorIs(t, links[3].Failure, linkerr.DNS)
 	assert.Contains(t, links[3].Failure.Hint, "advertised.listeners")
 
@@ -83,12 +84,14 @@ func TestBrokersAreCheckedAllAtOnce(t *testing.T) {
 
 func numbered(count int, name string) (brokers []kmsg.MetadataResponseBroker) {
 	for i := range count {
-		brokers = append(brokers, kmsg.MetadataResponseBroker{NodeID: int32(i), Host: fmt.Sprint(name, i, ".test"), Port: 1})
+		brokers = append(brokers, kmsg.MetadataResponseBroker{
+			NodeID: int32(i), Host: fmt.Sprint(name, i, ".test"), Port: 1,
+		})
 	}
 	return brokers
 }
 
-func TestMetadataCanAskOnlySoMuchOfUs(t *testing.T) {
+func TestAdvertisedBrokersAreValidatedAndLimited(t *testing.T) {
 	leaktest.Check(t)
 	longest := strings.Repeat("n", 190)
 	assert.Len(t, failing(t, advertising(t, nil, numbered(1000, longest)...), probe.Options{}, linkerr.DNS).Links, 1001)
@@ -125,7 +128,8 @@ func TestATimeoutNamesItsStageAndHoldsUpNoOtherLink(t *testing.T) {
 	var last probe.Progress
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
-	links := probe.Run(ctx, config, probe.Options{Timeout: time.Hour, Progress: func(p probe.Progress) { last = p }}).Links
+	links := probe.Run(ctx, config,
+		probe.Options{Timeout: time.Hour, Progress: func(p probe.Progress) { last = p }}).Links
 
 	assert.ErrorContains(t, links[0].Failure, "tls: timeout")
 	assert.Equal(t, []linkerr.Stage{"dns", "tcp", "tls"}, stages(links[0]))
@@ -139,7 +143,9 @@ func TestCancellingEndsTheRun(t *testing.T) {
 	mute, _ := port(t, silent)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	report := probe.Run(ctx, klink.Config{Brokers: []string{mute}}, probe.Options{Timeout: time.Hour, Progress: func(probe.Progress) { cancel() }})
+	report := probe.Run(ctx, klink.Config{Brokers: []string{mute}}, probe.Options{
+		Timeout: time.Hour, Progress: func(probe.Progress) { cancel() },
+	})
 	assert.ErrorIs(t, report.Err(), context.Canceled)
 	assert.ErrorIs(t, report.Links[0].Failure, context.Canceled)
 }
@@ -152,19 +158,22 @@ func TestSettingsThatCannotWorkOpenNoLink(t *testing.T) {
 	failing(t, klink.Config{Brokers: []string{closedPort(t)}}, probe.Options{Timeout: -1}, linkerr.Config)
 }
 
-func TestNoSessionIsAskedForAndANearExpiryIsAWarning(t *testing.T) {
+func TestNoTLSSessionIsResumedAndANearExpiryIsAWarning(t *testing.T) {
 	leaktest.Check(t)
 	ca, err := certs.NewAuthority("CA")
 	require.NoError(t, err)
-	identity, err := ca.Issue(certs.Leaf{CommonName: "soon", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(72 * time.Hour)})
+	identity, err := ca.Issue(certs.Leaf{
+		CommonName: "soon", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(72 * time.Hour),
+	})
 	require.NoError(t, err)
 	addr, _ := port(t, func(conn net.Conn) {
-		fakeBroker{}.serve(tls.Server(conn, &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			const sessionTicket, pskModes = uint16(35), uint16(45)
-			assert.NotContains(t, hello.Extensions, sessionTicket)
-			assert.NotContains(t, hello.Extensions, pskModes)
-			return &identity, nil
-		}}))
+		fakeBroker{}.serve(tls.Server(conn,
+			&tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+				const sessionTicket, pskModes = uint16(35), uint16(45)
+				assert.NotContains(t, hello.Extensions, sessionTicket)
+				assert.NotContains(t, hello.Extensions, pskModes)
+				return &identity, nil
+			}}))
 	})
 	config := klink.Config{Brokers: []string{addr}, TLS: &tls.Config{RootCAs: ca.Pool()}}
 	report := probe.Run(t.Context(), config, probe.Options{})

@@ -32,10 +32,11 @@ func TestRenewalOutcomes(t *testing.T) {
 	}
 }
 
-func TestARenewalThatFailsOrIsPutOffFailsTheLink(t *testing.T) {
+func TestAFailedOrPostponedRenewalFailsTheLink(t *testing.T) {
 	leaktest.Check(t)
 	server := start(t, klinktest.Options{SessionLifetime: time.Hour})
-	for cause, secondErr := range map[linkerr.Cause]error{linkerr.BadCredentials: nil, linkerr.CredentialsUnavailable: errors.New("the vault is sealed")} {
+	for cause, secondErr := range map[linkerr.Cause]error{linkerr.BadCredentials: nil,
+		linkerr.CredentialsUnavailable: errors.New("the vault is sealed")} {
 		var asked atomic.Int32
 		config := server.Config()
 		config.SASL = scram.From(scram.HashSHA512, func(context.Context) (string, string, error) {

@@ -11,15 +11,15 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Report is what a probe found. Apart from errors and warnings, it holds a peer's text as it came: escape
-// that before you show it. [Report.MarshalJSON] does.
+// Report is what a probe found. Except in errors and warnings, text from a peer is not escaped, so escape it before you
+// show it. [Report.MarshalJSON] does that.
 type Report struct {
 	// Failure is nil if the probe passes, which by default means that every link works. Otherwise it is the first
-	// failure that [Options.Require] does not allow. Its Addr is empty if no one link is at fault.
+	// failure that [Options.Require] does not allow. Its Addr is empty if no single link is at fault.
 	Failure *linkerr.Error
 	// Warnings are those of the settings and of the links, one printable line each.
 	Warnings []string
-	// ClientCertificates are those of our own key store, each followed by the rest of its chain.
+	// ClientCertificates are the certificates in the client's key store, each followed by the rest of its chain.
 	ClientCertificates []Certificate
 	// Links has the bootstrap servers in the order given, then the other brokers by node id.
 	Links []Link
@@ -33,28 +33,28 @@ func (r Report) Err() error {
 	return r.Failure
 }
 
-// Link is what one address showed.
+// Link is the result for one address.
 type Link struct {
 	Addr string
 	// Bootstrap and Advertised say where the address came from. It can be both.
 	Bootstrap, Advertised bool
-	// NodeID is the broker that the metadata gives for an advertised address.
+	// NodeID is the id of the broker that advertises the address. It is valid only if Advertised is set.
 	NodeID int32
 	// Failure is nil if the link works.
 	Failure *linkerr.Error
 
-	// Timings has each stage that the link reached. That of [linkerr.StageData] covers ApiVersions,
-	// Metadata and the check of the broker's id, without a renewal that succeeded.
+	// Timings has each stage that the link reached. The time of [linkerr.StageData] covers ApiVersions, Metadata and
+	// the check of the broker's id. It excludes a successful renewal.
 	Timings []channel.Timing
-	// Resolved are the addresses that the name has.
+	// Resolved are the addresses that the host name resolved to.
 	Resolved []netip.AddrPort
 	// Peer has what TCP, TLS and SASL found.
 	Peer transport.Peer
-	// Renewal is empty unless [Options.Renew] is set and the link turned ready.
+	// Renewal is empty unless [Options.Renew] is set and the link became ready.
 	Renewal Renewal
-	// Cluster is nil until the metadata has come.
+	// Cluster is nil if no metadata arrived.
 	Cluster *Cluster
-	// BrokerCheck is empty unless the metadata has come, and a broker of that cluster advertises the address.
+	// BrokerCheck is set only if the metadata arrived, and a broker of that cluster advertises the address.
 	BrokerCheck BrokerCheck
 
 	// Listener is what the port of a failed link speaks, or nil if that is not known.
@@ -68,24 +68,24 @@ type Link struct {
 type Cluster struct {
 	// ID is empty if the broker gave none.
 	ID string
-	// Brokers is how many it advertises.
+	// Brokers is how many brokers the metadata lists.
 	Brokers int
 }
 
 // Listener is what a port speaks.
 type Listener struct {
-	// Protocol is the listener's security.protocol. It is empty where it could not be seen whether there is a
-	// login, as behind a demand for a client certificate.
+	// Protocol is the listener's security.protocol. It is empty if the probe could not see whether the listener uses
+	// SASL, for example because it requires a client certificate.
 	Protocol string
 	// TLS is nil on a port without TLS. Its chain is not verified.
 	TLS *tls.ConnectionState
-	// ClientCertRequired reports that the listener turned away a connection without a certificate.
+	// ClientCertRequired reports that the listener refused a connection without a client certificate.
 	ClientCertRequired bool
-	// Mechanisms are those on offer.
+	// Mechanisms are the SASL mechanisms that the listener offers.
 	Mechanisms []string
 }
 
-// protocols returns those that the listener may speak.
+// protocols returns the values of security.protocol that the listener may have.
 func (l *Listener) protocols() []string {
 	if l.Protocol != "" {
 		return []string{l.Protocol}
@@ -93,8 +93,8 @@ func (l *Listener) protocols() []string {
 	return []string{transportName(l.TLS), "SASL_" + transportName(l.TLS)}
 }
 
-// Change is a setting to make. Its Key is librdkafka's if the settings were loaded in that dialect, and
-// otherwise Java's. A Value in angle brackets describes what to put there.
+// Change is a setting that the user should change. Key is librdkafka's key if the settings were loaded in that dialect,
+// and otherwise Java's. A Value in angle brackets describes what to put there.
 type Change struct {
 	Key, Value string
 }
@@ -106,7 +106,7 @@ func (r *run) report() Report {
 	}
 	checks := r.inOrder()
 	first, working := firstWithClusterID(checks), r.firstWorking(checks)
-	// A link whose login was withheld only repeats another link's failure, so its own is listed last.
+	// A link that was not allowed to log in only repeats another link's failure, so such failures are listed last.
 	var failures, repeated []*linkerr.Error
 	for _, c := range checks {
 		link := c.result(first, working)

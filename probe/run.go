@@ -21,13 +21,13 @@ const tick = 100 * time.Millisecond
 
 var errOutOfTime = errors.New("no answer before the probe ran out of time")
 
-// run is one probe. All but the lookups, the logins and the identities belongs to the goroutine that polls.
+// run is one probe. Only the goroutine that polls uses it, except for the fields lookups, logins and identities.
 type run struct {
 	config     klink.Config
 	options    Options
 	deadline   time.Time
 	sel        *selector.Selector
-	logins     *logins
+	logins     *loginGate
 	lookups    lookups
 	identities identities
 
@@ -35,7 +35,7 @@ type run struct {
 	byAddr     map[string]*check
 	advertised int // how many checks the metadata has added
 
-	talks  map[string]*talk
+	conns  map[string]*connection
 	opened int
 }
 
@@ -44,9 +44,9 @@ func newRun(config klink.Config, options Options, deadline time.Time) (*run, err
 		return nil, err
 	}
 	r := &run{
-		config: config, options: options, deadline: deadline, logins: newLogins(config.SASL),
+		config: config, options: options, deadline: deadline, logins: newLoginGate(config.SASL),
 		lookups: lookups{resolve: config.Resolve, found: map[string][]netip.AddrPort{}},
-		byAddr:  map[string]*check{}, talks: map[string]*talk{},
+		byAddr:  map[string]*check{}, conns: map[string]*connection{},
 	}
 	if config.SASL != nil {
 		config.SASL = r.logins
@@ -55,13 +55,13 @@ func newRun(config klink.Config, options Options, deadline time.Time) (*run, err
 		config.RenewAfter = time.Nanosecond
 	}
 	if config.TLS != nil {
-		// A resumed handshake would show neither today's chain nor today's verdict on our certificate.
+		// A resumed handshake would not show the broker's current chain, or whether it still accepts our certificate.
 		config.TLS = config.TLS.Clone()
 		config.TLS.SessionTicketsDisabled = true
 		r.identities.watch(config.TLS, config.Stores)
 	}
 	config.Resolve, config.MaxFrameSize, config.IdleTimeout = r.lookups.lookUp, maxReplySize, -1
-	// The selector shares this time among a name's addresses. The loop ends a link before it does.
+	// The selector divides this time among the addresses of a name. The extra tick makes the loop time out first.
 	config.SetupTimeout = max(time.Until(deadline), 0) + tick
 	var err error
 	r.sel, err = klink.NewSelector(config)
@@ -75,7 +75,7 @@ func (r *run) loop(ctx context.Context) error {
 			c.start()
 		}
 	}
-	for nextTick := time.Now().Add(tick); len(r.talks) > 0; {
+	for nextTick := time.Now().Add(tick); len(r.conns) > 0; {
 		got, err := r.sel.Poll(ctx, min(time.Until(r.deadline), time.Until(nextTick)))
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			return err
@@ -86,7 +86,7 @@ func (r *run) loop(ctx context.Context) error {
 			r.abandon(linkerr.Timeout, errOutOfTime)
 		case !now.Before(nextTick):
 			nextTick = now.Add(tick)
-			r.lookAround(now)
+			r.onTick(now)
 		}
 	}
 	return nil
@@ -105,48 +105,53 @@ func (r *run) checkOf(addr string) (c *check, isNew bool) {
 
 func (r *run) inOrder() []*check {
 	checks := slices.Clone(r.checks)
-	slices.SortStableFunc(checks[len(checks)-r.advertised:], func(a, b *check) int { return cmp.Compare(a.link.NodeID, b.link.NodeID) })
+	slices.SortStableFunc(checks[len(checks)-r.advertised:], func(a, b *check) int {
+		return cmp.Compare(a.link.NodeID, b.link.NodeID)
+	})
 	return checks
 }
 
-// open starts a talk. If the address is refused, the talk ends at once.
-func (r *run) open(t *talk, addr string, options ...selector.LinkOption) {
+// open starts a connection. If the selector rejects the address, the connection ends at once.
+func (r *run) open(conn *connection, addr string, options ...selector.LinkOption) {
 	r.opened++
-	t.run, t.id, t.began = r, strconv.Itoa(r.opened), time.Now()
-	r.talks[t.id] = t
-	if err := r.sel.Connect(t.id, addr, options...); err != nil {
-		t.end(linkerr.From(err, linkerr.Config))
+	conn.run, conn.id, conn.began = r, strconv.Itoa(r.opened), time.Now()
+	r.conns[conn.id] = conn
+	if err := r.sel.Connect(conn.id, addr, options...); err != nil {
+		conn.end(linkerr.From(err, linkerr.Config))
 	}
 }
 
+// dispatch handles the results of one poll. Disconnects come last, so that a link's last frames are
+// handled before it ends.
 func (r *run) dispatch(got selector.Results) {
-	// The selector has forgotten these links, whose last frames are still to be handled.
+	// Save the info of disconnected links first. Handling their frames needs it, and the selector no longer has it.
 	for _, gone := range got.Disconnected {
-		if t := r.talks[gone.ID]; t != nil {
-			t.info = gone.Info
+		if conn := r.conns[gone.ID]; conn != nil {
+			conn.info = gone.Info
 		}
 	}
 	for _, ready := range got.Ready {
-		if t := r.talks[ready.ID]; t != nil {
-			t.ready()
+		if conn := r.conns[ready.ID]; conn != nil {
+			conn.ready()
 		}
 	}
 	for _, frame := range got.Receives {
-		if t := r.talks[frame.ID]; t != nil {
-			t.receive(frame.Payload)
+		if conn := r.conns[frame.ID]; conn != nil {
+			conn.receive(frame.Payload)
 		}
 	}
 	for _, gone := range got.Disconnected {
-		if t := r.talks[gone.ID]; t != nil {
-			t.end(gone.Err)
+		if conn := r.conns[gone.ID]; conn != nil {
+			conn.end(gone.Err)
 		}
 	}
 }
 
-func (r *run) lookAround(now time.Time) {
+// onTick starts protocol detection for stalled links, and reports progress.
+func (r *run) onTick(now time.Time) {
 	progress := Progress{Total: len(r.checks)}
 	for _, c := range r.checks {
-		c.surveyIfStalled(now)
+		c.detectIfStalled(now)
 		switch {
 		case c.done():
 			progress.Done++
@@ -167,7 +172,7 @@ func (r *run) abandon(cause linkerr.Cause, reason error) {
 	}
 }
 
-// lookups notes what each name resolves to, which a link that fails to connect does not tell.
+// lookups records what each name resolves to, because a link that fails to connect does not report its addresses.
 type lookups struct {
 	resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
 

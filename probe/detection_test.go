@@ -30,7 +30,8 @@ import (
 
 func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 	leaktest.Check(t)
-	const speaksTLS, notTLS, withSASL, noSASL = linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL
+	const speaksTLS, notTLS, withSASL, noSASL = linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL,
+		linkerr.PeerWithoutSASL
 	// A row for each listener, a column for each client.
 	for i, row := range [][]linkerr.Cause{
 		{"", notTLS, noSASL, notTLS},
@@ -52,7 +53,8 @@ func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 			}
 			link := failing(t, config, probe.Options{}, cause).Links[0]
 			assert.False(t, link.Failure.Retriable, "%v", link.Failure)
-			assert.Contains(t, link.Changes, probe.Change{Key: "security.protocol", Value: string(protocols[i])}, "%v", link.Failure)
+			assert.Contains(t, link.Changes, probe.Change{Key: "security.protocol", Value: string(protocols[i])},
+				"%v", link.Failure)
 		}
 	}
 }
@@ -60,7 +62,8 @@ func TestEachWrongProtocolIsAFindingWithItsSetting(t *testing.T) {
 func TestAllThatIsMissingIsListedAtOnce(t *testing.T) {
 	leaktest.Check(t)
 	server := start(t, klinktest.Options{Protocol: klinktest.SSL, RequireClientCert: true})
-	link := failing(t, klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}}, probe.Options{}, linkerr.UnknownCA).Links[0]
+	link := failing(t, klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}}, probe.Options{},
+		linkerr.UnknownCA).Links[0]
 	require.Len(t, link.Changes, 2)
 	assert.Equal(t, "ssl.truststore.location", link.Changes[0].Key)
 	assert.Equal(t, "ssl.keystore.location", link.Changes[1].Key)
@@ -71,9 +74,9 @@ func TestATrustStoreIsNotTakenForAnIdentity(t *testing.T) {
 	server := start(t, klinktest.Options{Protocol: klinktest.SSL, RequireClientCert: true})
 	ca, err := certs.NewAuthority("another CA")
 	require.NoError(t, err)
-	foreign, err := ca.Issue(certs.Leaf{CommonName: "foreign"})
+	other, err := ca.Issue(certs.Leaf{CommonName: "foreign"})
 	require.NoError(t, err)
-	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Content: foreign.Certificate[0]}})
+	stores, err := certs.Open(certs.Config{TrustStore: certs.Source{Content: other.Certificate[0]}})
 	require.NoError(t, err)
 	config := klink.Config{Brokers: []string{server.Addr()}, TLS: &tls.Config{}, Stores: stores}
 	link := failing(t, config, probe.Options{}, linkerr.UnknownCA).Links[0]
@@ -89,7 +92,7 @@ func TestAMissingLoginBehindAClientCertificateHasItsSetting(t *testing.T) {
 	assert.Equal(t, []probe.Change{{Key: "security.protocol", Value: "SASL_SSL"}}, link.Changes)
 }
 
-func TestAListenerThatIsSilentOnTLSIsFoundOutInTime(t *testing.T) {
+func TestAListenerThatIgnoresTLSIsDetectedBeforeTheTimeout(t *testing.T) {
 	leaktest.Check(t)
 	addr, _ := port(t, fakeBroker{}.serve)
 	link := failing(t, klink.Config{Brokers: []string{addr}, TLS: &tls.Config{}}, brief, linkerr.PeerNotTLS).Links[0]
@@ -123,12 +126,14 @@ func TestAnotherServiceIsNotKafkaWithTLSOrWithout(t *testing.T) {
 		silent(conn)
 	})
 	for _, security := range []*tls.Config{nil, {}} {
-		assert.Empty(t, failing(t, klink.Config{Brokers: []string{addr}, TLS: security}, probe.Options{}, linkerr.PeerNotKafka).Links[0].Changes)
+		assert.Empty(t, failing(t, klink.Config{Brokers: []string{addr}, TLS: security}, probe.Options{},
+			linkerr.PeerNotKafka).Links[0].Changes)
 	}
 }
 
-// The listener drops the first connection, which is the user's own, and invites all that a later one has.
-func TestScoutsCarryNoCredentials(t *testing.T) {
+// The listener drops the first connection, which is the user's own. It asks each later connection for
+// every kind of credential.
+func TestProtocolDetectionSendsNoCredentials(t *testing.T) {
 	leaktest.Check(t)
 	ca, err := certs.NewAuthority("CA")
 	require.NoError(t, err)
@@ -146,11 +151,12 @@ func TestScoutsCarryNoCredentials(t *testing.T) {
 				return
 			}
 			if protocol == "SASL_SSL" {
-				conn = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{identity}, ClientAuth: tls.RequestClientCert,
-					VerifyConnection: func(state tls.ConnectionState) error {
-						certificates.Add(int32(len(state.PeerCertificates)))
-						return nil
-					}})
+				conn = tls.Server(conn,
+					&tls.Config{Certificates: []tls.Certificate{identity}, ClientAuth: tls.RequestClientCert,
+						VerifyConnection: func(state tls.ConnectionState) error {
+							certificates.Add(int32(len(state.PeerCertificates)))
+							return nil
+						}})
 			}
 			var sent bytes.Buffer
 			relay(conn, server.Addr(), &sent)
@@ -187,7 +193,9 @@ func TestAnIngressWithItsDefaultCertificateIsAnHTTPServer(t *testing.T) {
 	} {
 		ingress := httptest.NewUnstartedServer(http.NotFoundHandler())
 		ingress.Config.ErrorLog = log.New(io.Discard, "", 0)
-		ingress.TLS = &tls.Config{Certificates: ca.Identity(certs.Leaf{CommonName: "default", Hosts: []string{test.host}})}
+		ingress.TLS = &tls.Config{
+			Certificates: ca.Identity(certs.Leaf{CommonName: "default", Hosts: []string{test.host}}),
+		}
 		ingress.StartTLS()
 		t.Cleanup(ingress.Close)
 		config := klink.Config{Brokers: []string{ingress.Listener.Addr().String()}, TLS: test.security}

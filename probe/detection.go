@@ -11,19 +11,20 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// survey finds out what a port speaks, by scouts: connections that have no credentials to give away. A scout
-// asks for ApiVersions and then for a SaslHandshake, whose reply lists the mechanisms, and goes no further.
-type survey struct {
-	scouts   []*talk
+// detection finds out which protocol a port speaks. It opens anonymous connections, which have no credentials to leak.
+// Each sends ApiVersions and then a SaslHandshake, whose reply lists the mechanisms, and nothing more.
+type detection struct {
+	conns    []*connection
 	listener *Listener
-	// stranger is the failure of a scout that was answered by something other than Kafka.
-	stranger *linkerr.Error
-	// turnedAway counts the scouts that were closed on without a word.
-	turnedAway int
+	// notKafka is the failure of a connection that something other than Kafka answered.
+	notKafka *linkerr.Error
+	// silentCloses counts the connections that the peer closed without sending a byte.
+	silentCloses int
 }
 
-func (s *survey) scout(r *run, addr string, overTLS bool) {
-	// The copy keeps the user's layers and route, and nothing that says who we are.
+// dial opens one anonymous connection.
+func (s *detection) dial(r *run, addr string, overTLS bool) {
+	// Keep the user's layers and route, and drop everything that identifies the user.
 	config := r.config
 	config.TLS, config.Stores, config.SASL, config.NameCheck = nil, nil, nil, certs.AlternativeNames
 	if overTLS {
@@ -31,28 +32,29 @@ func (s *survey) scout(r *run, addr string, overTLS bool) {
 	}
 	builder, err := config.Builder()
 	if err != nil {
-		return // The same layers have made a link.
+		return // This cannot happen: the user's link was built with the same layers.
 	}
 	// A listener counts a mechanism that it does not offer as a failed login, so name a likely one.
 	request := kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "SCRAM-SHA-512"}
 	if r.config.SASL != nil {
 		request.Mechanism = r.config.SASL.Name()
 	}
-	t := &talk{}
-	t.onVersions = func(*kmsg.ApiVersionsResponse) {
+	conn := &connection{}
+	conn.onVersions = func(*kmsg.ApiVersionsResponse) {
 		var reply kmsg.SASLHandshakeResponse
-		t.ask(&request, &reply, func() {
-			t.refresh()
-			s.listener = listenerOf(t.info.Peer.TLS, request.Mechanism, &reply)
+		conn.ask(&request, &reply, func() {
+			conn.refresh()
+			s.listener = listenerOf(conn.info.Peer.TLS, request.Mechanism, &reply)
 			s.stop()
 		})
 	}
-	t.onEnd = func(failure *linkerr.Error) { s.note(t, failure) }
-	s.scouts = append(s.scouts, t)
-	r.open(t, addr, selector.WithBuilder(builder))
+	conn.onEnd = func(failure *linkerr.Error) { s.note(conn, failure) }
+	s.conns = append(s.conns, conn)
+	r.open(conn, addr, selector.WithBuilder(builder))
 }
 
-// anonymousTLS completes a handshake with whatever is there. It takes nothing from own but the server's name.
+// anonymousTLS returns settings that complete a handshake with any server, however old or untrusted. They take only
+// the server name from own.
 func anonymousTLS(own *tls.Config) *tls.Config {
 	config := &tls.Config{InsecureSkipVerify: true, SessionTicketsDisabled: true, MinVersion: tls.VersionTLS10}
 	for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
@@ -64,34 +66,36 @@ func anonymousTLS(own *tls.Config) *tls.Config {
 	return config
 }
 
-// note takes what a scout saw before it ended.
-func (s *survey) note(t *talk, failure *linkerr.Error) {
+// note records what a connection found before it ended.
+func (s *detection) note(conn *connection, failure *linkerr.Error) {
 	var cause linkerr.Cause
 	if failure != nil {
 		cause = failure.Cause
 	}
-	switch state := t.info.Peer.TLS; {
+	switch state := conn.info.Peer.TLS; {
 	case s.listener != nil:
-	// Kafka answers a TLS hello with TLS or with a close, which is the guess that is retriable.
+	// Kafka answers a TLS hello with TLS or with a close. A close gives a retriable PeerNotTLS, so one that is not
+	// retriable means that something else answered.
 	case cause == linkerr.PeerNotKafka || cause == linkerr.PeerNotTLS && !failure.Retriable:
-		s.stranger = failure
-	case t.isKafka || showedChain(state):
+		s.notKafka = failure
+	case conn.isKafka || showedChain(state):
 		s.listener = &Listener{TLS: state, ClientCertRequired: cause == linkerr.ClientCertRequired}
 		s.stop()
 	case cause == linkerr.Closed || cause == linkerr.PeerNotTLS:
-		s.turnedAway++
+		s.silentCloses++
 	}
 }
 
-func (s *survey) isOpen() bool { return slices.ContainsFunc(s.scouts, (*talk).isOpen) }
+func (s *detection) isOpen() bool { return slices.ContainsFunc(s.conns, (*connection).isOpen) }
 
-func (s *survey) stop() {
-	for _, t := range s.scouts {
-		t.end(nil)
+func (s *detection) stop() {
+	for _, conn := range s.conns {
+		conn.end(nil)
 	}
 }
 
-// listenerOf goes by the error code of a handshake, since some servers list their mechanisms only in a refusal.
+// listenerOf describes a listener from its reply to SaslHandshake. It also uses the error code, because some servers
+// list their mechanisms only when they refuse one.
 func listenerOf(state *tls.ConnectionState, asked string, reply *kmsg.SASLHandshakeResponse) *Listener {
 	const illegalSASLState = 34 // from a listener that takes no login
 	switch {

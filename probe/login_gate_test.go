@@ -69,7 +69,7 @@ func TestARefusedLoginIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestALoginWithoutAVerdictPassesTheTurnOn(t *testing.T) {
+func TestTheNextLinkLogsInIfALoginEndsWithoutAnAnswer(t *testing.T) {
 	leaktest.Check(t)
 	server := start(t, klinktest.Options{})
 	mechanism := &counted{Mechanism: plain.New(server.Credentials()), firstErr: linkerr.New(linkerr.Closed, nil)}
