@@ -30,15 +30,18 @@ var commonSettings = map[string][]string{
 
 // addCompletion adds the completion command. The root must have its other commands and its output already.
 func addCompletion(root *cobra.Command) {
-	// Few flags take a file, and those say so.
+	// Complete no file names by default. The few flags that take a file ask for them.
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	// Left alone, cobra answers an unknown shell with its help and success, and the shell then runs the help.
-	completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
+	// By default cobra answers an unknown shell by printing its help and exiting with 0. A shell that sources the
+	// output would then run the help text.
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("name a shell: bash, zsh, fish or powershell")
+	}
 }
 
-// completeFlag panics for a flag that the command lacks.
+// completeFlag registers how to complete a flag. It panics if the command has no such flag.
 func completeFlag(command *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	if err := command.RegisterFlagCompletionFunc(flag, complete); err != nil {
 		panic(err)

@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/config"
 )
 
-func TestCompletionOffersOnlyWhatTheSettingsKnow(t *testing.T) {
+func TestCompletionOffersOnlyValidSettings(t *testing.T) {
 	complaints := func(key, value string) string {
 		settings := map[string]string{"bootstrap.servers": "localhost:9093", "security.protocol": "SSL", key: value}
 		if key == "sasl.mechanism" {
@@ -22,7 +22,8 @@ func TestCompletionOffersOnlyWhatTheSettingsKnow(t *testing.T) {
 	for key, values := range commonSettings {
 		assert.Contains(t, complaints(key+"x", "1"), "the nearest is "+key+"]")
 		for _, value := range values {
-			assert.NotEqual(t, complaints(key, "nonsense"), strings.ReplaceAll(complaints(key, value), value, "nonsense"), "%s=%s", key, value)
+			assert.NotEqual(t, complaints(key, "nonsense"),
+				strings.ReplaceAll(complaints(key, value), value, "nonsense"), "%s=%s", key, value)
 		}
 	}
 }

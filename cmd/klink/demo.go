@@ -53,7 +53,8 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 	command.Flags().IntVar(&links, "links", 100, fmt.Sprintf("open `N` links, from 1 to %d", maxDemoLinks))
-	command.Flags().StringVar(&dir, "serve", "", "keep the endpoint up, and write a client.properties and its stores into `DIR`")
+	command.Flags().StringVar(&dir, "serve", "",
+		"keep the endpoint up, and write a client.properties and its stores into `DIR`")
 	completeFlag(command, "serve", completeDirectory)
 	return command
 }
@@ -91,7 +92,7 @@ func showLinks(ctx context.Context, out printer, server *klinktest.Server, count
 	return showWrongPassword(ctx, out, server)
 }
 
-// showFirstLink opens it alone, so that its times include no waiting for others.
+// showFirstLink opens one link before the others, so that its timings include no waiting for them.
 func showFirstLink(ctx context.Context, out printer, links *fleet.Fleet) error {
 	out.heading("The first link, stage by stage")
 	if err := links.GrowTo(ctx, 1); err != nil {

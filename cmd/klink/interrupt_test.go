@@ -20,7 +20,7 @@ func TestCtrlC(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("os.Process.Signal cannot send Ctrl-C")
 	}
-	// So many links keep it busy for far longer than a signal takes.
+	// With this many links, the demo runs for far longer than a signal takes to arrive.
 	demo := exec.CommandContext(t.Context(), "klink", "demo", "--links", "1500")
 	var stderr strings.Builder
 	demo.Stderr = &stderr

@@ -1,4 +1,4 @@
-// Klink checks the links to a Kafka cluster, holds them for other clients, and shows secure links at work.
+// Klink diagnoses the links to a Kafka cluster, runs a proxy that secures links for other clients, and has a demo.
 //
 //	klink probe [-b|--bootstrap-server HOST:PORT,...] [-F|--command-config FILE] [-X key=value]...
 //	            [--timeout 10s] [--bootstrap-only] [--renew] [--json]
@@ -20,6 +20,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ const (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	// Should the clean end be slow, a second Ctrl-C kills.
+	// Restore the default handler after the first Ctrl-C, so that a second one kills a slow shutdown.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
@@ -46,7 +47,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version(),
-		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command, such as probe, proxy or demo") },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name a command, such as probe, proxy or demo")
+		},
 	}
 	root.Flags().Bool("version", false, "print the versions of klink and Go") // Cobra's own would take -v too.
 	probeCommand := newProbeCommand()
@@ -77,7 +80,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitStat
 	return exitStatus
 }
 
-// quotedValue is where cobra's errors go on to repeat what was typed after a key or a short flag.
+// quotedValue matches the part of a cobra error that repeats what was typed after a key or a short flag.
 var quotedValue = regexp.MustCompile(`(?s)(=| in -).*|(--[\w.-]*):.*`)
 
 // withoutValues keeps the value of a mistyped -X, which may be a secret, out of an error.
@@ -90,18 +93,19 @@ type reported struct{ error }
 
 func (r reported) Unwrap() error { return r.error }
 
-// failure marks the error of a command that was used correctly. Any other, cobra's too, is wrong usage.
+// failure marks the error of a command that was used correctly. Any unmarked error, including
+// cobra's, means wrong usage.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
-// badSettings marks an error that --help would not mend.
+// badSettings marks an error in the settings, for which --help would be no use.
 type badSettings struct{ error }
 
 func (b badSettings) Unwrap() error { return b.error }
 
 func explain(err error, command *cobra.Command) (exitStatus int, message string) {
-	// The library's errors name it, as the caller is about to.
+	// The library's errors start with "klink: ", and the caller adds that prefix too.
 	message = strings.TrimSpace(strings.TrimPrefix(err.Error(), "klink: "))
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -115,4 +119,13 @@ func explain(err error, command *cobra.Command) (exitStatus int, message string)
 	default:
 		return exitUsage, fmt.Sprintf("%s\nRun '%s --help' for usage.", message, command.CommandPath())
 	}
+}
+
+// version includes the Go release, because klink's TLS comes from Go's standard library.
+func version() string {
+	module := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		module = build.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

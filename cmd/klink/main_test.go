@@ -36,7 +36,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-func TestFailuresThatTheDemoCannotBeMadeToShow(t *testing.T) {
+func TestExplainErrorsThatNoScriptCanCause(t *testing.T) {
 	leaktest.Check(t)
 	for want, err := range map[string]error{
 		"^a selector is unsupported on ": fmt.Errorf("no poller: %w", errors.ErrUnsupported),

@@ -16,7 +16,7 @@ const screenWidth = 80
 type printer struct{ io.Writer }
 
 func (p printer) line(format string, args ...any) {
-	// There is nowhere to report that the output is gone.
+	// Ignore a write error, because there is nowhere to report it.
 	_, _ = fmt.Fprintln(p, text.Printable(fmt.Sprintf(format, args...)))
 }
 

@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,7 +60,7 @@ func runProbe(command *cobra.Command, flags probeFlags) error {
 	case flags.options.MinDays < 0:
 		return fmt.Errorf("--min-days must be zero or more, not %d", flags.options.MinDays)
 	case flags.options.ExpectClusterID == "" && command.Flags().Changed("expect-cluster-id"):
-		// A script's variable that is not set must not turn the check off.
+		// An unset variable in a script must not turn the check off.
 		return errors.New("--expect-cluster-id is empty")
 	case strings.HasPrefix(flags.options.ExpectClusterID, "-") && strings.Contains(flags.options.ExpectClusterID, "="):
 		// A flag that lacks its value takes the next word, which may be -Xkey=secret.
@@ -107,4 +110,54 @@ func outcomeOf(report probe.Report) error {
 	default:
 		return failure{report.Failure}
 	}
+}
+
+// requireFlag is the value of --require.
+type requireFlag probe.Requirement
+
+func (*requireFlag) Type() string { return "all|any|N" }
+
+func (f *requireFlag) String() string {
+	if probe.Requirement(*f) == probe.RequireAll {
+		return "all"
+	}
+	return strconv.Itoa(int(*f))
+}
+
+func (f *requireFlag) Set(value string) error {
+	switch count, err := strconv.Atoi(value); {
+	case value == "all":
+		*f = requireFlag(probe.RequireAll)
+	case value == "any":
+		*f = requireFlag(probe.RequireAny)
+	case err == nil && count > 0:
+		*f = requireFlag(count)
+	default:
+		return errors.New("it must be all, any, or a number above zero")
+	}
+	return nil
+}
+
+// asksForJSON reports whether args has --json. It parses them itself, because cobra stops at the first bad argument.
+func asksForJSON(args []string) (asked bool) {
+	for _, arg := range args {
+		if name, value, hasValue := strings.Cut(arg, "="); name == "--json" {
+			on, err := strconv.ParseBool(value)
+			asked = !hasValue || on || err != nil
+		}
+	}
+	return asked
+}
+
+func writeJSON(out io.Writer, report probe.Report) {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(report) // There is nowhere to report a write error.
+}
+
+func usageReport(err error, command *cobra.Command) probe.Report {
+	wrong := linkerr.New(linkerr.Config, err).At("", linkerr.StageConfig)
+	wrong.Hint = "run '" + command.CommandPath() + " --help' for usage"
+	return probe.Report{Failure: wrong}
 }

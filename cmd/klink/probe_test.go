@@ -67,7 +67,8 @@ func TestProbeScripts(t *testing.T) {
 			lines := []string{
 				"bootstrap.servers=" + server.Addr(), "security.protocol=SASL_SSL", "sasl.mechanism=SCRAM-SHA-512",
 				"ssl.truststore.type=PEM", "ssl.truststore.location=ca.pem",
-				`sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="` + user + `" password="` + password + `";`,
+				`sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required ` +
+					`username="` + user + `" password="` + password + `";`,
 			}
 			if err := os.WriteFile(settings, []byte(strings.Join(lines, "\n")), 0o600); err != nil {
 				return err
@@ -102,7 +103,8 @@ func TestCtrlCEndsAProbeThatWaits(t *testing.T) {
 	}
 	for _, asJSON := range []string{"--json=false", "--json"} {
 		listener := silentPort(t)
-		command := exec.CommandContext(t.Context(), "klink", "probe", "-b", listener.Addr().String(), "--timeout", "1h", asJSON)
+		command := exec.CommandContext(t.Context(), "klink", "probe", "-b", listener.Addr().String(),
+			"--timeout", "1h", asJSON)
 		var stdout, stderr strings.Builder
 		command.Stdout, command.Stderr = &stdout, &stderr
 		require.NoError(t, command.Start())
@@ -131,9 +133,13 @@ func TestAPeersTextPutsNoControlCharacterOnTheTerminal(t *testing.T) {
 	failure.Hint = hostile
 	report := probe.Report{Failure: failure, Warnings: []string{hostile}, Links: []probe.Link{{
 		Addr: hostile, Failure: failure, Cluster: &probe.Cluster{ID: hostile},
-		Timings:  []channel.Timing{{Stage: linkerr.StageTLS}, {Stage: linkerr.StageSASL}, {Stage: linkerr.StageData}},
-		Peer:     transport.Peer{TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{root}}, SASL: &transport.Login{Offered: []string{hostile}}},
-		Listener: &probe.Listener{Mechanisms: []string{hostile}}, Changes: []probe.Change{{Key: "sasl.mechanism", Value: hostile}},
+		Timings: []channel.Timing{{Stage: linkerr.StageTLS}, {Stage: linkerr.StageSASL}, {Stage: linkerr.StageData}},
+		Peer: transport.Peer{
+			TLS:  &tls.ConnectionState{PeerCertificates: []*x509.Certificate{root}},
+			SASL: &transport.Login{Offered: []string{hostile}},
+		},
+		Listener: &probe.Listener{Mechanisms: []string{hostile}},
+		Changes:  []probe.Change{{Key: "sasl.mechanism", Value: hostile}},
 	}}}
 	for name, write := range map[string]func(io.Writer){
 		"text":     func(out io.Writer) { newProbePrinter(out).report(klink.Config{}, report) },
@@ -145,6 +151,7 @@ func TestAPeersTextPutsNoControlCharacterOnTheTerminal(t *testing.T) {
 		shown := strings.TrimPrefix(out.String(), "\r")
 		assert.Contains(t, shown, `\x1b[2J`, name)
 		assert.NotContains(t, shown, "\nok", name)
-		assert.False(t, strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%s: %q", name, shown)
+		assert.False(t, strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }),
+			"%s: %q", name, shown)
 	}
 }

@@ -67,9 +67,10 @@ func (p probePrinter) verdict(failure *linkerr.Error, rest string) {
 	}
 }
 
-// painted writes a line that starts with a word of our own in colour.
+// painted writes a line that starts with a coloured word. The word is not escaped, so it must not come from a peer.
 func (p probePrinter) painted(colour colour, word, rest string) {
-	_, _ = fmt.Fprintln(p, p.paint(colour, word)+text.Printable(rest)) // There is nowhere to report that the output is gone.
+	// There is nowhere to report a write error.
+	_, _ = fmt.Fprintln(p, p.paint(colour, word)+text.Printable(rest))
 }
 
 func (p probePrinter) link(link probe.Link) {
@@ -112,7 +113,9 @@ func failedStage(link probe.Link) int {
 	case link.Failure == nil || link.Renewal == probe.RenewalFailed:
 		return -1
 	case link.Cluster != nil: // The link passed every stage, and failed a check of what it found.
-		return slices.IndexFunc(link.Timings, func(timing channel.Timing) bool { return timing.Stage == link.Failure.Stage })
+		return slices.IndexFunc(link.Timings, func(timing channel.Timing) bool {
+			return timing.Stage == link.Failure.Stage
+		})
 	default:
 		return len(link.Timings) - 1
 	}
@@ -125,7 +128,8 @@ func (p probePrinter) renewal(link probe.Link) {
 	case probe.RenewalFailed:
 		p.row("renew", "failed")
 	case probe.RenewalNoEnd:
-		p.row("renew", "not tried: the session has no end, so the broker takes no renewal; connections.max.reauth.ms gives it one")
+		p.row("renew",
+			"not tried: the session has no end, so the broker takes no renewal; connections.max.reauth.ms gives it one")
 	case probe.RenewalNoSASL:
 		p.row("renew", "not tried: the link has no SASL, and so no session")
 	}
@@ -151,12 +155,14 @@ func stageFindings(link probe.Link, stage linkerr.Stage) (found []string) {
 			found[0] += ", the session has no end"
 		}
 	case stage == linkerr.StageData && link.Cluster != nil:
-		found = append(found, fmt.Sprintf("metadata: %s in cluster %q", plural(link.Cluster.Brokers, "broker"), link.Cluster.ID))
+		found = append(found,
+			fmt.Sprintf("metadata: %s in cluster %q", plural(link.Cluster.Brokers, "broker"), link.Cluster.ID))
 		switch link.BrokerCheck {
 		case probe.BrokerConfirmed:
 			found = append(found, "the broker is the one advertised at this address")
 		case probe.BrokerUnconfirmed:
-			found = append(found, "not confirmed: the broker did not tell whether it is the one advertised at this address")
+			found = append(found,
+				"not confirmed: the broker did not tell whether it is the one advertised at this address")
 		case probe.BrokerWrong: // The failure says so.
 		}
 	}

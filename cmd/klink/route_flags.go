@@ -17,7 +17,8 @@ type routeFlags struct {
 func (f *routeFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.via, "via", "", "go through the socks5:// or http:// proxy at `URL`, in place of klink.via")
-	set.StringArrayVar(&f.connectTo, "connect-to", nil, "remap an address, as `HOST:PORT=ADDR:PORT`, in place of klink.connect.to; may be repeated")
+	set.StringArrayVar(&f.connectTo, "connect-to", nil,
+		"remap an address, as `HOST:PORT=ADDR:PORT`, in place of klink.connect.to; may be repeated")
 }
 
 // override puts the flags that were given into settings. A flag with an empty value turns the file's setting off.

@@ -33,7 +33,9 @@ func serve(ctx context.Context, out printer, dir string, links int) error {
 	if !utf8.ValidString(dir) {
 		return fmt.Errorf("--serve: Java's settings cannot name %q, which is not UTF-8: choose another directory", dir)
 	}
-	server, err := klinktest.Start(klinktest.Options{RequireClientCert: true, Topics: []string{"orders", "payments"}, Handler: fleet.Echo})
+	server, err := klinktest.Start(klinktest.Options{
+		RequireClientCert: true, Topics: []string{"orders", "payments"}, Handler: fleet.Echo,
+	})
 	if err != nil {
 		return failure{err}
 	}
@@ -52,7 +54,8 @@ func serve(ctx context.Context, out printer, dir string, links int) error {
 	return ctx.Err()
 }
 
-// clientFiles puts the settings last, so that a script that waits for them finds the stores too.
+// clientFiles returns the files that a client needs. The settings come last, so that a script which waits for them
+// finds the stores already written.
 func clientFiles(server *klinktest.Server, dir string) []stamped.File {
 	settings := server.Settings()
 	// The stores go in files of their own, which tools that read no Java settings can use too.
@@ -82,6 +85,7 @@ func showHowToConnect(out printer, addr, dir string) {
 	out.line("  klink probe -F %s", settings)
 	out.line("  klink probe -F %s -X security.protocol=PLAINTEXT   # fails, and says why", settings)
 	out.line("  kafka-topics%s --bootstrap-server %s --command-config %s --list", shell.scriptSuffix, addr, settings)
-	out.line("  kafka-broker-api-versions%s --bootstrap-server %s --command-config %s", shell.scriptSuffix, addr, settings)
+	out.line("  kafka-broker-api-versions%s --bootstrap-server %s --command-config %s",
+		shell.scriptSuffix, addr, settings)
 	out.heading("Serving until Ctrl-C. The files work for this run alone.")
 }

@@ -90,7 +90,8 @@ func TestProbeConnectsWithTheServedSettingsFromAnyDirectory(t *testing.T) {
 		output := whileServing(t, func() {
 			t.Chdir(t.TempDir())
 			var report strings.Builder
-			assert.Equal(t, 0, run(t.Context(), []string{"probe", "-F", settings}, &report, &report), "%q: %s", name, &report)
+			assert.Equal(t, 0, run(t.Context(), []string{"probe", "-F", settings}, &report, &report),
+				"%q: %s", name, &report)
 			assert.Contains(t, report.String(), "SCRAM-SHA-512")
 			assert.NotContains(t, strings.ToLower(report.String()), "warning")
 

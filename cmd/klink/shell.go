@@ -9,7 +9,7 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// shell is how to write a command that the user can paste.
+// shell describes how to write a command that the user can paste into their shell.
 type shell struct {
 	// window is where to paste it.
 	window string
@@ -46,11 +46,12 @@ func posixWord(word string) string {
 	return "$'" + octal.String() + "'"
 }
 
-// powerShellSpecial has a meaning between double quotes, which PowerShell also takes in their curly forms.
+// powerShellSpecial has the characters that are special inside double quotes. PowerShell treats curly double
+// quotes like straight ones.
 const powerShellSpecial = "$`\"\u201c\u201d\u201e"
 
-// powerShellWord quotes a word for PowerShell, in characters that are safe to print. A usual path comes out in a form
-// that cmd.exe takes too.
+// powerShellWord quotes a word for PowerShell, in characters that are safe to print. For an ordinary path, the result
+// also works in cmd.exe.
 func powerShellWord(word string) string {
 	var quoted strings.Builder
 	for _, c := range word {

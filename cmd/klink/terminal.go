@@ -25,7 +25,7 @@ func terminalWidth(out io.Writer) int {
 	return screenWidth
 }
 
-// colour is a parameter of the escape that sets one.
+// colour is the ANSI code of a text colour.
 type colour int
 
 const (
@@ -47,7 +47,7 @@ func (p palette) paint(c colour, word string) string {
 	return fmt.Sprintf("\x1b[1;%dm%s\x1b[0m", c, word)
 }
 
-// progressLine is one line that rewrites itself. It shows on a terminal alone.
+// progressLine is one line that rewrites itself. It is shown only on a terminal.
 type progressLine struct {
 	out   io.Writer
 	width int

@@ -4,5 +4,5 @@ package main
 
 import "io"
 
-// enableEscapes has nothing to do, since a terminal here takes escapes from the start.
+// enableEscapes does nothing, because terminals on these systems always interpret ANSI escapes.
 func enableEscapes(io.Writer) bool { return true }

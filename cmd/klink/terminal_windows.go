@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// enableEscapes reports whether out is a console that now takes escapes. Until it is asked to, a console prints them
-// as text, and a legacy console refuses.
+// enableEscapes asks the console to interpret ANSI escapes, and reports whether it agreed. By default a console prints
+// them as text, and a legacy console cannot interpret them.
 func enableEscapes(out io.Writer) bool {
 	file, ok := out.(*os.File)
 	if !ok {

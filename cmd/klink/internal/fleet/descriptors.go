@@ -7,12 +7,12 @@ import (
 	"syscall"
 )
 
-// spareDescriptors is for one more selector and its link.
+// spareDescriptors leaves room for one more selector and its link.
 const spareDescriptors = 8
 
-// CheckDescriptors fails unless this process can hold both ends of so many links. Without it, an endpoint
-// that cannot accept would show only as a timeout. It opens them, since a limit does not tell how many
-// are in use.
+// CheckDescriptors fails unless this process has enough file descriptors for both ends of that many links. Without this
+// check, an endpoint that cannot accept would show only as a timeout. It really opens the descriptors, because the
+// process's limit does not say how many are in use.
 func CheckDescriptors(links int) error {
 	needed := 2*links + spareDescriptors
 	for opened := range needed {

@@ -9,14 +9,14 @@ import (
 	"github.com/klink/klink/klinktest"
 )
 
-// marker opens each frame, so that the endpoint never takes random bytes for a request of its own.
+// marker starts each frame, so that the endpoint never mistakes random bytes for a request that it answers itself.
 const marker = "echo"
 
 // Echo is the handler that [Fleet.Exchange] expects at the other end.
 func Echo(_ context.Context, request klinktest.Request) ([]byte, error) { return request.Payload, nil }
 
-// Exchange sends a random frame of size bytes on every link and waits for them all, so many rounds over.
-// It returns how many came back, and fails if one differs.
+// Exchange runs the given number of rounds. Each round sends a random frame of size bytes on every link, and waits for
+// all the echoes. Exchange returns how many frames came back, and fails if one differs from what was sent.
 func (f *Fleet) Exchange(ctx context.Context, rounds, size int) (echoed int, err error) {
 	awaited := make(map[string][]byte, len(f.ids))
 	for range rounds {

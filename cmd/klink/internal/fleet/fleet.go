@@ -10,11 +10,11 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// maxOpening keeps the links in set-up within the listen backlog of macOS, which is 128, and each of them
-// far from its deadline however many follow.
+// maxOpening limits the links that are being set up at once. It is below the listen backlog of macOS, which is 128. It
+// also keeps each link well within its set-up timeout, however many links are opened in all.
 const maxOpening = 100
 
-// Fleet is a number of links to one address. After an error it is good only for Close.
+// Fleet is a set of links to one address. After an error, only Close may be called.
 type Fleet struct {
 	sel  *selector.Selector
 	addr string
@@ -49,7 +49,7 @@ func (f *Fleet) GrowTo(ctx context.Context, count int) error {
 	return nil
 }
 
-// poll makes an error of the end of any link.
+// poll polls once, and returns an error if any link has ended.
 func (f *Fleet) poll(ctx context.Context) (selector.Results, error) {
 	got, err := f.sel.Poll(ctx, time.Second)
 	if len(got.Disconnected) > 0 {

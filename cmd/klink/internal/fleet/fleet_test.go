@@ -25,7 +25,7 @@ func open(t *testing.T, count int, handler klinktest.Handler) *Fleet {
 	return links
 }
 
-func TestMoreLinksThanOpenAtOnce(t *testing.T) {
+func TestAFleetGrowsBeyondMaxOpening(t *testing.T) {
 	leaktest.Check(t)
 	const count = maxOpening + 5
 	links := open(t, count, Echo)

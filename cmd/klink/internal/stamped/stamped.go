@@ -1,6 +1,7 @@
-// Package stamped writes files that a later run may replace, and never replaces any other.
+// Package stamped writes files that a later run may replace, and never replaces any other file.
 //
-// Each file starts with a comment that holds a digest of the rest, so one that has been edited counts as the user's.
+// Each file starts with a comment that holds a digest of the rest. If the digest does not match, the user has edited
+// the file, and it is not replaced.
 package stamped
 
 import (
@@ -13,18 +14,18 @@ import (
 	"path/filepath"
 )
 
-// maxSize is far above any file of ours, and spares reading a large one of the user's.
+// maxSize is far larger than any file that the demo writes. A larger file is the user's, and is not read.
 const maxSize = 1 << 20
 
-// File is in a format that allows a first line that starts with #.
+// File is a file to write. Its format must allow a first line that starts with #.
 type File struct {
 	Name    string
 	Content []byte
 }
 
-// Write makes dir if need be, and puts the files there in order, for their owner alone to read.
-// On Windows they have the permissions of dir instead.
-// If a file that it did not write is in the way of any, it writes none.
+// Write creates dir if necessary, and writes the files into it in order. Only their owner can read them, except on
+// Windows, where they inherit the permissions of dir. If any file would replace one that Write did not write, or one
+// that has been edited, Write writes nothing.
 func Write(dir string, files []File) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -36,7 +37,8 @@ func Write(dir string, files []File) error {
 			return err
 		}
 		if !free {
-			return fmt.Errorf("%s is not as klink demo wrote it, so it stays: move it away, or choose another directory", path)
+			return fmt.Errorf("%s is not as klink demo wrote it, so it was not replaced: "+
+				"move it away, or choose another directory", path)
 		}
 	}
 	for _, file := range files {
@@ -49,7 +51,8 @@ func Write(dir string, files []File) error {
 
 func stamp(content []byte) []byte {
 	digest := sha256.Sum256(content)
-	return fmt.Appendf(nil, "# Written by klink demo, whose next run replaces it unless edited. %x\n%s", digest[:4], content)
+	return fmt.Appendf(nil, "# Written by klink demo, whose next run replaces it unless edited. %x\n%s",
+		digest[:4], content)
 }
 
 func replaceable(path string) (bool, error) {
@@ -65,7 +68,7 @@ func replaceable(path string) (bool, error) {
 	return bytes.Equal(found, stamp(content)), err
 }
 
-// replace makes the file appear whole, and with mode 0600 whatever the old one had.
+// replace writes the file atomically. Its mode is 0600, whatever mode the old file had.
 func replace(path string, content []byte) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".klink-")
 	if err != nil {

@@ -31,7 +31,7 @@ func TestALaterRunReplacesItsOwnFilesAndKeepsThemPrivate(t *testing.T) {
 	}
 }
 
-func TestAnythingElseInTheWayStopsEveryWrite(t *testing.T) {
+func TestNothingIsWrittenIfAUsersFileWouldBeReplaced(t *testing.T) {
 	ours := stamp([]byte("old\n"))
 	elsewhere := filepath.Join(t.TempDir(), "ours")
 	require.NoError(t, os.WriteFile(elsewhere, ours, 0o600))
