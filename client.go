@@ -19,29 +19,34 @@ import (
 	"github.com/klink/klink/transport/ssl"
 )
 
-// Config is the settings of a client's links. Which of TLS and SASL are set makes the security protocol.
+// Config holds the settings of a client's links. The security protocol depends on which of TLS and SASL are set:
+// see [Config.Protocol].
 type Config struct {
-	// Brokers are the bootstrap addresses, for the caller to connect to.
+	// Brokers are the bootstrap addresses. A selector or a dialer does not connect to them until the caller asks.
 	Brokers []string
-	// ClientID names the client in the requests of a login. The default is "klink".
+	// ClientID is the client id in the requests that klink itself sends, such as those of a login.
+	// The default is "klink".
 	ClientID string
 	// TLS, unless nil, turns TLS on. An empty tls.Config trusts the system's roots. See [ssl.Config].
 	TLS *tls.Config
-	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files.
+	// Stores, unless nil, supplies keys or trusted CAs that replace those in TLS, which must be set too. The stores are
+	// reloaded when their files change.
 	Stores *certs.Stores
-	// NameCheck is how the host as dialled is compared with the broker's certificate.
+	// NameCheck says how the host that was dialled is compared with the names in the broker's certificate.
 	NameCheck certs.NameCheck
 	// SASL, unless nil, is the mechanism to log in with.
 	SASL authenticator.Mechanism
-	// RenewAfter, if positive, brings the renewal of a session forward. See [sasl.ClientConfig].
+	// RenewAfter, if positive, makes a link renew (re-authenticate) its session earlier than it otherwise would.
+	// See [sasl.ClientConfig].
 	RenewAfter time.Duration
-	// AllowCleartext lets a password or a bearer token cross a link without TLS.
+	// AllowCleartext allows a password or a bearer token to be sent over a link without TLS.
 	AllowCleartext bool
-	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
+	// Layers are stacked in this order, above the socket and below TLS. For any other order, use [channel.Stack].
 	Layers []transport.Wrapper
-	// Warnings are what loading these settings found amiss, one printable line each. Show them to the user.
+	// Warnings are the problems found while these settings were loaded, one printable line each. Show them to the user.
 	Warnings []string
-	// Dialect is the config.Dialect in which these settings were loaded, if any. The probe's advice uses its keys.
+	// Dialect is the config.Dialect in which these settings were loaded, if any. The probe uses that dialect's keys
+	// when it suggests settings.
 	Dialect string
 
 	selector.Options
@@ -50,7 +55,7 @@ type Config struct {
 // Protocol returns the value that Kafka's security.protocol would have.
 func (c Config) Protocol() string { return protocolName(c.TLS != nil, c.SASL != nil) }
 
-// String names the protocol, the mechanism and the forward proxy. It keeps keys and credentials from being printed.
+// String names the protocol, the mechanism, the brokers and the forward proxy. It prints no key or credential.
 func (c Config) String() string {
 	var brokers []string
 	for _, addr := range c.Brokers {
@@ -69,8 +74,11 @@ func (c Config) String() string {
 // GoString is [Config.String], so that %#v prints no secret either.
 func (c Config) GoString() string { return "klink.Config(" + c.String() + ")" }
 
-// Builder checks the settings, and returns the builder of their stack. Its links share TLS sessions.
-// The route is no part of a stack: beside [selector.WithBuilder], pass Via and ConnectTo to [selector.WithRoute].
+// Builder checks the settings, and returns a builder for their stack of layers. The links of one builder share a
+// cache of TLS sessions.
+//
+// The builder does not include Via and ConnectTo. If you use [selector.WithBuilder], also pass those two
+// to [selector.WithRoute].
 func (c Config) Builder() (channel.Builder, error) {
 	if err := c.check(); err != nil {
 		return nil, atConfig(err)
@@ -96,7 +104,7 @@ func (c Config) check() error {
 	return err
 }
 
-// checkStack is what holds for both ends.
+// checkStack makes the checks that clients and servers have in common.
 func checkStack(layers []transport.Wrapper, tlsConfig *tls.Config, stores *certs.Stores) error {
 	switch {
 	case stores != nil && tlsConfig == nil:

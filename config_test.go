@@ -26,7 +26,7 @@ var (
 	someTLS = &tls.Config{Certificates: []tls.Certificate{{}}}
 )
 
-// staged is a layer that shows its place in a stack.
+// staged is a layer whose stage name shows its position in a stack.
 type staged struct {
 	transport.Layer
 	stage linkerr.Stage
@@ -57,11 +57,14 @@ func TestTLSAndSASLMakeTheProtocolAndItsStack(t *testing.T) {
 		server klink.ServerConfig
 		stack  []linkerr.Stage
 	}{
-		"PLAINTEXT":      {klink.Config{}, klink.ServerConfig{}, []linkerr.Stage{"tcp"}},
-		"SSL":            {klink.Config{TLS: someTLS}, klink.ServerConfig{TLS: someTLS}, []linkerr.Stage{"tcp", "tls"}},
-		"SASL_PLAINTEXT": {klink.Config{SASL: plainClient}, klink.ServerConfig{SASL: plainServer}, []linkerr.Stage{"tcp", "sasl"}},
+		"PLAINTEXT": {klink.Config{}, klink.ServerConfig{}, []linkerr.Stage{"tcp"}},
+		"SSL":       {klink.Config{TLS: someTLS}, klink.ServerConfig{TLS: someTLS}, []linkerr.Stage{"tcp", "tls"}},
+		"SASL_PLAINTEXT": {
+			klink.Config{SASL: plainClient}, klink.ServerConfig{SASL: plainServer}, []linkerr.Stage{"tcp", "sasl"},
+		},
 		"SASL_SSL": {
-			klink.Config{TLS: someTLS, SASL: plainClient}, klink.ServerConfig{TLS: someTLS, SASL: plainServer}, []linkerr.Stage{"tcp", "tls", "sasl"},
+			klink.Config{TLS: someTLS, SASL: plainClient}, klink.ServerConfig{TLS: someTLS, SASL: plainServer},
+			[]linkerr.Stage{"tcp", "tls", "sasl"},
 		},
 	} {
 		assert.Equal(t, protocol, test.client.Protocol())
@@ -131,7 +134,7 @@ func TestAServersCertificateMayComeFromACallback(t *testing.T) {
 	}
 }
 
-// Mechanisms of other people's may keep a secret in a field.
+// A third-party mechanism may keep a secret in a field.
 type (
 	carelessClient struct {
 		authenticator.Mechanism
@@ -147,7 +150,9 @@ func TestPrintedSettingsShowNoSecret(t *testing.T) {
 	leaktest.Check(t)
 	const password = "hunter2"
 	client := klink.Config{Brokers: []string{"b:9093"}, TLS: someTLS, SASL: carelessClient{plainClient, password}}
-	server := klink.ServerConfig{TLS: someTLS, SASL: []authenticator.ServerMechanism{carelessServer{plainServer[0], password}}}
+	server := klink.ServerConfig{
+		TLS: someTLS, SASL: []authenticator.ServerMechanism{carelessServer{plainServer[0], password}},
+	}
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
 		for _, value := range []fmt.Stringer{client, &client, server, &server} {
 			printed := fmt.Sprintf(verb, value)

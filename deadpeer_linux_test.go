@@ -22,12 +22,15 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-var deadPeerTimeout = flag.Duration("dead-peer-timeout", 2*time.Second, "DeadPeerTimeout in its tests; 0 tries the default, which takes minutes")
+var deadPeerTimeout = flag.Duration("dead-peer-timeout", 2*time.Second,
+	"DeadPeerTimeout in its tests; 0 tries the default, which takes minutes")
 
-// noticeWithin is what the default promises. With the tests' own timeout, only a test that is failing reaches it.
+// noticeWithin is the time in which the default settings must notice a dead peer. Most tests set a shorter timeout, so
+// they reach it only if they fail.
 const noticeWithin = 3 * time.Minute
 
-// inOwnNetwork runs the test again in a process that has a network namespace of its own. It returns true in that process.
+// inOwnNetwork runs the test again in a process that has a network namespace of its own. It returns
+// true in that process.
 func inOwnNetwork(t *testing.T) bool {
 	const marker = "KLINK_TEST_OWN_NETWORK"
 	if os.Getenv(marker) != "" {
@@ -39,7 +42,8 @@ func inOwnNetwork(t *testing.T) bool {
 		setLoopback(t, unix.IFF_UP)
 		return true
 	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$", "-dead-peer-timeout="+deadPeerTimeout.String())
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$",
+		"-dead-peer-timeout="+deadPeerTimeout.String())
 	child.Env, child.Stdout, child.Stderr = append(os.Environ(), marker+"=1"), t.Output(), t.Output()
 	child.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
@@ -107,11 +111,13 @@ func TestAVanishedHostIsNoticedIdleOrSending(t *testing.T) {
 	}
 	options := selector.Options{DeadPeerTimeout: *deadPeerTimeout}
 	clientTLS, serverTLS := tlstest.NewCA(t, "CA").Configs(0)
-	rig := newEchoRig(t, klink.Config{TLS: clientTLS, SASL: plainClient, Options: options}, klink.ServerConfig{TLS: serverTLS, SASL: plainServer})
+	rig := newEchoRig(t, klink.Config{TLS: clientTLS, SASL: plainClient, Options: options},
+		klink.ServerConfig{TLS: serverTLS, SASL: plainServer})
 	for range 3 {
 		rig.succeeds()
 	}
-	// The end that received last has nothing in flight. That is the accepted end of link 1, and the dialled end of link 3.
+	// The end that received last has nothing in flight. That is the accepted end of link 1, and the
+	// dialled end of link 3.
 	require.NoError(t, rig.sel.Send("1", []byte("last")))
 	rig.pollUntil(func(got selector.Results) bool { return len(got.Receives) > 0 })
 
@@ -143,8 +149,8 @@ func TestAVanishedHostIsNoticedIdleOrSending(t *testing.T) {
 	awaitDeadPeers(t, rig.sel, 6, says)
 }
 
-// Both the Read and the Write of a dialer's connection must tell why, though the kernel tells only one.
-func TestALivePeerThatDoesNotReadIsNamed(t *testing.T) {
+// Both the Read and the Write of a dialer's connection must report the cause, though the kernel reports it only once.
+func TestALivePeerThatDoesNotReadIsReportedAsTheCause(t *testing.T) {
 	// Nothing accepts from this listener, so its kernel acknowledges data until its buffer is full.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -182,7 +188,8 @@ func TestTheDefaultTimersNoticeADeadPeerWithinThreeMinutes(t *testing.T) {
 		require.NoError(t, err)
 		var base net.Conn
 		dialer.Base = func(ctx context.Context, network, addr string) (net.Conn, error) {
-			base, err = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Hour, Interval: time.Hour, Count: 1}}).DialContext(ctx, network, addr)
+			hourly := net.KeepAliveConfig{Enable: true, Idle: time.Hour, Interval: time.Hour, Count: 1}
+			base, err = (&net.Dialer{KeepAliveConfig: hourly}).DialContext(ctx, network, addr)
 			return base, err
 		}
 		conn, err := dialer.Dial("tcp", server.Addr())
@@ -191,11 +198,14 @@ func TestTheDefaultTimersNoticeADeadPeerWithinThreeMinutes(t *testing.T) {
 		raw, err := base.(syscall.Conn).SyscallConn()
 		require.NoError(t, err)
 		option := func(name int) (value int) {
-			require.NoError(t, raw.Control(func(fd uintptr) { value, err = unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, name) }))
+			require.NoError(t, raw.Control(func(fd uintptr) {
+				value, err = unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, name)
+			}))
 			require.NoError(t, err)
 			return value
 		}
-		return time.Duration(option(unix.TCP_KEEPIDLE)+option(unix.TCP_KEEPCNT)*option(unix.TCP_KEEPINTVL)) * time.Second,
+		keepAlive := option(unix.TCP_KEEPIDLE) + option(unix.TCP_KEEPCNT)*option(unix.TCP_KEEPINTVL)
+		return time.Duration(keepAlive) * time.Second,
 			time.Duration(option(unix.TCP_USER_TIMEOUT)) * time.Millisecond
 	}
 	idle, sending := timers(0)

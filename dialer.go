@@ -23,23 +23,25 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Conn is a connection from a [Dialer]. Each net.Conn that a dialer returns has this type too:
+// Conn is a connection from a [Dialer]. Every net.Conn that a dialer returns implements it:
 //
 //	peer := conn.(klink.Conn).Peer()
 type Conn interface {
 	net.Conn
-	// Peer returns what is known of the broker, and of the login. Any goroutine may call it, also after Close.
+	// Peer returns what is known about the broker and the login. Any goroutine may call it, also after Close.
 	Peer() transport.Peer
 }
 
 var _ Conn = (*netconn.Conn)(nil)
 
-// Dialer opens secure links for another Kafka client, whose own TLS and SASL must be off. Get one from
-// [NewDialer], and set its fields before the first dial; it is then safe for concurrent use.
+// Dialer opens secure links for another Kafka client, whose own TLS and SASL must be off. Create one with [NewDialer],
+// and set its fields before the first dial. After that it is safe for concurrent use.
 type Dialer struct {
-	// Base opens the connection that TLS and SASL run over. Replace it for a route that Via and ConnectTo cannot
-	// describe, such as an SSH client's. With Via it is given the proxy's address, and otherwise the broker's,
-	// after ConnectTo. TLS still checks the broker's own name. Nil means a [net.Dialer].
+	// Base opens the connection that TLS and SASL run over. Nil means a [net.Dialer]. Set it for a route that Via and
+	// ConnectTo cannot describe, such as an SSH tunnel.
+	//
+	// If Via is set, Base is given the proxy's address. Otherwise it is given the broker's address, as remapped by
+	// ConnectTo. In both cases TLS checks the broker's own name.
 	Base func(ctx context.Context, network, addr string) (net.Conn, error)
 
 	builder  channel.Builder
@@ -50,10 +52,13 @@ type Dialer struct {
 	limiter  *setups.Limiter
 }
 
-// NewDialer checks the settings as [NewSelector] does, and returns a dialer for them. Of the selector's options it
-// uses Via, ConnectTo, Resolve, SetupTimeout, DeadPeerTimeout, CloseTimeout, the buffer sizes, Trace, Logger and
-// CertificateExpiry; frames, idle links and retries are the client's to manage. Set Logger or Trace, since many clients
-// hide a failed dial behind a timeout.
+// NewDialer checks the settings as [NewSelector] does, and returns a dialer for them.
+//
+// Of the selector's options, a dialer uses Via, ConnectTo, Resolve, SetupTimeout, DeadPeerTimeout,
+// CloseTimeout, the buffer sizes, Trace, Logger, CertificateExpiry and Reloads. Frames, idle links and retries
+// are left to the Kafka client.
+//
+// Set Logger or Trace to see why a dial failed, because many Kafka clients report only a timeout.
 func NewDialer(config Config) (*Dialer, error) {
 	config = config.withStatsSources()
 	builder, err := config.Builder()
@@ -71,7 +76,10 @@ func NewDialer(config Config) (*Dialer, error) {
 	recorder := stats.New(options.Trace, options.Logger, options.CertificateExpiry)
 	recorder.Reloads = options.Reloads
 	limiter := setups.NewLimiter(setups.DefaultLimits, options.SetupTimeout)
-	return &Dialer{builder: builder, options: &options, route: checked, recorder: recorder, dials: new(atomic.Uint64), limiter: limiter}, nil
+	return &Dialer{
+		builder: builder, options: &options, route: checked,
+		recorder: recorder, dials: new(atomic.Uint64), limiter: limiter,
+	}, nil
 }
 
 // Dial is [Dialer.DialContext] without a context.
@@ -79,14 +87,18 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 	return d.DialContext(context.Background(), network, addr)
 }
 
-// DialContext returns a connection that has done TLS and SASL, or a [*linkerr.Error]. The context bounds
-// the set-up alone. If many dials are in progress, it first waits in a queue. That wait counts against
-// the context, and not against SetupTimeout.
+// DialContext returns a [Conn] that has completed TLS and SASL, or a [*linkerr.Error]. The context limits only the
+// set-up, and not the life of the connection. If many dials are in progress, DialContext first waits in a queue. That
+// wait counts against the context, but not against SetupTimeout.
 //
-// Write whole Kafka requests to the connection, in any pieces. It renews its session between two of them. What
-// Write has accepted reaches the broker also after Close. A read that times out does no harm, and a write ends
-// the link only if it times out in the socket. The errors of a link that has ended match [net.ErrClosed], except
-// the [io.EOF] of an orderly close. The connection is a [Conn].
+// The connection behaves as follows:
+//   - The bytes written to it must be Kafka requests. A request may be split over several writes.
+//   - It renews (re-authenticates) its SASL session by itself, between two requests.
+//   - Bytes that Write has accepted are still sent after Close.
+//   - A read that times out leaves the link usable.
+//   - A write that times out ends the link only if it was already writing to the socket.
+//   - After the link has ended, its errors match [net.ErrClosed]. The exception is an orderly close by the broker, for
+//     which Read returns [io.EOF].
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
 	if d.builder == nil {
 		return nil, badConfig("this Dialer is not from NewDialer")
@@ -112,18 +124,19 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	case dialled:
 		return nil, failure
 	}
+	// The dial ended while it was still in the queue, so nothing has recorded its end yet.
 	failure = failure.At(hostport.WithoutUserInfo(addr), linkerr.StageTCP)
 	if errors.Is(failure, context.Canceled) {
 		record.Closed(nil, time.Now())
 	} else {
-		// franz-go forgets a coordinator only after an error of this type.
+		// franz-go forgets a cached coordinator only after a *net.OpError whose Op is "dial".
 		failure.Err = fmt.Errorf("%w (%w)", failure.Err, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded})
 		record.Closed(failure, time.Now())
 	}
 	return nil, failure
 }
 
-// withClock lets the layers of one link stop the clock of its set-up.
+// withClock lets a link's layers pause its set-up timeout while they wait in a queue, such as for a CPU slot.
 func withClock(build channel.Builder, clock *setups.Clock) channel.Builder {
 	return func(socket transport.Socket, link transport.Link) []transport.Layer {
 		link.Queued = clock.Stop
@@ -131,7 +144,8 @@ func withClock(build channel.Builder, clock *setups.Clock) channel.Builder {
 	}
 }
 
-// Stats returns the counts over all the links of the dialer. With key stores, it looks at their files.
+// Stats returns the totals over all the links of the dialer. If there are key stores, it checks
+// their files for changes.
 func (d *Dialer) Stats() observe.Stats { return d.recorder.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were dialled.

@@ -58,14 +58,15 @@ func TestThousandsOfDialsAtOnceAllSucceed(t *testing.T) {
 	})
 }
 
-func TestHostsThatNeverAnswerHoldUpNoOtherAndTimeOutTogether(t *testing.T) {
+func TestSilentHostsDelayNoOtherDialAndTimeOutTogether(t *testing.T) {
 	for _, hosts := range []int{1, 10} {
 		synctest.Test(t, func(t *testing.T) {
 			dialer, began := newBurstDialer(t), time.Now()
 			var dialling sync.WaitGroup
 			for i := range 2000 {
 				dialling.Go(func() {
-					assert.ErrorIs(t, dialAndClose(t.Context(), dialer, fmt.Sprintf("dead%d.test:9092", i%hosts)), linkerr.Timeout)
+					assert.ErrorIs(t, dialAndClose(t.Context(), dialer, fmt.Sprintf("dead%d.test:9092", i%hosts)),
+						linkerr.Timeout)
 				})
 			}
 			synctest.Wait()

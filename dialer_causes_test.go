@@ -79,23 +79,31 @@ func TestTheDialerNamesEachMistakeAsTheSelectorDoes(t *testing.T) {
 		"no address": {"broker.test:1", open, func(c *klink.Config) {
 			c.Resolve = func(context.Context, string) ([]netip.AddrPort, error) { return nil, nil }
 		}, linkerr.DNS},
-		"silence in TLS":        {silent, secured, hasty, linkerr.Timeout},
-		"silence in SASL":       {silent, cleartext, hasty, linkerr.Timeout},
-		"no TLS":                {alerting, open, nil, linkerr.PeerSpeaksTLS},
-		"no TLS, with SASL":     {alerting, cleartext, nil, linkerr.PeerSpeaksTLS},
-		"unwanted TLS":          {open.Addr(), secured, nil, linkerr.PeerNotTLS},
-		"no SASL":               {cleartext.Addr(), open, nil, linkerr.PeerRequiresSASL},
-		"no SASL, with TLS":     {secured.Addr(), secured, func(c *klink.Config) { c.SASL = nil }, linkerr.PeerRequiresSASL},
+		"silence in TLS":    {silent, secured, hasty, linkerr.Timeout},
+		"silence in SASL":   {silent, cleartext, hasty, linkerr.Timeout},
+		"no TLS":            {alerting, open, nil, linkerr.PeerSpeaksTLS},
+		"no TLS, with SASL": {alerting, cleartext, nil, linkerr.PeerSpeaksTLS},
+		"unwanted TLS":      {open.Addr(), secured, nil, linkerr.PeerNotTLS},
+		"no SASL":           {cleartext.Addr(), open, nil, linkerr.PeerRequiresSASL},
+		"no SASL, with TLS": {
+			secured.Addr(), secured, func(c *klink.Config) { c.SASL = nil }, linkerr.PeerRequiresSASL,
+		},
 		"unwanted SASL":         {open.Addr(), cleartext, nil, linkerr.PeerWithoutSASL},
 		"web server":            {web, open, nil, linkerr.PeerNotKafka},
 		"web server, with SASL": {web, cleartext, nil, linkerr.PeerNotKafka},
 		"a vast reply":          {vast, cleartext, nil, linkerr.FrameTooLarge},
-		"another CA":            {secured.Addr(), secured, func(c *klink.Config) { c.TLS.RootCAs = stranger.Pool() }, linkerr.UnknownCA},
-		"another name":          {secured.Addr(), secured, func(c *klink.Config) { c.TLS.ServerName = "other.test" }, linkerr.NameMismatch},
+		"another CA": {
+			secured.Addr(), secured, func(c *klink.Config) { c.TLS.RootCAs = stranger.Pool() }, linkerr.UnknownCA,
+		},
+		"another name": {
+			secured.Addr(), secured, func(c *klink.Config) { c.TLS.ServerName = "other.test" }, linkerr.NameMismatch,
+		},
 		"expired": {secured.Addr(), secured, func(c *klink.Config) {
 			c.TLS.Time = func() time.Time { return time.Now().AddDate(50, 0, 0) }
 		}, linkerr.CertExpired},
-		"no client certificate": {mutual.Addr(), mutual, func(c *klink.Config) { c.TLS.Certificates = nil }, linkerr.ClientCertRequired},
+		"no client certificate": {
+			mutual.Addr(), mutual, func(c *klink.Config) { c.TLS.Certificates = nil }, linkerr.ClientCertRequired,
+		},
 		"no client certificate, with SASL": {mutual.Addr(), mutual, func(c *klink.Config) {
 			c.TLS.Certificates, c.SASL = nil, login
 		}, linkerr.ClientCertRequired},
@@ -103,11 +111,20 @@ func TestTheDialerNamesEachMistakeAsTheSelectorDoes(t *testing.T) {
 			c.TLS.Certificates, c.TLS.MaxVersion = nil, tls.VersionTLS12
 		}, linkerr.ClientCertRequired},
 		"a stranger's certificate": {mutual.Addr(), mutual, func(c *klink.Config) {
-			c.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return shown, nil }
+			c.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return shown, nil
+			}
 		}, linkerr.ClientCertRefused},
-		"another mechanism": {secured.Addr(), secured, func(c *klink.Config) { c.SASL = renamed{login} }, linkerr.MechanismUnsupported},
-		"wrong password":    {secured.Addr(), secured, func(c *klink.Config) { c.SASL = login }, linkerr.BadCredentials},
-		"a panic":           {secured.Addr(), secured, func(c *klink.Config) { c.SASL = deaf{login, func() { panic("oops") }} }, linkerr.CredentialsUnavailable},
+		"another mechanism": {
+			secured.Addr(), secured, func(c *klink.Config) { c.SASL = renamed{login} }, linkerr.MechanismUnsupported,
+		},
+		"wrong password": {
+			secured.Addr(), secured, func(c *klink.Config) { c.SASL = login }, linkerr.BadCredentials,
+		},
+		"a panic": {
+			secured.Addr(), secured, func(c *klink.Config) { c.SASL = deaf{login, func() { panic("oops") }} },
+			linkerr.CredentialsUnavailable,
+		},
 		"an exposed password": {cleartext.Addr(), open, func(c *klink.Config) {
 			c.SASL = plain.New(cleartext.Credentials())
 		}, linkerr.Config},

@@ -25,14 +25,16 @@ var produceHeader = []byte("\x00\x00\x00\x03\x00\x00\x00\x01\x00\x00")
 
 func startEcho(t *testing.T, options klinktest.Options) *klinktest.Server {
 	t.Helper()
-	options.Handler = func(_ context.Context, request klinktest.Request) ([]byte, error) { return request.Payload[4:], nil }
+	options.Handler = func(_ context.Context, request klinktest.Request) ([]byte, error) {
+		return request.Payload[4:], nil
+	}
 	server, err := klinktest.Start(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	return server
 }
 
-// watchedDialer keeps the failures that its trace is told of.
+// watchedDialer records the failures that its trace reports.
 type watchedDialer struct {
 	*klink.Dialer
 	failures []*linkerr.Error

@@ -31,7 +31,8 @@ func peerOf(conn net.Conn) transport.Peer { return conn.(klink.Conn).Peer() }
 
 func TestADialedLinkSpeaksEachProtocolAndOutlivesItsContext(t *testing.T) {
 	leaktest.Check(t)
-	for _, protocol := range []klinktest.Protocol{klinktest.Plaintext, klinktest.SSL, klinktest.SASLPlaintext, klinktest.SASLSSL} {
+	for _, protocol := range []klinktest.Protocol{klinktest.Plaintext, klinktest.SSL, klinktest.SASLPlaintext,
+		klinktest.SASLSSL} {
 		t.Run(string(protocol), func(t *testing.T) {
 			server := startEcho(t, klinktest.Options{Protocol: protocol, RequireClientCert: protocol == klinktest.SSL})
 			config := server.Config()
@@ -112,7 +113,7 @@ func TestAnErrorOfBaseGetsItsCause(t *testing.T) {
 	}
 }
 
-// deaf is a mechanism that heeds no context.
+// deaf is a mechanism that ignores its context.
 type deaf struct {
 	authenticator.Mechanism
 	wait func()
@@ -186,7 +187,8 @@ func TestAConnectionThatIsDroppedLeavesNoRecord(t *testing.T) {
 	require.NoError(t, err)
 	_, err = dialer.Dial("tcp", "dropped.test:9092")
 	require.NoError(t, err)
-	require.Eventually(t, func() bool { runtime.GC(); return dialer.Stats().Closed > 0 }, 30*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { runtime.GC(); return dialer.Stats().Closed > 0 }, 30*time.Second,
+		time.Millisecond)
 	open := dialer.LinkStats()
 	require.Len(t, open, 1)
 	assert.Equal(t, "kept.test:9092", open[0].Addr)

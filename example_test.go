@@ -18,7 +18,9 @@ import (
 func Example() {
 	ca, err := certs.NewAuthority("example CA")
 	check(err)
-	sel, err := klink.NewSelector(klink.Config{TLS: &tls.Config{RootCAs: ca.Pool()}, SASL: scram.SHA512("alice", "secret")})
+	sel, err := klink.NewSelector(klink.Config{
+		TLS: &tls.Config{RootCAs: ca.Pool()}, SASL: scram.SHA512("alice", "secret"),
+	})
 	check(err)
 	defer sel.Close()
 	check(sel.Connect("client", listen(sel, ca)))
@@ -56,7 +58,8 @@ func ExampleNewGroup() {
 	check(err)
 	check(servers.Listen("echo", listener))
 
-	loop := func(handle func(*selector.Selector, selector.Receive) error) func(context.Context, *selector.Selector) error {
+	type handler = func(*selector.Selector, selector.Receive) error
+	loop := func(handle handler) func(context.Context, *selector.Selector) error {
 		return func(ctx context.Context, sel *selector.Selector) error {
 			for {
 				got, err := sel.Poll(ctx, time.Minute)

@@ -1,6 +1,12 @@
-// Package klink holds secure links to Kafka brokers.
+// Package klink opens secure links to Kafka brokers. A link is one connection, with its TLS handshake and its SASL
+// login. A [Config] describes the security, and there are two ways to use it.
 //
-// Describe the security in a [Config], and run any number of links on one goroutine:
+// To keep the Kafka client that you have, turn off its own TLS and SASL and give it a [Dialer]:
+//
+//	dialer, err := klink.NewDialer(config)
+//	client, err := kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.Dialer(dialer.DialContext))
+//
+// To run any number of links on one goroutine, poll a selector:
 //
 //	sel, err := klink.NewSelector(klink.Config{TLS: &tls.Config{}, SASL: scram.SHA512("alice", password)})
 //	err = sel.Connect("1", "broker-1:9093")
@@ -11,13 +17,11 @@
 //		for _, d := range got.Disconnected { retry(d.ID, d.Err) }
 //	}
 //
-// Or keep the Kafka client that you have, with its own TLS and SASL turned off:
+// If the broker limits the lifetime of a SASL session, the link logs in again on the same connection. Kafka calls this
+// re-authentication (KIP-368), and klink calls it a renewal.
 //
-//	dialer, err := klink.NewDialer(config)
-//	client, err := kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.Dialer(dialer.DialContext))
-//
-// [NewServerSelector] is the broker's half, for gateways and test doubles. Every failure of a link is a
-// [*linkerr.Error] that names its stage, its cause and a fix.
+// [NewServerSelector] is the broker's side of a link, for gateways and test doubles. Every failure of a link is a
+// [*linkerr.Error], which names the stage that failed, the cause and a fix.
 package klink
 
 import (
@@ -31,7 +35,7 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// serverIdleTimeout is Kafka's: a minute above a client's, so that the client is the one to close.
+// serverIdleTimeout is Kafka's default. It is a minute longer than a client's, so that the client closes first.
 const serverIdleTimeout = 10 * time.Minute
 
 // NewSelector returns a selector whose links are clients.
@@ -96,7 +100,7 @@ func (c Config) withStatsSources() Config {
 	return c
 }
 
-// reloads adds those of a mechanism from package config to those of the stores.
+// reloads adds up the reload counts of the stores and of the mechanism. Mechanisms from package config have them.
 func (c Config) reloads() observe.Reloads {
 	sum := c.Stores.Reloads()
 	if mechanism, ok := c.SASL.(interface{ Reloads() observe.Reloads }); ok {

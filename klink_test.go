@@ -25,7 +25,9 @@ func TestOneSelectorHoldsBothEndsOfSecureLinks(t *testing.T) {
 	leaktest.Check(t)
 	ca, err := certs.NewAuthority("test")
 	require.NoError(t, err)
-	sel, err := klink.NewSelector(klink.Config{TLS: &tls.Config{RootCAs: ca.Pool()}, SASL: scram.SHA512("alice", "secret")})
+	sel, err := klink.NewSelector(klink.Config{
+		TLS: &tls.Config{RootCAs: ca.Pool()}, SASL: scram.SHA512("alice", "secret"),
+	})
 	require.NoError(t, err)
 	defer sel.Close()
 	addr := listen(sel, ca)
@@ -86,7 +88,9 @@ func firstOutcome(t *testing.T, client klink.Config, server klink.ServerConfig) 
 func TestPlainWithoutTLSNeedsBothEndsToOptIn(t *testing.T) {
 	leaktest.Check(t)
 	logIn := func(client, server bool) *linkerr.Error {
-		_, failure := firstOutcome(t, klink.Config{SASL: plainClient, AllowCleartext: client}, klink.ServerConfig{SASL: plainServer, AllowCleartext: server})
+		_, failure := firstOutcome(t, klink.Config{SASL: plainClient, AllowCleartext: client}, klink.ServerConfig{
+			SASL: plainServer, AllowCleartext: server,
+		})
 		return failure
 	}
 	require.Nil(t, logIn(true, true))

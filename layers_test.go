@@ -108,7 +108,8 @@ func TestAPanicInALayerEndsThatLinkAlone(t *testing.T) {
 	leaktest.Check(t)
 	for _, protocol := range []klinktest.Protocol{klinktest.Plaintext, klinktest.SASLSSL} {
 		server := startEcho(t, klinktest.Options{Protocol: protocol})
-		for _, method := range []string{"Wrapper", "Prepare", "Read", "Write", "Status", "Stage", "Peer", "Close", "its error"} {
+		for _, method := range []string{"Wrapper", "Prepare", "Read", "Write", "Status", "Stage", "Peer",
+			"Close", "its error"} {
 			t.Run(string(protocol)+" "+method, func(t *testing.T) {
 				eachDriver(t, func(t *testing.T, newDriver func(klink.Config) driver) {
 					var links atomic.Int32
@@ -183,7 +184,9 @@ func TestTheLayersBelowAWrapperThatPanicsAreClosed(t *testing.T) {
 	server := startEcho(t, klinktest.Options{Protocol: klinktest.Plaintext})
 	eachDriver(t, func(t *testing.T, newDriver func(klink.Config) driver) {
 		config, closed := server.Config(), make(chan struct{})
-		config.Layers = []transport.Wrapper{tick(closed), func(transport.Layer, transport.Link) transport.Layer { panic(1) }}
+		config.Layers = []transport.Wrapper{tick(closed), func(transport.Layer, transport.Link) transport.Layer {
+			panic(1)
+		}}
 		assert.ErrorIs(t, newDriver(config)(server.Addr()), linkerr.Config)
 		<-closed
 	})

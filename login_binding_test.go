@@ -63,7 +63,9 @@ func (c *bindingClient) Start(_ context.Context, link authenticator.Link) (authe
 	if c.recorded != nil {
 		proof = c.recorded
 	}
-	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) { return proof, true, nil }), err
+	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) {
+		return proof, true, nil
+	}), err
 }
 
 type bindingServer struct{ seenLinks }
@@ -198,7 +200,9 @@ func TestBuiltInServersBindALoginToACertificate(t *testing.T) {
 			}),
 			func(*tls.Certificate) authenticator.Mechanism { return scram.SHA256("alice", password) },
 		},
-		{oauthbearer.Server(validateThumbprint), func(c *tls.Certificate) authenticator.Mechanism { return tokenFor(t, c) }},
+		{oauthbearer.Server(validateThumbprint), func(c *tls.Certificate) authenticator.Mechanism {
+			return tokenFor(t, c)
+		}},
 	} {
 		t.Run(c.server.Name(), func(t *testing.T) {
 			leaktest.Check(t)
@@ -211,7 +215,8 @@ func TestBuiltInServersBindALoginToACertificate(t *testing.T) {
 				assert.NoError(t, ask(server.Addr()), "resumed")
 				for _, name := range []string{"bob", ""} {
 					replaying := renewingAs(t, server, name, c.client(&owner.TLS.Certificates[0]))
-					assert.ErrorIs(t, newDriver(replaying)(server.Addr()), linkerr.BadCredentials, "certificate %q", name)
+					assert.ErrorIs(t, newDriver(replaying)(server.Addr()), linkerr.BadCredentials,
+						"certificate %q", name)
 				}
 			})
 		})
@@ -238,7 +243,9 @@ func TestAThumbprintNeedsNoVerifiedChain(t *testing.T) {
 	serverTLS.ClientAuth, serverTLS.ClientCAs = tls.RequireAnyClientCert, nil
 	link := newEchoRig(t,
 		klink.Config{TLS: clientTLS, SASL: tokenFor(t, &clientTLS.Certificates[0])},
-		klink.ServerConfig{TLS: serverTLS, SASL: []authenticator.ServerMechanism{oauthbearer.Server(validateThumbprint)}},
+		klink.ServerConfig{
+			TLS: serverTLS, SASL: []authenticator.ServerMechanism{oauthbearer.Server(validateThumbprint)},
+		},
 	).succeeds()
 
 	assert.Empty(t, link.server.TLS.VerifiedChains)

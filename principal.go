@@ -68,8 +68,8 @@ func (m principalMapper) run(ctx context.Context, peer transport.Peer) mapping {
 	return mapping{err: failure}
 }
 
-// Peer never shows the principal of the layers below, which could be taken for a mapped one. It shows the claims
-// only once the mapper has accepted the client.
+// Peer never returns the principal of the layers below, because a caller could mistake it for a mapped one. Peer
+// returns the claims only after the mapper has accepted the client.
 func (l *principalLayer) Peer() transport.Peer {
 	peer := l.Layer.Peer()
 	peer.Principal = l.principal

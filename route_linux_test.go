@@ -39,7 +39,8 @@ func TestARoutedSocketHasItsBuffersAndItsDeadPeerTimeout(t *testing.T) {
 		config.Layers = []transport.Wrapper{func(lower transport.Layer, link transport.Link) transport.Layer {
 			port := link.Local.Port()
 			got = []int{
-				optionOfPort(port, unix.SOL_SOCKET, unix.SO_SNDBUF), optionOfPort(port, unix.SOL_SOCKET, unix.SO_RCVBUF),
+				optionOfPort(port, unix.SOL_SOCKET, unix.SO_SNDBUF),
+				optionOfPort(port, unix.SOL_SOCKET, unix.SO_RCVBUF),
 				optionOfPort(port, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT),
 			}
 			return lower

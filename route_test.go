@@ -108,9 +108,13 @@ func underBothDrivers(t *testing.T, test func(*testing.T, asker)) {
 func TestOnEachRouteTLSChecksTheBrokersOwnName(t *testing.T) {
 	underBothDrivers(t, func(t *testing.T, ask asker) {
 		server, asked := startEcho(t, klinktest.Options{}), make(chan string, 1)
-		overHTTP := serveCONNECT(t, func(client net.Conn, addr string) { asked <- addr; tunnelTo(t, server.Addr(), client) })
+		overHTTP := serveCONNECT(t, func(client net.Conn, addr string) {
+			asked <- addr
+			tunnelTo(t, server.Addr(), client)
+		})
 		config := server.Config()
-		for _, config.Via = range []selector.Proxy{httpProxy(overHTTP), selector.ProxyURL("socks5://" + serveSOCKS5(t, server.Addr(), asked))} {
+		for _, config.Via = range []selector.Proxy{httpProxy(overHTTP),
+			selector.ProxyURL("socks5://" + serveSOCKS5(t, server.Addr(), asked))} {
 			require.NoError(t, ask(t, config, routedBroker))
 			assert.Equal(t, routedBroker, <-asked)
 			require.ErrorIs(t, ask(t, config, "other.test:9093"), linkerr.NameMismatch)
@@ -126,7 +130,10 @@ func TestOnEachRouteTLSChecksTheBrokersOwnName(t *testing.T) {
 func TestTheProxyGetsConnectTosAddressAndResolveGetsTheProxys(t *testing.T) {
 	underBothDrivers(t, func(t *testing.T, ask asker) {
 		server, seen := startEcho(t, klinktest.Options{}), make(chan string, 2)
-		proxy := serveCONNECT(t, func(client net.Conn, addr string) { seen <- addr; tunnelTo(t, server.Addr(), client) })
+		proxy := serveCONNECT(t, func(client net.Conn, addr string) {
+			seen <- addr
+			tunnelTo(t, server.Addr(), client)
+		})
 		config, dead := server.Config(), closedPort(t)
 		config.Via, config.ConnectTo = httpProxy("proxy.test:3128"), map[string]string{routedBroker: "inner.test:1"}
 		config.Resolve = func(_ context.Context, addr string) ([]netip.AddrPort, error) {
@@ -167,7 +174,9 @@ func TestAFaultAtTheProxyNamesTheProxy(t *testing.T) {
 		refuse := func(client net.Conn, _ string) {
 			_, _ = io.WriteString(client, "HTTP/1.1 407 "+proxyPassword+"\r\n\r\n")
 		}
-		unknownName := func(context.Context, string) ([]netip.AddrPort, error) { return nil, errors.New("no such host") }
+		unknownName := func(context.Context, string) ([]netip.AddrPort, error) {
+			return nil, errors.New("no such host")
+		}
 		for _, c := range []struct {
 			proxy, says string
 			options     selector.Options
@@ -175,13 +184,17 @@ func TestAFaultAtTheProxyNamesTheProxy(t *testing.T) {
 		}{
 			{proxy: closedPort(t), says: "is running"},
 			{proxy: "proxy.test:3128", says: "can resolve it", options: selector.Options{Resolve: unknownName}},
-			{proxy: serveTCP(t, discardAll), says: "in time", options: selector.Options{SetupTimeout: 50 * time.Millisecond}},
+			{
+				proxy: serveTCP(t, discardAll), says: "in time",
+				options: selector.Options{SetupTimeout: 50 * time.Millisecond},
+			},
 			{proxy: serveCONNECT(t, func(net.Conn, string) {}), says: "accepts this client"},
 			{proxy: serveCONNECT(t, refuse), says: "the password", final: true},
 		} {
 			var log bytes.Buffer
 			config := klink.Config{Options: c.options}
-			config.Via, config.Logger = httpProxy(c.proxy), slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			config.Via = httpProxy(c.proxy)
+			config.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 			var failure *linkerr.Error
 			require.ErrorAs(t, ask(t, config, routedBroker), &failure)
 			assert.Equal(t, linkerr.RouteFailed, failure.Cause, failure)
@@ -219,7 +232,8 @@ func TestTheProxysPasswordIsNeverPrinted(t *testing.T) {
 			defer sel.Close()
 			assert.Equal(t, "PLAINTEXT to [] via http://proxy.test:3128", config.String())
 		}
-		for _, value := range []any{config, config.Options, config.Via, struct{ hidden klink.Config }{config}, sel, dialer, selectorErr, dialerErr} {
+		for _, value := range []any{config, config.Options, config.Via, struct{ hidden klink.Config }{config}, sel,
+			dialer, selectorErr, dialerErr} {
 			var printed bytes.Buffer
 			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
 				fmt.Fprintf(&printed, verb, value)
@@ -238,7 +252,12 @@ func TestALinkThatEndsWhileItsProxyIsSilentLeavesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			leaktest.Check(t)
 			sel, asked, closed := openSelector(t, klink.Config{}), new(atomic.Bool), make(chan struct{})
-			proxy := serveCONNECT(t, func(client net.Conn, _ string) { asked.Store(true); sel.Wakeup(); discardAll(client); close(closed) })
+			proxy := serveCONNECT(t, func(client net.Conn, _ string) {
+				asked.Store(true)
+				sel.Wakeup()
+				discardAll(client)
+				close(closed)
+			})
 			require.NoError(t, sel.Connect("1", routedBroker, selector.WithRoute(httpProxy(proxy), nil)))
 			pollUntil(t, sel, func(got selector.Results) bool { assert.Empty(t, got.Connected); return asked.Load() })
 			require.NoError(t, end(sel))
@@ -292,7 +311,8 @@ func TestRoutedLinksWaitInTheSetUpQueue(t *testing.T) {
 	var requests atomic.Int64
 	sel := openSelector(t, klink.Config{Options: selector.Options{SetupTimeout: time.Hour}})
 	defer sel.Close()
-	via := selector.WithRoute(httpProxy(serveCONNECT(t, func(client net.Conn, _ string) { requests.Add(1); sel.Wakeup(); discardAll(client) })), nil)
+	via := selector.WithRoute(httpProxy(serveCONNECT(t,
+		func(client net.Conn, _ string) { requests.Add(1); sel.Wakeup(); discardAll(client) })), nil)
 	limit := setups.DefaultLimits.PerAddress
 	for i := range limit + 10 {
 		require.NoError(t, sel.Connect(strconv.Itoa(i), routedBroker, via))

@@ -19,57 +19,61 @@ import (
 	"github.com/klink/klink/transport/ssl"
 )
 
-// ServerConfig is the settings of a listener's links. Which of TLS and SASL are set makes the security
-// protocol.
+// ServerConfig holds the settings of a listener's links. The security protocol depends on which
+// of TLS and SASL are set.
 type ServerConfig struct {
-	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config]. For ClientAuth, Kafka's
-	// "required" is RequireAndVerifyClientCert and its "requested" is VerifyClientCertIfGiven; both need
-	// ClientCAs, or trust in Stores. A link ends when a certificate in its client's chain expires.
-	TLS *tls.Config
-	// Stores, unless nil, has keys or trust that replace those of TLS, and that follow their files. Trust
-	// counts only where TLS.ClientAuth verifies certificates.
-	Stores *certs.Stores
-	// SASL, unless nil, has the mechanisms on offer.
-	SASL []authenticator.ServerMechanism
-	// AllowCleartext lets a password or a bearer token cross a link without TLS.
-	AllowCleartext bool
-	// APIVersions answers a client that asks before its login. See [sasl.ServerConfig].
-	APIVersions []transport.APIVersion
-	// CurrentAPIVersions, unless nil, is asked for that list instead, by each client that wants it. It runs on a goroutine
-	// of its own, and may block until its context ends. An error ends the link without a reply.
-	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
-	// AnswerInOrder is for a server that takes several requests of a link at once, and answers each as Kafka does. A
-	// renewal, or the close after a session's end, then waits until every earlier request has its reply.
-	AnswerInOrder bool
-	// FailureDelay is how long a refused login is held back, to slow guessing. The default is 100 ms, and
-	// a negative value means none.
-	FailureDelay time.Duration
-	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms. It
-	// needs SASL.
-	SessionLifetime time.Duration
-	// MapPrincipal, unless nil, replaces each link's principal. It runs once, after the handshake and the
-	// login and before Ready, and its answer outlasts renewals. An anonymous client comes with an empty
-	// principal, and an empty answer makes one.
+	// TLS, unless nil, turns TLS on. It needs a certificate. See [ssl.Config].
 	//
-	// Each call has its own goroutine, and a context that ends with the link. An error or a panic ends that
-	// link, with the cause that it would have in an [authenticator.ServerExchange]. The client sees a bare close.
+	// For ClientAuth, Kafka's "required" is RequireAndVerifyClientCert, and its "requested" is VerifyClientCertIfGiven.
+	// Both need trusted CAs, in ClientCAs or in Stores. A link ends when any certificate in its client's chain expires.
+	TLS *tls.Config
+	// Stores, unless nil, supplies keys or trusted CAs that replace those in TLS, which must be set too. The stores are
+	// reloaded when their files change. The CAs are used only if TLS.ClientAuth verifies certificates.
+	Stores *certs.Stores
+	// SASL, unless nil, lists the mechanisms that the server offers.
+	SASL []authenticator.ServerMechanism
+	// AllowCleartext allows a password or a bearer token to be sent over a link without TLS.
+	AllowCleartext bool
+	// APIVersions is the reply to an ApiVersions request that comes before the login. See [sasl.ServerConfig].
+	APIVersions []transport.APIVersion
+	// CurrentAPIVersions, unless nil, replaces APIVersions. It is called for each client that asks for the list. It
+	// runs on its own goroutine, and may block until its context ends. An error ends the link without a reply.
+	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
+	// AnswerInOrder is for a server that reads a link's next request before it has answered the last one, and that
+	// answers every request as Kafka does. If it is set, a renewal (re-authentication) waits until every earlier
+	// request has been answered. So does the close of a link whose session has expired.
+	AnswerInOrder bool
+	// FailureDelay is how long the server waits before it refuses a login, to slow down password guessing. The default
+	// is 100 ms. A negative value means no delay.
+	FailureDelay time.Duration
+	// SessionLifetime, if positive, is the longest time that a login stays valid, like
+	// connections.max.reauth.ms. It needs SASL.
+	SessionLifetime time.Duration
+	// MapPrincipal, unless nil, returns the principal that replaces a link's own. It is called once for each link,
+	// after the TLS handshake and the login, and before the link is ready. Renewals do not change its result. An
+	// anonymous client has an empty principal, and an empty result makes a client anonymous.
+	//
+	// Each call has its own goroutine, and a context that ends with the link. An error or a panic ends the
+	// link, with the same cause as it would in an [authenticator.ServerExchange]. The client sees only that
+	// the connection is closed.
 	MapPrincipal func(ctx context.Context, peer transport.Peer) (string, error)
-	// Layers go directly over the socket, below TLS, in this order. [channel.Stack] gives any other order.
+	// Layers are stacked in this order, above the socket and below TLS. For any other order, use [channel.Stack].
 	Layers []transport.Wrapper
-	// Warnings are what loading these settings found amiss, one printable line each. Show them to the user.
+	// Warnings are the problems found while these settings were loaded, one printable line each. Show them to the user.
 	Warnings []string
 
-	// Options have the selector's defaults, but for an idle timeout of 10 minutes.
+	// Options have the selector's defaults, except that IdleTimeout defaults to 10 minutes.
 	selector.Options
 }
 
-// String names the protocol. It keeps keys and credentials from being printed.
+// String names the protocol. It prints no key or credential.
 func (c ServerConfig) String() string { return protocolName(c.TLS != nil, c.SASL != nil) + " server" }
 
 // GoString is [ServerConfig.String], so that %#v prints no secret either.
 func (c ServerConfig) GoString() string { return "klink.ServerConfig(" + c.String() + ")" }
 
-// Builder checks the settings, and returns the builder of their stack. Its links share TLS ticket keys.
+// Builder checks the settings, and returns a builder for their stack of layers. The links of one builder share the keys
+// of TLS session tickets.
 func (c ServerConfig) Builder() (channel.Builder, error) {
 	if err := c.check(); err != nil {
 		return nil, atConfig(err)
@@ -100,7 +104,8 @@ func (c ServerConfig) check() error {
 		err = saslsession.CheckOffer(c.SASL)
 	}
 	if err == nil && c.SASL == nil && c.SessionLifetime > 0 {
-		err = errors.New("SessionLifetime needs SASL, since a client can renew nothing else: set SASL, or leave it at zero")
+		err = errors.New("SessionLifetime needs SASL, because only a SASL session can be renewed: " +
+			"set SASL, or leave it at zero")
 	}
 	return err
 }

@@ -31,7 +31,8 @@ func clientChain(t *testing.T, first string, end time.Time) (identity tls.Certif
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		require.NoError(t, err)
 		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, NotAfter: end.Add(time.Hour), IsCA: name != "leaf", BasicConstraintsValid: true,
+			Subject: pkix.Name{CommonName: name}, NotAfter: end.Add(time.Hour), IsCA: name != "leaf",
+			BasicConstraintsValid: true,
 		}
 		if name == first {
 			template.NotAfter = end
@@ -58,7 +59,8 @@ func expiringSoon(t *testing.T, version uint16, first string, left *atomic.Int64
 	end := time.Now().Add(time.Hour).Truncate(time.Second)
 	client, server = tlstest.NewCA(t, "CA").Configs(version)
 	identity, roots := clientChain(t, first, end)
-	client.Certificates, server.ClientCAs, server.ClientAuth = []tls.Certificate{identity}, roots, tls.RequireAndVerifyClientCert
+	client.Certificates = []tls.Certificate{identity}
+	server.ClientCAs, server.ClientAuth = roots, tls.RequireAndVerifyClientCert
 	server.Time = func() time.Time { return end.Add(-time.Duration(left.Load())) }
 	return client, server
 }
@@ -146,7 +148,8 @@ func TestSessionLifetimeNeedsSASL(t *testing.T) {
 }
 
 func TestADelegationTokenDoesNotLogInAsAUser(t *testing.T) {
-	server := serving(scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": "c2VjcmV0"})))
+	server := serving(scram.Server(scram.HashSHA256,
+		scram.Users(scram.HashSHA256, map[string]string{"alice": "c2VjcmV0"})))
 	rig := newEchoRig(t, klink.Config{SASL: scram.DelegationToken(scram.HashSHA256, "alice", "c2VjcmV0")}, server)
 	assert.Contains(t, rig.dial(tlstest.Host).failsWith(t, linkerr.BadCredentials), "takes no delegation tokens")
 }

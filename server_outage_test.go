@@ -34,7 +34,9 @@ type ownMechanism struct{ inStart, inStep backendCall }
 func (ownMechanism) Name() string { return "PLAIN" }
 
 func (m ownMechanism) Start(ctx context.Context, _ authenticator.Link) (authenticator.ServerExchange, error) {
-	return authenticator.ServerExchangeFunc(func(ctx context.Context, _ []byte) ([]byte, *authenticator.Identity, error) {
+	return authenticator.ServerExchangeFunc(func(
+		ctx context.Context, _ []byte,
+	) ([]byte, *authenticator.Identity, error) {
 		return nil, &authenticator.Identity{Principal: "alice"}, m.inStep(ctx)
 	}), m.inStart(ctx)
 }
@@ -47,7 +49,9 @@ type mechanismPair struct {
 }
 
 func mechanismPairs(t *testing.T) map[string]mechanismPair {
-	bearer, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Unsigned(map[string]any{"sub": "alice"}, 24*time.Hour)})
+	bearer, err := oauthbearer.New(oauthbearer.Config{
+		Source: oauthbearer.Unsigned(map[string]any{"sub": "alice"}, 24*time.Hour),
+	})
 	require.NoError(t, err)
 	users := scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"})
 	up := func(context.Context) error { return nil }
@@ -56,18 +60,25 @@ func mechanismPairs(t *testing.T) map[string]mechanismPair {
 			return plain.Server(func(ctx context.Context, _, _ string) (bool, error) { return true, call(ctx) })
 		}, true},
 		"SCRAM": {scram.SHA256("alice", "secret"), func(call backendCall) authenticator.ServerMechanism {
-			return scram.Server(scram.HashSHA256, func(ctx context.Context, user string) (scram.Credential, bool, error) {
-				credential, known, _ := users(ctx, user)
-				return credential, known, call(ctx)
-			})
+			return scram.Server(scram.HashSHA256,
+				func(ctx context.Context, user string) (scram.Credential, bool, error) {
+					credential, known, _ := users(ctx, user)
+					return credential, known, call(ctx)
+				})
 		}, true},
 		"OAUTHBEARER": {bearer, func(call backendCall) authenticator.ServerMechanism {
-			return oauthbearer.Server(func(ctx context.Context, _ string, _ map[string]string) (authenticator.Identity, error) {
+			return oauthbearer.Server(func(
+				ctx context.Context, _ string, _ map[string]string,
+			) (authenticator.Identity, error) {
 				return authenticator.Identity{Principal: "alice"}, call(ctx)
 			})
 		}, false},
-		"own Start": {plainClient, func(call backendCall) authenticator.ServerMechanism { return ownMechanism{call, up} }, false},
-		"own Step":  {plainClient, func(call backendCall) authenticator.ServerMechanism { return ownMechanism{up, call} }, false},
+		"own Start": {
+			plainClient, func(call backendCall) authenticator.ServerMechanism { return ownMechanism{call, up} }, false,
+		},
+		"own Step": {
+			plainClient, func(call backendCall) authenticator.ServerMechanism { return ownMechanism{up, call} }, false,
+		},
 	}
 }
 
@@ -145,11 +156,13 @@ func TestClientsRetryWhenAMechanismsBackendIsDown(t *testing.T) {
 	}
 }
 
-func TestAPlainErrorRefusesUnlessTheCallbackHasAResultForThat(t *testing.T) {
+func TestAnUntypedErrorIsARefusalUnlessTheCallbackCanRefuseOtherwise(t *testing.T) {
 	noSuchUser := &fs.PathError{Op: "open", Path: "keys/alice", Err: syscall.ENOENT}
 	for mechanism, pair := range mechanismPairs(t) {
-		for _, err := range []error{errors.New("no"), noSuchUser, &authenticator.Refusal{Message: "no"}, linkerr.New(linkerr.BadCredentials, nil)} {
-			rig := newEchoRig(t, klink.Config{SASL: pair.client, AllowCleartext: true}, serving(pair.server(failingWith(err))))
+		for _, err := range []error{errors.New("no"), noSuchUser, &authenticator.Refusal{Message: "no"},
+			linkerr.New(linkerr.BadCredentials, nil)} {
+			rig := newEchoRig(t, klink.Config{SASL: pair.client, AllowCleartext: true},
+				serving(pair.server(failingWith(err))))
 			client, _ := rig.firstEnds()
 			explicit := errors.As(err, new(*authenticator.Refusal)) || errors.Is(err, linkerr.BadCredentials)
 			assert.Equal(t, pair.errorIsOutage && !explicit, client.Retriable, "%s: %v: %v", mechanism, err, client)
@@ -181,25 +194,27 @@ func TestClientsRetryWhenTheBackendOfMapPrincipalIsDown(t *testing.T) {
 func TestARefusedClientCannotTellWhetherItsUserExists(t *testing.T) {
 	users := scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"})
 	unknown := linkerr.Errorf(linkerr.BadCredentials, "no such user")
-	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{AllowCleartext: true, FailureDelay: -1, SASL: []authenticator.ServerMechanism{
-		plain.Server(func(_ context.Context, user, _ string) (bool, error) {
-			if user == "alice" {
-				return false, nil
-			}
-			return false, unknown
-		}),
-		scram.Server(scram.HashSHA256, func(ctx context.Context, user string) (scram.Credential, bool, error) {
-			switch user {
-			case "alice":
-				return users(ctx, user)
-			case "broken":
-				return scram.Credential{Keys: func() (_, _ []byte) { panic("no keys") }}, true, nil
-			default:
-				return scram.Credential{}, false, unknown
-			}
-		}),
-	}})
-	for name, newClient := range map[string]func(user, password string) authenticator.Mechanism{"PLAIN": plain.New, "SCRAM": scram.SHA256} {
+	rig := newEchoRig(t, klink.Config{},
+		klink.ServerConfig{AllowCleartext: true, FailureDelay: -1, SASL: []authenticator.ServerMechanism{
+			plain.Server(func(_ context.Context, user, _ string) (bool, error) {
+				if user == "alice" {
+					return false, nil
+				}
+				return false, unknown
+			}),
+			scram.Server(scram.HashSHA256, func(ctx context.Context, user string) (scram.Credential, bool, error) {
+				switch user {
+				case "alice":
+					return users(ctx, user)
+				case "broken":
+					return scram.Credential{Keys: func() (_, _ []byte) { panic("no keys") }}, true, nil
+				default:
+					return scram.Credential{}, false, unknown
+				}
+			}),
+		}})
+	for name, newClient := range map[string]func(user, password string) authenticator.Mechanism{"PLAIN": plain.New,
+		"SCRAM": scram.SHA256} {
 		seen := map[string]bool{}
 		for _, user := range []string{"alice", "broken", "mallory"} {
 			client := &stepCounter{Mechanism: newClient(user, "wrong")}

@@ -40,18 +40,24 @@ func TestMapPrincipalSeesWhatEachProtocolHasProved(t *testing.T) {
 	leaktest.Check(t)
 	ca := tlstest.NewCA(t, "CA")
 	clientTLS, serverTLS := ca.Configs(tls.VersionTLS13)
-	clientTLS.Certificates, serverTLS.ClientAuth = ca.Identity(certs.Leaf{CommonName: "laptop"}), tls.RequireAndVerifyClientCert
+	clientTLS.Certificates = ca.Identity(certs.Leaf{CommonName: "laptop"})
+	serverTLS.ClientAuth = tls.RequireAndVerifyClientCert
 	describe := func(_ context.Context, peer transport.Peer) (string, error) {
-		return fmt.Sprintf("%q from %s, certified=%t", peer.Principal, peer.Remote.Addr(), peer.TLS != nil && len(peer.TLS.VerifiedChains) > 0), nil
+		return fmt.Sprintf("%q from %s, certified=%t", peer.Principal, peer.Remote.Addr(),
+			peer.TLS != nil && len(peer.TLS.VerifiedChains) > 0), nil
 	}
 	for want, ends := range map[string]struct {
 		client klink.Config
 		server klink.ServerConfig
 	}{
-		`"" from 127.0.0.1, certified=false`:         {},
-		`"CN=laptop" from 127.0.0.1, certified=true`: {klink.Config{TLS: clientTLS}, klink.ServerConfig{TLS: serverTLS}},
+		`"" from 127.0.0.1, certified=false`: {},
+		`"CN=laptop" from 127.0.0.1, certified=true`: {
+			klink.Config{TLS: clientTLS}, klink.ServerConfig{TLS: serverTLS},
+		},
 		`"alice" from 127.0.0.1, certified=false`: {
-			klink.Config{SASL: plainClient, AllowCleartext: true}, klink.ServerConfig{SASL: plainServer, AllowCleartext: true},
+			klink.Config{SASL: plainClient, AllowCleartext: true}, klink.ServerConfig{
+				SASL: plainServer, AllowCleartext: true,
+			},
 		},
 		`"alice" from 127.0.0.1, certified=true`: {
 			klink.Config{TLS: clientTLS, SASL: plainClient}, klink.ServerConfig{TLS: serverTLS, SASL: plainServer},
@@ -68,9 +74,16 @@ func TestAFailedMappingEndsItsLinkAlone(t *testing.T) {
 		cause linkerr.Cause
 		says  string
 	}{
-		"an error":  {func() error { return errors.New("no rule") }, linkerr.BadCredentials, `"alice" was refused: no rule`},
-		"own cause": {func() error { return linkerr.Errorf(linkerr.CredentialsUnavailable, "down") }, linkerr.CredentialsUnavailable, "down"},
-		"a panic":   {func() error { panic("hunter2") }, linkerr.CredentialsUnavailable, "MapPrincipal panicked with a string"},
+		"an error": {
+			func() error { return errors.New("no rule") }, linkerr.BadCredentials, `"alice" was refused: no rule`,
+		},
+		"own cause": {
+			func() error { return linkerr.Errorf(linkerr.CredentialsUnavailable, "down") },
+			linkerr.CredentialsUnavailable, "down",
+		},
+		"a panic": {
+			func() error { panic("hunter2") }, linkerr.CredentialsUnavailable, "MapPrincipal panicked with a string",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			leaktest.Check(t)
@@ -87,12 +100,12 @@ func TestAFailedMappingEndsItsLinkAlone(t *testing.T) {
 	}
 }
 
-func TestASlowMappingHoldsItsOwnLinkBackAndEndsWithIt(t *testing.T) {
+func TestASlowMappingDelaysOnlyItsLinkAndEndsWithIt(t *testing.T) {
 	leaktest.Check(t)
 	var asked atomic.Bool
 	rig := mappingFirst(t, func(ctx context.Context) (string, error) {
 		asked.Store(true)
-		<-ctx.Done() // The leak check sees to it that this returns.
+		<-ctx.Done() // The leak check fails unless this returns.
 		return "", ctx.Err()
 	})
 	rig.connect("held")
@@ -116,13 +129,14 @@ func (r *echoRig) queued(id string) int {
 func TestAPrincipalStaysMappedAfterARenewal(t *testing.T) {
 	leaktest.Check(t)
 	var calls atomic.Int32
-	link := newEchoRig(t, klink.Config{SASL: plainClient, AllowCleartext: true, RenewAfter: time.Nanosecond}, klink.ServerConfig{
-		SASL: plainServer, AllowCleartext: true, SessionLifetime: time.Hour,
-		MapPrincipal: func(_ context.Context, peer transport.Peer) (string, error) {
-			calls.Add(1)
-			return "tenant/" + peer.Principal, nil
-		},
-	}).succeeds()
+	link := newEchoRig(t, klink.Config{SASL: plainClient, AllowCleartext: true, RenewAfter: time.Nanosecond},
+		klink.ServerConfig{
+			SASL: plainServer, AllowCleartext: true, SessionLifetime: time.Hour,
+			MapPrincipal: func(_ context.Context, peer transport.Peer) (string, error) {
+				calls.Add(1)
+				return "tenant/" + peer.Principal, nil
+			},
+		}).succeeds()
 	require.Positive(t, link.server.SASL.Renewals)
 	assert.Equal(t, "tenant/alice", link.server.Principal)
 	assert.EqualValues(t, 1, calls.Load())

@@ -137,7 +137,9 @@ func (d storeDir) write(file string, data []byte) {
 
 func (d storeDir) open() *certs.Stores {
 	source := func(file string) certs.Source { return certs.Source{Path: filepath.Join(d.path, file)} }
-	stores, err := certs.Open(certs.Config{KeyStore: source("key"), Chain: source("chain"), TrustStore: source("trust")})
+	stores, err := certs.Open(certs.Config{
+		KeyStore: source("key"), Chain: source("chain"), TrustStore: source("trust"),
+	})
 	require.NoError(d.t, err)
 	return stores
 }

@@ -64,9 +64,11 @@ func loggingInBy(t *testing.T, mechanism authenticator.Mechanism) selector.LinkO
 func TestEachLinkOfAListenerHasItsOwnMechanismAndPrincipal(t *testing.T) {
 	leaktest.Check(t)
 	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{AllowCleartext: true, SASL: []authenticator.ServerMechanism{
-		plainServer[0], scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"bob": "other"})),
+		plainServer[0],
+		scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"bob": "other"})),
 	}})
-	for user, mechanism := range map[string]authenticator.Mechanism{"alice": plainClient, "bob": scram.SHA256("bob", "other")} {
+	for user, mechanism := range map[string]authenticator.Mechanism{"alice": plainClient,
+		"bob": scram.SHA256("bob", "other")} {
 		rig.connect(user, loggingInBy(t, mechanism))
 		link := rig.echo(user)
 		require.Nil(t, link.err)
@@ -116,12 +118,14 @@ func TestClientCertificatesAreNotLeftToTheSystemsCAs(t *testing.T) {
 	leaktest.Check(t)
 	for _, auth := range []tls.ClientAuthType{tls.VerifyClientCertIfGiven, tls.RequireAndVerifyClientCert} {
 		for _, stores := range []*certs.Stores{nil, {}} {
-			_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth}, Stores: stores}.Builder()
+			_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth},
+				Stores: stores}.Builder()
 			assertBadConfig(t, err, "has no CA")
 		}
 		// After a nil from this callback, crypto/tls goes on with the settings around it.
 		noChoice := func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, nil }
-		_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth, GetConfigForClient: noChoice}}.Builder()
+		_, err := klink.ServerConfig{TLS: &tls.Config{Certificates: someTLS.Certificates, ClientAuth: auth,
+			GetConfigForClient: noChoice}}.Builder()
 		assertBadConfig(t, err, "has no CA")
 	}
 }
@@ -129,7 +133,9 @@ func TestClientCertificatesAreNotLeftToTheSystemsCAs(t *testing.T) {
 func TestARequestAfterTheSessionsEndClosesItsLink(t *testing.T) {
 	leaktest.Check(t)
 	const lifetime = 20 * time.Millisecond
-	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{SASL: plainServer, AllowCleartext: true, SessionLifetime: lifetime})
+	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{
+		SASL: plainServer, AllowCleartext: true, SessionLifetime: lifetime,
+	})
 	// A client with a login of ours would renew it, so this one logs in by hand, in raw tokens.
 	rig.connect("client")
 	for _, frame := range []string{"\x00\x11\x00\x00\x00\x00\x00\x01\xff\xff\x00\x05PLAIN", "\x00alice\x00secret"} {
@@ -144,7 +150,7 @@ func TestARequestAfterTheSessionsEndClosesItsLink(t *testing.T) {
 	assert.Equal(t, "alice", end.Info.Peer.Principal)
 }
 
-func TestARefusalIsHeldBackWhileOtherLinksAreServed(t *testing.T) {
+func TestFailureDelayDoesNotBlockOtherLinks(t *testing.T) {
 	leaktest.Check(t)
 	var judged atomic.Bool
 	verify := func(_ context.Context, _, password string) (bool, error) {
@@ -152,7 +158,9 @@ func TestARefusalIsHeldBackWhileOtherLinksAreServed(t *testing.T) {
 		return password == "secret", nil
 	}
 	rig := newEchoRig(t, klink.Config{SASL: plainClient, AllowCleartext: true},
-		klink.ServerConfig{SASL: []authenticator.ServerMechanism{plain.Server(verify)}, AllowCleartext: true, FailureDelay: time.Hour})
+		klink.ServerConfig{
+			SASL: []authenticator.ServerMechanism{plain.Server(verify)}, AllowCleartext: true, FailureDelay: time.Hour,
+		})
 	rig.connect("guesser", loggingInBy(t, plain.New("alice", "wrong")))
 	rig.pollUntil(func(selector.Results) bool { return judged.Load() })
 	refused := time.Now()

@@ -37,9 +37,11 @@ func (o overheard) Start(ctx context.Context, link authenticator.Link) (authenti
 func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 	leaktest.Check(t)
 	const delay = 50 * time.Millisecond
-	rig := newEchoRig(t, klink.Config{}, klink.ServerConfig{AllowCleartext: true, FailureDelay: delay, SASL: []authenticator.ServerMechanism{
-		plainServer[0], scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"})),
-	}})
+	rig := newEchoRig(t, klink.Config{},
+		klink.ServerConfig{AllowCleartext: true, FailureDelay: delay, SASL: []authenticator.ServerMechanism{
+			plainServer[0],
+			scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"})),
+		}})
 	attempt := func(mechanism authenticator.Mechanism) (refusal string, challenges []string) {
 		began := time.Now()
 		rig.connect("client", loggingInBy(t, overheard{mechanism, &challenges}))
@@ -67,7 +69,8 @@ func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 	assert.Len(t, salts, 3, "each name has its own salt, and keeps it")
 }
 
-// Each HMAC or key derivation allocates several times, so a count shows one that is skipped, where a clock could not.
+// Each HMAC or key derivation allocates several times. So counting allocations shows that one was skipped, which timing
+// could not do reliably.
 func TestAnUnknownSCRAMUserCostsTheHashingOfAWrongPassword(t *testing.T) {
 	mechanism := scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{"alice": "secret"}))
 	proof := base64.StdEncoding.EncodeToString(make([]byte, 32))
