@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -27,27 +28,42 @@ type Node struct {
 	broker *Broker
 }
 
-// StartCluster returns a cluster once each node serves the listeners. The context bounds the start alone.
-// Every node knows the users by the time that [Cluster.CreateTopic] returns.
+// ClusterConfig describes a cluster.
+type ClusterConfig struct {
+	Listeners []Listener
+	// Advertised gives, by a listener's name, each node's [Listener.Advertised].
+	Advertised map[string][ClusterSize]string
+	// Settings add to every node's properties, or replace them.
+	Settings Properties
+}
+
+// StartCluster is [ClusterConfig.Start] with listeners alone.
 func StartCluster(ctx context.Context, listeners ...Listener) (*Cluster, error) {
-	listeners = append(ownListeners(), listeners...)
-	if err := checkNames(listeners); err != nil {
+	return ClusterConfig{Listeners: listeners}.Start(ctx)
+}
+
+// Start returns a cluster once each node serves the listeners. The context bounds the start alone.
+// Every node knows the users by the time that [Cluster.CreateTopic] returns.
+func (config ClusterConfig) Start(ctx context.Context) (*Cluster, error) {
+	config.Listeners = append(ownListeners(), config.Listeners...)
+	if err := checkNames(config.Listeners); err != nil {
 		return nil, err
 	}
 	c := &Cluster{}
-	if err := c.start(ctx, listeners); err != nil {
+	if err := c.start(ctx, config); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context, listeners []Listener) error {
-	if err := c.plan(ctx, listeners); err != nil {
+func (c *Cluster) start(ctx context.Context, config ClusterConfig) error {
+	if err := c.plan(ctx, config); err != nil {
 		return err
 	}
 	// None gets ready without a quorum, so all are launched before any is awaited.
 	for _, n := range c.Nodes {
 		n.broker.config.Settings = c.settings(n)
+		maps.Copy(n.broker.config.Settings, config.Settings)
 		if err := n.broker.launch(); err != nil {
 			return err
 		}
@@ -61,7 +77,7 @@ func (c *Cluster) start(ctx context.Context, listeners []Listener) error {
 }
 
 // plan gives the nodes one CA, and ports that do not overlap.
-func (c *Cluster) plan(ctx context.Context, listeners []Listener) error {
+func (c *Cluster) plan(ctx context.Context, cluster ClusterConfig) error {
 	java, err := findJVM(ctx)
 	if err != nil {
 		return fmt.Errorf("a cluster needs a local JVM: %w", err)
@@ -70,13 +86,17 @@ func (c *Cluster) plan(ctx context.Context, listeners []Listener) error {
 	if err != nil {
 		return err
 	}
-	all, err := freePorts(slices.Repeat(listeners, ClusterSize))
+	all, err := freePorts(slices.Repeat(cluster.Listeners, ClusterSize))
 	if err != nil {
 		return err
 	}
-	// Nodes restart often and carry little, so a quick start is worth slower TLS.
-	config := Config{Listeners: listeners, JVMOptions: []string{shortRun}}
 	for id := range ClusterSize {
+		listeners := slices.Clone(cluster.Listeners)
+		for i, l := range listeners {
+			listeners[i].Advertised = cmp.Or(cluster.Advertised[l.Name][id], l.Advertised)
+		}
+		// Nodes restart often and carry little, so a quick start is worth slower TLS.
+		config := Config{Listeners: listeners, JVMOptions: []string{shortRun}}
 		ports := portsFrom(all.first+id*len(listeners), listeners)
 		b := &Broker{CA: ca, config: config, ports: ports, launcher: java, log: newEventLog()}
 		c.Nodes = append(c.Nodes, &Node{ID: int32(id), broker: b})
@@ -125,7 +145,7 @@ func (c *Cluster) TLS() *tls.Config { return c.Nodes[0].broker.TLS() }
 // CAPEM returns the certificate of the nodes' CA.
 func (c *Cluster) CAPEM() []byte { return c.Nodes[0].broker.CA.PEM() }
 
-// Addrs returns each node's advertised address for a listener.
+// Addrs returns the address at which each node serves a listener.
 func (c *Cluster) Addrs(listener string) []string {
 	var addrs []string
 	for _, n := range c.Nodes {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package gateway
+package proxy
 
 import (
 	"bufio"
@@ -8,140 +8,136 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
-	"os"
+	"net/http"
 	"os/exec"
-	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"sync"
+	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink/certs"
 	"github.com/klink/klink/integration/broker"
 )
 
-const (
-	// lifetime leaves a busy machine some slack: clients renew with as little as 5% of it left.
-	lifetime = 5 * time.Second
-	// testTimeout is reached only by a test that is failing, so it suits the slowest machine.
-	testTimeout = 4 * time.Minute
-	password    = "p,w=d secret"
-)
-
-var (
-	shared broker.Shared
-	// reserved keeps the gateway's port, which the broker must advertise before a gateway can start.
-	reserved net.Listener
-)
-
-func TestMain(m *testing.M) {
-	var err error
-	if reserved, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	shared.Config.Listeners = []broker.Listener{{Name: broker.Plaintext, Protocol: broker.ProtocolPlaintext, Advertised: reserved.Addr().String()}}
-	os.Exit(shared.Run(m))
-}
-
-func testContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-// gateway is the running program.
-type gateway struct {
-	addr, caFile string
-	ca           *certs.Authority
+// command is a running `klink proxy`.
+type command struct {
+	addr, metricsAddr string
+	// terminate sends SIGTERM. exited is closed when the program has ended, and its log has been read.
+	terminate func()
+	exited    chan struct{}
 
 	mu  sync.Mutex
 	log []entry
 }
 
-// entry is a line of the gateway's log.
+// entry is a line of the proxy's log.
 type entry struct {
-	Msg, Link, User, Mechanism, Cause, Err string
-	Renewals                               int
+	Level, Msg, Addr, Cause, Error string
 }
 
-func startGateway(t *testing.T, b *broker.Broker, users []string) *gateway {
-	dir := t.TempDir()
-	write := func(name string, content []byte) string {
-		path := filepath.Join(dir, name)
-		require.NoError(t, os.WriteFile(path, content, 0o600))
-		return path
+// startCommand returns a proxy that is ready, for one of the brokers' listeners. It must exit with status 0.
+func (s *site) startCommand(t *testing.T, listener string, flags ...string) *command {
+	args := []string{"proxy", "--json", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--drain", "2m"}
+	for id, addr := range s.cluster.Addrs(listener) {
+		args = append(args, "--connect-to", s.advertised[id]+"="+addr)
 	}
-	identity, err := b.CA.Issue(certs.Leaf{CommonName: "gateway", Hosts: []string{"127.0.0.1"}})
-	require.NoError(t, err)
-	keyStore, err := certs.EncodePEM(identity)
-	require.NoError(t, err)
-	var passwords []byte
-	for _, user := range users {
-		passwords = fmt.Appendf(passwords, "%s=%s\n", user, password)
-	}
-	g := &gateway{addr: reserved.Addr().String(), ca: b.CA, caFile: write("ca.pem", b.CA.PEM())}
+	// The one bootstrap server is the broker that the test restarts.
+	args = append(args, "-b", s.advertised[restarted])
 
-	program := filepath.Join(dir, "gateway")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./examples/gateway")
-	build.Dir = "../.."
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, string(output))
-
-	command := exec.CommandContext(t.Context(), program, "-listen", g.addr, "-broker", b.Addr(broker.Plaintext),
-		"-keystore", write("gateway.pem", keyStore), "-users", write("users.txt", passwords), "-session", lifetime.String())
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, testTimeout
-	reserved.Close()
-	g.run(t, command)
-	return g
-}
-
-// run returns once the gateway listens. It must last as long as the test, and then exit with status 0.
-func (g *gateway) run(t *testing.T, command *exec.Cmd) {
+	ctx, terminate := context.WithCancel(context.Background())
+	c := &command{terminate: terminate, exited: make(chan struct{})}
+	program := exec.CommandContext(ctx, s.program, append(args, flags...)...)
+	program.Cancel, program.WaitDelay = func() error { return program.Process.Signal(syscall.SIGTERM) }, stepTimeout
 	log, stderr := io.Pipe()
-	command.Stderr = stderr
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() {
-		assert.ErrorIs(t, broker.RunReaped(command), context.Canceled)
+	program.Stderr = stderr
+	go func() {
+		assert.ErrorIs(t, broker.RunReaped(program), context.Canceled)
 		stderr.Close()
+	}()
+	go func() {
+		defer close(c.exited)
+		c.readLog(t, listener, log)
+	}()
+	t.Cleanup(func() {
+		terminate()
+		<-c.exited
 	})
-	lines := bufio.NewScanner(log)
-	lines.Scan()
-	first := lines.Text()
-	running.Go(func() {
-		for lines.Scan() {
-			t.Log(lines.Text())
-			assert.NotContains(t, lines.Text(), password)
-			var e entry
-			assert.NoError(t, json.Unmarshal(lines.Bytes(), &e))
-			g.mu.Lock()
-			g.log = append(g.log, e)
-			g.mu.Unlock()
-		}
-	})
-	require.Contains(t, first, `"msg":"listening"`)
+
+	c.metricsAddr, c.addr = c.awaitLog(t, "serving metrics").Addr, c.awaitLog(t, "listening").Addr
+	eventually(t, c.ready)
+	return c
 }
 
-// logged returns what the gateway has said so far of a user, under one message.
-func (g *gateway) logged(message, user string) []entry {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(g.log), func(e entry) bool { return e.Msg != message || e.User != user })
-}
-
-// mostRenewals is the count of the user's link that has been renewed most often, and used afterwards.
-func (g *gateway) mostRenewals(user string) (most int) {
-	for _, e := range g.logged("renewed", user) {
-		most = max(most, e.Renewals)
+func (c *command) readLog(t *testing.T, name string, log io.Reader) {
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		t.Log(name, lines.Text())
+		assert.NotContains(t, lines.Text(), "-secret", "every password of a client ends in that")
+		var e entry
+		assert.NoError(t, json.Unmarshal(lines.Bytes(), &e))
+		c.mu.Lock()
+		c.log = append(c.log, e)
+		c.mu.Unlock()
 	}
-	return most
 }
 
-func (g *gateway) expiredSessions(user string) int {
-	return len(slices.DeleteFunc(g.logged("closed", user), func(e entry) bool { return e.Cause != "session-expired" }))
+// logged returns the lines so far that match.
+func (c *command) logged(match func(entry) bool) []entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.log), func(e entry) bool { return !match(e) })
+}
+
+func (c *command) warnings() []entry {
+	return c.logged(func(e entry) bool { return e.Level != "INFO" })
+}
+
+func (c *command) awaitLog(t *testing.T, message string) entry {
+	var found []entry
+	eventually(t, func() error {
+		if found = c.logged(func(e entry) bool { return e.Msg == message }); len(found) > 0 {
+			return nil
+		}
+		select {
+		case <-c.exited:
+			t.Fatalf("the proxy has exited, and has not logged %q", message)
+		default:
+		}
+		return fmt.Errorf("the proxy has not logged %q", message)
+	})
+	return found[0]
+}
+
+func (c *command) get(path string) (string, error) {
+	response, err := http.Get("http://" + c.metricsAddr + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s: %s", path, response.Status, body)
+	}
+	return string(body), err
+}
+
+func (c *command) ready() error {
+	_, err := c.get("/readyz")
+	return err
+}
+
+var renewalsLine = regexp.MustCompile(`(?m)^klink_renewal_seconds_count\S* (\d+)$`)
+
+// renewals counts those of the relayed links, to clients and to brokers together.
+func (c *command) renewals(t *testing.T) int {
+	metrics, err := c.get("/metrics")
+	require.NoError(t, err)
+	match := renewalsLine.FindStringSubmatch(metrics)
+	require.NotNil(t, match, metrics)
+	count, err := strconv.Atoi(match[1])
+	require.NoError(t, err)
+	return count
 }

@@ -1,3 +1,2 @@
-// Package gateway runs five Kafka clients, each with its own TLS and SASL, through examples/gateway to a
-// real broker.
-package gateway
+// Package proxy runs five Kafka clients through the built `klink proxy`, in each of its modes, to three real brokers.
+package proxy

@@ -1,11 +1,16 @@
 //go:build unix
 
-package gateway
+package proxy
 
 import (
+	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,74 +19,159 @@ import (
 	"github.com/klink/klink/integration/internal/drive"
 )
 
-// sessions is how many ends of a session each producer and each consumer must get past.
-const sessions = 3
-
-// route is a client's way to its topic. Its producer and its consumer are different users where they can be, so
-// that the gateway's log tells their links apart.
-type route struct {
-	*gateway
-	mechanism          broker.Mechanism
-	producer, consumer string
-	password, topic    string
-}
+// restarted is the id of the broker that is shut down, and killed that of the one which -full also kills.
+const restarted, killed = 0, 1
 
 type client struct {
-	name               string
-	mechanism          broker.Mechanism
-	producer, consumer string
-	renews             bool
-	start              func(*testing.T, route) drive.Driver
+	start func(*testing.T, route) drive.Driver
 	// refused checks that the client reports an authentication error, by its own type for that.
 	refused func(*testing.T, route)
 }
 
-var clients = []client{
-	{"Java", broker.SCRAMSHA512, "java-producer", "java-consumer", true, java.start, java.refused},
-	{"librdkafka", broker.SCRAMSHA256, "rd-producer", "rd-consumer", true, librdkafka.start, librdkafka.refused},
-	{"franz-go", broker.SCRAMSHA256, "franz-producer", "franz-consumer", true, startFranz, franzRefused},
-	{"sarama", broker.Plain, "sarama", "sarama", true, startSarama, saramaRefused},
-	{"kafka-go", broker.SCRAMSHA512, "kafka-go-producer", "kafka-go-consumer", false, startKafkaGo, kafkaGoRefused},
+var clients = map[string]client{
+	"Java":       {java.start, java.refused},
+	"librdkafka": {librdkafka.start, librdkafka.refused},
+	"franz-go":   {startFranz, franzRefused},
+	"sarama":     {startSarama, saramaRefused},
+	"kafka-go":   {startKafkaGo, kafkaGoRefused},
 }
 
-func TestEachClientThroughTheGateway(t *testing.T) {
-	b := shared.Get(t)
-	var users []string
-	for _, c := range clients {
-		users = append(users, c.producer, c.consumer)
-	}
-	g := startGateway(t, b, slices.Compact(users))
-	// These mostly wait, and t.Parallel would run only as many as there are cores.
-	var running sync.WaitGroup
-	for _, c := range clients {
-		topic, err := b.CreateTopic(testContext(t), 1)
-		require.NoError(t, err)
-		right := route{g, c.mechanism, c.producer, c.consumer, password, topic.Name}
-		wrong := right
-		wrong.password = "wrong"
-		running.Go(func() { t.Run(c.name+"/wrong password", func(t *testing.T) { c.refused(t, wrong) }) })
-		running.Go(func() { t.Run(c.name+"/sequence", func(t *testing.T) { c.checkSequence(t, right) }) })
-	}
-	running.Wait()
+// traffic is the clients that run a sequence each.
+type traffic struct {
+	t       *testing.T
+	running sync.WaitGroup
+	// ctx ends when the test gives up on the clients. Closing enough lets them finish.
+	ctx    context.Context
+	enough chan struct{}
+	// ledgers has those of the clients that are running, by the name of their test.
+	ledgers sync.Map
 }
 
-func (c client) checkSequence(t *testing.T, r route) {
-	// A client that cannot renew is cut off at the end of each session, and must lose nothing by that either.
-	outlasted := r.expiredSessions
-	if c.renews {
-		outlasted = r.mostRenewals
+func (s *site) testSequences(t *testing.T) {
+	routes := map[string]route{
+		"sidecar":      s.startSidecar(t, sidecarListener),
+		"pass-through": s.startPassThrough(t, passThroughListener),
+		"gateway":      s.startGateway(t, gatewayListener),
+		"SNI gateway":  s.startSNIGateway(t, otherListener),
 	}
-	records := c.start(t, r).Sequence(testContext(t), t, func(int) bool {
-		return min(outlasted(r.producer), outlasted(r.consumer)) >= sessions
-	})
-	for _, user := range slices.Compact([]string{r.producer, r.consumer}) {
-		logins := r.logged("logged in", user)
-		require.NotEmpty(t, logins)
-		assert.EqualValues(t, c.mechanism, logins[0].Mechanism)
-		// A client gets over a stalled renewal by a timeout and a new link, so its records would not show one.
-		for _, closed := range r.logged("closed", user) {
-			assert.NotContains(t, closed.Err, "in the middle of a renewal")
+	if *full {
+		routes["pass-through in TLS"] = s.startPassThroughTLS(t, otherListener)
+	}
+	ctx, giveUp := context.WithCancel(t.Context())
+	all := &traffic{t: t, ctx: ctx, enough: make(chan struct{})}
+	defer all.running.Wait()
+	defer giveUp()
+	var topics []string
+	for mode, r := range routes {
+		names := slices.Collect(maps.Keys(clients))
+		if mode == "SNI gateway" && !*full {
+			names = []string{"franz-go"}
 		}
-		t.Logf("%s: %d records, %d links, %d renewals on one, %d expired sessions", user, records, len(logins), r.mostRenewals(user), r.expiredSessions(user))
+		for i, topic := range s.createTopics(t, len(names)) {
+			r.topic, topics = topic, append(topics, topic)
+			all.start(mode+"/"+names[i], clients[names[i]], r)
+		}
 	}
+	all.awaitProgress("the start")
+
+	s.testBesideTraffic(t, routes)
+	s.awaitRenewals(t, routes)
+	assert.NoError(t, routes["pass-through"].ready())
+	assert.Empty(t, routes["pass-through"].warnings())
+
+	s.moveLeaders(t, topics)
+	all.awaitProgress("a move of every leader")
+	s.restart(t, all, s.cluster.Nodes[restarted], (*broker.Node).ShutDown, topics)
+	if *full {
+		s.restart(t, all, s.cluster.Nodes[killed], (*broker.Node).Kill, topics)
+	}
+	close(all.enough)
+	defer time.AfterFunc(stepTimeout, giveUp).Stop()
+	all.running.Wait()
+	for _, r := range routes {
+		eventually(t, r.ready)
+		r.terminate() // The drains then run side by side.
+	}
+}
+
+// testBesideTraffic has the tests that need no fault. Without -full, those that start a JVM run in one mode.
+func (s *site) testBesideTraffic(t *testing.T, routes map[string]route) {
+	for mode, r := range routes {
+		r.topic = s.createTopic(t)
+		tests := map[string]func(*testing.T){}
+		if *full || mode == "gateway" {
+			tests[mode+"/Java's transactions, share groups and tools"] = func(t *testing.T) {
+				testJavaFeatures(t, r)
+				testAdminTools(t, r)
+			}
+		}
+		wrong := r
+		wrong.user.Password = "wrong"
+		for name, c := range clients {
+			if r.logsIn() && (*full || name != "Java") {
+				tests[mode+"/"+name+"/wrong password"] = func(t *testing.T) { c.refused(t, wrong) }
+			}
+		}
+		sideBySide(t, tests)
+	}
+}
+
+// awaitRenewals returns once links have been renewed in each mode, and on both sides of the gateway.
+func (s *site) awaitRenewals(t *testing.T, routes map[string]route) {
+	enough := len(clients) * broker.ClusterSize
+	for _, listener := range []string{sidecarListener, passThroughListener, gatewayListener} {
+		eventually(t, func() error {
+			// The gateway's count is read first, so that the brokers' count has all of its renewals toward them.
+			bothSides := routes["gateway"].renewals(t)
+			counts, err := s.cluster.Counts(stepContext(t), listener)
+			require.NoError(t, err)
+			if counts.Renewals < enough || listener == gatewayListener && bothSides-counts.Renewals < enough {
+				return fmt.Errorf("%s has counted %+v, and the gateway %d renewals", listener, counts, bothSides)
+			}
+			t.Logf("%s: %+v", listener, counts)
+			return nil
+		})
+	}
+}
+
+func (s *site) restart(t *testing.T, all *traffic, n *broker.Node, end func(*broker.Node, context.Context) error, topics []string) {
+	require.NoError(t, end(n, stepContext(t)))
+	all.awaitProgress(fmt.Sprint("the end of ", n))
+	require.NoError(t, n.Restart(stepContext(t)))
+	s.awaitHealthy(t, topics)
+	all.awaitProgress(fmt.Sprint("the return of ", n))
+}
+
+func (all *traffic) start(name string, c client, r route) {
+	l := &ledger{}
+	all.ledgers.Store(name, l)
+	all.running.Go(func() {
+		defer all.ledgers.Delete(name)
+		all.t.Run(name, func(t *testing.T) { l.run(all.ctx, t, c.start(t, r), all.enough) })
+	})
+}
+
+// awaitProgress returns once each client has produced a new record to each partition, and has consumed it.
+func (all *traffic) awaitProgress(event string) {
+	began, marks := time.Now(), map[*ledger]int{}
+	var slowest []string
+	eventually(all.t, func() error {
+		var late []string
+		all.ledgers.Range(func(name, value any) bool {
+			l := value.(*ledger)
+			if marks[l] == 0 {
+				marks[l] = l.mark() + partitions + 1
+			}
+			if err := l.awaits(marks[l]); err != nil {
+				late = append(late, fmt.Sprint(name, ": ", err))
+			}
+			return true
+		})
+		if len(late) == 0 {
+			return nil
+		}
+		slowest = late
+		return fmt.Errorf("after %s:\n%s", event, strings.Join(late, "\n"))
+	})
+	all.t.Logf("every client went on within %.1f s of %s; the last: %q", time.Since(began).Seconds(), event, slowest)
 }

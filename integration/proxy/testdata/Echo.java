@@ -1,5 +1,8 @@
 import java.io.BufferedReader;
+import java.io.FileReader;
+import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.PrintStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Properties;
@@ -13,46 +16,33 @@ import org.apache.kafka.common.serialization.StringSerializer;
 /** Produces each line of its input, and prints each record that it consumes. See programs_test.go. */
 public class Echo {
     static final int REFUSED = 3;
-    static final String TOPIC = System.getenv("TOPIC");
+    static final PrintStream RECORDS = System.out;
 
-    public static void main(String[] args) throws Exception {
+    public static void main(String[] args) throws IOException {
+        System.setOut(System.err); // For the client's log.
         Thread.setDefaultUncaughtExceptionHandler((thread, error) -> fail(error));
-        new Thread(Echo::consume).start();
+        var settings = new Properties();
+        settings.load(new FileReader(args[0]));
+        String topic = args[1];
+        settings.put("group.id", topic);
+        settings.put("session.timeout.ms", "10000");
+        settings.put("auto.offset.reset", "earliest");
+        new Thread(() -> consume(settings, topic)).start();
 
-        Properties settings = settings(System.getenv("PRODUCER"));
-        settings.put("acks", "all");
-        // This wakes the producer each second. When a renewal's reply arrives together with an earlier one, it may
-        // otherwise sleep until request.timeout.ms, as it does with Kafka's own SASL_SSL.
-        settings.put("metadata.max.age.ms", "1000");
         var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
-        new BufferedReader(new InputStreamReader(System.in)).lines().forEach(line ->
-            producer.send(new ProducerRecord<>(TOPIC, line), (metadata, error) -> {
+        new BufferedReader(new InputStreamReader(System.in)).lines().map(line -> line.split(" ")).forEach(words ->
+            producer.send(new ProducerRecord<>(topic, Integer.valueOf(words[0]), null, words[1]), (metadata, error) -> {
                 if (error != null) fail(error);
             }));
         System.exit(0);
     }
 
-    static void consume() {
-        Properties settings = settings(System.getenv("CONSUMER"));
-        settings.put("group.id", TOPIC);
-        settings.put("auto.offset.reset", "earliest");
+    static void consume(Properties settings, String topic) {
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
-        consumer.subscribe(List.of(TOPIC));
+        consumer.subscribe(List.of(topic));
         while (true) {
-            consumer.poll(Duration.ofSeconds(1)).forEach(record -> System.out.println(record.value()));
+            consumer.poll(Duration.ofSeconds(1)).forEach(record -> RECORDS.println(record.value()));
         }
-    }
-
-    static Properties settings(String user) {
-        var settings = new Properties();
-        settings.put("bootstrap.servers", System.getenv("BOOTSTRAP"));
-        settings.put("security.protocol", "SASL_SSL");
-        settings.put("ssl.truststore.type", "PEM");
-        settings.put("ssl.truststore.location", System.getenv("CA_FILE"));
-        settings.put("sasl.mechanism", System.getenv("MECHANISM"));
-        settings.put("sasl.jaas.config", "org.apache.kafka.common.security.scram.ScramLoginModule required username=\"%s\" password=\"%s\";"
-            .formatted(user, System.getenv("PASSWORD")));
-        return settings;
     }
 
     static void fail(Throwable error) {

@@ -1,5 +1,6 @@
 """Produces each line of its input, and prints each record that it consumes. See programs_test.go."""
 
+import json
 import os
 import sys
 import threading
@@ -9,7 +10,7 @@ from typing import NoReturn
 from confluent_kafka import Consumer, KafkaError, Message, Producer
 
 REFUSED: int = 3
-TOPIC: str = os.environ["TOPIC"]
+TOPIC: str = sys.argv[2]
 
 Settings = dict[str, str | bool | Callable[[KafkaError], None]]
 
@@ -30,20 +31,14 @@ def on_delivery(error: KafkaError | None, _: Message) -> None:
         fail(error)
 
 
-def settings(user: str) -> Settings:
-    return {
-        "bootstrap.servers": os.environ["BOOTSTRAP"],
-        "security.protocol": "SASL_SSL",
-        "ssl.ca.location": os.environ["CA_FILE"],
-        "sasl.mechanism": os.environ["MECHANISM"],
-        "sasl.username": user,
-        "sasl.password": os.environ["PASSWORD"],
-        "error_cb": on_error,
-    }
+def settings() -> Settings:
+    with open(sys.argv[1], encoding="utf-8") as file:
+        return json.load(file) | {"error_cb": on_error}
 
 
 def consume() -> NoReturn:
-    consumer = Consumer(settings(os.environ["CONSUMER"]) | {"group.id": TOPIC, "auto.offset.reset": "earliest"})
+    group: Settings = {"group.id": TOPIC, "auto.offset.reset": "earliest", "session.timeout.ms": "10000"}
+    consumer = Consumer(settings() | group)
     consumer.subscribe([TOPIC])
     while True:
         if (message := consumer.poll(1)) is None:
@@ -55,9 +50,10 @@ def consume() -> NoReturn:
 
 def main() -> None:
     threading.Thread(target=consume, daemon=True).start()
-    producer = Producer(settings(os.environ["PRODUCER"]) | {"acks": "all", "enable.idempotence": True})
+    producer = Producer(settings() | {"acks": "all", "enable.idempotence": True})
     for line in sys.stdin:
-        producer.produce(TOPIC, line.rstrip("\n").encode(), on_delivery=on_delivery)
+        partition, value = line.split()
+        producer.produce(TOPIC, value.encode(), partition=int(partition), on_delivery=on_delivery)
         producer.poll(0)
     os._exit(0)
 
