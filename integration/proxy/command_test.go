@@ -41,7 +41,7 @@ type entry struct {
 
 // startCommand returns a proxy that is ready, for one of the brokers' listeners. It must exit with status 0.
 func (s *site) startCommand(t *testing.T, listener string, flags ...string) *command {
-	args := []string{"proxy", "--json", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--drain", "2m"}
+	args := []string{"proxy", "--json", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--drain", "90s"}
 	for id, addr := range s.cluster.Addrs(listener) {
 		args = append(args, "--connect-to", s.advertised[id]+"="+addr)
 	}

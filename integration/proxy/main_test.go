@@ -18,7 +18,7 @@ const (
 	// lifetime is that of every SASL session, at the brokers and at a gateway.
 	lifetime = 6 * time.Second
 	// stepTimeout is reached only by a test that is failing, so it suits the slowest machine.
-	stepTimeout = 3 * time.Minute
+	stepTimeout = 2 * time.Minute
 )
 
 var full = flag.Bool("full", false, "run every client and tool in every mode, and also kill a broker")

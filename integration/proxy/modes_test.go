@@ -82,7 +82,7 @@ func (s *site) startGateway(t *testing.T, listener string) route {
 	r.serverConfig = newFile(t, "server.properties", r.serverSASL(orders, billing, unlisted))
 	first, err := broker.FreePorts(broker.ClusterSize)
 	require.NoError(t, err)
-	r.command = s.startCommand(t, listener, "-F", s.identity(t, broker.Unnormalized), "--server-config", r.serverConfig,
+	r.command = s.startCommand(t, listener, "-F", s.identity(t, broker.Punctuated), "--server-config", r.serverConfig,
 		"--ports", fmt.Sprint(first, "-", first+broker.ClusterSize-1),
 		"--as", orders.Name+"="+s.identity(t, broker.Alice), "--as", billing.Name+"="+s.identity(t, broker.SHA256Only))
 	r.bootstrap = r.addr
@@ -97,7 +97,7 @@ func (s *site) startSNIGateway(t *testing.T, listener string) route {
 	settings["ssl.client.auth"], settings["ssl.truststore.location"] = "required", r.trustStore()
 	replaceFile(t, r.trustStore(), r.ca.PEM())
 	r.serverConfig = newFile(t, "server.properties", properties(settings))
-	r.command = s.startCommand(t, listener, "-F", s.identity(t, broker.Unnormalized), "--server-config", r.serverConfig,
+	r.command = s.startCommand(t, listener, "-F", s.identity(t, broker.Punctuated), "--server-config", r.serverConfig,
 		"--sni", "b{id}"+sniDomain,
 		"--as", "CN="+orders.Name+"="+s.identity(t, broker.Alice),
 		"--as", "CN="+billing.Name+"="+s.identity(t, broker.SHA256Only))
