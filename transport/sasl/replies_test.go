@@ -2,6 +2,7 @@ package sasl_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +13,8 @@ import (
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport/sasl"
 )
+
+const renewalGap = 20 * time.Millisecond
 
 func pipeliningServer(t *testing.T) *app {
 	users := []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": password}))}
@@ -28,8 +31,19 @@ func TestARenewalWaitsForTheReplyToEveryEarlierRequest(t *testing.T) {
 		assert.Empty(t, a.deliver(requests[:cut])+a.deliver(requests[cut:]+plainLogin))
 		assert.Equal(t, requests, a.received)
 		assert.Equal(t, answer(5), a.send(answer(5)))
-		assert.Equal(t, answer(7)+plainGranted, a.send(answer(7))+a.deliver())
+		assert.Equal(t, answer(7), a.send(answer(7))+a.deliver())
+		assert.Equal(t, plainGranted, a.wait(renewalGap))
 	}
+}
+
+// Kafka's Java client stalls if it gets both in one read.
+func TestARenewalsReplyDoesNotFollowAnotherAtOnce(t *testing.T) {
+	leaktest.Check(t)
+	a := pipeliningServer(t)
+	a.deliver(work(5))
+	assert.Equal(t, answer(5), a.send(answer(5))+a.deliver(plainLogin))
+	assert.Empty(t, a.wait(renewalGap-time.Millisecond))
+	assert.Equal(t, plainGranted, a.wait(time.Millisecond))
 }
 
 func TestTheCloseAfterASessionsEndWaitsForEarlierReplies(t *testing.T) {

@@ -9,6 +9,10 @@ import (
 	"github.com/klink/klink/transport"
 )
 
+// renewalGap is the least time between an application's reply and the first reply to a renewal, under answerInOrder.
+// Kafka's Java client stalls until its request.timeout.ms if it gets both in one read from TLS.
+const renewalGap = 20 * time.Millisecond
+
 // server takes a login and, where the session has an end, looks at the start of each request: a renewal is
 // its own to answer, and anything else must come in time.
 type server struct {
@@ -26,6 +30,8 @@ type server struct {
 	replyHeld bool
 	// due stays at zero unless answerInOrder is set.
 	due dueReplies
+	// renewFrom is renewalGap after the last reply. It stays zero unless answerInOrder is set.
+	renewFrom time.Time
 }
 
 func (s *server) Prepare(now time.Time) (bool, error) {
@@ -70,7 +76,7 @@ func (s *server) Read(p []byte) (int, error) {
 		return 0, linkerr.Errorf(linkerr.SessionExpired, "the client sent a request after its session had ended")
 	}
 	if !s.handedOver && !s.replying() {
-		s.open(s.session, &s.input, saslsession.Turn{Login: s.login})
+		s.open(s.session, &s.input, saslsession.Turn{Login: s.login, NotBefore: s.renewFrom})
 	}
 	s.handedOver = false
 	return 0, transport.ErrWouldBlock
@@ -119,6 +125,9 @@ func (s *server) Write(p []byte) (int, error) {
 	if s.watching {
 		s.due.replied(s.out.Advance(p[:n]))
 		s.replyHeld = n < len(p)
+		if s.answerInOrder {
+			s.renewFrom = s.now.Add(renewalGap)
+		}
 	}
 	return n, err
 }
