@@ -29,7 +29,8 @@ const (
 )
 
 func newFranz(t *testing.T, r route, options ...kgo.Opt) *kgo.Client {
-	options = append(options, kgo.SeedBrokers(r.bootstrap), kgo.Dialer(r.dialer(t).DialContext), kgo.MetadataMinAge(backoff))
+	options = append(options,
+		kgo.SeedBrokers(r.bootstrap), kgo.Dialer(r.dialer(t).DialContext), kgo.MetadataMinAge(backoff))
 	if r.logsIn() {
 		options = append(options, kgo.SASL(franzscram.Auth{User: r.user.Name, Pass: r.user.Password}.AsSha256Mechanism()))
 	}
@@ -125,6 +126,17 @@ func (v saramaValues) ConsumeClaim(session sarama.ConsumerGroupSession, claim sa
 func saramaRefused(t *testing.T, r route) {
 	_, err := sarama.NewClient([]string{r.bootstrap}, saramaConfig(t, r))
 	assert.ErrorIs(t, err, sarama.ErrSASLAuthenticationFailed)
+}
+
+// testRawTokens logs in as old clients do, with tokens that are not requests.
+func testRawTokens(t *testing.T, r route) {
+	config := saramaConfig(t, r)
+	config.Net.SASL.Version, config.ApiVersionsRequest, config.Version = sarama.SASLHandshakeV0, false, sarama.V2_8_0_0
+	client, err := sarama.NewClient([]string{r.bootstrap}, config)
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = client.GetOffset(r.topic, 0, sarama.OffsetNewest)
+	assert.NoError(t, err)
 }
 
 func kafkaGoLogin(t *testing.T, r route) kafkasasl.Mechanism {

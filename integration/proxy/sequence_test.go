@@ -36,6 +36,14 @@ var clients = map[string]client{
 	"kafka-go":   {startKafkaGo, kafkaGoRefused},
 }
 
+// quickMatrix has the clients of each mode without -full. A JVM takes seconds of CPU to start.
+var quickMatrix = map[string][]string{
+	"sidecar":      {"librdkafka", "sarama", "kafka-go"},
+	"pass-through": {"librdkafka", "franz-go", "kafka-go"},
+	"gateway":      {"Java", "librdkafka", "sarama"},
+	"SNI gateway":  {"franz-go"},
+}
+
 // traffic is the clients that run a sequence each.
 type traffic struct {
 	t       *testing.T
@@ -63,18 +71,17 @@ func (s *site) testSequences(t *testing.T) {
 	defer giveUp()
 	var topics []string
 	for mode, r := range routes {
-		names := slices.Collect(maps.Keys(clients))
-		if mode == "SNI gateway" && !*full {
-			names = []string{"franz-go"}
+		names := quickMatrix[mode]
+		if *full {
+			names = slices.Collect(maps.Keys(clients))
 		}
 		for i, topic := range s.createTopics(t, len(names)) {
 			r.topic, topics = topic, append(topics, topic)
 			all.start(mode+"/"+names[i], clients[names[i]], r)
 		}
 	}
-	all.awaitProgress("the start")
-
 	s.testBesideTraffic(t, routes)
+	all.awaitProgress("the start")
 	s.awaitRenewals(t, routes)
 	assert.NoError(t, routes["pass-through"].ready())
 	assert.Empty(t, routes["pass-through"].warnings())
@@ -99,7 +106,7 @@ func (s *site) testBesideTraffic(t *testing.T, routes map[string]route) {
 	for mode, r := range routes {
 		r.topic = s.createTopic(t)
 		tests := map[string]func(*testing.T){}
-		if *full || mode == "gateway" {
+		if *full || mode == "sidecar" {
 			tests[mode+"/Java's transactions, share groups and tools"] = func(t *testing.T) {
 				testJavaFeatures(t, r)
 				testAdminTools(t, r)
@@ -111,6 +118,9 @@ func (s *site) testBesideTraffic(t *testing.T, routes map[string]route) {
 			if r.logsIn() && (*full || name != "Java") {
 				tests[mode+"/"+name+"/wrong password"] = func(t *testing.T) { c.refused(t, wrong) }
 			}
+		}
+		if r.logsIn() {
+			tests[mode+"/SaslHandshake v0"] = func(t *testing.T) { testRawTokens(t, r) }
 		}
 		sideBySide(t, tests)
 	}
@@ -134,7 +144,10 @@ func (s *site) awaitRenewals(t *testing.T, routes map[string]route) {
 	}
 }
 
-func (s *site) restart(t *testing.T, all *traffic, n *broker.Node, end func(*broker.Node, context.Context) error, topics []string) {
+// ending is a way to stop a broker.
+type ending func(*broker.Node, context.Context) error
+
+func (s *site) restart(t *testing.T, all *traffic, n *broker.Node, end ending, topics []string) {
 	require.NoError(t, end(n, stepContext(t)))
 	all.awaitProgress(fmt.Sprint("the end of ", n))
 	require.NoError(t, n.Restart(stepContext(t)))
@@ -154,7 +167,6 @@ func (all *traffic) start(name string, c client, r route) {
 // awaitProgress returns once each client has produced a new record to each partition, and has consumed it.
 func (all *traffic) awaitProgress(event string) {
 	began, marks := time.Now(), map[*ledger]int{}
-	var slowest []string
 	eventually(all.t, func() error {
 		var late []string
 		all.ledgers.Range(func(name, value any) bool {
@@ -170,8 +182,7 @@ func (all *traffic) awaitProgress(event string) {
 		if len(late) == 0 {
 			return nil
 		}
-		slowest = late
 		return fmt.Errorf("after %s:\n%s", event, strings.Join(late, "\n"))
 	})
-	all.t.Logf("every client went on within %.1f s of %s; the last: %q", time.Since(began).Seconds(), event, slowest)
+	all.t.Logf("every client went on within %.1f s of %s", time.Since(began).Seconds(), event)
 }
