@@ -28,11 +28,11 @@ func TestProxy(t *testing.T) {
 	s := startSite(t)
 	// These come first, while the machine is quiet: a broker that stalls past a session's end drops records with acks=0.
 	sideBySide(t, map[string]func(*testing.T){
-		"records with acks=0 all arrive": s.testUnacknowledged,
-		"addresses are replaced":         s.testAddresses,
-		"brokers see each identity":      s.testIdentities,
-		"a user changes":                 s.testUserChange,
-		"certificates change":            s.testCertificateChange,
+		"records without acks all arrive": s.testUnacknowledged,
+		"addresses are replaced":          s.testAddresses,
+		"brokers see each identity":       s.testIdentities,
+		"a user changes":                  s.testUserChange,
+		"certificates change":             s.testCertificateChange,
 	})
 	t.Run("clients lose nothing through faults", s.testSequences)
 }

@@ -52,6 +52,7 @@ func javaWords(t *testing.T, tool broker.Tool) []string {
 
 func javaSettings(t *testing.T, r route) string {
 	settings := broker.Properties{"bootstrap.servers": r.bootstrap, "security.protocol": r.protocol()}
+	settings["request.timeout.ms"] = "30000" // This is the default, but one tool has 5 s and does not try again.
 	if r.ca != nil {
 		settings["ssl.truststore.type"], settings["ssl.truststore.location"] = "PEM", newFile(t, "ca.pem", r.ca.PEM())
 	}

@@ -65,6 +65,10 @@ func (s *site) testSequences(t *testing.T) {
 	if *full {
 		routes["pass-through in TLS"] = s.startPassThroughTLS(t, otherListener)
 	}
+	// With -full, the clients would leave the JVMs of these tests too little CPU. Without it, they overlap to save time.
+	if *full {
+		s.testWithoutFaults(t, routes)
+	}
 	ctx, giveUp := context.WithCancel(t.Context())
 	all := &traffic{t: t, ctx: ctx, enough: make(chan struct{})}
 	defer all.running.Wait()
@@ -80,7 +84,9 @@ func (s *site) testSequences(t *testing.T) {
 			all.start(mode+"/"+names[i], clients[names[i]], r)
 		}
 	}
-	s.testBesideTraffic(t, routes)
+	if !*full {
+		s.testWithoutFaults(t, routes)
+	}
 	all.awaitProgress("the start")
 	s.awaitRenewals(t, routes)
 	assert.NoError(t, routes["pass-through"].ready())
@@ -101,8 +107,8 @@ func (s *site) testSequences(t *testing.T) {
 	}
 }
 
-// testBesideTraffic has the tests that need no fault. Without -full, those that start a JVM run in one mode.
-func (s *site) testBesideTraffic(t *testing.T, routes map[string]route) {
+// testWithoutFaults has the short tests of each mode. Without -full, those that start a JVM run in one mode.
+func (s *site) testWithoutFaults(t *testing.T, routes map[string]route) {
 	for mode, r := range routes {
 		r.topic = s.createTopic(t)
 		tests := map[string]func(*testing.T){}
