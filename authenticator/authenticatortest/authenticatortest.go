@@ -1,5 +1,5 @@
-// Package authenticatortest checks that a SASL mechanism keeps the contracts of package authenticator. Call
-// [TestMechanism] from a test, with both halves and a secret that the server accepts:
+// Package authenticatortest checks that a SASL mechanism obeys the contracts of package authenticator. Call
+// [TestMechanism] from a test, with the client's half, the server's half and a secret that the server accepts:
 //
 //	err := authenticatortest.TestMechanism(authenticatortest.Config{
 //		Client:    func(secret authenticatortest.Source) authenticator.Mechanism { return mine.New("alice", secret) },
@@ -12,7 +12,7 @@
 //	}
 //
 // Both halves run in memory, on any system, and see the state of a real TLS 1.3 handshake with a client certificate.
-// Run the test with -race. It does not judge the cryptography.
+// Run the test with -race. The checks do not assess the mechanism's cryptography.
 package authenticatortest
 
 import (
@@ -27,11 +27,10 @@ import (
 	"github.com/klink/klink/internal/testkit/conform"
 )
 
-// leastSecret is long enough not to turn up in a text by chance.
-const leastSecret = 8
+// minSecretSize is long enough that a secret does not appear in a text by chance.
+const minSecretSize = 8
 
-// Source gives a client its password, key or token. Through it the checks rotate the secret, withhold it and
-// make it slow.
+// Source gives a client its password, key or token. The checks use it to rotate the secret, to fail, and to be slow.
 type Source = func(ctx context.Context) (secret string, err error)
 
 // Config is what [TestMechanism] checks. It needs Client, Secret, Principal, and either Server or Script.
@@ -40,40 +39,44 @@ type Config struct {
 	Client func(Source) authenticator.Mechanism
 	// Server is the server's half.
 	Server authenticator.ServerMechanism
-	// Script stands in for the broker where a mechanism has no server's half. It is called for each login,
-	// and must refuse a wrong secret. It is not itself checked. [authenticator.LinkFrom] gives it the link.
+	// Script replaces Server for a mechanism that has no server's half. It is called for each login, and the exchange
+	// that it returns must refuse a wrong secret. That exchange is not itself checked. It can get the link from
+	// [authenticator.LinkFrom].
 	Script func() authenticator.ServerExchangeFunc
 
-	// Secret logs in as Principal. It has at least 8 bytes. Failures may show it, so use no real one.
+	// Secret is the secret of the user Principal. It must have at least 8 bytes. A failed check may print it, so do
+	// not use a real secret.
 	Secret, Principal string
-	// WrongSecret is well-formed and refused. The default is Secret with another first byte.
+	// WrongSecret is a well-formed secret that the server refuses. The default is Secret with a different first byte.
 	WrongSecret string
 
-	// CachesSecret says that the client need not ask its source at each login, as with a token that lasts.
+	// CachesSecret says that the client may keep its secret, such as a long-lived token, between logins. The client
+	// then need not ask its source at each login.
 	CachesSecret bool
-	// IgnoresChallenges says that the client does not check what the server sends, so that a login can
-	// succeed though a challenge was damaged.
+	// IgnoresChallenges says that the client does not check what the server sends. A login may then succeed although a
+	// challenge was damaged.
 	IgnoresChallenges bool
 
-	// NeedsTLS says that a login fails without TLS, even with AllowCleartext. Each of the next two implies it.
+	// NeedsTLS says that a login fails without TLS, even with AllowCleartext. BindsCertificate and
+	// BindsConnection each imply it.
 	NeedsTLS bool
 	// BindsCertificate says that the server refuses Secret from a client with another certificate, or with none.
 	BindsCertificate bool
 	// BindsConnection says that the server refuses messages that the client made for another TLS connection.
 	BindsConnection bool
-	// Certificate is the client's, with its key. The server trusts the last certificate of its chain. The default
-	// is a new one whose common name is Principal.
+	// Certificate is the client's TLS certificate, with its key. The server trusts the last certificate of its chain.
+	// The default is a new certificate whose common name is Principal.
 	Certificate *tls.Certificate
 
-	// Addr is what the client is told was dialled. The default is "localhost:9093".
+	// Addr is the address that the client sees in its Link. Nothing dials it. The default is "localhost:9093".
 	Addr string
 	// Timeout is how long a call or a wait may last before it counts as a hang. The default is 10 s.
 	Timeout time.Duration
 }
 
-// TestMechanism runs logins that are good, wrong, concurrent, cancelled and damaged, and then a login and a
-// renewal through klink's SASL layers. It returns nil, or an error that names the first rule that was broken
-// and how to mend it.
+// TestMechanism runs logins that are correct, wrong, concurrent, cancelled and damaged. It then runs a login and a
+// renewal (re-authentication) through klink's SASL layers. It returns nil, or an error that names the first broken rule
+// and says how to fix it.
 //
 // Later releases may check more of the contracts. Calls may run in parallel.
 func TestMechanism(config Config) error {
@@ -91,8 +94,8 @@ func run(config Config) error {
 		return errors.New("either Server or Script must be set, and not both")
 	case config.Certificate != nil && len(config.Certificate.Certificate) == 0:
 		return errors.New("the chain of Certificate is empty")
-	case len(config.Secret) < leastSecret || config.WrongSecret != "" && len(config.WrongSecret) < leastSecret:
-		return fmt.Errorf("a secret must have at least %d bytes, so that a leak can be told from chance", leastSecret)
+	case len(config.Secret) < minSecretSize || config.WrongSecret != "" && len(config.WrongSecret) < minSecretSize:
+		return fmt.Errorf("a secret must have at least %d bytes, so that a leak can be told from chance", minSecretSize)
 	}
 	config.Addr = cmp.Or(config.Addr, conform.DefaultAddr)
 	certificates, err := newCertificates(config)
@@ -111,7 +114,7 @@ func run(config Config) error {
 	})
 }
 
-// checks go from the plain to the awkward, so that a fault is blamed on the first thing that brings it out.
+// checks are ordered from simple to demanding, so that a fault is reported by the simplest check that exposes it.
 var checks = []func(*rig){
 	checkName,
 	checkGoodLogin,

@@ -20,7 +20,9 @@ import (
 func anyLink(authenticator.Link) error { return nil }
 
 // afterVerify alters the server's verdict on a secret.
-func afterVerify(change func(given string, identity *authenticator.Identity, err error) (*authenticator.Identity, error)) func(*parts) {
+func afterVerify(
+	change func(given string, identity *authenticator.Identity, err error) (*authenticator.Identity, error),
+) func(*parts) {
 	return func(p *parts) {
 		verify := p.verify
 		p.verify = func(given string) (*authenticator.Identity, error) {
@@ -49,15 +51,19 @@ var brokenMechanisms = []struct {
 	name, rule, detail string
 	alter              func(*parts)
 }{
-	{"has a name in lower case", "name", "no SASL name", func(p *parts) { p.clientName = "x-test" }},
+	{"has a name in lower case", "name", "not a valid SASL name", func(p *parts) { p.clientName = "x-test" }},
 	{"has two names", "name", "X-OTHER", func(p *parts) { p.serverName = "X-OTHER" }},
 	{"names another principal", "logs-in", `succeeded as "bob"`, func(p *parts) {
-		p.verify = func(string) (*authenticator.Identity, error) { return &authenticator.Identity{Principal: "bob"}, nil }
+		p.verify = func(string) (*authenticator.Identity, error) {
+			return &authenticator.Identity{Principal: "bob"}, nil
+		}
 	}},
 	{"never gives an identity", "logs-in", "before the server had accepted", func(p *parts) {
 		p.verify = func(string) (*authenticator.Identity, error) { return nil, nil }
 	}},
-	{"gives no exchange", "logs-in", "neither", func(p *parts) { p.client = func(string) authenticator.Exchange { return nil } }},
+	{"gives no exchange", "logs-in", "neither", func(p *parts) {
+		p.client = func(string) authenticator.Exchange { return nil }
+	}},
 	{"never ends", "logs-in", "does not end", func(p *parts) {
 		p.verify = func(string) (*authenticator.Identity, error) { return nil, nil }
 		p.client = func(string) authenticator.Exchange {
@@ -72,7 +78,9 @@ var brokenMechanisms = []struct {
 			return identity, err
 		})},
 	{"takes any secret", "refuses", "accepted", func(p *parts) {
-		p.verify = func(string) (*authenticator.Identity, error) { return &authenticator.Identity{Principal: "alice"}, nil }
+		p.verify = func(string) (*authenticator.Identity, error) {
+			return &authenticator.Identity{Principal: "alice"}, nil
+		}
 	}},
 	{"refuses with another cause", "refuses", "timeout", afterVerify(
 		func(_ string, identity *authenticator.Identity, err error) (*authenticator.Identity, error) {
@@ -93,7 +101,7 @@ var brokenMechanisms = []struct {
 			return secret, nil
 		}
 	}},
-	{"has one client's exchange", "separate-logins", "take turns", func(p *parts) {
+	{"has one client's exchange", "separate-logins", "alternate", func(p *parts) {
 		var latest atomic.Pointer[string]
 		client := p.client
 		p.client = func(secret string) authenticator.Exchange {
@@ -103,7 +111,7 @@ var brokenMechanisms = []struct {
 			})
 		}
 	}},
-	{"has one server's exchange", "separate-logins", "take turns", func(p *parts) {
+	{"has one server's exchange", "separate-logins", "alternate", func(p *parts) {
 		var latest serverStep
 		server := p.server
 		p.server = func() serverStep {
@@ -142,7 +150,9 @@ var brokenMechanisms = []struct {
 	{"ignores AllowCleartext", "cleartext", "with AllowCleartext", func(p *parts) {
 		p.clientCheck = func(link authenticator.Link) error { link.AllowCleartext = false; return link.CheckPrivate() }
 	}},
-	{"takes any prompt", "bad-input", "server's message number 1", func(p *parts) { p.checkPrompt = func([]byte) error { return nil } }},
+	{"takes any prompt", "bad-input", "server's message number 1", func(p *parts) {
+		p.checkPrompt = func([]byte) error { return nil }
+	}},
 	{"takes the start of a secret", "bad-input", "client's message number 2", afterVerify(
 		func(given string, identity *authenticator.Identity, err error) (*authenticator.Identity, error) {
 			if right := encode(secret); given == right[:len(right)/2] {

@@ -16,7 +16,7 @@ func checkName(r *rig) {
 	r.Scene("asking both halves for their names")
 	switch name := r.client.Name(); {
 	case !saslName.MatchString(name):
-		r.Failf(named, "%q is no SASL name", name)
+		r.Failf(named, "%q is not a valid SASL name", name)
 	case r.server.Name() != name:
 		r.Failf(named, "the client's half is %q and the server's %q", name, r.server.Name())
 	}
@@ -33,7 +33,7 @@ func checkGoodLogin(r *rig) {
 
 func checkWrongSecret(r *rig) {
 	r.Scene("logging in with the wrong secret")
-	r.logIn(r.stranger).requireRefusal(refuses)
+	r.logIn(r.wrongClient).requireRefusal(refuses)
 }
 
 func checkRotation(r *rig) {
@@ -67,15 +67,15 @@ func checkFailingSource(r *rig) {
 	}
 }
 
-// checkInterleaving finds shared state without the luck that a race needs.
+// checkInterleaving alternates the steps of three logins. It finds shared state without depending on a race.
 func checkInterleaving(r *rig) {
-	r.Scene("three logins take turns, the second with the wrong secret")
-	first, stranger := r.begin(r.ctx, r.client), r.client
+	r.Scene("three logins alternate their steps, the second with the wrong secret")
+	first, wrongClient := r.begin(r.ctx, r.client), r.client
 	if r.config.CachesSecret {
-		stranger = r.stranger
+		wrongClient = r.wrongClient
 	}
-	stranger.use(always(r.config.WrongSecret))
-	second := r.begin(r.ctx, stranger)
+	wrongClient.use(always(r.config.WrongSecret))
+	second := r.begin(r.ctx, wrongClient)
 	r.client.use(always(r.config.Secret))
 	third := r.begin(r.ctx, r.client)
 	for !first.over || !second.over || !third.over {
@@ -88,7 +88,7 @@ func checkInterleaving(r *rig) {
 	third.requireSuccess(separateLogins)
 }
 
-// checkParallelLogins is for the race detector.
+// checkParallelLogins lets the race detector find shared state.
 func checkParallelLogins(r *rig) {
 	var logins sync.WaitGroup
 	for range 4 {
@@ -121,7 +121,7 @@ func checkCancelling(r *rig) {
 		r.Failf(returns, "the login %s", l.outcome())
 	}
 
-	// Work that does not wait may ignore its context, so any outcome will do, as long as there is one.
+	// A step that does not wait may ignore its context. So these logins may succeed or fail, but they must end.
 	client = r.coldClient()
 	client.use(always(r.config.Secret))
 	for steps, over := 0, false; !over; steps++ {

@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/transport/sasl"
 )
 
-// saslLink returns a link whose session comes due at once, so that its first request waits for a renewal.
+// saslLink returns a link whose renewal is due at once, so that its first request waits for a renewal.
 func (r *rig) saslLink(c *client, blame conform.Rule) conform.Link {
 	client := sasl.Client(sasl.ClientConfig{Mechanism: c.Mechanism, RenewAfter: time.Nanosecond})
 	server := sasl.Server(sasl.ServerConfig{
@@ -28,17 +28,18 @@ func checkThroughLayers(r *rig) {
 	r.saslLink(r.client, logsIn).Run(r.Watch, func(p *conform.Pair) {
 		p.Deliver()
 		r.Scene("renewing the session through klink's SASL layers")
-		p.Blame, p.Ahead = renews, time.Millisecond // Some clocks have not moved since the login.
+		p.Blame, p.Ahead = renews, time.Millisecond // A coarse clock may not have advanced since the login.
 		p.Client.Send(40)
 		p.Deliver()
 		_, peers := p.Server.Peers()
 		if peer := peers[len(peers)-1]; peer.SASL.Renewals == 0 || peer.Principal != r.config.Principal {
-			r.Failf(renews, "the server has a session for %q that was renewed %d times", peer.Principal, peer.SASL.Renewals)
+			r.Failf(renews, "the server has a session for %q that was renewed %d times",
+				peer.Principal, peer.SASL.Renewals)
 		}
 	})
 
 	r.Scene("logging in with the wrong secret through klink's SASL layers")
-	r.saslLink(r.stranger, refuses).Run(r.Watch, func(p *conform.Pair) {
+	r.saslLink(r.wrongClient, refuses).Run(r.Watch, func(p *conform.Pair) {
 		p.Client.MayFail, p.Server.MayFail = true, true
 		p.Until("both ends to fail", func() bool { return p.Client.Err != nil && p.Server.Err != nil })
 		r.requireNoSecret("the client's error", p.Client.Err)

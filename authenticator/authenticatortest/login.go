@@ -12,28 +12,28 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// mostMessages is what klink's sessions allow: about 32 rounds.
-const mostMessages = 62
+// maxMessages matches the limit of klink's SASL sessions, which is about 32 rounds.
+const maxMessages = 62
 
-// login carries the messages of one login by hand, by the rules of a SASL session.
+// login passes the messages of one login directly between the two halves. It obeys the rules of a SASL session.
 type login struct {
 	*rig
 	ctx      context.Context
 	exchange authenticator.Exchange
 	check    authenticator.ServerExchange
 
-	// messages are copies of what was sent: the client's at even places, the server's at odd ones.
+	// messages are copies of what was sent. The client's have even indexes, and the server's have odd ones.
 	messages [][]byte
-	// pending is the last message itself, which a check may replace on its way.
+	// pending is the last message sent, not a copy. A check may replace it before the other half receives it.
 	pending    []byte
 	clientDone bool
 	identity   *authenticator.Identity
 	over       bool
-	// err has the cause that a link would give it.
+	// err is why the login failed, with the cause that a real link would report.
 	err *linkerr.Error
 }
 
-// begin starts both halves, the server's first as on a link.
+// begin starts both halves. It starts the server's half first, as a real link does.
 func (r *rig) begin(ctx context.Context, c *client) *login {
 	l := &login{rig: r, ctx: ctx}
 	var err error
@@ -58,6 +58,7 @@ func (l *login) finish() *login {
 	return l
 }
 
+// endsWith ends the login if err is not nil. It reports whether the login is over.
 func (l *login) endsWith(err error, fallback linkerr.Cause) bool {
 	if err != nil {
 		l.Call("an error", "Error", func() { l.requireNoSecret("an error", err) })
@@ -66,7 +67,7 @@ func (l *login) endsWith(err error, fallback linkerr.Cause) bool {
 	return l.over
 }
 
-// endsOnServer gives an error of the server's half the cause that a link would give it.
+// endsOnServer is endsWith for an error of the server's half. It sets the cause that a real link would report.
 func (l *login) endsOnServer(err error) bool {
 	if l.endsWith(err, linkerr.BadCredentials) && err != nil {
 		l.err = backend.Explain(err, linkerr.BadCredentials)
@@ -74,24 +75,24 @@ func (l *login) endsOnServer(err error) bool {
 	return l.over
 }
 
-func (l *login) breaks(reason string) { l.endsWith(errors.New(reason), linkerr.Protocol) }
+func (l *login) failProtocol(reason string) { l.endsWith(errors.New(reason), linkerr.Protocol) }
 
 func (l *login) send(message []byte) {
 	l.messages, l.pending = append(l.messages, bytes.Clone(message)), message
 }
 
-// step gives the pending message to the half whose turn it is.
+// step gives the pending message to the half that receives it.
 func (l *login) step() {
 	switch {
 	case l.over:
-	case len(l.messages) > mostMessages:
-		l.breaks("the login does not end")
+	case len(l.messages) > maxMessages:
+		l.failProtocol("the login does not end")
 	case len(l.messages)%2 == 1:
 		l.stepServer()
 	case !l.clientDone:
 		l.stepClient()
 	case len(l.pending) > 0:
-		l.breaks("the server sent a challenge after the client was done")
+		l.failProtocol("the server sent a challenge after the client was done")
 	default:
 		l.conclude()
 	}
@@ -115,12 +116,14 @@ func (l *login) stepClient() {
 
 func (l *login) stepServer() {
 	if l.identity != nil {
-		l.breaks("the client went on after the server had accepted it")
+		l.failProtocol("the client went on after the server had accepted it")
 		return
 	}
 	var challenge []byte
 	var err error
-	l.Call("the server's exchange", "Step", func() { challenge, l.identity, err = l.check.Step(l.ctx, bytes.Clone(l.pending)) })
+	l.Call("the server's exchange", "Step", func() {
+		challenge, l.identity, err = l.check.Step(l.ctx, bytes.Clone(l.pending))
+	})
 	if l.endsOnServer(err) {
 		l.identity = nil
 		return
@@ -130,7 +133,7 @@ func (l *login) stepServer() {
 
 func (l *login) conclude() {
 	if l.identity == nil {
-		l.breaks("the client was done before the server had accepted it")
+		l.failProtocol("the client was done before the server had accepted it")
 	}
 	l.over = true
 }
@@ -148,7 +151,8 @@ func (l *login) requireSuccess(rule conform.Rule) {
 	}
 }
 
-// requireRefusal allows server-unverified, which is all that a client can tell if the server proves itself first.
+// requireRefusal also accepts server-unverified. If the server proves itself first, a client with the wrong secret sees
+// only that the server's proof is wrong.
 func (l *login) requireRefusal(rule conform.Rule) {
 	switch {
 	case l.identity != nil:

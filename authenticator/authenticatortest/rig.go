@@ -9,20 +9,21 @@ import (
 	"github.com/klink/klink/internal/testkit/conform"
 )
 
-// rig is what a check works with. The checks share their clients, since a new one may have a key to derive.
+// rig is the state that a check works with. The checks share their clients, because a new client may have to derive
+// a key, which is slow.
 type rig struct {
 	*conform.Watch
-	// ctx ends with the suite, also if that gives up on a call.
+	// ctx is cancelled when the suite ends, even if the suite abandons a call that hangs.
 	ctx    context.Context
 	config Config
-	// client has the right secret, and stranger the wrong one.
-	client, stranger *client
-	server           authenticator.ServerMechanism
-	certificates     *certificates
-	// links are what the halves are told in a login that is carried by hand.
+	// client has the right secret, and wrongClient has the wrong one.
+	client, wrongClient *client
+	server              authenticator.ServerMechanism
+	certificates        *certificates
+	// links are passed to Start in the logins that do not go through the SASL layers.
 	links links
-	// traces are the ways in which either secret could be written.
-	traces []string
+	// encodings are the forms in which the right or the wrong secret could appear in a text.
+	encodings []string
 }
 
 // client is a mechanism whose source can be changed.
@@ -51,10 +52,10 @@ func newRig(ctx context.Context, w *conform.Watch, config Config, certificates *
 		config:       config,
 		server:       config.Server,
 		certificates: certificates,
-		traces:       append(tracesOf(config.Secret), tracesOf(config.WrongSecret)...),
+		encodings:    append(encodingsOf(config.Secret), encodingsOf(config.WrongSecret)...),
 	}
 	r.links = r.handshake(certificates.layers(certificates.client))
-	r.client, r.stranger = r.newClient(config.Secret), r.newClient(config.WrongSecret)
+	r.client, r.wrongClient = r.newClient(config.Secret), r.newClient(config.WrongSecret)
 	if r.scripted() {
 		r.server = script{r.client.Name(), config.Script}
 	}
@@ -76,7 +77,7 @@ func (r *rig) newClient(secret string) *client {
 	return c
 }
 
-// coldClient returns a client that has no secret yet.
+// coldClient returns a client that has not cached a secret.
 func (r *rig) coldClient() *client {
 	if r.config.CachesSecret {
 		return r.newClient(r.config.Secret)
@@ -86,7 +87,7 @@ func (r *rig) coldClient() *client {
 
 func (r *rig) scripted() bool { return r.config.Script != nil }
 
-// script makes a server's half of [Config.Script].
+// script adapts [Config.Script] to [authenticator.ServerMechanism].
 type script struct {
 	name  string
 	start func() authenticator.ServerExchangeFunc

@@ -9,10 +9,11 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// tracesOf returns the secret as fmt prints a string or a []byte, and as base64 at each place in a longer text.
-func tracesOf(secret string) []string {
+// encodingsOf returns the secret in each form that fmt gives a string or a []byte. It also returns the secret in
+// base64, at each of the three alignments that it can have inside a longer text.
+func encodingsOf(secret string) []string {
 	raw := []byte(secret)
-	traces := []string{
+	encodings := []string{
 		secret,
 		strings.Trim(fmt.Sprintf("%q", raw), `"`),
 		fmt.Sprintf("%x", raw),
@@ -23,15 +24,16 @@ func tracesOf(secret string) []string {
 	for skipped := range 3 {
 		whole := raw[skipped:]
 		whole = whole[:len(whole)/3*3]
-		if len(whole) >= 6 {
-			traces = append(traces, base64.StdEncoding.EncodeToString(whole), base64.URLEncoding.EncodeToString(whole))
+		if len(whole) >= 6 { // A shorter text could match by chance.
+			encodings = append(encodings,
+				base64.StdEncoding.EncodeToString(whole), base64.URLEncoding.EncodeToString(whole))
 		}
 	}
-	return traces
+	return encodings
 }
 
 func (r *rig) showsSecret(text string) bool {
-	return slices.ContainsFunc(r.traces, func(trace string) bool { return strings.Contains(text, trace) })
+	return slices.ContainsFunc(r.encodings, func(encoding string) bool { return strings.Contains(text, encoding) })
 }
 
 func (r *rig) requireNoSecret(what string, value any) {
@@ -42,7 +44,8 @@ func (r *rig) requireNoSecret(what string, value any) {
 	}
 }
 
-// requireNothingPrintable is for each step, since a half may hold the secret only for a while.
+// requireNothingPrintable checks that fmt prints no secret. It runs after each step, because a half may hold the secret
+// for only a part of the login.
 func (l *login) requireNothingPrintable() {
 	l.requireNoSecret("the client's half", l.client.Mechanism)
 	l.requireNoSecret("the client's exchange", l.exchange)
@@ -71,7 +74,7 @@ func checkCleartext(r *rig) {
 	r.Scene("logging in without TLS or AllowCleartext")
 	r.links = r.links.withoutTLS(false)
 	if !exposes {
-		// A half may want TLS for reasons of its own, and must then say that the settings are at fault.
+		// A half may require TLS although it does not send the secret. Its error must then have the cause config.
 		if l := r.logIn(r.client); !r.config.NeedsTLS && (l.err == nil || l.err.Cause != linkerr.Config) {
 			l.requireSuccess(cleartext)
 		}
@@ -80,7 +83,9 @@ func checkCleartext(r *rig) {
 	requireRefusal := func(half string, start func() error) {
 		var err error
 		if r.Call(half, "Start", func() { err = start() }); linkerr.From(err, linkerr.Closed).Cause != linkerr.Config {
-			r.Failf(cleartext, "the secret crosses the link, and Start of %s returned %v, not an error with the cause config", half, err)
+			r.Failf(cleartext,
+				"the secret crosses the link, and Start of %s returned %v, not an error with the cause config",
+				half, err)
 		}
 	}
 	requireRefusal("the client's half", func() error {

@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/transport/ssl"
 )
 
-// certificates are the keys and the trust of the suite's TLS links.
+// certificates are the TLS certificates of the suite's links, and the CAs that both ends trust.
 type certificates struct {
 	addr    string
 	trusted *x509.CertPool
@@ -46,7 +46,8 @@ func newCertificates(config Config) (*certificates, error) {
 	return c, nil
 }
 
-// layers returns a TLS link whose client has the given certificate, if any. Each run of it after the first resumes.
+// layers returns a TLS link whose client has the given certificate, if any. Each run of the link after the first
+// resumes the TLS session.
 func (c *certificates) layers(held ...tls.Certificate) conform.Link {
 	client := ssl.Client(ssl.Config{TLS: &tls.Config{RootCAs: c.trusted, Certificates: held}})
 	server := &tls.Config{Certificates: []tls.Certificate{c.server}, ClientCAs: c.trusted}
@@ -59,7 +60,7 @@ func (c *certificates) layers(held ...tls.Certificate) conform.Link {
 	}
 }
 
-// links are what the two halves are told about one connection.
+// links describe one connection, as each half sees it.
 type links struct{ client, server authenticator.Link }
 
 func (l links) withoutTLS(allowCleartext bool) links {

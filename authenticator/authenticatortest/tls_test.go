@@ -15,7 +15,8 @@ import (
 	"github.com/klink/klink/internal/testkit/tlstest"
 )
 
-// takesCertificate has the server take only the certificates that accept does. A missing one has no name.
+// takesCertificate makes the server accept only the certificates that accept allows. A missing
+// certificate has the name "".
 func takesCertificate(accept func(name string) bool) func(*parts) {
 	return func(p *parts) {
 		p.config.BindsCertificate = true
@@ -55,7 +56,8 @@ func bindsConnection(compare bool) func(*parts) {
 		p.config.Script = func() serverStep {
 			return func(ctx context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
 				binding, err := authenticator.LinkFrom(ctx).ChannelBinding()
-				if err != nil || string(response[32:]) != secret || compare && string(response[:32]) != string(binding) {
+				if err != nil || string(response[32:]) != secret ||
+					compare && string(response[:32]) != string(binding) {
 					return nil, nil, errors.New("wrong proof")
 				}
 				return nil, &authenticator.Identity{Principal: "alice"}, nil
@@ -79,7 +81,9 @@ func TestAFaultInTheUseOfTLSIsCaught(t *testing.T) {
 		alter        func(*parts)
 	}{
 		{"bound", "another certificate", takesCertificate(func(name string) bool { return name != "" })},
-		{"bound", "without a certificate", takesCertificate(func(name string) bool { return name == "alice" || name == "" })},
+		{"bound", "without a certificate", takesCertificate(func(name string) bool {
+			return name == "alice" || name == ""
+		})},
 		{"bound", "relayed", bindsConnection(false)},
 		{"bound", "said to need TLS", func(p *parts) { p.config.NeedsTLS = true }},
 		{"no-panic", "without TLS", func(p *parts) {

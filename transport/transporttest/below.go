@@ -9,7 +9,8 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-var peerBelow = conform.Rule{Name: "peer-below", Advice: "start from the Peer of the layer below, and change only what your layer knows better"}
+var peerBelow = conform.Rule{Name: "peer-below",
+	Advice: "start from the Peer of the layer below, and change only what your layer knows better"}
 
 // over returns link with one more layer at the bottom of each end.
 func over(link conform.Link, bottom transport.Wrapper) conform.Link {
@@ -18,63 +19,66 @@ func over(link conform.Link, bottom transport.Wrapper) conform.Link {
 	return link
 }
 
-// holding is a layer that always has something to tell, as TLS often does. It moves bytes to and from the
-// socket in Prepare alone, and is for a sound connection, where the one error is ErrWouldBlock.
-type holding struct {
+// bufferingLayer buffers input and output and always has a deadline, so its Status has something to report, as that of
+// TLS often does. It uses the socket only in Prepare. It ignores errors, so it needs a healthy connection, where the
+// only error is ErrWouldBlock.
+type bufferingLayer struct {
 	transport.Layer
 	in, out []byte
 }
 
-func (h *holding) Prepare(time.Time) (bool, error) {
-	if len(h.out) > 0 {
-		n, _ := h.Layer.Write(h.out)
-		h.out = h.out[n:]
+func (b *bufferingLayer) Prepare(time.Time) (bool, error) {
+	if len(b.out) > 0 {
+		n, _ := b.Layer.Write(b.out)
+		b.out = b.out[n:]
 	}
-	if len(h.in) == 0 {
-		h.in = make([]byte, 4096)
-		n, _ := h.Layer.Read(h.in)
-		h.in = h.in[:n]
+	if len(b.in) == 0 {
+		b.in = make([]byte, 4096)
+		n, _ := b.Layer.Read(b.in)
+		b.in = b.in[:n]
 	}
 	return true, nil
 }
 
-func (h *holding) Read(p []byte) (int, error) {
-	if len(h.in) == 0 {
+func (b *bufferingLayer) Read(p []byte) (int, error) {
+	if len(b.in) == 0 {
 		return 0, transport.ErrWouldBlock
 	}
-	n := copy(p, h.in)
-	h.in = h.in[n:]
+	n := copy(p, b.in)
+	b.in = b.in[n:]
 	return n, nil
 }
 
-func (h *holding) Write(p []byte) (int, error) {
-	h.out = append(h.out, p...)
+func (b *bufferingLayer) Write(p []byte) (int, error) {
+	b.out = append(b.out, p...)
 	return len(p), nil
 }
 
-func (h *holding) Status(want transport.Interest) transport.Status {
-	if len(h.out) > 0 {
+func (b *bufferingLayer) Status(want transport.Interest) transport.Status {
+	if len(b.out) > 0 {
 		want |= transport.Write
 	}
-	status := h.Layer.Status(want)
-	status.Input = want&transport.Read != 0 && len(h.in) > 0
-	status.Output = len(h.out) > 0
+	status := b.Layer.Status(want)
+	status.Input = want&transport.Read != 0 && len(b.in) > 0
+	status.Output = len(b.out) > 0
 	status.Deadline = time.Now().Add(time.Hour)
 	return status
 }
 
 func checkStatusPassesOn(w *conform.Watch, link conform.Link) {
 	w.Scene("the layer below holds input and output, and has a deadline")
-	link = over(link, func(lower transport.Layer, _ transport.Link) transport.Layer { return &holding{Layer: lower} })
-	link.Sip = true
+	link = over(link, func(lower transport.Layer, _ transport.Link) transport.Layer {
+		return &bufferingLayer{Layer: lower}
+	})
+	link.OneByteReads = true
 	link.Run(w, exchangeSmall)
 }
 
-// knowing is a layer that knows all about its peer.
-type knowing struct{ transport.Layer }
+// fullPeerLayer fills in the fields of Peer that the layers above must pass on.
+type fullPeerLayer struct{ transport.Layer }
 
-func (k knowing) Peer() transport.Peer {
-	peer := k.Layer.Peer()
+func (f fullPeerLayer) Peer() transport.Peer {
+	peer := f.Layer.Peer()
 	peer.Encrypted, peer.TLS, peer.SASL = true, &tls.ConnectionState{HandshakeComplete: true}, &transport.Login{}
 	peer.Warnings = []string{"a warning from the layer below"}
 	return peer
@@ -82,9 +86,9 @@ func (k knowing) Peer() transport.Peer {
 
 func checkPeerPassesOn(w *conform.Watch, link conform.Link) {
 	w.Scene("the layer below knows about its peer")
-	link = over(link, func(lower transport.Layer, _ transport.Link) transport.Layer { return knowing{lower} })
+	link = over(link, func(lower transport.Layer, _ transport.Link) transport.Layer { return fullPeerLayer{lower} })
 	link.Run(w, func(p *conform.Pair) {
-		greet(p)
+		requestAndReply(p)
 		for _, e := range p.Ends() {
 			names, peers := e.Peers()
 			for i := 1; i < len(peers); i++ {
@@ -96,8 +100,9 @@ func checkPeerPassesOn(w *conform.Watch, link conform.Link) {
 	})
 }
 
-// lostField lets a layer replace a value, as one that reads a PROXY header does with the address. It may even
-// withhold the Principal and the Claims, so that what was proved below is not taken for its own.
+// lostField returns the name of a field that a layer has dropped from the Peer below, or "". A layer may replace a
+// value: for example, a layer that reads a PROXY header replaces the address. A layer may also clear Principal and
+// Claims, so that an identity from below is not mistaken for one that it has authenticated.
 func lostField(below, above transport.Peer) string {
 	switch {
 	case above.Addr == "":
@@ -110,7 +115,9 @@ func lostField(below, above transport.Peer) string {
 		return "TLS"
 	case below.SASL != nil && above.SASL == nil:
 		return "SASL"
-	case slices.ContainsFunc(below.Warnings, func(warning string) bool { return !slices.Contains(above.Warnings, warning) }):
+	case slices.ContainsFunc(below.Warnings, func(warning string) bool {
+		return !slices.Contains(above.Warnings, warning)
+	}):
 		return "Warnings"
 	default:
 		return ""

@@ -17,7 +17,7 @@ import (
 func afterStatus(change func(a *altered, status *transport.Status)) func(*altered) {
 	return func(a *altered) {
 		a.status = func(want transport.Interest) transport.Status {
-			status := a.sound.Status(want)
+			status := a.correctLayer.Status(want)
 			change(a, &status)
 			return status
 		}
@@ -27,7 +27,7 @@ func afterStatus(change func(a *altered, status *transport.Status)) func(*altere
 func afterPeer(change func(*transport.Peer)) func(*altered) {
 	return func(a *altered) {
 		a.peer = func() transport.Peer {
-			peer := a.sound.Peer()
+			peer := a.correctLayer.Peer()
 			change(&peer)
 			return peer
 		}
@@ -37,7 +37,7 @@ func afterPeer(change func(*transport.Peer)) func(*altered) {
 func afterRead(change func(p []byte, n int, err error) (int, error)) func(*altered) {
 	return func(a *altered) {
 		a.read = func(p []byte) (int, error) {
-			n, err := a.sound.Read(p)
+			n, err := a.correctLayer.Read(p)
 			return change(p, n, err)
 		}
 	}
@@ -46,13 +46,13 @@ func afterRead(change func(p []byte, n int, err error) (int, error)) func(*alter
 func afterPrepare(change func(a *altered, ready bool, err error) (bool, error)) func(*altered) {
 	return func(a *altered) {
 		a.prepare = func(now time.Time) (bool, error) {
-			ready, err := a.sound.Prepare(now)
+			ready, err := a.correctLayer.Prepare(now)
 			return change(a, ready, err)
 		}
 	}
 }
 
-// replacing has Read return another error for one.
+// replacing makes Read return one error in place of another.
 func replacing(old, replacement error) func(*altered) {
 	return afterRead(func(_ []byte, n int, err error) (int, error) {
 		if errors.Is(err, old) {
@@ -76,7 +76,9 @@ var brokenLayers = []struct {
 	name, rule, detail string
 	alter              func(*altered)
 }{
-	{"panics", "no-panic", "Write of the client's", func(a *altered) { a.write = func([]byte) (int, error) { panic("oops") } }},
+	{"panics", "no-panic", "Write of the client's", func(a *altered) {
+		a.write = func([]byte) (int, error) { panic("oops") }
+	}},
 	{"waits for a channel", "never-blocks", "Read of the client's", func(a *altered) {
 		a.read = func([]byte) (int, error) { <-a.over; return 0, io.EOF }
 	}},
@@ -84,17 +86,24 @@ var brokenLayers = []struct {
 		a.write = func(p []byte) (int, error) {
 			for a.flush() != nil { //nolint:revive // That is the fault.
 			}
-			return a.sound.Write(p)
+			return a.correctLayer.Write(p)
 		}
 	}},
-	{"calls down from a goroutine", "one-goroutine", "Peer of", func(a *altered) { time.AfterFunc(time.Millisecond, func() { a.Layer.Peer() }) }},
-	{"returns bytes and an error", "bytes-or-error", "would block)", afterRead(func(_ []byte, n int, _ error) (int, error) { return n, transport.ErrWouldBlock })},
+	{"calls down from a goroutine", "one-goroutine", "Peer of", func(a *altered) {
+		time.AfterFunc(time.Millisecond, func() { a.Layer.Peer() })
+	}},
+	{"returns bytes and an error", "bytes-or-error", "would block)",
+		afterRead(func(_ []byte, n int, _ error) (int, error) {
+			return n, transport.ErrWouldBlock
+		})},
 	{"returns neither", "bytes-or-error", "(0, <nil>)", replacing(transport.ErrWouldBlock, nil)},
-	{"counts its overhead", "bytes-or-error", "Write of", func(a *altered) { a.write = func(p []byte) (int, error) { return len(p) + 1, nil } }},
+	{"counts its overhead", "bytes-or-error", "Write of", func(a *altered) {
+		a.write = func(p []byte) (int, error) { return len(p) + 1, nil }
+	}},
 	{"reads into no room", "bytes-or-error", "empty p", func(a *altered) { a.space = nil }},
 	{"keeps p", "borrows-p", "not what the client wrote", func(a *altered) {
 		a.write = func(p []byte) (int, error) {
-			n, err := a.sound.Write(p)
+			n, err := a.correctLayer.Write(p)
 			if err == nil {
 				a.out = p[:n]
 			}
@@ -102,19 +111,23 @@ var brokenLayers = []struct {
 		}
 	}},
 	{"changes p", "borrows-p", "changed p", func(a *altered) {
-		a.write = func(p []byte) (int, error) { defer clear(p); return a.sound.Write(p) }
+		a.write = func(p []byte) (int, error) { defer clear(p); return a.correctLayer.Write(p) }
 	}},
-	{"passes ErrWouldBlock on from Prepare", "prepare-waits", "", afterPrepare(func(_ *altered, ready bool, err error) (bool, error) {
-		if !ready {
-			err = transport.ErrWouldBlock
-		}
-		return ready, err
-	})},
-	{"is not ready while it flushes", "stays-ready", "", afterPrepare(func(a *altered, ready bool, err error) (bool, error) {
-		return ready && len(a.out) == 0, err
-	})},
+	{"passes ErrWouldBlock on from Prepare", "prepare-waits", "",
+		afterPrepare(func(_ *altered, ready bool, err error) (bool, error) {
+			if !ready {
+				err = transport.ErrWouldBlock
+			}
+			return ready, err
+		})},
+	{"is not ready while it flushes", "stays-ready", "",
+		afterPrepare(func(a *altered, ready bool, err error) (bool, error) {
+			return ready && len(a.out) == 0, err
+		})},
 	{"has no stage", "stage", "", func(a *altered) { a.stage = func() linkerr.Stage { return "" } }},
-	{"closes twice", "close", "already closed", func(a *altered) { a.close = func() error { return errors.Join(a.Layer.Close(), a.Layer.Close()) } }},
+	{"closes twice", "close", "already closed", func(a *altered) {
+		a.close = func() error { return errors.Join(a.Layer.Close(), a.Layer.Close()) }
+	}},
 	{"closes nothing unless prepared", "close", "before its first visit", func(a *altered) {
 		a.close = func() error {
 			if a.startAt.IsZero() {
@@ -126,40 +139,64 @@ var brokenLayers = []struct {
 	{"makes its own Status", "status-below", "does not ask", func(a *altered) {
 		a.status = func(want transport.Interest) transport.Status { return transport.Status{Socket: want} }
 	}},
-	{"drops an interest", "status-below", "Socket", afterStatus(func(_ *altered, s *transport.Status) { s.Socket &^= transport.Write })},
-	{"drops Input", "status-below", "Input", afterStatus(func(a *altered, s *transport.Status) { s.Input = s.Input && len(a.in) > 0 })},
-	{"drops Output", "status-below", "Output", afterStatus(func(a *altered, s *transport.Status) { s.Output = len(a.out) > 0 })},
+	{"drops an interest", "status-below", "Socket", afterStatus(func(_ *altered, s *transport.Status) {
+		s.Socket &^= transport.Write
+	})},
+	{"drops Input", "status-below", "Input", afterStatus(func(a *altered, s *transport.Status) {
+		s.Input = s.Input && len(a.in) > 0
+	})},
+	{"drops Output", "status-below", "Output", afterStatus(func(a *altered, s *transport.Status) {
+		s.Output = len(a.out) > 0
+	})},
 	{"drops the Deadline", "status-below", "Deadline", afterStatus(func(a *altered, s *transport.Status) {
 		if a.waited {
 			s.Deadline = time.Time{}
 		}
 	})},
 	{"strands input", "status-input", "", afterStatus(func(_ *altered, s *transport.Status) { s.Input = false })},
-	{"hides output", "status-output", "does not report", afterStatus(func(_ *altered, s *transport.Status) { s.Output = false })},
-	{"always has output", "status-output", "to clear", afterStatus(func(_ *altered, s *transport.Status) { s.Output = true })},
-	{"never asks for room", "status-waits", "", func(a *altered) { a.Layer = narrowed{Layer: a.Layer, drop: transport.Write} }},
-	{"never asks for input", "status-waits", "", func(a *altered) { a.Layer = narrowed{Layer: a.Layer, drop: transport.Read} }},
+	{"hides output", "status-output", "does not report", afterStatus(func(_ *altered, s *transport.Status) {
+		s.Output = false
+	})},
+	{"always has output", "status-output", "to clear", afterStatus(func(_ *altered, s *transport.Status) {
+		s.Output = true
+	})},
+	{"never asks for room", "status-waits", "", func(a *altered) {
+		a.Layer = narrowed{Layer: a.Layer, drop: transport.Write}
+	}},
+	{"never asks for input", "status-waits", "", func(a *altered) {
+		a.Layer = narrowed{Layer: a.Layer, drop: transport.Read}
+	}},
 	{"never wakes", "status-waits", "", func(a *altered) { a.link.Wake = func() {} }},
 	{"sets no deadline", "status-waits", "", func(a *altered) {
 		a.startAt, a.out = time.Now().Add(time.Second), []byte("!")
 		a.worked.Store(true)
 		afterStatus(func(_ *altered, s *transport.Status) { s.Deadline = time.Time{} })(a)
 	}},
-	{"always asks for room", "no-busy-loop", "waits for Write", func(a *altered) { a.Layer = narrowed{Layer: a.Layer, add: transport.Write} }},
-	{"always asks for input", "no-busy-loop", "waits for Read", func(a *altered) { a.Layer = narrowed{Layer: a.Layer, add: transport.Read} }},
-	{"always has input", "no-busy-loop", "reports Input", afterStatus(func(_ *altered, s *transport.Status) { s.Input = true })},
-	{"keeps its deadline", "no-busy-loop", "Deadline", afterStatus(func(a *altered, s *transport.Status) { s.Deadline = a.startAt })},
+	{"always asks for room", "no-busy-loop", "waits for Write", func(a *altered) {
+		a.Layer = narrowed{Layer: a.Layer, add: transport.Write}
+	}},
+	{"always asks for input", "no-busy-loop", "waits for Read", func(a *altered) {
+		a.Layer = narrowed{Layer: a.Layer, add: transport.Read}
+	}},
+	{"always has input", "no-busy-loop", "reports Input", afterStatus(func(_ *altered, s *transport.Status) {
+		s.Input = true
+	})},
+	{"keeps its deadline", "no-busy-loop", "Deadline", afterStatus(func(a *altered, s *transport.Status) {
+		s.Deadline = a.startAt
+	})},
 	{"wakes itself", "no-busy-loop", "Wake", afterStatus(func(a *altered, _ *transport.Status) { a.link.Wake() })},
 	{"drops what does not fit in p", "short-io", "", func(a *altered) {
-		a.read = func(p []byte) (int, error) { defer func() { a.in = nil }(); return a.sound.Read(p) }
+		a.read = func(p []byte) (int, error) { defer func() { a.in = nil }(); return a.correctLayer.Read(p) }
 	}},
-	{"takes a short write for a whole one", "short-io", "a few bytes", func(a *altered) { a.Layer = optimist{a.Layer} }},
+	{"takes a short write for a whole one", "short-io", "a few bytes", func(a *altered) {
+		a.Layer = ignoresShortWrites{a.Layer}
+	}},
 	{"refuses a large frame", "carries-frames", "too large", func(a *altered) {
 		a.write = func(p []byte) (int, error) {
 			if len(p) > 1<<20 {
 				return 0, errors.New("too large")
 			}
-			return a.sound.Write(p)
+			return a.correctLayer.Write(p)
 		}
 	}},
 	{"takes any amount", "back-pressure", "", func(a *altered) {
@@ -167,7 +204,7 @@ var brokenLayers = []struct {
 	}},
 	{"shares a buffer", "separate-links", "", func(a *altered) {
 		a.write = func(p []byte) (int, error) {
-			n, err := a.sound.Write(p[:min(len(p), len(a.common))])
+			n, err := a.correctLayer.Write(p[:min(len(p), len(a.common))])
 			if err == nil {
 				a.out = a.common[:copy(a.common, a.out)]
 			}
@@ -175,11 +212,15 @@ var brokenLayers = []struct {
 		}
 	}},
 	{"drops the address", "peer-below", "Addr", afterPeer(func(p *transport.Peer) { p.Addr = "" })},
-	{"drops the socket's ends", "peer-below", "Remote", afterPeer(func(p *transport.Peer) { p.Remote = netip.AddrPort{} })},
+	{"drops the socket's ends", "peer-below", "Remote", afterPeer(func(p *transport.Peer) {
+		p.Remote = netip.AddrPort{}
+	})},
 	{"drops Encrypted", "peer-below", "Encrypted", afterPeer(func(p *transport.Peer) { p.Encrypted = false })},
 	{"drops TLS", "peer-below", "TLS", afterPeer(func(p *transport.Peer) { p.TLS = nil })},
 	{"drops SASL", "peer-below", "SASL", afterPeer(func(p *transport.Peer) { p.SASL = nil })},
-	{"replaces warnings", "peer-below", "Warnings", afterPeer(func(p *transport.Peer) { p.Warnings = []string{"mine"} })},
+	{"replaces warnings", "peer-below", "Warnings", afterPeer(func(p *transport.Peer) {
+		p.Warnings = []string{"mine"}
+	})},
 	{"renames EOF", "eof", "in place of io.EOF", replacing(io.EOF, errors.New("closed"))},
 	{"reports EOF ahead of its input", "eof", "lost the last", func(a *altered) {
 		a.read = func(p []byte) (int, error) {
@@ -190,7 +231,7 @@ var brokenLayers = []struct {
 					return 0, err
 				}
 			}
-			return a.sound.Read(p)
+			return a.correctLayer.Read(p)
 		}
 	}},
 	{"waits on after a close in its set-up", "ends-in-error", "the client to fail", func(a *altered) {
@@ -205,16 +246,16 @@ var brokenLayers = []struct {
 			if failed {
 				return a.Layer.Status(0)
 			}
-			return a.sound.Status(want)
+			return a.correctLayer.Status(want)
 		}
 	}},
 	{"leaves a goroutine", "no-goroutine-left", "broken_test.go", func(a *altered) { go func() { <-a.over }() }},
 }
 
-// optimist does not look at how much of a small write went through.
-type optimist struct{ transport.Layer }
+// ignoresShortWrites does not check how much of a small write the layer below took.
+type ignoresShortWrites struct{ transport.Layer }
 
-func (o optimist) Write(p []byte) (int, error) {
+func (o ignoresShortWrites) Write(p []byte) (int, error) {
 	n, err := o.Layer.Write(p)
 	if n == 1 {
 		n = len(p)

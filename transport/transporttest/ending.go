@@ -12,15 +12,18 @@ import (
 	"github.com/klink/klink/internal/testkit/conform"
 )
 
-// mostSteps bounds the writes at which a connection is cut. TLS and a login together make about ten.
-const mostSteps = 64
+// maxCutWrites bounds the writes at which a connection is cut. TLS and a login together make about ten.
+const maxCutWrites = 64
 
 var (
 	reportsEOF = conform.Rule{Name: "eof",
-		Advice: "when the peer closes, let Read return all the bytes that came before, and then io.EOF or an error that wraps it"}
+		Advice: "when the peer closes, let Read return all the bytes that came before, " +
+			"and then io.EOF or an error that wraps it"}
 	endsInError = conform.Rule{Name: "ends-in-error",
-		Advice: "return every error of the layer below but ErrWouldBlock, also in the set-up and in the middle of a message"}
-	noGoroutineLeft = conform.Rule{Name: "no-goroutine-left", Advice: "have Close end the layer's goroutines, as by cancelling their context"}
+		Advice: "return every error of the layer below but ErrWouldBlock, " +
+			"also in the set-up and in the middle of a message"}
+	noGoroutineLeft = conform.Rule{Name: "no-goroutine-left",
+		Advice: "have Close end the layer's goroutines, as by cancelling their context"}
 )
 
 func checkCloseUnprepared(w *conform.Watch, link conform.Link) {
@@ -36,7 +39,7 @@ func checkEOF(w *conform.Watch, link conform.Link) {
 		from.Send(100, 0, 100)
 		p.Until("the frames to be sent", from.Flushed)
 		from.Close()
-		to.Muted, p.Sip = false, true
+		to.Muted, p.OneByteReads = false, true
 		p.Until("the "+to.Name+" to notice", func() bool { return to.Err != nil })
 		switch {
 		case !from.Delivered():
@@ -47,8 +50,8 @@ func checkEOF(w *conform.Watch, link conform.Link) {
 	})
 }
 
-// checkCuts ends the connection at each write of each end, from the first of the set-up to the first frame.
-// The end that was cut off is closed where it stands, so Close is tried at each step too.
+// checkCuts ends the connection at each write of each end, from the first write of the set-up to the first frame. The
+// end that was cut is then closed in whatever state it has reached, so this also tests Close at each step.
 func checkCuts(w *conform.Watch, link conform.Link) {
 	link.Blame = endsInError
 	for side, name := range []string{"client", "server"} {
@@ -65,7 +68,7 @@ func checkCuts(w *conform.Watch, link conform.Link) {
 			{"closed in the middle of", conform.Cut{Share: 0.5}},
 			{"reset just after", conform.Cut{Share: 1, Reset: true}},
 		} {
-			for reached := true; reached && way.cut.After < mostSteps; way.cut.After++ {
+			for reached := true; reached && way.cut.After < maxCutWrites; way.cut.After++ {
 				w.Scene("the connection is %s the %s's write number %d", way.words, name, way.cut.After+1)
 				link.Run(w, func(p *conform.Pair) {
 					p.Ends()[side].CutAt(way.cut)
@@ -76,7 +79,7 @@ func checkCuts(w *conform.Watch, link conform.Link) {
 	}
 }
 
-// awaitFailure reports whether from was cut off before each end had got a frame across.
+// awaitFailure sends a frame in each direction. It reports whether from was cut off before both frames arrived.
 func awaitFailure(p *conform.Pair, from *conform.End) (cutOff bool) {
 	to := from.Other
 	to.MayFail = true
@@ -88,21 +91,22 @@ func awaitFailure(p *conform.Pair, from *conform.End) (cutOff bool) {
 	return to.Err != nil
 }
 
-// checkGoroutinesEnd tells the goroutines that run starts from all others by a profiler label, which they inherit.
+// checkGoroutinesEnd checks that the goroutines which run starts also end. It finds them by a profiler
+// label, which they inherit.
 func checkGoroutinesEnd(w *conform.Watch, run func()) {
 	label := rand.Text()
 	pprof.Do(context.Background(), pprof.Labels("transporttest", label), func(context.Context) { run() })
 	w.Scene("all links have been closed")
-	giveUp := time.Now().Add(w.Timeout)
+	deadline := time.Now().Add(w.Timeout)
 	for pause := time.Millisecond; ; pause *= 2 {
 		left := goroutinesWith(label)
 		if left == "" {
 			return
 		}
-		if !time.Now().Before(giveUp) {
+		if !time.Now().Before(deadline) {
 			w.Failf(noGoroutineLeft, "goroutines still run after %v:\n%s", w.Timeout, left)
 		}
-		time.Sleep(min(pause, time.Until(giveUp)))
+		time.Sleep(min(pause, time.Until(deadline)))
 	}
 }
 

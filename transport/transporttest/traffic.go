@@ -5,26 +5,32 @@ import (
 )
 
 const (
-	// largeFrame is above Kafka's default for a batch, and no multiple of a buffer's size.
+	// largeFrame is above Kafka's default limit for a batch, and is not a multiple of any buffer's size.
 	largeFrame = 1<<20 + 13
-	// mostHeld is how much the two stacks together may take for an application that does not read.
-	mostHeld = 4 << 20
+	// maxBuffered is how much the two stacks together may buffer for an application that does not read.
+	maxBuffered = 4 << 20
 )
 
 var (
 	carriesFrames = conform.Rule{Name: "carries-frames",
-		Advice: "deliver every byte once and in order, for frames of any size; check that Client and Server are the two ends of one protocol"}
+		Advice: "deliver every byte once and in order, for frames of any size; " +
+			"check that Client and Server are the two ends of one protocol"}
 	shortIO = conform.Rule{Name: "short-io",
-		Advice: "the layer below may move one byte or none in any call, and p may have one byte: keep your place between calls"}
+		Advice: "the layer below may move one byte or none in any call, and p may have one byte: " +
+			"remember your position between calls"}
 	statusOutput = conform.Rule{Name: "status-output",
-		Advice: "set Status.Output exactly while the layer holds bytes that Write took, add Write to want meanwhile, and flush them in Prepare"}
+		Advice: "set Status.Output exactly while the layer holds bytes that Write took, " +
+			"add Write to want meanwhile, and flush them in Prepare"}
 	backPressure = conform.Rule{Name: "back-pressure",
-		Advice: "bound what the layer holds: return ErrWouldBlock from Write while earlier output waits, and read from below only for the caller"}
-	separateLinks = conform.Rule{Name: "separate-links", Advice: "make a link's state and buffers inside the Wrapper, which runs once for each link"}
+		Advice: "bound what the layer holds: return ErrWouldBlock from Write while earlier output waits, " +
+			"and read from below only for the caller"}
+	separateLinks = conform.Rule{Name: "separate-links",
+		Advice: "make a link's state and buffers inside the Wrapper, which runs once for each link"}
 )
 
-// greet has a request answered, which takes a link past whatever waits for its first frames.
-func greet(p *conform.Pair) {
+// requestAndReply sends one request and its reply. That completes any set-up that a layer delays
+// until the first frames.
+func requestAndReply(p *conform.Pair) {
 	p.Client.Send(40)
 	p.Deliver()
 	p.Server.Send(40)
@@ -42,18 +48,18 @@ func exchangeSmall(p *conform.Pair) { exchange(p, 20, 0, 0, 1, 2, 7, 0) }
 
 func checkFirstLink(w *conform.Watch, link conform.Link) {
 	w.Scene("a link comes up and carries a request and its reply")
-	link.Run(w, greet)
+	link.Run(w, requestAndReply)
 }
 
 func checkSmallReads(w *conform.Watch, link conform.Link) {
 	w.Scene("each layer is read one byte at a time")
-	link.Sip, link.Blame = true, shortIO
+	link.OneByteReads, link.Blame = true, shortIO
 	link.Run(w, exchangeSmall)
 }
 
-func checkTrickle(w *conform.Watch, link conform.Link) {
+func checkShortIO(w *conform.Watch, link conform.Link) {
 	w.Scene("reads and writes move a few bytes, and every other one would block")
-	link.Trickle, link.Blame = true, shortIO
+	link.ShortIO, link.Blame = true, shortIO
 	link.Run(w, exchangeSmall)
 }
 
@@ -62,31 +68,34 @@ func checkLargeFrames(w *conform.Watch, link conform.Link) {
 	link.Run(w, func(p *conform.Pair) { exchange(p, 0, largeFrame, 1, 0, 16<<10, 64<<10-4, 100, 0) })
 }
 
-// checkBorrowing needs a frame that fills the socket for a layer that keeps p only when it cannot write.
+// checkBorrowing returns a check that no layer keeps p after a call. Some layers keep p only when they cannot write. To
+// catch those, size must be large enough to fill the socket.
 func checkBorrowing(size int) func(*conform.Watch, conform.Link) {
 	return func(w *conform.Watch, link conform.Link) {
 		w.Scene("the buffer of each Read and Write is wiped as soon as the call returns")
-		link.Scribble, link.Blame = true, conform.BorrowsP
+		link.WipeBuffers, link.Blame = true, conform.BorrowsP
 		link.Run(w, func(p *conform.Pair) { exchange(p, 20, size, 0, 20) })
 	}
 }
 
-// inEachDirection runs check on two links that have been greeted, with the client and then the server as from.
+// inEachDirection runs check on two links that have each carried a request and its reply. from is the client on the
+// first link, and the server on the second.
 func inEachDirection(w *conform.Watch, link conform.Link, check func(p *conform.Pair, from *conform.End)) {
 	for i := range 2 {
 		w.Scene("one more link comes up")
 		link.Run(w, func(p *conform.Pair) {
-			greet(p)
+			requestAndReply(p)
 			check(p, p.Ends()[i])
 		})
 	}
 }
 
-// checkOutput stops visiting a sender once it claims to have flushed, as a caller who then closes would.
+// checkOutput stops visiting a sender once its Status reports no Output. A real caller might close the link at that
+// point, so all the bytes must already have been written.
 func checkOutput(w *conform.Watch, link conform.Link) {
 	inEachDirection(w, link, func(p *conform.Pair, from *conform.End) {
 		w.Scene("the %s writes to a full socket, and is left alone once its Status has no Output", from.Name)
-		p.Blame, from.RestsOnceFlushed = statusOutput, true
+		p.Blame, from.IdleOnceFlushed = statusOutput, true
 		for _, size := range []int{10, 60_000} {
 			from.Send(size)
 			p.Until("Write to take a frame and Output to clear", from.Flushed)
@@ -100,8 +109,8 @@ func checkBackPressure(w *conform.Watch, link conform.Link) {
 		w.Scene("the %s writes and the %s does not read", from.Name, from.Other.Name)
 		from.Other.Muted = true
 		for from.Unwritten() == 0 {
-			if from.InFlight() > mostHeld {
-				w.Failf(backPressure, "Write has taken %d MiB that nobody reads, and takes more", mostHeld>>20)
+			if from.InFlight() > maxBuffered {
+				w.Failf(backPressure, "Write has taken %d MiB that nobody reads, and takes more", maxBuffered>>20)
 			}
 			from.Send(max(64<<10, from.InFlight()))
 			p.Until("the link to fill up", func() bool { return true })
@@ -112,12 +121,12 @@ func checkBackPressure(w *conform.Watch, link conform.Link) {
 	})
 }
 
-// checkSeparateLinks leaves one link with bytes in each layer while another works.
+// checkSeparateLinks leaves bytes buffered in each layer of one link, while a second link carries frames.
 func checkSeparateLinks(w *conform.Watch, link conform.Link) {
-	w.Scene("two links from the same wrappers take turns")
+	w.Scene("two links from the same wrappers are used alternately")
 	link.Blame = separateLinks
 	link.Run(w, func(first *conform.Pair) {
-		greet(first)
+		requestAndReply(first)
 		for _, e := range first.Ends() {
 			e.Muted = true
 			e.Send(50_000)

@@ -1,5 +1,5 @@
-// Package transporttest checks that a layer keeps the contract of [transport.Layer]. Call [TestLayer] from a
-// test, with your layer and whatever answers it at the other end:
+// Package transporttest checks that a layer obeys the contract of [transport.Layer]. Call [TestLayer] from a test, with
+// your layer and its counterpart at the other end:
 //
 //	err := transporttest.TestLayer(transporttest.Config{
 //		Client: []transport.Wrapper{mylayer.Client()},
@@ -24,18 +24,18 @@ import (
 
 // Config is what [TestLayer] checks.
 type Config struct {
-	// Client and Server are the layers of each end, bottom first, over a plaintext layer that is supplied.
-	// Every one is checked, so list yours alone or among those that it will run with, such as ssl.Client.
-	// Together they must carry Kafka's frames unchanged. Each wrapper is used for many links.
+	// Client and Server are the layers of each end, bottom first. TestLayer puts a plaintext layer below them. Every
+	// layer is checked. You can list yours alone, or with the layers that it will run with, such as ssl.Client.
+	// Together the layers must carry Kafka's frames unchanged. Each wrapper is used for many links.
 	Client, Server []transport.Wrapper
-	// Addr is what the client's layers are told was dialled. The default is "localhost:9093".
+	// Addr is the address that the client's layers are told was dialled. The default is "localhost:9093".
 	Addr string
 	// Timeout is how long a call or a wait may last before it counts as a hang. The default is 10 s.
 	Timeout time.Duration
 }
 
-// TestLayer drives links through the layers as a selector would, over connections that trickle, fill up, close
-// and are reset. It returns nil, or an error that names the first rule that was broken and how to mend it.
+// TestLayer drives links through the layers as a selector would. The connections move a few bytes at a time, fill up,
+// close and are reset. It returns nil, or an error that names the first broken rule and says how to fix it.
 //
 // Later releases may check more of the contract. Calls may run in parallel.
 func TestLayer(config Config) error {
@@ -45,7 +45,8 @@ func TestLayer(config Config) error {
 	}
 	link := conform.Link{Client: config.Client, Server: config.Server, Addr: config.Addr, Blame: carriesFrames}
 	err := conform.Suite{Timeout: config.Timeout, Blocked: conform.NeverBlocks}.Run(func(w *conform.Watch) {
-		// What the first link starts may be meant for all of them, like a pool of workers.
+		// The first link is not checked for leaked goroutines. It may start goroutines that all links share, such
+		// as a pool of workers.
 		checkFirstLink(w, link)
 		checkGoroutinesEnd(w, func() {
 			for _, check := range checks {
@@ -59,12 +60,12 @@ func TestLayer(config Config) error {
 	return nil
 }
 
-// checks go from the plain to the awkward, so that a fault is blamed on the first thing that brings it out.
+// checks are ordered from simple to demanding, so that a fault is reported by the simplest check that exposes it.
 var checks = []func(*conform.Watch, conform.Link){
 	checkCloseUnprepared,
 	checkBorrowing(100),
 	checkSmallReads,
-	checkTrickle,
+	checkShortIO,
 	checkBorrowing(40_000),
 	checkOutput,
 	checkStatusPassesOn,

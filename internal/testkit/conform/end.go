@@ -9,7 +9,9 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// End is a channel, the application on top of it, and what a selector would do between the two.
+// End is one end of a [Pair]. It has a channel, and plays the parts of both the application and the selector.
+//
+// A visit is what a selector does for one link in one poll: it calls Prepare, Write, Read and Status.
 type End struct {
 	// Name is "client" or "server".
 	Name string
@@ -17,9 +19,9 @@ type End struct {
 	Other *End
 	// Muted stops the application's reads.
 	Muted bool
-	// RestsOnceFlushed stops all visits while the end is [End.Flushed].
-	RestsOnceFlushed bool
-	// MayFail says that an error is no fault. It is then kept in Err.
+	// IdleOnceFlushed stops all visits while the end is [End.Flushed].
+	IdleOnceFlushed bool
+	// MayFail says that an error of this end does not fail the check. The error is then stored in Err.
 	MayFail bool
 	Err     error
 
@@ -28,11 +30,11 @@ type End struct {
 	channel *channel.Channel
 	layers  []*guard
 	woken   atomic.Bool
-	// status is what the last visit ended with.
+	// status is the channel's Status at the end of the last visit.
 	status transport.Status
 
-	// Of what the application has queued, the stack has yet to take unwritten, and the other end to read unread.
-	// They share no memory, since a layer might change what it is given.
+	// unwritten has the queued bytes that the stack has not taken yet. unread has the queued bytes that the other end
+	// has not read yet. They share no memory, because a faulty layer might change the bytes that it is given.
 	unwritten, unread []byte
 	written, received int
 	scratch           []byte
@@ -48,13 +50,17 @@ func (e *End) build(addr string, link transport.Link, wrappers []transport.Wrapp
 		}
 	}
 	guarded := func(socket transport.Socket, link transport.Link) []transport.Layer {
-		top := &guard{w: p.w, conditions: &p.Conditions, layer: plaintext.New(socket, link), name: "the " + e.Name + "'s plaintext layer"}
+		top := &guard{
+			w: p.w, conditions: &p.Conditions, layer: plaintext.New(socket, link),
+			name: "the " + e.Name + "'s plaintext layer",
+		}
 		layers := []transport.Layer{top}
 		e.layers = []*guard{top}
 		for i, wrap := range wrappers {
 			below := top
 			top = &guard{w: p.w, conditions: &p.Conditions, below: below, height: i + 1}
-			p.w.Call(fmt.Sprintf("the %s's layer %d", e.Name, i), "the Wrapper", func() { top.layer = wrap(below, link) })
+			owner := fmt.Sprintf("the %s's layer %d", e.Name, i)
+			p.w.Call(owner, "the Wrapper", func() { top.layer = wrap(below, link) })
 			top.name = fmt.Sprintf("the %s's %T", e.Name, top.layer)
 			layers, e.layers = append(layers, top), append(e.layers, top)
 		}
@@ -75,7 +81,7 @@ func (e *End) Send(sizes ...int) {
 	e.unwritten = append(e.unwritten, frames...)
 }
 
-// Ready reports whether every layer is.
+// Ready reports whether every layer is ready.
 func (e *End) Ready() bool { return e.prepared() == len(e.layers) }
 
 // Unwritten is how many queued bytes the stack has not taken.
@@ -84,13 +90,13 @@ func (e *End) Unwritten() int { return len(e.unwritten) }
 // InFlight is how many bytes the stack has taken that the other end's application has not read.
 func (e *End) InFlight() int { return e.written - e.Other.received }
 
-// Flushed reports whether a selector would have handed every frame back as sent.
+// Flushed reports whether a selector would have reported every frame as sent.
 func (e *End) Flushed() bool { return e.Unwritten() == 0 && !e.status.Output }
 
 // Delivered reports whether the other end's application has read all that was queued.
 func (e *End) Delivered() bool { return len(e.unread) == 0 }
 
-// CutAt has the connection end in one of this end's writes.
+// CutAt makes the connection end during one of this end's writes.
 func (e *End) CutAt(cut Cut) { e.socket.cut = &cut }
 
 // Gone reports whether the end's socket is closed or cut.
@@ -106,7 +112,7 @@ func (e *End) Peers() (names []string, peers []transport.Peer) {
 	return names, peers
 }
 
-// Reset ends the connection without a word to the stack.
+// Reset resets the connection, and does not close this end's layers.
 func (e *End) Reset() { e.socket.close(true) }
 
 // Close closes the channel and then the socket, unless that has been done.

@@ -9,10 +9,10 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// mostRetries is how often one call may be told that the layer below would block. More is waiting in a loop.
-const mostRetries = 1000
+// maxRetries is how often one call of a layer may get ErrWouldBlock from the layer below. More counts as a busy wait.
+const maxRetries = 1000
 
-// guard sits on top of each layer. It checks what its layer returns, and how the one above uses it.
+// guard wraps each layer. It checks what its layer returns, and how the layer above calls it.
 type guard struct {
 	w          *Watch
 	conditions *Conditions
@@ -22,14 +22,14 @@ type guard struct {
 	name       string
 
 	ready, closed bool
-	// blocked counts ErrWouldBlock within blockedIn, a call of the layer above.
+	// blocked counts the ErrWouldBlock results during blockedIn, which is a call of the layer above.
 	blocked   int
 	blockedIn *call
-	// told is what the layer above has been told by Status in its current call.
+	// told has the results that Status has returned during the current Status call of the layer above.
 	told []transport.Status
 }
 
-// call runs a method for the layer above.
+// call runs a method of the layer, after it has checked that the layer above may call it now.
 func (g *guard) call(method string, run func()) {
 	switch caller := g.w.call.Load(); {
 	case caller == nil:
@@ -53,29 +53,30 @@ func (g *guard) Prepare(now time.Time) (ready bool, err error) {
 }
 
 func (g *guard) Read(p []byte) (n int, err error) {
-	if g.conditions.Trickle || g.conditions.Sip && g.below != nil {
+	if g.conditions.ShortIO || g.conditions.OneByteReads && g.below != nil {
 		p = p[:min(len(p), 1)]
 	}
-	return g.move("Read", p, g.layer.Read)
+	return g.transfer("Read", p, g.layer.Read)
 }
 
 func (g *guard) Write(p []byte) (int, error) {
-	if g.conditions.Trickle {
+	if g.conditions.ShortIO {
 		p = p[:min(len(p), g.height+1)] // Less than the layer above took, so that its own write is short.
 	}
-	return g.move("Write", p, g.layer.Write)
+	return g.transfer("Write", p, g.layer.Write)
 }
 
-func (g *guard) move(method string, p []byte, move func([]byte) (int, error)) (n int, err error) {
+// transfer runs a Read or a Write, and checks its result.
+func (g *guard) transfer(method string, p []byte, readOrWrite func([]byte) (int, error)) (n int, err error) {
 	if len(p) == 0 {
 		g.w.Failf(bytesOrError, "%v called %s on the layer below with an empty p", g.w.call.Load(), method)
 	}
 	lent := p
-	if g.conditions.Scribble {
+	if g.conditions.WipeBuffers {
 		lent = bytes.Clone(p)
 		defer clear(lent)
 	}
-	g.call(method, func() { n, err = move(lent) })
+	g.call(method, func() { n, err = readOrWrite(lent) })
 	switch {
 	case n < 0 || n > len(p) || (n > 0) == (err != nil):
 		g.w.Failf(bytesOrError, "%s of %s returned (%d, %v) for a p of %d bytes", method, g.name, n, err, len(p))
@@ -83,7 +84,7 @@ func (g *guard) move(method string, p []byte, move func([]byte) (int, error)) (n
 		g.countRetry(method)
 	}
 	switch {
-	case !g.conditions.Scribble:
+	case !g.conditions.WipeBuffers:
 	case method == "Read":
 		copy(p, lent[:n])
 	case !bytes.Equal(p, lent):
@@ -97,7 +98,7 @@ func (g *guard) countRetry(method string) {
 	if caller != g.blockedIn {
 		g.blocked, g.blockedIn = 0, caller
 	}
-	if g.blocked++; g.blocked > mostRetries {
+	if g.blocked++; g.blocked > maxRetries {
 		g.w.Failf(NeverBlocks, "%v keeps calling %s on the layer below, which would block", caller, method)
 	}
 }
@@ -114,7 +115,8 @@ func (g *guard) Status(want transport.Interest) (status transport.Status) {
 	return status
 }
 
-// checkPassedOn lets a layer ask several times, as long as it passes on one of the answers.
+// checkPassedOn checks that status includes the Status of the layer below. A layer may call that Status several times,
+// and must then include at least one of the results.
 func (g *guard) checkPassedOn(status transport.Status) {
 	problem := "does not ask the layer below"
 	for _, below := range g.below.told {

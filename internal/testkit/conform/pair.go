@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// DefaultAddr is what a client is told that it has dialled. Nothing is.
+	// DefaultAddr is the address that a client is told it has dialled. Nothing is really dialled.
 	DefaultAddr = "localhost:9093"
-	// mostIdleVisits is how many visits in a row may achieve nothing. More is a busy loop.
-	mostIdleVisits = 1000
-	// readSize is below a TLS record, so that a layer is left holding input.
+	// maxIdleVisits is how many visits in a row may make no progress. More counts as a busy loop.
+	maxIdleVisits = 1000
+	// readSize is smaller than a TLS record, so that a layer still has buffered input after a read.
 	readSize = 10_000
 )
 
-// Conditions make a link awkward in ways that the contract allows.
+// Conditions are difficult I/O patterns that the contract of a layer allows.
 type Conditions struct {
-	// Trickle moves a few bytes in each call at every level, and has every other call of the socket block.
-	Trickle bool
-	// Sip reads one byte at a time from every layer, while the socket gives all that it has.
-	Sip bool
-	// Scribble lends each Read and Write a buffer that is wiped when it returns.
-	Scribble bool
+	// ShortIO moves only a few bytes in each call of every layer, and makes every second call of the socket block.
+	ShortIO bool
+	// OneByteReads reads one byte at a time from every layer above plaintext. The socket still returns all that it has.
+	OneByteReads bool
+	// WipeBuffers gives each Read and Write a temporary buffer, and zeroes the buffer when the call returns.
+	WipeBuffers bool
 }
 
 // Link describes a [Pair].
@@ -37,7 +37,7 @@ type Link struct {
 	// Client and Server are the layers over plaintext, bottom first.
 	Client, Server []transport.Wrapper
 	Addr           string
-	// Blame is the rule that is broken by damaged data, or by an error or a hang that no other rule explains.
+	// Blame is the rule to report for damaged data, and for an error or a hang that no other rule explains.
 	Blame Rule
 	// Seed chooses the content of the frames.
 	Seed byte
@@ -51,17 +51,26 @@ type Pair struct {
 	// Ahead is added to the time that the layers are told.
 	Ahead time.Duration
 
-	w     *Watch
-	wakes chan struct{}
-	noise *rand.ChaCha8
+	w      *Watch
+	wakes  chan struct{}
+	random *rand.ChaCha8
 }
 
 // Run builds the link, passes it to use, and closes it.
 func (l Link) Run(w *Watch, use func(*Pair)) {
-	p := &Pair{Conditions: l.Conditions, Blame: l.Blame, w: w, wakes: make(chan struct{}, 1), noise: rand.NewChaCha8([32]byte{l.Seed})}
+	p := &Pair{
+		Conditions: l.Conditions, Blame: l.Blame, w: w,
+		wakes: make(chan struct{}, 1), random: rand.NewChaCha8([32]byte{l.Seed}),
+	}
 	up, down := new(stream), new(stream)
-	p.Client = &End{Name: "client", pair: p, socket: socket{in: down, out: up, stutter: l.Trickle}, scratch: make([]byte, readSize)}
-	p.Server = &End{Name: "server", pair: p, socket: socket{in: up, out: down, stutter: l.Trickle}, scratch: make([]byte, readSize)}
+	p.Client = &End{
+		Name: "client", pair: p,
+		socket: socket{in: down, out: up, blockAlternately: l.ShortIO}, scratch: make([]byte, readSize),
+	}
+	p.Server = &End{
+		Name: "server", pair: p,
+		socket: socket{in: up, out: down, blockAlternately: l.ShortIO}, scratch: make([]byte, readSize),
+	}
 	p.Client.Other, p.Server.Other = p.Server, p.Client
 	defer p.Server.Close()
 	defer p.Client.Close()
@@ -72,8 +81,9 @@ func (l Link) Run(w *Watch, use func(*Pair)) {
 	use(p)
 }
 
-// frames start as a Produce request does, so that no layer takes them for its own, and go on with noise.
-// That never repeats, or a layer that compresses would seem to hold more than it does.
+// frames returns one frame of each size. A frame starts with the API key of Produce, so that no layer mistakes it for a
+// message of its own. The other bytes are random and never repeat. Otherwise a layer that compresses would seem to
+// buffer more than it does.
 func (p *Pair) frames(sizes []int) []byte {
 	const headerSize, keySize = 4, 2
 	total := 0
@@ -84,7 +94,7 @@ func (p *Pair) frames(sizes []int) []byte {
 	rest := frames
 	for _, size := range sizes {
 		binary.BigEndian.PutUint32(rest, uint32(size))
-		_, _ = p.noise.Read(rest[headerSize+min(size, keySize) : headerSize+size]) // It never fails.
+		_, _ = p.random.Read(rest[headerSize+min(size, keySize) : headerSize+size]) // It never fails.
 		rest = rest[headerSize+size:]
 	}
 	return frames
@@ -99,32 +109,33 @@ func (p *Pair) Deliver() {
 	p.Until("the frames to arrive", func() bool { return p.Client.Delivered() && p.Server.Delivered() })
 }
 
-// Until drives the link until done, which is asked whenever neither end has anything to do.
+// Until drives the link until done returns true. It calls done whenever neither end has anything to do.
 func (p *Pair) Until(goal string, done func() bool) {
 	for _, e := range p.Ends() {
 		e.woken.Store(true) // The check may have changed what the application wants.
 	}
-	for giveUp := time.Now().Add(p.w.Timeout); ; {
-		busy := p.drive(p.Client, giveUp)
-		busy = p.drive(p.Server, giveUp) || busy
+	for deadline := time.Now().Add(p.w.Timeout); ; {
+		busy := p.drive(p.Client, deadline)
+		busy = p.drive(p.Server, deadline) || busy
 		switch {
 		case p.w.err() != nil: // Another goroutine has found a fault.
 			runtime.Goexit()
 		case !busy && done():
 			return
-		case !time.Now().Before(giveUp):
+		case !time.Now().Before(deadline):
 			p.explainHang(goal)
 		case !busy:
-			p.sleep(giveUp)
+			p.sleep(deadline)
 		}
 	}
 }
 
 func (p *Pair) now() time.Time { return time.Now().Add(p.Ahead) }
 
-// drive visits one end until it waits. The other stands still meanwhile, so that it cannot hide a busy loop.
-func (p *Pair) drive(e *End, giveUp time.Time) (visited bool) {
-	for idle := 0; time.Now().Before(giveUp); visited = true {
+// drive visits one end until that end has to wait. The other end is not visited meanwhile, so that its progress
+// cannot hide a busy loop.
+func (p *Pair) drive(e *End, deadline time.Time) (visited bool) {
+	for idle := 0; time.Now().Before(deadline); visited = true {
 		now, before := p.now(), e.progress()
 		reason := e.due(now)
 		if reason == "" {
@@ -132,15 +143,16 @@ func (p *Pair) drive(e *End, giveUp time.Time) (visited bool) {
 		}
 		if e.visit(now, false); e.progress() > before {
 			idle = 0
-		} else if idle++; idle > mostIdleVisits {
-			p.w.Failf(noBusyLoop, "%d visits in a row of %s moved nothing, and still %s", mostIdleVisits, e.topName(), reason)
+		} else if idle++; idle > maxIdleVisits {
+			p.w.Failf(noBusyLoop, "%d visits in a row of %s moved nothing, and still %s",
+				maxIdleVisits, e.topName(), reason)
 		}
 	}
 	return visited
 }
 
-func (p *Pair) sleep(giveUp time.Time) {
-	pause := time.Until(giveUp)
+func (p *Pair) sleep(deadline time.Time) {
+	pause := time.Until(deadline)
 	for _, e := range p.Ends() {
 		if e.active() && !e.status.Deadline.IsZero() {
 			pause = min(pause, e.status.Deadline.Sub(p.now()))
@@ -152,7 +164,8 @@ func (p *Pair) sleep(giveUp time.Time) {
 	}
 }
 
-// explainHang makes the visits that Status did not ask for. What they achieve is what it kept quiet about.
+// explainHang fails the check after a timeout. To find the broken rule, it visits each end although Status did not ask
+// for a visit. If that visit makes progress, Status failed to report something.
 func (p *Pair) explainHang(goal string) {
 	for _, e := range p.Ends() {
 		if !e.active() || e.due(p.now()) != "" {
@@ -160,7 +173,7 @@ func (p *Pair) explainHang(goal string) {
 		}
 		name, status := e.topName(), describe(e.status)
 		before, moved, received := e.progress(), e.socket.moved, e.received
-		e.socket.stutter = false
+		e.socket.blockAlternately = false
 		switch e.visit(p.now(), true); {
 		case e.socket.moved == moved && (e.received > received || e.Err != nil && e.Ready()):
 			p.w.Failf(statusInput, "%s had something for Read, and its Status was %s", name, status)
@@ -173,5 +186,6 @@ func (p *Pair) explainHang(goal string) {
 
 func describe(status transport.Status) string {
 	socket := [...]string{"none", "Read", "Write", "Read|Write"}[status.Socket&(transport.Read|transport.Write)]
-	return fmt.Sprintf("{Socket: %s, Input: %t, Output: %t, Deadline set: %t}", socket, status.Input, status.Output, !status.Deadline.IsZero())
+	return fmt.Sprintf("{Socket: %s, Input: %t, Output: %t, Deadline set: %t}",
+		socket, status.Input, status.Output, !status.Deadline.IsZero())
 }

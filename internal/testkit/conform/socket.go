@@ -8,26 +8,26 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// socketBuffer is small, so that any frame of some size meets a full socket.
+// socketBuffer is small, so that a frame of moderate size fills the socket.
 const socketBuffer = 24 << 10
 
-// errReset stands for the system's, which differs between systems.
+// errReset stands in for the system's reset error, which differs between systems.
 var errReset = errors.New("connection reset by peer")
 
 // stream is one direction of a connection.
 type stream struct {
 	queued bytes.Buffer
-	// end is what the reader gets after the queued bytes, and refusal what the writer gets.
-	end, refusal error
-	// deserted says that nobody reads any more, and that the writer has not been told.
-	deserted bool
+	// readErr is what the reader gets after the queued bytes. writeErr is what the writer gets.
+	readErr, writeErr error
+	// readerClosed says that the reader has closed. Unless writeErr is set, writes succeed and are discarded.
+	readerClosed bool
 }
 
-// Cut is a connection that ends in one of a socket's writes.
+// Cut describes how a connection ends during one of a socket's writes.
 type Cut struct {
-	// After is how many writes go through before that one.
+	// After is how many writes succeed before the write that is cut.
 	After int
-	// Share is how much of it still arrives, from 0 to 1.
+	// Share is the part of the cut write that still arrives, from 0 to 1.
 	Share float64
 	// Reset fails the peer's reads and writes. Without it the peer reads EOF, and its writes are lost.
 	Reset bool
@@ -36,8 +36,8 @@ type Cut struct {
 // socket is one end of a connection in memory.
 type socket struct {
 	in, out *stream
-	// stutter makes every other call block, as if the bytes or the room came just after it.
-	stutter               bool
+	// blockAlternately makes every second call block, as if the input or the room arrived just after that call.
+	blockAlternately      bool
 	readsNext, writesNext bool
 	cut                   *Cut
 	writes, moved         int
@@ -45,10 +45,10 @@ type socket struct {
 }
 
 func (s *socket) ready() (ready transport.Interest) {
-	if s.in.queued.Len() > 0 || s.in.end != nil {
+	if s.in.queued.Len() > 0 || s.in.readErr != nil {
 		ready |= transport.Read
 	}
-	if s.out.queued.Len() < socketBuffer || s.out.refusal != nil || s.out.deserted {
+	if s.out.queued.Len() < socketBuffer || s.out.writeErr != nil || s.out.readerClosed {
 		ready |= transport.Write
 	}
 	return ready
@@ -56,7 +56,7 @@ func (s *socket) ready() (ready transport.Interest) {
 
 func (s *socket) blocks(direction transport.Interest, goesNext *bool) bool {
 	*goesNext = !*goesNext
-	return s.ready()&direction == 0 || s.stutter && *goesNext
+	return s.ready()&direction == 0 || s.blockAlternately && *goesNext
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -64,7 +64,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	case s.blocks(transport.Read, &s.readsNext):
 		return 0, transport.ErrWouldBlock
 	case s.in.queued.Len() == 0:
-		return 0, s.in.end
+		return 0, s.in.readErr
 	}
 	n, _ := s.in.queued.Read(p)
 	s.moved += n
@@ -75,9 +75,9 @@ func (s *socket) Write(p []byte) (int, error) {
 	switch {
 	case s.blocks(transport.Write, &s.writesNext):
 		return 0, transport.ErrWouldBlock
-	case s.out.refusal != nil:
-		return 0, s.out.refusal
-	case s.out.deserted || s.closed:
+	case s.out.writeErr != nil:
+		return 0, s.out.writeErr
+	case s.out.readerClosed || s.closed:
 		s.moved += len(p)
 		return len(p), nil
 	}
@@ -95,8 +95,8 @@ func (s *socket) close(reset bool) {
 	if s.closed {
 		return
 	}
-	s.closed, s.in.deserted, s.out.end = true, true, io.EOF
+	s.closed, s.in.readerClosed, s.out.readErr = true, true, io.EOF
 	if reset {
-		s.out.end, s.in.refusal = errReset, errReset
+		s.out.readErr, s.in.writeErr = errReset, errReset
 	}
 }

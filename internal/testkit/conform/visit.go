@@ -20,7 +20,7 @@ func (e *End) prepared() int {
 	return len(e.layers)
 }
 
-// topName names the highest layer that has been prepared, ready or not.
+// topName names the highest layer whose Prepare has been called, whether or not that layer is ready.
 func (e *End) topName() string { return e.layers[min(e.prepared(), len(e.layers)-1)].name }
 
 func (e *End) want() (want transport.Interest) {
@@ -33,7 +33,7 @@ func (e *End) want() (want transport.Interest) {
 	return want
 }
 
-func (e *End) active() bool { return !e.Gone() && (!e.RestsOnceFlushed || !e.Flushed()) }
+func (e *End) active() bool { return !e.Gone() && (!e.IdleOnceFlushed || !e.Flushed()) }
 
 // due returns why a selector would visit the end now, or "".
 func (e *End) due(now time.Time) string {
@@ -55,20 +55,21 @@ func (e *End) due(now time.Time) string {
 	}
 }
 
-// progress grows with whatever a visit can achieve.
+// progress returns a number that grows whenever a visit moves bytes or makes a layer ready.
 func (e *End) progress() int { return e.socket.moved + e.prepared() + e.written + e.received }
 
-// visit reads once at most, and only if Status gives it reason to, unless it insists. A selector may do the same.
-func (e *End) visit(now time.Time, insist bool) {
+// visit prepares the channel, writes, and reads at most once. It reads only if Status gives a reason to, as a selector
+// may do, or if forceRead is set. After a failure, it reads all the input that is left.
+func (e *End) visit(now time.Time, forceRead bool) {
 	c := e.channel
 	e.asSelector(func() {
 		events := e.status.Socket & e.socket.ready()
 		c.Prepare(now)
 		e.write()
-		if status := c.Status(e.want()); !e.Muted && (insist || status.Input || status.Socket&events != 0) {
+		if status := c.Status(e.want()); !e.Muted && (forceRead || status.Input || status.Socket&events != 0) {
 			e.read(now)
 		}
-		for c.Err() != nil && !e.Muted && e.read(now) { //nolint:revive // Frames that came before a failure count.
+		for c.Err() != nil && !e.Muted && e.read(now) { //nolint:revive // The condition does the reading.
 		}
 		e.status = c.Status(e.want())
 	})
@@ -76,7 +77,7 @@ func (e *End) visit(now time.Time, insist bool) {
 		return
 	}
 	if e.Err = c.Err(); !e.MayFail {
-		e.pair.w.Failf(e.pair.Blame, "the %s failed on a sound connection: %v", e.Name, e.Err)
+		e.pair.w.Failf(e.pair.Blame, "the %s failed on a healthy connection: %v", e.Name, e.Err)
 	}
 	e.Close()
 }
@@ -95,7 +96,8 @@ func (e *End) write() {
 func (e *End) read(now time.Time) bool {
 	n, err := e.channel.Read(e.scratch)
 	if !bytes.HasPrefix(e.Other.unread, e.scratch[:n]) {
-		e.pair.w.Failf(e.pair.Blame, "after %d good bytes, the %s read %d that are not what the %s wrote next", e.received, e.Name, n, e.Other.Name)
+		e.pair.w.Failf(e.pair.Blame, "after %d good bytes, the %s read %d that are not what the %s wrote next",
+			e.received, e.Name, n, e.Other.Name)
 	}
 	e.Other.unread, e.received = e.Other.unread[n:], e.received+n
 	if errors.Is(err, io.EOF) {

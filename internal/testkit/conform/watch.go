@@ -1,5 +1,5 @@
-// Package conform is the machinery of transporttest and authenticatortest: it runs other people's code under
-// a watch, and drives the channels at both ends of a link in memory.
+// Package conform has the code that transporttest and authenticatortest share. It runs the code under test, and detects
+// its panics and hangs. It also drives the channels at both ends of an in-memory link.
 package conform
 
 import (
@@ -14,10 +14,10 @@ import (
 // defaultTimeout is far above what any wait needs on a loaded machine. Only a failing suite waits that long.
 const defaultTimeout = 10 * time.Second
 
-// Rule is one promise of a contract, with how to keep it.
+// Rule is one requirement of a contract, with advice on how to meet it.
 type Rule struct{ Name, Advice string }
 
-// Suite is how checks are run.
+// Suite has the settings for running checks.
 type Suite struct {
 	// Timeout bounds each call and each wait. Zero means the default.
 	Timeout time.Duration
@@ -25,7 +25,7 @@ type Suite struct {
 	Blocked Rule
 }
 
-// Watch is to a check what testing.T is to a test.
+// Watch tracks the calls of a running check, and records its first fault. It is a check's equivalent of testing.T.
 type Watch struct {
 	Suite
 	scene atomic.Pointer[string]
@@ -53,7 +53,7 @@ func (c *call) outermost() *call {
 	return c
 }
 
-// Run returns the first fault that check finds. A call that never returns is left behind with its goroutine.
+// Run returns the first fault that check finds. If a call never returns, Run abandons its goroutine.
 func (s Suite) Run(check func(*Watch)) error {
 	s.Timeout = cmp.Or(max(s.Timeout, 0), defaultTimeout)
 	w, done := &Watch{Suite: s}, make(chan struct{})
@@ -93,9 +93,9 @@ func (w *Watch) Scene(format string, args ...any) { w.scene.Store(new(fmt.Sprint
 func (w *Watch) Call(owner, method string, run func()) {
 	outer := w.call.Load()
 	w.call.Store(&call{owner, method, outer})
-	defer w.catchPanic() // Here, or the channel would turn the panic into an ordinary failure.
+	defer w.catchPanic() // Recover here, or the channel would turn the panic into an ordinary failure.
 	run()
-	w.call.Store(outer) // Not deferred, so that a panic finds its call.
+	w.call.Store(outer) // This is not deferred, so that catchPanic can name the call that panicked.
 }
 
 // Failf records a fault, and ends the goroutine that calls it.
@@ -104,7 +104,7 @@ func (w *Watch) Failf(rule Rule, format string, args ...any) {
 	runtime.Goexit()
 }
 
-// Adopt records the result of another Run as this one's.
+// Adopt records the result of another Run as a fault of this Watch, unless the result is nil.
 func (w *Watch) Adopt(fault error) {
 	if fault != nil {
 		w.fault.CompareAndSwap(nil, &fault)

@@ -16,9 +16,9 @@ import (
 	"github.com/klink/klink/transport/transporttest"
 )
 
-// sound is a layer with a bit of all that a layer can do. It works on a goroutine, waits for the clock, swaps
-// a greeting, and then buffers in both directions.
-type sound struct {
+// correctLayer uses every feature of a layer. It works on a goroutine, waits for a deadline, exchanges a greeting, and
+// then buffers in both directions.
+type correctLayer struct {
 	transport.Layer
 	link           transport.Link
 	worked         atomic.Bool
@@ -27,7 +27,7 @@ type sound struct {
 	in, out, space []byte
 }
 
-func (s *sound) Prepare(now time.Time) (bool, error) {
+func (s *correctLayer) Prepare(now time.Time) (bool, error) {
 	if s.startAt.IsZero() {
 		s.startAt, s.out = now.Add(time.Second), []byte("!")
 		go func() {
@@ -50,7 +50,7 @@ func (s *sound) Prepare(now time.Time) (bool, error) {
 	return s.heard, err
 }
 
-func (s *sound) flush() error {
+func (s *correctLayer) flush() error {
 	for len(s.out) > 0 {
 		n, err := s.Layer.Write(s.out)
 		if err != nil {
@@ -61,7 +61,7 @@ func (s *sound) flush() error {
 	return nil
 }
 
-func (s *sound) Read(p []byte) (int, error) {
+func (s *correctLayer) Read(p []byte) (int, error) {
 	if len(s.in) == 0 {
 		n, err := s.Layer.Read(s.space)
 		if err != nil {
@@ -74,7 +74,7 @@ func (s *sound) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *sound) Write(p []byte) (int, error) {
+func (s *correctLayer) Write(p []byte) (int, error) {
 	if err := s.flush(); err != nil {
 		return 0, err
 	}
@@ -82,7 +82,7 @@ func (s *sound) Write(p []byte) (int, error) {
 	return len(s.out), nil
 }
 
-func (s *sound) Status(want transport.Interest) transport.Status {
+func (s *correctLayer) Status(want transport.Interest) transport.Status {
 	switch {
 	case !s.waited || !s.worked.Load():
 		want = 0
@@ -100,9 +100,9 @@ func (s *sound) Status(want transport.Interest) transport.Status {
 	return status
 }
 
-// altered is a sound layer whose methods can be replaced.
+// altered is a correctLayer whose methods can be replaced.
 type altered struct {
-	*sound
+	*correctLayer
 	prepare     func(time.Time) (bool, error)
 	read, write func([]byte) (int, error)
 	status      func(transport.Interest) transport.Status
@@ -110,7 +110,7 @@ type altered struct {
 	peer        func() transport.Peer
 	close       func() error
 
-	// over is closed after the suite, and common is the same for all its links.
+	// over is closed after the suite has ended. common is shared by all the suite's links.
 	over   <-chan struct{}
 	common []byte
 }
@@ -129,7 +129,7 @@ func verdictOn(t *testing.T, alter func(*altered)) (err error) {
 		over, common := make(chan struct{}), make([]byte, 4096)
 		wrapper := func(alter func(*altered)) []transport.Wrapper {
 			return []transport.Wrapper{func(lower transport.Layer, link transport.Link) transport.Layer {
-				s := &sound{Layer: lower, link: link, space: make([]byte, 4096)}
+				s := &correctLayer{Layer: lower, link: link, space: make([]byte, 4096)}
 				a := &altered{s, s.Prepare, s.Read, s.Write, s.Status, s.Stage, s.Peer, s.Close, over, common}
 				alter(a)
 				return a
@@ -137,12 +137,12 @@ func verdictOn(t *testing.T, alter func(*altered)) (err error) {
 		}
 		err = transporttest.TestLayer(transporttest.Config{Client: wrapper(alter), Server: wrapper(func(*altered) {})})
 		close(over)
-		time.Sleep(time.Hour) // A check that was given up on runs to its end.
+		time.Sleep(time.Hour) // Let an abandoned check run to its end.
 	})
 	return err
 }
 
-func TestASoundLayerPasses(t *testing.T) {
+func TestACorrectLayerPasses(t *testing.T) {
 	require.NoError(t, verdictOn(t, func(*altered) {}))
 }
 
@@ -150,12 +150,13 @@ func TestALayerMayReportARenewal(t *testing.T) {
 	require.NoError(t, verdictOn(t, func(a *altered) {
 		a.close = func() error {
 			a.link.Renewed(time.Second, nil)
-			return a.sound.Close()
+			return a.correctLayer.Close()
 		}
 	}))
 }
 
-// A compressor would take many times what the socket holds, and be blamed for it.
+// If the frames compressed, a layer that compresses would accept far more than the socket holds, and would wrongly
+// break the back-pressure rule.
 func TestTheFramesDoNotCompress(t *testing.T) {
 	var written []byte
 	require.NoError(t, verdictOn(t, func(a *altered) {
@@ -163,7 +164,7 @@ func TestTheFramesDoNotCompress(t *testing.T) {
 			if written == nil && len(p) >= 32<<10 {
 				written = bytes.Clone(p)
 			}
-			return a.sound.Write(p)
+			return a.correctLayer.Write(p)
 		}
 	}))
 	require.NotEmpty(t, written)
@@ -172,5 +173,6 @@ func TestTheFramesDoNotCompress(t *testing.T) {
 
 func TestAConfigWithoutLayersIsRefused(t *testing.T) {
 	assert.ErrorContains(t, transporttest.TestLayer(transporttest.Config{}), "must list a layer")
-	assert.ErrorContains(t, transporttest.TestLayer(transporttest.Config{Server: []transport.Wrapper{nil}}), "none may be nil")
+	err := transporttest.TestLayer(transporttest.Config{Server: []transport.Wrapper{nil}})
+	assert.ErrorContains(t, err, "none may be nil")
 }

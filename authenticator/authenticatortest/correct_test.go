@@ -23,8 +23,8 @@ type (
 	serverStep = authenticator.ServerExchangeFunc
 )
 
-// parts make a sound mechanism until one is replaced. The client says hello, the server prompts, and the client
-// sends its secret in base64.
+// parts make a correct mechanism, until a test replaces one of them. The client says hello, the server prompts, and the
+// client sends its secret in base64.
 type parts struct {
 	clientName, serverName   string
 	clientCheck, serverCheck func(authenticator.Link) error
@@ -113,12 +113,12 @@ func verdictOn(t *testing.T, alter func(*parts)) (err error) {
 		p := soundParts()
 		alter(p)
 		err = authenticatortest.TestMechanism(p.config)
-		time.Sleep(time.Hour) // A check that was given up on runs to its end.
+		time.Sleep(time.Hour) // Let an abandoned check run to its end.
 	})
 	return err
 }
 
-func TestSoundMechanismsPass(t *testing.T) {
+func TestCorrectMechanismsPass(t *testing.T) {
 	for name, alter := range map[string]func(*parts){
 		"with a server": func(*parts) {},
 		"with a script": func(p *parts) { p.config.Server, p.config.Script = nil, p.server },
