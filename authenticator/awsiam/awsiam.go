@@ -3,7 +3,8 @@
 //	mechanism, err := awsiam.New(awsiam.Config{})
 //	klink.Config{TLS: &tls.Config{}, SASL: mechanism}
 //
-// Whoever sees a login can repeat it for 15 minutes, so a link without TLS is refused unless the user has allowed it.
+// Anyone who sees a login can replay it for 15 minutes. So the mechanisms refuse a link without TLS, unless the user
+// has set AllowCleartext.
 package awsiam
 
 import (
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	// defaultSessionName is that of AWS's Java library, so that policies written for it still match.
+	// defaultSessionName is the name that AWS's Java library uses, so that policies written for that library match.
 	defaultSessionName = "aws-msk-iam-auth"
 
 	refusalAdvice = "for IAM, check that the identity's policy allows kafka-cluster:Connect on this cluster, " +
@@ -30,42 +31,43 @@ const (
 type Config struct {
 	// Profile names a profile of the shared files to use in place of the default chain.
 	Profile string
-	// Credentials replaces the default chain. It needs no cache of its own. It cannot be set with Profile.
-	// The text of its error could quote a secret, so it is shown only for a [*linkerr.Error].
+	// Credentials replaces the default chain. It need not cache its results. Do not set it together with Profile. Its
+	// error could quote a secret, so the error's text is shown only if it is a [*linkerr.Error].
 	Credentials aws.CredentialsProvider
 
-	// RoleARN is a role to assume with those credentials. If that fails, so does the login.
+	// RoleARN is a role to assume with the credentials above. If the role cannot be assumed, the login fails.
 	RoleARN string
 	// ExternalID is sent with the request for RoleARN.
 	ExternalID string
-	// SessionName names the session of RoleARN. It also serves for a role in a profile or for web identity, where
-	// those have no name of their own. The default is "aws-msk-iam-auth".
+	// SessionName is the session name for RoleARN. It is also used for a profile's role and for web identity, if they
+	// have no session name of their own. The default is "aws-msk-iam-auth".
 	SessionName string
 
-	// Region is the cluster's. The default is the region in the broker's name, or else the SDK's.
+	// Region is the cluster's region. The default is the region in the broker's host name, or else the SDK's region, or
+	// else the EC2 instance's.
 	Region string
 	// STSRegion is where roles are assumed. The default is the SDK's region, or else the cluster's.
 	STSRegion string
-	// FIPS has the SDK use FIPS endpoints.
+	// FIPS makes the SDK use FIPS endpoints.
 	FIPS bool
-	// MaxAttempts limits the attempts at each request for credentials, and MaxBackoff the pause between two.
-	// If both are zero, the SDK's own settings count.
+	// MaxAttempts limits the attempts at each request for credentials. MaxBackoff limits the pause between two
+	// attempts. If both are zero, the SDK's own settings apply.
 	MaxAttempts int
 	MaxBackoff  time.Duration
 }
 
-// New returns the mechanism AWS_MSK_IAM. It reads and fetches nothing yet. All links that share the mechanism share
-// its credentials, and it needs no closing. The error has the cause config.
+// New returns the mechanism AWS_MSK_IAM. It reads no file and fetches no credentials until the first login. All links
+// that use the mechanism share its credentials. It does not need to be closed. The error has the cause config.
 func New(config Config) (authenticator.Mechanism, error) {
 	return newMechanism(config, "AWS_MSK_IAM", startIAM)
 }
 
-// Bearer is [New] for the other form that MSK takes: OAUTHBEARER, with a signed URL for a token.
+// Bearer is like [New], but returns the other mechanism that MSK accepts: OAUTHBEARER, with a signed URL as the token.
 func Bearer(config Config) (authenticator.Mechanism, error) {
 	return newMechanism(config, "OAUTHBEARER", startBearer)
 }
 
-// startFunc begins one form of login.
+// startFunc begins a login: it is startIAM or startBearer.
 type startFunc func(context.Context, authenticator.Link, signer) (authenticator.Exchange, error)
 
 func newMechanism(config Config, name string, start startFunc) (authenticator.Mechanism, error) {

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 
 const roles = "arn:aws:iam::123456789012:role/"
 
-// form is one of the two logins, with the broker's half of it.
+// form is one of the two mechanisms, with the broker's half of it.
 type form struct {
 	open   func(awsiam.Config) (authenticator.Mechanism, error)
 	server func(account *cloudtest.AWS, host string) authenticator.ServerMechanism

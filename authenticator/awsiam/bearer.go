@@ -11,7 +11,8 @@ import (
 	"github.com/klink/klink/internal/saslsession/filtered"
 )
 
-// startBearer begins OAUTHBEARER. Each login signs a new token, so a renewal always has the full 15 minutes.
+// startBearer begins OAUTHBEARER. Each login signs a new token, so the token of a renewal is valid for
+// the full 15 minutes.
 func startBearer(ctx context.Context, link authenticator.Link, s signer) (authenticator.Exchange, error) {
 	host := "kafka." + s.region + ".amazonaws.com"
 	query, err := s.presign(ctx, host)
@@ -19,7 +20,7 @@ func startBearer(ctx context.Context, link authenticator.Link, s signer) (authen
 		return nil, err
 	}
 	query.Set("User-Agent", userAgent)
-	// SigV4 writes a blank as %20.
+	// Signature Version 4 encodes a space as %20, not as +.
 	address := url.URL{Scheme: "https", Host: host, Path: "/", RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}
 	token := base64.RawURLEncoding.EncodeToString([]byte(address.String()))
 	bearer, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static(token)})

@@ -10,25 +10,27 @@ import (
 )
 
 const (
-	// Credentials are fetched again at this age. Those without an expiry may come from a file that a tool rewrites.
+	// Credentials are fetched again at this age. Credentials without an expiry are fetched sooner, because they may
+	// come from a file that a tool rewrites.
 	maxAge              = 10 * time.Minute
 	maxAgeWithoutExpiry = time.Minute
-	// expiryWindow is how long before their expiry credentials are fetched again. MSK refuses those that are
+	// expiryWindow is how long before their expiry credentials are fetched again. MSK refuses credentials that are
 	// about to expire, with "Session too short".
 	expiryWindow = 5 * time.Minute
-	// leastGain is how much longer a renewal must make a session to be worth a login.
-	leastGain = time.Second
+	// minExtension is how much a renewal (re-authentication) must extend a session to be worth a login.
+	minExtension = time.Second
 	// optionalWait is how long a fetch may delay a link that has usable credentials.
 	optionalWait = time.Second
-	// fetchPause is the least time between two fetches, and fetchTimeout limits one.
+	// fetchPause is the minimum time between two fetches. fetchTimeout limits one fetch.
 	fetchPause   = time.Second
 	fetchTimeout = 30 * time.Second
 )
 
-// cache shares credentials between links. Logins drive it: it has no timer, and a goroutine only during a fetch.
+// cache shares credentials between links. Only a login starts a fetch: the cache has no timer, and it has a goroutine
+// only during a fetch.
 //
-// The SDK's own cache would not do. It reads a shared file only once, knows nothing of a session's end, and drops
-// valid credentials when a refresh fails.
+// The SDK's own cache is not enough. It reads a shared file only once, it does not know when a session ends, and it
+// drops valid credentials when a refresh fails.
 type cache struct {
 	fetch func(ctx context.Context, region string) (signer, *linkerr.Error)
 
@@ -37,30 +39,30 @@ type cache struct {
 	staleAt time.Time
 	// fetching is closed when the fetch in progress ends. It is nil if there is none.
 	fetching chan struct{}
-	// began is when the latest fetch began. The next may begin at notBefore.
+	// began is when the latest fetch began. notBefore is the earliest time for the next fetch.
 	began, notBefore time.Time
 	// failure is the error of the last fetch that has ended.
 	failure *linkerr.Error
 }
 
-// get returns the credentials for a login, or for the renewal of a session that ends at sessionExpiry. The region
-// is the cluster's, or "" if the link does not tell it.
+// get returns the credentials for a login, or for the renewal of a session that ends at sessionExpiry. region is the
+// cluster's region, or "" if it is not known.
 func (c *cache) get(ctx context.Context, region string, sessionExpiry time.Time) (signer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now := time.Now(); !now.Before(c.staleAt) || !c.serves(sessionExpiry) {
+	if now := time.Now(); !now.Before(c.staleAt) || !c.usable(sessionExpiry) {
 		if c.fetching == nil && !now.Before(c.notBefore) {
 			c.startFetch(region)
 		}
-		if err := c.awaitFetch(ctx, c.serves(sessionExpiry)); err != nil {
+		if err := c.awaitFetch(ctx, c.usable(sessionExpiry)); err != nil {
 			return signer{}, linkerr.Errorf(linkerr.CredentialsUnavailable,
 				"the AWS credentials were still being fetched: %w", err)
 		}
 	}
 	switch {
-	case c.serves(sessionExpiry):
+	case c.usable(sessionExpiry):
 		return c.current, nil
-	case c.failure != nil: // A renewal reports the failure while its session goes on.
+	case c.failure != nil: // A renewal reports the failure, and its session continues.
 		return signer{}, c.failure
 	case c.outlasts(time.Now()): // The source is healthy, and has no newer credentials yet.
 		return c.current, nil
@@ -68,17 +70,19 @@ func (c *cache) get(ctx context.Context, region string, sessionExpiry time.Time)
 	return signer{}, expired(c.current.credentials.Expires)
 }
 
+// outlasts reports whether there are credentials that are still valid at moment.
 func (c *cache) outlasts(moment time.Time) bool {
 	credentials := c.current.credentials
 	return credentials.HasKeys() && (!credentials.CanExpire || credentials.Expires.After(moment))
 }
 
-// serves reports whether the current credentials are valid, and would make the session longer.
-func (c *cache) serves(sessionExpiry time.Time) bool {
-	return c.outlasts(time.Now()) && c.outlasts(sessionExpiry.Add(leastGain))
+// usable reports whether the current credentials are valid now, and would extend the session.
+func (c *cache) usable(sessionExpiry time.Time) bool {
+	return c.outlasts(time.Now()) && c.outlasts(sessionExpiry.Add(minExtension))
 }
 
-// awaitFetch releases the lock until the fetch in progress ends, if there is one. Its error is the context's.
+// awaitFetch waits for the fetch in progress, if there is one, and releases c.mu meanwhile. If optional is set, it
+// waits only until the fetch has run for optionalWait. It returns only the context's error.
 func (c *cache) awaitFetch(ctx context.Context, optional bool) error {
 	done := c.fetching
 	if done == nil {
@@ -98,7 +102,8 @@ func (c *cache) awaitFetch(ctx context.Context, optional bool) error {
 	return ctx.Err()
 }
 
-// startFetch starts a fetch that no link can cancel, so a slow one still gives its credentials to the next link.
+// startFetch starts a fetch that no link can cancel. So if a link stops waiting for a slow fetch, the next link still
+// gets the result. The caller holds c.mu.
 func (c *cache) startFetch(region string) {
 	done := make(chan struct{})
 	c.fetching, c.began = done, time.Now()
@@ -134,7 +139,7 @@ func (c *cache) lastFailure() *linkerr.Error {
 	return c.failure
 }
 
-// revision does not fetch, since STS would issue new keys at each call.
+// revision does not fetch, because STS would issue new keys at each call.
 func (c *cache) revision() uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()

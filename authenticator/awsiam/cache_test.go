@@ -90,7 +90,7 @@ func TestARenewalGetsCredentialsThatOutlastItsSession(t *testing.T) {
 	})
 }
 
-func TestValidCredentialsServeThroughAnOutage(t *testing.T) {
+func TestValidCredentialsAreUsedDuringAnOutage(t *testing.T) {
 	for name, outage := range map[string]func(context.Context) error{
 		"not shown":         func(context.Context) error { return errors.New("hunter2") },
 		"panicked":          func(context.Context) error { panic("hunter2") },

@@ -19,7 +19,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// roleDuration is the default of STS, which every role allows. The SDK would ask for 15 minutes.
+// roleDuration is the default of STS, which every role allows. Without it the SDK would ask for only 15 minutes.
 const roleDuration = time.Hour
 
 // chain gets credentials from the SDK. Its fetches never overlap.
@@ -29,7 +29,7 @@ type chain struct {
 	sources []aws.CredentialSource
 }
 
-// fetch loads the SDK's configuration anew, because the SDK never reads its shared files again.
+// fetch loads the SDK's configuration each time, because a loaded configuration never reads the shared files again.
 func (c *chain) fetch(ctx context.Context, clusterRegion string) (signer, *linkerr.Error) {
 	region, failure := c.sdkRegion(ctx, clusterRegion)
 	if failure != nil {
@@ -76,7 +76,7 @@ func (c *chain) sdkRegion(ctx context.Context, clusterRegion string) (string, *l
 	return instance.Region, nil
 }
 
-// load returns the SDK's configuration. A nil provider and an empty region leave those to the SDK.
+// load returns the SDK's configuration. If provider is nil or region is empty, the SDK finds its own.
 func (c *chain) load(ctx context.Context, provider aws.CredentialsProvider, region string) (aws.Config, error) {
 	return sdkconfig.LoadDefaultConfig(ctx, func(o *sdkconfig.LoadOptions) error {
 		o.SharedConfigProfile, o.Credentials, o.Region = c.config.Profile, provider, region
@@ -110,12 +110,13 @@ func (c *chain) newRetryer() aws.Retryer {
 	})
 }
 
-// checkSources refuses the two cases in which the SDK would go on to another identity.
+// checkSources refuses the two cases in which the SDK would silently fall back to another identity: the named profile
+// has no credentials, or the credentials now come from another source than at first.
 func (c *chain) checkSources(sources []aws.CredentialSource) *linkerr.Error {
-	machinesOwn := len(sources) == 1 &&
+	isMachineRole := len(sources) == 1 &&
 		(sources[0] == aws.CredentialSourceIMDS || sources[0] == aws.CredentialSourceHTTP)
 	switch {
-	case c.config.Profile != "" && machinesOwn:
+	case c.config.Profile != "" && isMachineRole:
 		failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the AWS profile has no credentials")
 		failure.Hint = "add them to the profile, or name no profile to use the role of the container or the instance"
 		return failure
@@ -128,8 +129,8 @@ func (c *chain) checkSources(sources []aws.CredentialSource) *linkerr.Error {
 	return nil
 }
 
-// guarded limits a provider's time, and recovers from its panic. The SDK calls it without a deadline, on a goroutine
-// that no link's guard covers. What it panicked with may be a secret.
+// guarded adds a timeout to a provider, and recovers from its panic. The SDK calls the provider without a deadline, and
+// on a goroutine where no link would recover. The panic's value is not shown, because it may be a secret.
 func guarded(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
 	return func(ctx context.Context) (credentials aws.Credentials, err error) {
 		defer func() {

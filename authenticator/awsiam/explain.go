@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// errorCodePattern matches the likes of AccessDenied and IDPRejectedClaim, and no key or token.
+// errorCodePattern matches error codes such as AccessDenied and IDPRejectedClaim. It does not match a key or a token.
 var errorCodePattern = regexp.MustCompile(`^(?:IDP)?(?:[A-Z][a-z]+){1,6}$`)
 
 // explain describes an error of the SDK by the types in it. It shows none of the error's text, which can quote the
@@ -31,7 +31,8 @@ func explain(err error) *linkerr.Error {
 	if operation := innermostOperation(err); operation != nil && operation.OperationName == "AssumeRole" {
 		failure.Hint = "check the role's ARN, its trust policy and the external id, and that STS can be reached"
 	}
-	// Other refusals may pass, as that of an expired web identity token does when its file is rewritten.
+	// Only AccessDenied is final. Other refusals may be temporary: for example, an expired web identity token is
+	// replaced when its file is rewritten.
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorCode() == "AccessDenied" {
 		failure.Retriable = false
 	}
@@ -80,8 +81,8 @@ func outcome(err error) string {
 	return text
 }
 
-// innermostOperation returns the request that failed first, or nil. The request for a role fails in turn if one
-// for the credentials that sign it does.
+// innermostOperation returns the request that failed first, or nil. Errors are nested when AssumeRole fails because the
+// request for the credentials that sign it has failed.
 func innermostOperation(err error) (innermost *smithy.OperationError) {
 	for {
 		operation, ok := errors.AsType[*smithy.OperationError](err)

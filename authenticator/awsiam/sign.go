@@ -21,11 +21,12 @@ const (
 	emptyBodyHash = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 )
 
-// regionPattern matches the likes of eu-west-1, ap-southeast-2 and us-gov-east-1.
+// regionPattern matches region names such as eu-west-1, ap-southeast-2 and us-gov-east-1.
 var regionPattern = regexp.MustCompile(
 	`\b(?:[a-z]{2}(?:-gov|-iso[a-z]?)?|eusc-de)-(?:north|south|east|west|central)(?:east|west)?-\d+\b`)
 
-// regionIn returns the region in a broker's name, or "". The last counts, since a cluster's own name may have one.
+// regionIn returns the region in a broker's host name, or "". It takes the last match, because the cluster's name comes
+// first and may also contain a region.
 func regionIn(host string) string {
 	found := regionPattern.FindAllString(strings.ToLower(host), -1)
 	if len(found) == 0 {
@@ -54,7 +55,7 @@ func (s signer) presign(ctx context.Context, host string) (url.Values, error) {
 	return url.ParseQuery(signedQuery)
 }
 
-// filter keeps the keys and the signature of a presigned query out of a broker's text.
+// filter returns a filter that removes the keys and the query's signature from a broker's text.
 func (s signer) filter(query url.Values) redact.Filter {
 	keys := s.credentials
 	secrets := []string{keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID, query.Get("X-Amz-Signature")}
