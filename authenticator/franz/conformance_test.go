@@ -12,7 +12,7 @@ import (
 	"github.com/klink/klink/authenticator/franz"
 )
 
-// ticket is in the manner of franz-go's mechanisms, down to a session whose fields hold the secret.
+// ticket is written like franz-go's mechanisms. As in those, the fields of its session hold the secret.
 type ticket struct{ source authenticatortest.Source }
 
 type ticketSession struct{ secret string }

@@ -2,7 +2,7 @@
 //
 //	klink.Config{TLS: tlsConfig, SASL: franz.Adapt(mechanism)}
 //
-// It does not import franz-go: [Mechanism] and [Session] have the shape of that module's interfaces.
+// It does not import franz-go: [Mechanism] and [Session] have the same methods as that module's interfaces.
 package franz
 
 import (
@@ -22,25 +22,27 @@ type Mechanism[S Session] interface {
 
 // Session is franz-go's sasl.Session.
 type Session interface {
-	// Challenge answers the server. A response that comes with done is sent as the last.
+	// Challenge answers the server. If done is true and response is not empty, response is sent as the last message.
 	Challenge(challenge []byte) (done bool, response []byte, err error)
 }
 
-// Adapt returns mechanism as one of klink's. The compiler infers S.
+// Adapt converts a franz-go mechanism to a klink mechanism. The compiler infers S.
 //
-// klink cannot know what the mechanism sends, so every login needs TLS or AllowCleartext. An error from
-// Authenticate has the cause credentials-unavailable and one from Challenge server-unverified, unless it
-// is a *linkerr.Error. Their text is shown as it is.
+// klink cannot know whether the mechanism sends a secret, so every login needs TLS or AllowCleartext.
 //
-// klink never closes a mechanism. Close a sasl.ClosingMechanism once its links are closed, and no sooner,
-// since a renewal uses it again.
+// An error from Authenticate has the cause credentials-unavailable. An error from Challenge has the cause
+// server-unverified. A *linkerr.Error keeps its own cause. The error's text is shown unchanged.
+//
+// klink never closes a mechanism. Close a sasl.ClosingMechanism only after its links are closed, because each renewal
+// (re-authentication) uses it again.
 func Adapt[S Session](mechanism Mechanism[S]) authenticator.Mechanism {
 	if mechanism == nil {
 		return adapter{} // Returning nil would turn SASL off.
 	}
-	return adapter{name: mechanism.Name(), authenticate: func(ctx context.Context, addr string) (Session, []byte, error) {
+	authenticate := func(ctx context.Context, addr string) (Session, []byte, error) {
 		return mechanism.Authenticate(ctx, addr)
-	}}
+	}
+	return adapter{name: mechanism.Name(), authenticate: authenticate}
 }
 
 // adapter keeps the mechanism in a closure, so that fmt cannot print its secrets.
@@ -80,7 +82,7 @@ func answer(session Session, challenge []byte) ([]byte, bool, error) {
 	switch {
 	case err != nil:
 		return nil, false, linkerr.From(err, linkerr.ServerUnverified)
-	case done && len(response) == 0: // franz-go sends no empty last message, where klink would.
+	case done && len(response) == 0: // klink would send an empty last message, and franz-go does not.
 		return nil, true, nil
 	}
 	return response, done, nil

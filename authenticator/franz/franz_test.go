@@ -50,7 +50,7 @@ func open(t *testing.T, mechanism *scripted) authenticator.Exchange {
 	return exchange
 }
 
-func TestMechanismHearsHostAndPortAndEveryReply(t *testing.T) {
+func TestMechanismReceivesHostAndPortAndEveryReply(t *testing.T) {
 	mechanism := &scripted{}
 	exchange := open(t, mechanism)
 	for _, challenge := range [][]byte{nil, []byte("more")} {
