@@ -22,20 +22,21 @@ import (
 const (
 	// requestPrefix is Kerberos's object identifier, and the id of a token with an AP-REQ (RFC 4121, 4.1).
 	requestPrefix = "\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02" + "\x01\x00"
-	// noSecurityLayer is the only layer that Kafka has. An offer is a mask of layers and a 3-byte size.
+	// noSecurityLayer is the only SASL security layer that Kafka supports. The server's offer has a 1-byte mask of
+	// layers and a 3-byte maximum message size.
 	noSecurityLayer = 1
 	offerSize       = 4
 )
 
-// newExchange shows the ticket, then answers the server's offer of security layers (RFC 4752, 3.1).
+// newExchange sends the ticket, and then answers the server's offer of security layers (RFC 4752, 3.1).
 //
-// The offer is signed or encrypted with a subkey that is new at each login and that only the ticket's server can decrypt.
-// So it proves who the server is, without the extra round trip of an AP-REP.
+// The server signs or encrypts its offer with a subkey. The subkey is new at each login, and only the ticket's server
+// can decrypt it. So the offer authenticates the server, without the extra round trip of an AP-REP.
 func newExchange(ticket store.Ticket) authenticator.Exchange {
 	subkey := newSubkey(ticket.SessionKey)
 	var sequence uint64
 	opened, askedForOffer := false, false
-	return authenticator.ExchangeFunc(func(_ context.Context, challenge []byte) (response []byte, done bool, err error) {
+	step := func(_ context.Context, challenge []byte) (response []byte, done bool, err error) {
 		if !opened {
 			opened = true
 			response, sequence, err = openingToken(ticket, subkey)
@@ -51,10 +52,11 @@ func newExchange(ticket store.Ticket) authenticator.Exchange {
 		}
 		response, err = wrap([]byte{noSecurityLayer, 0, 0, 0}, subkey, sequence)
 		return response, true, err
-	})
+	}
+	return authenticator.ExchangeFunc(step)
 }
 
-// newSubkey is AES even under an older session key, such as RC4, whose tokens have another format.
+// newSubkey always returns an AES key. With an older type such as RC4, wrap tokens would have another format.
 func newSubkey(session types.EncryptionKey) types.EncryptionKey {
 	subkey := types.EncryptionKey{KeyType: etypeID.AES256_CTS_HMAC_SHA1_96, KeyValue: make([]byte, 32)}
 	if slices.Contains(krb5conf.AES, session.KeyType) {
@@ -73,7 +75,9 @@ func openingToken(ticket store.Ticket, subkey types.EncryptionKey) (token []byte
 	if err != nil {
 		return nil, 0, err
 	}
-	token, err = asn1.Marshal(asn1.RawValue{Class: asn1.ClassApplication, IsCompound: true, Bytes: append([]byte(requestPrefix), request...)})
+	token, err = asn1.Marshal(asn1.RawValue{
+		Class: asn1.ClassApplication, IsCompound: true, Bytes: append([]byte(requestPrefix), request...),
+	})
 	return token, sequence, err
 }
 
@@ -83,7 +87,8 @@ func checkOffer(challenge []byte, subkey types.EncryptionKey, server store.Princ
 		return linkerr.Errorf(linkerr.ServerUnverified, "the server's answer to the ticket for %s %w", server, err)
 	}
 	if len(offer) != offerSize || offer[0]&noSecurityLayer == 0 {
-		return linkerr.Errorf(linkerr.Protocol, "the server does not offer to go without a SASL security layer, as Kafka does")
+		return linkerr.Errorf(linkerr.Protocol,
+			"the server does not offer to go without a SASL security layer, as Kafka does")
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 
 const kafkaOffer = "\x01\x01\x00\x00"
 
-// accept takes the opening token as a broker does.
+// accept processes the first token as a broker does.
 func accept(t *testing.T, exchange authenticator.Exchange) messages.APReq {
 	token, done, err := exchange.Step(t.Context(), nil)
 	require.NoError(t, err)
@@ -69,7 +69,9 @@ func TestServerMustProveItselfForThisLogin(t *testing.T) {
 	_, earlier := begin(t)
 	for name, challenge := range map[string]func(key types.EncryptionKey) []byte{
 		"encrypted for an earlier login": func(types.EncryptionKey) []byte { return encryptedOffer(t, earlier, 0, 0) },
-		"encrypted and cut short":        func(key types.EncryptionKey) []byte { return encryptedOffer(t, key, 0, 0)[:20] },
+		"encrypted and cut short": func(key types.EncryptionKey) []byte {
+			return encryptedOffer(t, key, 0, 0)[:20]
+		},
 		"encrypted under another header": func(key types.EncryptionKey) []byte {
 			token := encryptedOffer(t, key, 0, 0)
 			token[gssapi.HdrLen-1]++
@@ -105,7 +107,8 @@ func TestServerMustProveItselfForThisLogin(t *testing.T) {
 // encryptedOffer is Redpanda's offer, with that many bytes of filler and rotated right by that many bytes.
 func encryptedOffer(t *testing.T, key types.EncryptionKey, filler, rotation byte) []byte {
 	header := []byte{5, 4, 3, 0xff, 0, filler, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7}
-	sealed, err := crypto.GetEncryptedData(slices.Concat([]byte{1, 0, 0, 0xff}, make([]byte, filler), header), key, keyusage.GSSAPI_ACCEPTOR_SEAL, 0)
+	plain := slices.Concat([]byte{1, 0, 0, 0xff}, make([]byte, filler), header)
+	sealed, err := crypto.GetEncryptedData(plain, key, keyusage.GSSAPI_ACCEPTOR_SEAL, 0)
 	require.NoError(t, err)
 	header[7] = rotation
 	split := len(sealed.Cipher) - int(rotation)

@@ -10,20 +10,21 @@ import (
 	"github.com/klink/klink/authenticator/gssapi/internal/store"
 )
 
-// fetcher gets tickets for brokers, one at a time.
+// fetcher gets tickets for brokers. It is not safe for concurrent use.
 type fetcher struct {
 	service string
 	realms  *krb5conf.Config
 	kdc     *kdc.Client
-	// login is the keytab's ticket-granting ticket.
-	login held
+	// login caches the ticket-granting ticket that was obtained with the keytab.
+	login cacheEntry
 }
 
 func newFetcher(service string, realms *krb5conf.Config) *fetcher {
 	return &fetcher{service: service, realms: realms, kdc: kdc.New(realms)}
 }
 
-// fetch asks DNS, which is easier to forge than Kerberos, only if the KDC does not know the name as dialled.
+// fetch returns a ticket for host. It first tries the host name as dialled. It asks DNS for the canonical name only if
+// the KDC does not know that name, because DNS is easier to forge than Kerberos.
 func (f *fetcher) fetch(ctx context.Context, from credentials, host string) (store.Ticket, error) {
 	ticket, err := f.fetchAs(ctx, from, host)
 	if errors.Is(err, kdc.ErrUnknownServer) {
@@ -45,22 +46,23 @@ func (f *fetcher) fetchAs(ctx context.Context, from credentials, host string) (s
 	}
 	ticket, err := f.kdc.ServiceTicket(ctx, granting, server)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, kdc.ErrUnknownServer) {
-		f.login = held{} // The KDC may have stopped honouring it.
+		f.login = cacheEntry{} // The KDC may no longer accept the ticket-granting ticket.
 	}
 	return ticket, err
 }
 
+// grantingTicket returns the ticket-granting ticket. It reads it from kinit's ticket cache, or logs in with the keytab.
 func (f *fetcher) grantingTicket(ctx context.Context, from credentials) (store.Ticket, error) {
 	if from.keys == nil {
 		return cachedGrantingTicket(from)
 	}
-	if !f.login.current(from) {
+	if !f.login.fresh(from) {
 		ticket, err := f.kdc.Login(ctx, from.keys)
 		switch {
 		case err == nil:
-			f.login = hold(ticket, from)
+			f.login = newEntry(ticket, from)
 		case ctx.Err() == nil:
-			f.login = failed(err, from)
+			f.login = failedEntry(err, from)
 		default:
 			return store.Ticket{}, err
 		}

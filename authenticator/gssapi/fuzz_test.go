@@ -25,7 +25,9 @@ func FuzzStoresAndOffer(f *testing.F) {
 	f.Add(append(krbtest.Keytab("alice@A", "bob@A"), 0xff, 0xff, 0xff, 0xfe, 0, 0), forged)
 	f.Add(krbtest.Cache(ticket, ticket), forged)
 	f.Add(krbtest.Cache(ticket), append([]byte{5, 4, 3, 0xff, 0, 0, 0, 28}, make([]byte, 56)...)) // It is encrypted.
-	for id, size := range map[int32]int{etypeID.RC4_HMAC: 16, etypeID.AES128_CTS_HMAC_SHA256_128: 16, etypeID.DES3_CBC_SHA1_KD: 24} {
+	for id, size := range map[int32]int{
+		etypeID.RC4_HMAC: 16, etypeID.AES128_CTS_HMAC_SHA256_128: 16, etypeID.DES3_CBC_SHA1_KD: 24,
+	} {
 		ticket.SessionKey = types.EncryptionKey{KeyType: id, KeyValue: []byte(krbtest.Secret[:size])}
 		f.Add(krbtest.Cache(ticket), forged)
 	}

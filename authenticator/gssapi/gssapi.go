@@ -4,8 +4,8 @@
 //	mechanism, err := gssapi.New(gssapi.Config{Keytab: "/etc/orders.keytab", Principal: "orders@EXAMPLE.COM"})
 //	klink.Config{TLS: tlsConfig, SASL: mechanism}
 //
-// Tickets are fetched during logins, so nothing runs in the background and nothing needs closing.
-// Kerberos protects the login alone: only TLS protects the traffic after it.
+// Tickets are fetched during logins, so nothing runs in the background and nothing needs to be closed. Kerberos
+// protects only the login. Use TLS to protect the traffic after it.
 package gssapi
 
 import (
@@ -22,14 +22,15 @@ import (
 
 const defaultService = "kafka"
 
-// Config says who logs in. The zero value uses the tickets that kinit got.
+// Config says who logs in. The zero value uses the tickets that kinit has stored.
 type Config struct {
 	// Keytab is the path of a keytab. It is read at each login, so it may be replaced.
 	Keytab string
-	// Cache names a ticket cache of the type FILE or DIR, which is read at each login. With neither Keytab
-	// nor Cache, it is KRB5CCNAME, or else the default of krb5.conf.
+	// Cache names a ticket cache of the type FILE or DIR. It is read at each login. Do not set it together with Keytab.
+	// If both are empty, the cache is KRB5CCNAME, or else the default in krb5.conf.
 	Cache string
-	// Principal is name or name@REALM. It picks from a keytab that has several, and a cache must be its own.
+	// Principal is name or name@REALM. It is needed only for a keytab that has several principals. If it is set with a
+	// ticket cache, the cache must belong to it.
 	Principal string
 	// Service is the first part of the brokers' principals. The default is "kafka".
 	Service string
@@ -52,7 +53,7 @@ func New(config Config) (authenticator.Mechanism, error) {
 	if err != nil {
 		return nil, err
 	}
-	tickets := newWallet(service, read, realms)
+	tickets := newTicketCache(service, read, realms)
 	return mechanism{service, read, func(ctx context.Context, host string) (authenticator.Exchange, error) {
 		ticket, err := tickets.ticketFor(ctx, host)
 		if err != nil {
@@ -65,7 +66,7 @@ func New(config Config) (authenticator.Mechanism, error) {
 type mechanism struct {
 	service string
 	read    source
-	// start keeps keys out of the reach of %+v.
+	// start is a closure so that %+v cannot print the keys.
 	start func(ctx context.Context, host string) (authenticator.Exchange, error)
 }
 
@@ -81,10 +82,10 @@ func (m mechanism) Revision(context.Context) uint64 {
 	return rotation.Revision(string(current.digest[:]))
 }
 
-// Advice lists what is left once the KDC has issued a ticket, since the broker does not say.
+// Advice lists the causes of a refusal that remain once the KDC has issued a ticket. The broker gives no reason.
 func (m mechanism) Advice() string {
-	return "the KDC issued a ticket, so check that the broker runs as " + m.service + "/<the host dialled> with a current " +
-		"keytab, allows the ticket's key type, and has the right time"
+	return "the KDC issued a ticket, so check that the broker runs as " + m.service + "/<the host dialled> " +
+		"with a current keytab, allows the ticket's key type, and has the right time"
 }
 
 func misconfigured(hint, format string, args ...any) error {

@@ -54,7 +54,7 @@ func TestBadSettingsAreRefusedAtOnce(t *testing.T) {
 	}
 }
 
-func TestBadCacheFailsTheLoginAndMayBeMended(t *testing.T) {
+func TestBadCacheFailsTheLoginUntilItIsFixed(t *testing.T) {
 	t.Setenv("KRB5_CONFIG", krbtest.Krb5Conf(t, ""))
 	cache := func(server string, life time.Duration) string {
 		return krbtest.Write(t, krbtest.Cache(krbtest.Ticket(t, server, life)))
@@ -92,14 +92,15 @@ func TestPrintingShowsNoKey(t *testing.T) {
 	assert.Regexp(t, `^\{service:kafka read:0x\w+ start:0x\w+\} 0x\w+$`, fmt.Sprintf("%+v %+v", mechanism, exchange))
 }
 
-// alias says that every name stands for "real".
+// alias is a resolver that gives every host the canonical name "real".
 type alias struct{ krb5conf.Resolver }
 
 func (alias) LookupCNAME(context.Context, string) (string, error) { return "Real.", nil }
 
 func TestDNSNamesTheBrokerOnlyIfTheKDCLacksTheNameDialled(t *testing.T) {
 	granting := krbtest.Ticket(t, granter, time.Hour)
-	from := credentials{owner: granting.Client, cache: store.Cache{Tickets: []store.Ticket{granting, krbtest.Ticket(t, "kafka/real", time.Hour)}}}
+	tickets := []store.Ticket{granting, krbtest.Ticket(t, "kafka/real", time.Hour)}
+	from := credentials{owner: granting.Client, cache: store.Cache{Tickets: tickets}}
 	fetch := func(code int32) (store.Ticket, error) {
 		realms, err := krb5conf.Load(krbtest.Krb5Conf(t, krbtest.KDC(t, krbtest.Refusing(t, code))))
 		require.NoError(t, err)

@@ -17,7 +17,8 @@ const (
 	hintKinit  = "run kinit, or log in from a keytab"
 )
 
-// credentials are one state of a keytab, which gives keys, or of a ticket cache.
+// credentials are the content of a keytab or a ticket cache at one moment. A keytab sets keys, and a
+// ticket cache sets cache.
 type credentials struct {
 	path   string
 	digest [sha256.Size]byte
@@ -26,7 +27,8 @@ type credentials struct {
 	cache  store.Cache
 }
 
-// source reads the file as it is now. That is cheap beside a login, and misses no change.
+// source reads the keytab or the ticket cache. Each login reads the file again, which is cheap compared with the login
+// and misses no change.
 type source func() (credentials, error)
 
 func newSource(config Config, realms *krb5conf.Config) (source, error) {
@@ -72,7 +74,8 @@ func keytabSource(name string, owner *store.Principal) (source, error) {
 func cacheSource(name string, owner *store.Principal) (source, error) {
 	locate, err := store.LocateCache(name)
 	if err != nil {
-		return nil, misconfigured("set KRB5CCNAME=FILE:/some/path and run kinit again, or log in from a keytab", "%w", err)
+		return nil, misconfigured(
+			"set KRB5CCNAME=FILE:/some/path and run kinit again, or log in from a keytab", "%w", err)
 	}
 	return func() (credentials, error) {
 		var data []byte
@@ -88,7 +91,8 @@ func cacheSource(name string, owner *store.Principal) (source, error) {
 			return credentials{}, unavailable(hintKinit, "the ticket cache %s %w", path, err)
 		}
 		if owner != nil && !owner.Matches(cache.Owner) {
-			return credentials{}, unavailable(hintKinit, "the ticket cache %s belongs to %s, not to %s", path, cache.Owner, owner)
+			return credentials{}, unavailable(hintKinit, "the ticket cache %s belongs to %s, not to %s",
+				path, cache.Owner, owner)
 		}
 		return credentials{path: path, digest: sha256.Sum256(data), owner: cache.Owner, cache: cache}, nil
 	}, nil

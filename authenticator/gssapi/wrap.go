@@ -26,7 +26,8 @@ const (
 // maxWrapToken is ample for an offer, which has 4 bytes and about 60 of overhead.
 const maxWrapToken = 1024
 
-// These errors continue a sentence about the token. gokrb5's are dropped, because they give the right checksum.
+// These errors continue a sentence whose subject is the token. They replace gokrb5's errors, which reveal
+// the correct checksum.
 var (
 	errNotWrapToken = errors.New("is not a wrap token")
 	errWrongKey     = errors.New("was not made with the key of this login")
@@ -64,7 +65,7 @@ func unwrap(token []byte, key types.EncryptionKey) ([]byte, error) {
 	return signed.Payload, nil
 }
 
-// decryptBody opens the payload, some filler, and a copy of the header (RFC 4121, 4.2.4).
+// decryptBody returns the payload. The plaintext is the payload, filler, and a copy of the header (RFC 4121, 4.2.4).
 func decryptBody(header, body []byte, key types.EncryptionKey) ([]byte, error) {
 	cipher, err := crypto.GetEtype(key.KeyType)
 	if err != nil {

@@ -17,19 +17,19 @@ const (
 	hintKeyTypes = "give the principal AES keys; if it has only RC4, add rc4-hmac to permitted_enctypes in krb5.conf"
 )
 
-// ErrUnknownServer is in the chain of the error for a service principal that the KDC lacks.
+// ErrUnknownServer is wrapped by the error for a service principal that the KDC does not know.
 var ErrUnknownServer = errors.New("the KDC does not know the service principal")
 
 var errUnreadable = Hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply cannot be read")
 
-// Hinted is [linkerr.Errorf] with a hint of its own: the usual ones say nothing of Kerberos.
+// Hinted is [linkerr.Errorf] with a specific hint. The default hints say nothing about Kerberos.
 func Hinted(cause linkerr.Cause, hint, format string, args ...any) *linkerr.Error {
 	failure := linkerr.Errorf(cause, format, args...)
 	failure.Hint = hint
 	return failure
 }
 
-// explain turns a KDC's refusal into a cause and a fix. Other errors pass.
+// explain converts a KDC's refusal to an error with a cause and a hint. It returns other errors unchanged.
 func explain(err error, client store.Principal, request messages.KDCReqBody) error {
 	refusal, ok := errors.AsType[messages.KRBError](err)
 	if !ok {
@@ -59,12 +59,15 @@ func explain(err error, client store.Principal, request messages.KDCReqBody) err
 	if refusal.ErrorCode == errorcode.KRB_AP_ERR_SKEW || time.Since(refusal.STime).Abs() > maxSkew {
 		return skewed(refusal.STime)
 	}
-	return Hinted(linkerr.CredentialsUnavailable, "get a new ticket; if that does not help, the KDC's log has the reason",
-		"the KDC refused %s a ticket for %s: %s %.200s", client, server, errorcode.Lookup(refusal.ErrorCode), refusal.EText)
+	return Hinted(linkerr.CredentialsUnavailable,
+		"get a new ticket; if that does not help, the KDC's log has the reason",
+		"the KDC refused %s a ticket for %s: %s %.200s",
+		client, server, errorcode.Lookup(refusal.ErrorCode), refusal.EText)
 }
 
 func wrongKeytab(client store.Principal) error {
-	return Hinted(linkerr.BadCredentials, "export the keytab again: a new password, or a later export, makes the old keys useless",
+	return Hinted(linkerr.BadCredentials,
+		"export the keytab again: a new password, or a later export, makes the old keys useless",
 		"the keytab's key for %s is not the one that the KDC has", client)
 }
 
@@ -75,5 +78,6 @@ func skewed(kdcTime time.Time) error {
 
 func unusableKey(ticket store.Ticket) error {
 	return Hinted(linkerr.BadCredentials, "get a ticket with an AES key: see permitted_enctypes in krb5.conf",
-		"the ticket for %s has a session key (%s) that klink cannot use", ticket.Server, krb5conf.TypeNames(ticket.SessionKey.KeyType))
+		"the ticket for %s has a session key (%s) that klink cannot use",
+		ticket.Server, krb5conf.TypeNames(ticket.SessionKey.KeyType))
 }

@@ -26,8 +26,8 @@ const fuzzUsage = keyusage.TGS_REP_ENCPART_SESSION_KEY
 
 var fuzzRequest = messages.KDCReqBody{Nonce: 7, Realm: krbtest.Realm, SName: types.NewPrincipalName(1, "kafka/a")}
 
-// FuzzReplies takes its input for a refusal, for a reply from a KDC that lacks the key, and for the content of
-// a reply from one that has it. The key's type and size are those of a keytab, which may be damaged.
+// FuzzReplies uses its input in three ways: as a refusal, as a reply from a KDC that lacks the key, and as the content
+// of a reply from a KDC that has the key. The key's type and size are fuzzed too, since a keytab may be damaged.
 func FuzzReplies(f *testing.F) {
 	now := time.Now().UTC()
 	content, err := (&messages.EncKDCRepPart{
@@ -42,18 +42,23 @@ func FuzzReplies(f *testing.F) {
 	login, err := (&messages.ASRep{KDCRepFields: fields}).Marshal()
 	require.NoError(f, err)
 	demand := messages.NewKRBError(fuzzRequest.SName, krbtest.Realm, errorcode.KDC_ERR_PREAUTH_REQUIRED, "text")
-	demand.EData = []byte("\x30\x14\x30\x12\xa1\x03\x02\x01\x13\xa2\x0b\x04\x09\x30\x07\x30\x05\xa0\x03\x02\x01\x12") // It asks for AES-256.
+	// This asks for AES-256.
+	demand.EData = []byte("\x30\x14\x30\x12\xa1\x03\x02\x01\x13\xa2\x0b\x04\x09\x30\x07\x30\x05\xa0\x03\x02\x01\x12")
 	refusal, err := demand.Marshal()
 	require.NoError(f, err)
 	for i, seed := range [][]byte{content, service, login, refusal} {
 		f.Add(seed, uint8(0), uint8(32))
 		f.Add(seed, uint8(i+1), uint8(16))
 	}
-	f.Add(bytes.Replace(content, []byte("\x02\x01\x07"), []byte("\x02\x01\x08"), 1), uint8(0), uint8(32)) // another nonce
+	otherNonce := bytes.Replace(content, []byte("\x02\x01\x07"), []byte("\x02\x01\x08"), 1)
+	f.Add(otherNonce, uint8(0), uint8(32))
 	f.Add(bytes.Replace(content, []byte("kafka"), []byte("other"), 1), uint8(0), uint8(32))
 	keyTypes := append(slices.Clone(krb5conf.AES), etypeID.RC4_HMAC)
 	f.Fuzz(func(t *testing.T, input []byte, keyType, keySize uint8) {
-		own := types.EncryptionKey{KeyType: keyTypes[int(keyType)%len(keyTypes)], KeyValue: []byte(strings.Repeat("k", int(keySize)))}
+		own := types.EncryptionKey{
+			KeyType:  keyTypes[int(keyType)%len(keyTypes)],
+			KeyValue: []byte(strings.Repeat("k", int(keySize))),
+		}
 		checkRefusal(t, input, own)
 		checkForgery(t, input, own)
 		checkContent(t, input)
@@ -78,7 +83,7 @@ func checkRefusal(t *testing.T, input []byte, own types.EncryptionKey) {
 	require.ErrorAs(t, err, new(*linkerr.Error))
 	require.NotRegexp(t, `[\x00-\x1f]`, err.Error())
 
-	// A refusal is not signed, so it must not talk a client into a key type that its settings forbid.
+	// A refusal is not signed, so it must not make a client use a key type that its settings forbid.
 	keys := []store.Key{{EncryptionKey: own}, {EncryptionKey: krbtest.Key}}
 	if proof, err := timestampProof(keys, []int32{own.KeyType}, refusal); err == nil {
 		var sealed types.EncryptedData
@@ -90,7 +95,10 @@ func checkRefusal(t *testing.T, input []byte, own types.EncryptionKey) {
 func checkForgery(t *testing.T, input []byte, own types.EncryptionKey) {
 	var login messages.ASRep
 	var service messages.TGSRep
-	for fields, err := range map[*messages.KDCRepFields]error{&login.KDCRepFields: login.Unmarshal(input), &service.KDCRepFields: service.Unmarshal(input)} {
+	for fields, err := range map[*messages.KDCRepFields]error{
+		&login.KDCRepFields:   login.Unmarshal(input),
+		&service.KDCRepFields: service.Unmarshal(input),
+	} {
 		if err == nil {
 			_, err = open(*fields, fuzzRequest, own, fuzzUsage)
 			require.ErrorIs(t, err, errWrongKey)
@@ -105,6 +113,7 @@ func checkContent(t *testing.T, content []byte) {
 	}
 	if ticket, err := open(sealedReply(t, content), fuzzRequest, krbtest.Key, fuzzUsage); err == nil {
 		require.Equal(t, fuzzRequest.Nonce, part.Nonce)
-		require.True(t, ticket.Server.IsGranter() || strings.EqualFold(ticket.Server.String(), "kafka/a@"+krbtest.Realm))
+		require.True(t, ticket.Server.IsGranter() ||
+			strings.EqualFold(ticket.Server.String(), "kafka/a@"+krbtest.Realm))
 	}
 }

@@ -1,5 +1,5 @@
-// Package kdc gets tickets from a KDC (RFC 4120) with gokrb5's messages and ciphers. It stands in for gokrb5's
-// client, which takes no context, keeps goroutines, and allocates whatever length a peer announces.
+// Package kdc gets tickets from a KDC (RFC 4120) with gokrb5's messages and ciphers. It replaces gokrb5's client, which
+// takes no context, keeps goroutines running, and allocates whatever length a peer announces.
 package kdc
 
 import (
@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	// askedLife is MIT's default. The KDC cuts it to its own limit.
-	askedLife = 24 * time.Hour
-	// maxSkew is the default of every KDC, and of the broker.
+	// requestedLifetime is MIT's default. The KDC shortens it to its own limit.
+	requestedLifetime = 24 * time.Hour
+	// maxSkew is the clock skew that KDCs and brokers allow by default.
 	maxSkew = 5 * time.Minute
 )
 
-// Client is for one goroutine at a time.
+// Client gets tickets from KDCs. It is not safe for concurrent use.
 type Client struct {
 	config   *krb5conf.Config
 	lastGood map[string]route
@@ -50,7 +50,7 @@ func newRequest(kind int, server store.Principal, keyTypes []int32) messages.KDC
 		KDCOptions: types.NewKrbFlags(),
 		Realm:      server.Realm,
 		SName:      wireName(server),
-		Till:       time.Now().UTC().Add(askedLife),
+		Till:       time.Now().UTC().Add(requestedLifetime),
 		Nonce:      int(binary.BigEndian.Uint32(nonce[:]) >> 1),
 		EType:      keyTypes,
 	}}
@@ -59,9 +59,11 @@ func newRequest(kind int, server store.Principal, keyTypes []int32) messages.KDC
 var errWrongKey = errors.New("the KDC's reply does not decrypt")
 
 // open decrypts a reply, and checks that it answers the request (RFC 4120, 3.1.5).
-func open(reply messages.KDCRepFields, request messages.KDCReqBody, key types.EncryptionKey, usage uint32) (store.Ticket, error) {
+func open(
+	reply messages.KDCRepFields, request messages.KDCReqBody, key types.EncryptionKey, usage uint32,
+) (store.Ticket, error) {
 	cipher, err := crypto.GetEtype(key.KeyType)
-	// gokrb5 panics on a text too short for its own framing.
+	// gokrb5 panics on a ciphertext that is shorter than its confounder and checksum.
 	if err != nil || len(reply.EncPart.Cipher) < cipher.GetConfounderByteSize()+cipher.GetHMACBitLength()/8 {
 		return store.Ticket{}, errWrongKey
 	}
@@ -79,9 +81,12 @@ func open(reply messages.KDCRepFields, request messages.KDCReqBody, key types.En
 		SessionKey: part.Key,
 		End:        part.EndTime,
 	}
-	asked := strings.EqualFold(part.SName.PrincipalNameString(), request.SName.PrincipalNameString())
-	if part.Nonce != request.Nonce || !strings.EqualFold(part.SRealm, request.Realm) || !asked && !ticket.Server.IsGranter() {
-		return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable, hintNotKDC, "the KDC's reply answers another request")
+	// A ticket-granting ticket in place of the requested ticket is a referral to another realm.
+	sameServer := strings.EqualFold(part.SName.PrincipalNameString(), request.SName.PrincipalNameString())
+	sameRealm := strings.EqualFold(part.SRealm, request.Realm)
+	if part.Nonce != request.Nonce || !sameRealm || !sameServer && !ticket.Server.IsGranter() {
+		return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable, hintNotKDC,
+			"the KDC's reply answers another request")
 	}
 	issued := part.AuthTime
 	if !part.StartTime.IsZero() {
@@ -94,11 +99,14 @@ func open(reply messages.KDCRepFields, request messages.KDCReqBody, key types.En
 	return ticket, err
 }
 
-// Present returns the message that shows a ticket to its server, with proof that we hold it.
-func Present(ticket store.Ticket, checksum types.Checksum, subkey types.EncryptionKey) (message []byte, sequence uint64, err error) {
+// Present returns the AP-REQ message, which gives a ticket to its server and proves that we have the session key.
+func Present(
+	ticket store.Ticket, checksum types.Checksum, subkey types.EncryptionKey,
+) (message []byte, sequence uint64, err error) {
 	var decoded messages.Ticket
 	if decoded.Unmarshal(ticket.Encoded) != nil || len(decoded.SName.NameString) == 0 {
-		return nil, 0, Hinted(linkerr.CredentialsUnavailable, "get a new ticket", "the ticket for %s is damaged", ticket.Server)
+		return nil, 0, Hinted(linkerr.CredentialsUnavailable, "get a new ticket",
+			"the ticket for %s is damaged", ticket.Server)
 	}
 	proof, err := types.NewAuthenticator(ticket.Client.Realm, wireName(ticket.Client))
 	if err != nil {

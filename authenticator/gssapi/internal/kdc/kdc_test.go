@@ -59,10 +59,11 @@ func always(answer []byte) krbtest.Answer { return func([]byte) []byte { return 
 func ask(ctx context.Context, t *testing.T, kdcs string) (store.Ticket, error) {
 	config, err := krb5conf.Load(krbtest.Krb5Conf(t, kdcs))
 	require.NoError(t, err)
-	return New(config).ServiceTicket(ctx, krbtest.Ticket(t, "krbtgt/"+krbtest.Realm, time.Hour), store.ParsePrincipal("kafka/a"))
+	granting := krbtest.Ticket(t, "krbtgt/"+krbtest.Realm, time.Hour)
+	return New(config).ServiceTicket(ctx, granting, store.ParsePrincipal("kafka/a"))
 }
 
-func TestBusyKDCIsPassedOver(t *testing.T) {
+func TestBusyKDCIsSkipped(t *testing.T) {
 	leaktest.Check(t)
 	busy := krbtest.KDC(t, krbtest.Refusing(t, errorcode.KDC_ERR_SVC_UNAVAILABLE))
 	ticket, err := ask(t.Context(), t, busy+" "+krbtest.KDC(t, issuing(t, func(*reply) {})))
@@ -72,7 +73,8 @@ func TestBusyKDCIsPassedOver(t *testing.T) {
 }
 
 func TestUDPIsTriedAfterTCP(t *testing.T) {
-	_, err := ask(t.Context(), t, krbtest.Serve(t, krbtest.Refusing(t, errorcode.KDC_ERR_SVC_UNAVAILABLE), issuing(t, func(*reply) {})))
+	busy := krbtest.Refusing(t, errorcode.KDC_ERR_SVC_UNAVAILABLE)
+	_, err := ask(t.Context(), t, krbtest.Serve(t, busy, issuing(t, func(*reply) {})))
 	assert.NoError(t, err)
 }
 
@@ -82,17 +84,29 @@ func TestWrongRepliesAreRefused(t *testing.T) {
 		answer krbtest.Answer
 		want   string
 	}{
-		"nonce":     {issuing(t, func(r *reply) { r.Nonce++ }), "answers another request"},
-		"server":    {issuing(t, func(r *reply) { r.SName = types.NewPrincipalName(1, "kafka/b") }), "answers another request"},
+		"nonce": {issuing(t, func(r *reply) { r.Nonce++ }), "answers another request"},
+		"server": {
+			issuing(t, func(r *reply) { r.SName = types.NewPrincipalName(1, "kafka/b") }),
+			"answers another request",
+		},
 		"realm":     {issuing(t, func(r *reply) { r.SRealm = "B.TEST" }), "answers another request"},
 		"key":       {issuing(t, func(r *reply) { r.key.KeyValue = make([]byte, 32) }), "does not decrypt"},
 		"cut short": {issuing(t, func(r *reply) { r.size = 3 }), "does not decrypt"},
-		"time":      {issuing(t, func(r *reply) { r.StartTime = r.AuthTime }), "clock skew: this machine and the KDC are 1h0m"},
-		"referrals": {issuing(t, func(r *reply) { r.SName = types.NewPrincipalName(2, "krbtgt/A.TEST") }), "10 realms in turn"},
-		"no KDC":    {always([]byte("hello")), "cannot be read"},
-		"huge":      {always(make([]byte, maxReply+1)), "the limit is 262144"},
-		"skew":      {krbtest.Refusing(t, errorcode.KRB_AP_ERR_SKEW), "synchronise the clocks"},
-		"policy":    {krbtest.Refusing(t, errorcode.KDC_ERR_POLICY), "refused alice@A.TEST a ticket for kafka/a@A.TEST"},
+		"time": {
+			issuing(t, func(r *reply) { r.StartTime = r.AuthTime }),
+			"clock skew: this machine and the KDC are 1h0m",
+		},
+		"referrals": {
+			issuing(t, func(r *reply) { r.SName = types.NewPrincipalName(2, "krbtgt/A.TEST") }),
+			"10 realms in turn",
+		},
+		"no KDC": {always([]byte("hello")), "cannot be read"},
+		"huge":   {always(make([]byte, maxReply+1)), "the limit is 262144"},
+		"skew":   {krbtest.Refusing(t, errorcode.KRB_AP_ERR_SKEW), "synchronise the clocks"},
+		"policy": {
+			krbtest.Refusing(t, errorcode.KDC_ERR_POLICY),
+			"refused alice@A.TEST a ticket for kafka/a@A.TEST",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := ask(t.Context(), t, krbtest.KDC(t, test.answer))

@@ -18,17 +18,19 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Login gets a ticket-granting ticket with one principal's keys, which come newest first.
+// Login gets a ticket-granting ticket. The keys must belong to one principal, and be sorted newest first.
 func (c *Client) Login(ctx context.Context, keys []store.Key) (store.Ticket, error) {
 	client := keys[0].Owner
 	keyTypes, err := c.offer(keys)
 	if err != nil {
 		return store.Ticket{}, err
 	}
-	request := messages.ASReq{KDCReqFields: newRequest(msgtype.KRB_AS_REQ, store.Granter(client.Realm, client.Realm), keyTypes)}
+	server := store.Granter(client.Realm, client.Realm)
+	request := messages.ASReq{KDCReqFields: newRequest(msgtype.KRB_AS_REQ, server, keyTypes)}
 	request.ReqBody.CName = wireName(client)
 	reply, err := c.askToLogIn(ctx, request)
-	if refusal, ok := errors.AsType[messages.KRBError](err); ok && refusal.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
+	refusal, refused := errors.AsType[messages.KRBError](err)
+	if refused && refusal.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
 		if request.PAData, err = timestampProof(keys, keyTypes, refusal); err == nil {
 			reply, err = c.askToLogIn(ctx, request)
 		}
@@ -40,7 +42,8 @@ func (c *Client) Login(ctx context.Context, keys []store.Key) (store.Ticket, err
 		if key.KeyType != reply.EncPart.EType || !slices.Contains(keyTypes, key.KeyType) {
 			continue
 		}
-		if ticket, err := open(reply.KDCRepFields, request.ReqBody, key.EncryptionKey, keyusage.AS_REP_ENCPART); !errors.Is(err, errWrongKey) {
+		ticket, err := open(reply.KDCRepFields, request.ReqBody, key.EncryptionKey, keyusage.AS_REP_ENCPART)
+		if !errors.Is(err, errWrongKey) {
 			ticket.Client = client
 			return ticket, err
 		}
@@ -59,8 +62,8 @@ func (c *Client) askToLogIn(ctx context.Context, request messages.ASReq) (reply 
 	return reply, err
 }
 
-// offer lists the allowed types: first those that the keytab has, of which the KDC picks one for its reply,
-// then the others, which may still serve for the session key.
+// offer lists the allowed key types for a login. The types that the keytab has come first, because the KDC encrypts its
+// reply with one of them. The other types follow, because the KDC may use one for the session key.
 func (c *Client) offer(keys []store.Key) ([]int32, error) {
 	var held, usable, others []int32
 	for _, key := range keys {
@@ -76,13 +79,15 @@ func (c *Client) offer(keys []store.Key) ([]int32, error) {
 		}
 	}
 	if len(usable) == 0 {
-		return nil, Hinted(linkerr.BadCredentials, hintKeyTypes, "the keytab's keys for %s are %s, and the types allowed are %s",
+		return nil, Hinted(linkerr.BadCredentials, hintKeyTypes,
+			"the keytab's keys for %s are %s, and the types allowed are %s",
 			keys[0].Owner, krb5conf.TypeNames(held...), krb5conf.TypeNames(others...))
 	}
 	return append(usable, others...), nil
 }
 
-// timestampProof encrypts the time with the newest key of a type that the KDC asks for.
+// timestampProof returns the pre-authentication data: the current time, encrypted with the newest key of an allowed
+// type. It prefers the types that the KDC asks for.
 func timestampProof(keys []store.Key, allowed []int32, demand messages.KRBError) (types.PADataSequence, error) {
 	for _, id := range append(demandedTypes(demand), allowed...) {
 		i := slices.IndexFunc(keys, func(key store.Key) bool { return key.KeyType == id })
@@ -103,7 +108,7 @@ func timestampProof(keys []store.Key, allowed []int32, demand messages.KRBError)
 	return nil, wrongKeytab(keys[0].Owner)
 }
 
-// demandedTypes is only a preference, so what cannot be read is left out.
+// demandedTypes returns the key types that the KDC asks for. They are only a preference, so it ignores parse errors.
 func demandedTypes(demand messages.KRBError) []int32 {
 	var methods types.PADataSequence
 	_ = methods.Unmarshal(demand.EData)

@@ -17,21 +17,22 @@ import (
 )
 
 const (
-	// attemptTimeout lets a login get past a silent KDC or two within a link's usual ten seconds.
+	// attemptTimeout is short enough that a login can skip two silent KDCs within the default set-up timeout of 10 s.
 	attemptTimeout = 3 * time.Second
 	// maxReply is four times the largest ticket that Active Directory issues.
 	maxReply    = 256 << 10
 	maxDatagram = 64 << 10
 )
 
-// route is one way to a KDC.
+// route is a KDC's address, and the protocol to reach it with.
 type route struct{ network, addr string }
 
 // send returns the first reply from a KDC of the realm. A refusal is a [messages.KRBError].
 func (c *Client) send(ctx context.Context, realm string, request []byte) ([]byte, error) {
 	addrs, err := c.config.KDCs(ctx, realm)
 	if err != nil {
-		return nil, Hinted(linkerr.CredentialsUnavailable, "set kdc for the realm under [realms] in krb5.conf; letter case counts", "%w", err)
+		return nil, Hinted(linkerr.CredentialsUnavailable,
+			"set kdc for the realm under [realms] in krb5.conf; letter case counts", "%w", err)
 	}
 	var faults []string
 	for _, via := range c.routes(realm, addrs) {
@@ -45,7 +46,8 @@ func (c *Client) send(ctx context.Context, realm string, request []byte) ([]byte
 		case refusal.Unmarshal(reply) != nil:
 			c.lastGood[realm] = via
 			return reply, nil
-		case refusal.ErrorCode == errorcode.KDC_ERR_SVC_UNAVAILABLE, refusal.ErrorCode == errorcode.KRB_ERR_RESPONSE_TOO_BIG:
+		case refusal.ErrorCode == errorcode.KDC_ERR_SVC_UNAVAILABLE,
+			refusal.ErrorCode == errorcode.KRB_ERR_RESPONSE_TOO_BIG:
 			faults = append(faults, via.addr+": "+errorcode.Lookup(refusal.ErrorCode))
 		default:
 			c.lastGood[realm] = via
@@ -56,7 +58,8 @@ func (c *Client) send(ctx context.Context, realm string, request []byte) ([]byte
 		"no KDC of the realm %s answered: %s", realm, strings.Join(faults, "; "))
 }
 
-// routes puts TCP first, since large tickets need it, and before all the route that last worked.
+// routes returns the routes in the order to try them. The route that last worked comes first. TCP comes before UDP,
+// because large tickets need TCP.
 func (c *Client) routes(realm string, addrs []string) []route {
 	var routes []route
 	for _, network := range []string{"tcp", "udp"} {
@@ -103,7 +106,8 @@ func askByStream(conn net.Conn, request []byte) ([]byte, error) {
 		return nil, err
 	}
 	if size > maxReply {
-		return nil, fmt.Errorf("%s announced a reply of %d bytes, and the limit is %d", conn.RemoteAddr(), size, maxReply)
+		return nil, fmt.Errorf("%s announced a reply of %d bytes, and the limit is %d",
+			conn.RemoteAddr(), size, maxReply)
 	}
 	reply := make([]byte, size)
 	_, err := io.ReadFull(conn, reply)

@@ -19,8 +19,8 @@ import (
 // maxRealms is MIT's limit on a chain of referrals.
 const maxRealms = 10
 
-// ServiceTicket trades a ticket-granting ticket for one to a server, through other realms if need be.
-// For a server without a realm, the client's own KDC is asked and its referrals are followed.
+// ServiceTicket uses a ticket-granting ticket to get a ticket for server, through other realms if necessary. If server
+// has no realm, it asks the client's own KDC and follows the referrals.
 func (c *Client) ServiceTicket(ctx context.Context, ticket store.Ticket, server store.Principal) (store.Ticket, error) {
 	for range maxRealms {
 		realm := ticket.Server.Name[1]
@@ -29,15 +29,19 @@ func (c *Client) ServiceTicket(ctx context.Context, ticket store.Ticket, server 
 			server.Realm, next = "", store.Principal{Name: server.Name, Realm: realm}
 		}
 		var err error
-		if ticket, err = c.trade(ctx, ticket, next); err != nil || !ticket.Server.IsGranter() {
+		if ticket, err = c.requestTicket(ctx, ticket, next); err != nil || !ticket.Server.IsGranter() {
 			return ticket, err
 		}
 	}
-	return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable, "name the broker's realm under [domain_realm] in krb5.conf",
+	return store.Ticket{}, Hinted(linkerr.CredentialsUnavailable,
+		"name the broker's realm under [domain_realm] in krb5.conf",
 		"%d realms in turn referred the request for %s to another", maxRealms, server)
 }
 
-func (c *Client) trade(ctx context.Context, granting store.Ticket, server store.Principal) (store.Ticket, error) {
+// requestTicket makes one TGS exchange.
+func (c *Client) requestTicket(
+	ctx context.Context, granting store.Ticket, server store.Principal,
+) (store.Ticket, error) {
 	request := messages.TGSReq{KDCReqFields: newRequest(msgtype.KRB_TGS_REQ, server, c.config.SessionKeyTypes())}
 	types.SetFlag(&request.ReqBody.KDCOptions, flags.Canonicalize) // This asks for referrals (RFC 6806).
 	encoded, err := sign(request, granting)
@@ -59,6 +63,7 @@ func (c *Client) trade(ctx context.Context, granting store.Ticket, server store.
 	return ticket, err
 }
 
+// sign encodes the request with an AP-REQ, which has the ticket-granting ticket and a checksum of the request's body.
 func sign(request messages.TGSReq, granting store.Ticket) ([]byte, error) {
 	body, err := request.ReqBody.Marshal()
 	if err != nil {
@@ -68,11 +73,13 @@ func sign(request messages.TGSReq, granting store.Ticket) ([]byte, error) {
 	if err != nil {
 		return nil, unusableKey(granting)
 	}
-	sum, err := cipher.GetChecksumHash(granting.SessionKey.KeyValue, body, keyusage.TGS_REQ_PA_TGS_REQ_AP_REQ_AUTHENTICATOR_CHKSUM)
+	sum, err := cipher.GetChecksumHash(granting.SessionKey.KeyValue, body,
+		keyusage.TGS_REQ_PA_TGS_REQ_AP_REQ_AUTHENTICATOR_CHKSUM)
 	if err != nil {
 		return nil, unusableKey(granting)
 	}
-	proof, _, err := Present(granting, types.Checksum{CksumType: cipher.GetHashID(), Checksum: sum}, types.EncryptionKey{})
+	checksum := types.Checksum{CksumType: cipher.GetHashID(), Checksum: sum}
+	proof, _, err := Present(granting, checksum, types.EncryptionKey{})
 	if err != nil {
 		return nil, err
 	}

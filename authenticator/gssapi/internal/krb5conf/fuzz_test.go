@@ -13,7 +13,8 @@ import (
 // setting brings in a key type that klink lacks.
 func FuzzLoad(f *testing.F) {
 	f.Add(usual, "kafka.a.test")
-	f.Add("[libdefaults]\npermitted_enctypes = DEFAULT +rc4, -aes128-cts des3\ndefault_realm* = \"A\\tB\"\n[realms]\nA = {\n}\n}", ".")
+	f.Add("[libdefaults]\npermitted_enctypes = DEFAULT +rc4, -aes128-cts des3\n"+
+		"default_realm* = \"A\\tB\"\n[realms]\nA = {\n}\n}", ".")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text, host string) {
 		if strings.Contains(text, "include") {

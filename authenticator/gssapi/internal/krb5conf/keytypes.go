@@ -56,7 +56,8 @@ func (c *Config) keyTypes(setting string) []int32 {
 	return ids
 }
 
-// typesCalled returns nothing for a type that klink lacks, as MIT does.
+// typesCalled returns the key types that a name in krb5.conf stands for. Like MIT Kerberos, it ignores a type that
+// it does not support.
 func typesCalled(name string) []int32 {
 	switch name {
 	case "default", "aes":

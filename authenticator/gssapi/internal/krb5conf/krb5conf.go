@@ -1,5 +1,5 @@
-// Package krb5conf reads what a client needs from krb5.conf. It stands in for gokrb5's parser, which panics
-// on nested blocks, ignores includes and refuses newer values.
+// Package krb5conf reads what a client needs from krb5.conf. It replaces gokrb5's parser, which panics on nested
+// blocks, ignores includes and refuses newer values.
 package krb5conf
 
 import (
@@ -36,8 +36,8 @@ type Config struct {
 	profile
 }
 
-// Load reads a list of paths, or else those in KRB5_CONFIG, or else the system's file. Where a setting
-// comes twice, the first counts.
+// Load reads the files in paths, which is a list like PATH. The default is KRB5_CONFIG, or else /etc/krb5.conf. If a
+// setting appears twice, the first value is used.
 func Load(paths string) (*Config, error) {
 	paths = cmp.Or(paths, os.Getenv("KRB5_CONFIG"))
 	c := &Config{net.DefaultResolver, profile{values: map[relation][]string{}}}
@@ -66,7 +66,7 @@ func (c *Config) setting(name string) string { return c.first(relation{"libdefau
 
 func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
 
-// enabled is for the switches that are on unless one of them turns them off.
+// enabled returns the boolean value of the first named setting that is set. The default is true.
 func (c *Config) enabled(names ...string) bool {
 	for _, name := range names {
 		if value := strings.ToLower(c.setting(name)); value != "" {
@@ -76,7 +76,7 @@ func (c *Config) enabled(names ...string) bool {
 	return true
 }
 
-// DefaultRealm is the realm of a principal that names none. It may be empty.
+// DefaultRealm returns the realm for a principal that is written without one. It may be empty.
 func (c *Config) DefaultRealm() string { return c.setting("default_realm") }
 
 // DefaultCache is the name of the user's ticket cache.
@@ -84,7 +84,8 @@ func (c *Config) DefaultCache() string {
 	uid := strconv.Itoa(os.Getuid())
 	expand := strings.NewReplacer("%{uid}", uid, "%{USERID}", uid, "%{euid}", strconv.Itoa(os.Geteuid()),
 		"%{TEMP}", os.TempDir(), "%{username}", userName())
-	return cmp.Or(os.Getenv("KRB5CCNAME"), expand.Replace(cmp.Or(c.setting("default_ccache_name"), "/tmp/krb5cc_%{uid}")))
+	name := cmp.Or(c.setting("default_ccache_name"), "/tmp/krb5cc_%{uid}")
+	return cmp.Or(os.Getenv("KRB5CCNAME"), expand.Replace(name))
 }
 
 // userName asks the system first, as MIT Kerberos does. Services and containers often have no $USER.
@@ -131,14 +132,15 @@ func (c *Config) KDCs(ctx context.Context, realm string) ([]string, error) {
 	case len(addrs) > 0:
 		return addrs, nil
 	case len(listed) > 0:
-		return nil, fmt.Errorf("krb5.conf names only HTTPS proxies for the realm %s, and klink needs a KDC itself", realm)
+		return nil, fmt.Errorf("krb5.conf names only HTTPS proxies for the realm %s, and klink needs a KDC itself",
+			realm)
 	case !c.enabled("dns_lookup_kdc", "dns_fallback"):
 		return nil, fmt.Errorf("krb5.conf names no KDC for the realm %s", realm)
 	}
 	return c.lookUpKDCs(ctx, realm)
 }
 
-// lookUpKDCs takes the records for UDP if there are none for TCP. Each address is tried over both.
+// lookUpKDCs uses the SRV records for TCP, or those for UDP if there are none. The caller tries each address over both.
 func (c *Config) lookUpKDCs(ctx context.Context, realm string) ([]string, error) {
 	faults := []error{fmt.Errorf("neither krb5.conf nor DNS names a KDC for the realm %s", realm)}
 	for _, network := range []string{"tcp", "udp"} {
@@ -157,12 +159,14 @@ func (c *Config) lookUpKDCs(ctx context.Context, realm string) ([]string, error)
 	return nil, errors.Join(faults...)
 }
 
-// CanonicalHost returns the name that DNS gives a host or an address, or "" if it gives none or may not be asked.
+// CanonicalHost returns the name that DNS gives a host or an address. It returns "" if DNS has no name, or if krb5.conf
+// forbids the look-up.
 func (c *Config) CanonicalHost(ctx context.Context, host string) string {
 	if !c.enabled("dns_canonicalize_hostname") {
 		return ""
 	}
-	// A failed look-up leaves the error about the name as dialled, which is the more useful one.
+	// Look-up errors are ignored. The caller then reports the KDC's error about the name as dialled,
+	// which is more useful.
 	if _, err := netip.ParseAddr(host); err != nil {
 		name, _ := c.Resolver.LookupCNAME(ctx, host)
 		return name

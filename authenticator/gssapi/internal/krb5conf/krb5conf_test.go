@@ -99,7 +99,9 @@ func TestAUsualFileHoweverItIsSaved(t *testing.T) {
 				_, err := c.KDCs(t.Context(), realm)
 				assert.ErrorContains(t, err, want)
 			}
-			for host, want := range map[string]string{"x.y.a.test": "A.TEST", "odd.a.test": "B.TEST", "a.test": "", "nota.test": ""} {
+			for host, want := range map[string]string{
+				"x.y.a.test": "A.TEST", "odd.a.test": "B.TEST", "a.test": "", "nota.test": "",
+			} {
 				assert.Equal(t, want, c.RealmOf(host), host)
 			}
 		})
@@ -111,9 +113,11 @@ func TestIncludesAndListsOfFiles(t *testing.T) {
 	for _, name := range []string{"b.conf", "a", "a.conf~", "c.rpmsave", ".hidden.conf"} {
 		write(t, parts, name, "[realms]\nA = {\nkdc = "+name+"\n}\n")
 	}
-	first := write(t, dir, "first", "includedir "+parts+"\n[libdefaults]\ninclude "+write(t, dir, "part", "[x]")+"\ndefault_realm = A")
+	included := write(t, dir, "part", "[x]")
+	first := write(t, dir, "first", "includedir "+parts+"\n[libdefaults]\ninclude "+included+"\ndefault_realm = A")
 	second := write(t, dir, "second", "[libdefaults]\ndefault_realm = B\ndns_lookup_kdc = false")
-	t.Setenv("KRB5_CONFIG", strings.Join([]string{filepath.Join(dir, "missing"), first, second}, string(os.PathListSeparator)))
+	paths := []string{filepath.Join(dir, "missing"), first, second}
+	t.Setenv("KRB5_CONFIG", strings.Join(paths, string(os.PathListSeparator)))
 	c, err := Load("")
 	require.NoError(t, err)
 	assert.Equal(t, "A", c.DefaultRealm())
@@ -154,7 +158,8 @@ func TestDNSIsAskedUnlessForbidden(t *testing.T) {
 		"dns_canonicalize_hostname = No": {"", ""},
 	} {
 		c := load(t, "[libdefaults]\n"+setting)
-		assert.Equal(t, want, [2]string{c.CanonicalHost(t.Context(), "alias.test"), c.CanonicalHost(t.Context(), "127.0.0.1")}, setting)
+		got := [2]string{c.CanonicalHost(t.Context(), "alias.test"), c.CanonicalHost(t.Context(), "127.0.0.1")}
+		assert.Equal(t, want, got, setting)
 	}
 }
 
@@ -184,7 +189,8 @@ func TestUserNameInTheCacheNeedsNoVariable(t *testing.T) {
 	}
 	t.Setenv("KRB5CCNAME", "")
 	t.Setenv("USER", "")
-	assert.Equal(t, "/tmp/"+current.Username, load(t, "[libdefaults]\ndefault_ccache_name = /tmp/%{username}").DefaultCache())
+	assert.Equal(t, "/tmp/"+current.Username,
+		load(t, "[libdefaults]\ndefault_ccache_name = /tmp/%{username}").DefaultCache())
 }
 
 // udpOnly answers for TCP with the records that it holds.

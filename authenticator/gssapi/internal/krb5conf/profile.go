@@ -15,17 +15,17 @@ import (
 
 const (
 	maxFileSize = 1 << 20
-	// maxFiles also ends a file that includes itself.
+	// maxFiles also stops the recursion of a file that includes itself.
 	maxFiles = 128
 )
 
 // includable matches the names that includedir reads, which leaves out editors' and packagers' backups.
 var includable = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
 
-// relation is where a value stands: its section, the block within that if any, and its name.
+// relation is MIT's word for a setting. It has a section, a block in that section or "", and a name.
 type relation struct{ section, block, name string }
 
-// profile is MIT's file format. A relation keeps its values in the order read.
+// profile is the content of files in MIT's profile format. A relation's values are in the order that they were read.
 type profile struct {
 	values map[relation][]string
 	files  int
@@ -77,7 +77,7 @@ type cursor struct {
 	*profile
 	section string
 	blocks  []string
-	// lastName is the block's name where its brace comes on the next line.
+	// lastName is the name of the last relation. It names a block whose opening brace is on the next line.
 	lastName string
 }
 
@@ -101,7 +101,7 @@ func (c *cursor) readLine(line string) error {
 			return errors.New("a section begins inside a block: a } is missing above")
 		}
 		c.section = strings.ToLower(strings.TrimSpace(name))
-	case c.section == "": // MIT takes whatever comes before the first section for a comment.
+	case c.section == "": // MIT treats everything before the first section as a comment.
 	case line[0] == '{':
 		c.blocks = append(c.blocks, c.lastName)
 	case line[0] == '}':
@@ -126,14 +126,15 @@ func (c *cursor) readRelation(line string) error {
 		c.blocks = append(c.blocks, c.lastName)
 	case c.section == "realms" && strings.HasPrefix(value, "{"):
 		return errors.New("a realm's settings must start on the line after its {")
-	case value != "" && len(c.blocks) <= 1: // Nothing deeper concerns a client.
+	case value != "" && len(c.blocks) <= 1: // A client needs no setting that is nested deeper.
 		at := relation{c.section, strings.Join(c.blocks, ""), strings.ToLower(c.lastName)}
 		c.values[at] = append(c.values[at], value)
 	}
 	return nil
 }
 
-// trailingComment is no part of MIT's format, but people write it, and no value that we read has one.
+// trailingComment matches a comment after a value. MIT's format has no such comments, but people write them, and no
+// value that klink reads contains this pattern.
 var trailingComment = regexp.MustCompile(`\s+[#;].*`)
 
 func unquote(value string) string {

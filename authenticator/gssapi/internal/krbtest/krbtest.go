@@ -1,4 +1,4 @@
-// Package krbtest makes Kerberos's files, and a stand-in for a KDC, for unit tests.
+// Package krbtest makes Kerberos files and a fake KDC for unit tests.
 package krbtest
 
 import (
@@ -39,22 +39,25 @@ func Write(tb testing.TB, content []byte) string {
 
 // Krb5Conf returns the path of a krb5.conf that names these KDCs and no other.
 func Krb5Conf(tb testing.TB, kdcs string) string {
-	return Write(tb, []byte("[libdefaults]\ndefault_realm = "+Realm+"\ndns_lookup_kdc = false\n[realms]\n"+Realm+" = {\nkdc = "+kdcs+"\n}"))
+	return Write(tb, []byte("[libdefaults]\ndefault_realm = "+Realm+"\ndns_lookup_kdc = false\n"+
+		"[realms]\n"+Realm+" = {\nkdc = "+kdcs+"\n}"))
 }
 
-// Ticket returns one of alice's.
+// Ticket returns a ticket of alice for server.
 func Ticket(tb testing.TB, server string, life time.Duration) store.Ticket {
 	ticket := store.Ticket{
 		Client: store.ParsePrincipal("alice@" + Realm), Server: store.ParsePrincipal(server + "@" + Realm),
 		SessionKey: Key, End: time.Unix(time.Now().Add(life).Unix(), 0),
 	}
 	var err error
-	ticket.Encoded, err = (&messages.Ticket{TktVNO: 5, Realm: Realm, SName: types.NewPrincipalName(1, server)}).Marshal()
+	wire := messages.Ticket{TktVNO: 5, Realm: Realm, SName: types.NewPrincipalName(1, server)}
+	ticket.Encoded, err = wire.Marshal()
 	require.NoError(tb, err)
 	return ticket
 }
 
-// Keytab has an entry for each name, with versions that count up from 255.
+// Keytab returns a keytab with an entry for each name. The key versions count up from 255, so that they overflow the
+// 8-bit version field.
 func Keytab(names ...string) []byte {
 	file := cryptobyte.NewBuilder([]byte{5, 2})
 	for i, name := range names {
@@ -74,7 +77,7 @@ func Keytab(names ...string) []byte {
 	return file.BytesOrPanic()
 }
 
-// Cache belongs to the first ticket's client.
+// Cache returns a ticket cache that belongs to the first ticket's client.
 func Cache(tickets ...store.Ticket) []byte {
 	b := cryptobyte.NewBuilder([]byte{5, 4, 0, 0})
 	counted := func(data []byte) { b.AddUint32(uint32(len(data))); b.AddBytes(data) }
@@ -111,7 +114,7 @@ func Refusing(tb testing.TB, code int32) Answer {
 	return func([]byte) []byte { return encoded }
 }
 
-// KDC answers over TCP, and is busy over UDP.
+// KDC starts a KDC that answers over TCP. Over UDP it replies that the service is unavailable.
 func KDC(tb testing.TB, answer Answer) (addr string) {
 	return Serve(tb, answer, Refusing(tb, errorcode.KDC_ERR_SVC_UNAVAILABLE))
 }

@@ -23,8 +23,8 @@ type Cache struct {
 	Tickets []Ticket
 }
 
-// LocateCache returns a function that finds the file of a named cache. In a collection, kinit and kswitch
-// change which that is.
+// LocateCache returns a function that finds the file of a named cache. It is a function because kinit and kswitch can
+// change which file of a DIR collection is the current one.
 func LocateCache(name string) (func() (string, error), error) {
 	kind, path, found := strings.Cut(name, ":")
 	if !found || len(kind) == 1 || strings.ContainsAny(kind, `/\`) { // One letter is a Windows drive.
@@ -65,7 +65,7 @@ func ParseCache(data []byte) (Cache, error) {
 		return Cache{}, errors.New("is cut short or damaged")
 	}
 	for len(file.rest) > 0 {
-		// Another program may be appending the last ticket just now.
+		// A truncated last ticket is skipped, because another program may be appending it now.
 		if ticket := file.ticket(format); !file.short && cache.Owner.Matches(ticket.Client) {
 			cache.Tickets = append(cache.Tickets, ticket)
 		}

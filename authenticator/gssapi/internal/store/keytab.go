@@ -32,8 +32,8 @@ func KeytabPath(name string) (string, error) {
 	return name, nil
 }
 
-// ParseKeytab returns the keys of one principal, newest first. A nil owner stands for the only one.
-// Errors continue a sentence that names the file.
+// ParseKeytab returns the keys of owner, newest first. If owner is nil, the keytab must have only one principal. Errors
+// continue a sentence that names the file.
 func ParseKeytab(data []byte, owner *Principal) ([]Key, error) {
 	all, err := parseKeys(data)
 	if err != nil {
@@ -84,6 +84,7 @@ func parseKeys(data []byte) ([]Key, error) {
 		if entry.short {
 			return nil, errors.New("is cut short or damaged")
 		}
+		// The optional 32-bit version replaces the 8-bit one, unless it is zero.
 		key.Version = cmp.Or(entry.number(4), key.Version)
 		keys = append(keys, key)
 	}

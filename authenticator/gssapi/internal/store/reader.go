@@ -6,7 +6,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 )
 
-// reader takes big-endian fields. Past the end of its input it returns zeros and notes that.
+// reader reads big-endian fields. At the end of its input it sets short, and returns zero values.
 type reader struct {
 	rest  cryptobyte.String
 	short bool
@@ -41,7 +41,8 @@ func (r *reader) principal(width uint32) Principal {
 	return p
 }
 
-// name takes a zero byte for damage. Errors show names, and with a wrong length one would run on into a key.
+// name reads a name, and treats a zero byte in it as damage. Errors show names, and a name with a wrong length could
+// include the bytes of a key.
 func (r *reader) name(width uint32) string {
 	name := r.bytes(r.number(width))
 	if bytes.IndexByte(name, 0) >= 0 {

@@ -24,7 +24,8 @@ func TestKeytabGivesOneOwnersKeysNewestFirst(t *testing.T) {
 	keys, err := store.ParseKeytab(data, new(store.ParsePrincipal("app/host")))
 	require.NoError(t, err)
 	assert.Equal(t, []store.Key{
-		{EncryptionKey: krbtest.Key, Owner: owner, Version: 257}, {EncryptionKey: krbtest.Key, Owner: owner, Version: 255},
+		{EncryptionKey: krbtest.Key, Owner: owner, Version: 257},
+		{EncryptionKey: krbtest.Key, Owner: owner, Version: 255},
 	}, keys)
 
 	_, err = store.ParseKeytab(data, nil)
@@ -76,9 +77,10 @@ func TestDamagedFilesNeitherPanicNorShowKeys(t *testing.T) {
 
 func TestCacheGivesItsOwnersLatestTicket(t *testing.T) {
 	early, late := krbtest.Ticket(t, "kafka/a", time.Hour), krbtest.Ticket(t, "kafka/a", 2*time.Hour)
-	foreign := krbtest.Ticket(t, "kafka/a", 3*time.Hour)
-	foreign.Client.Name = []string{"bob"}
-	cache, err := store.ParseCache(krbtest.Cache(early, late, foreign, early, krbtest.Ticket(t, "kafka/b", 4*time.Hour)))
+	bobs := krbtest.Ticket(t, "kafka/a", 3*time.Hour)
+	bobs.Client.Name = []string{"bob"}
+	otherServer := krbtest.Ticket(t, "kafka/b", 4*time.Hour)
+	cache, err := store.ParseCache(krbtest.Cache(early, late, bobs, early, otherServer))
 	require.NoError(t, err)
 	latest, _ := cache.Latest(store.ParsePrincipal("kafka/a"))
 	assert.Equal(t, late, latest)

@@ -17,9 +17,9 @@ const life = 100 * time.Minute
 
 var errDown = errors.New("the KDC is down")
 
-// rig is a wallet whose file and KDC the test controls.
+// rig is a ticketCache whose file and KDC the test controls.
 type rig struct {
-	*wallet
+	*ticketCache
 	t       *testing.T
 	file    credentials
 	fetches int
@@ -37,7 +37,7 @@ func silent(ctx context.Context) error {
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, file: credentials{owner: store.ParsePrincipal("alice@A")}}
-		r.wallet = newWallet("kafka", func() (credentials, error) { return r.file, nil }, nil)
+		r.ticketCache = newTicketCache("kafka", func() (credentials, error) { return r.file, nil }, nil)
 		r.fetch = func(ctx context.Context, from credentials, _ string) (store.Ticket, error) {
 			if r.fetches++; r.fault != nil {
 				return store.Ticket{}, r.fault(ctx)
@@ -87,12 +87,12 @@ func TestValidTicketOutlastsAnOutageAndAnExpiredOneIsNeverSent(t *testing.T) {
 		assert.Equal(t, 3, r.fetches, "a failure is shared")
 
 		r.fault = nil
-		time.Sleep(failureMemory)
+		time.Sleep(failureCacheTime)
 		assert.Equal(t, life, r.left("a"))
 	})
 }
 
-func TestFormerOwnersTicketIsNeverSent(t *testing.T) {
+func TestPreviousPrincipalsTicketIsNeverSent(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.left("a")
 		r.file, r.fault = credentials{owner: store.ParsePrincipal("bob@A"), digest: [32]byte{1}}, down
