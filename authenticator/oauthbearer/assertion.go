@@ -34,9 +34,9 @@ const (
 
 // Assertion describes the JWTs that [SignedAssertion] makes (RFC 7523, section 3).
 type Assertion struct {
-	// Key has the private key, as [certs.ReadKey] reads it.
+	// Key is the source of the private key. [certs.ReadKey] reads it.
 	Key certs.Source
-	// Algorithm is [RS256] if it is empty.
+	// Algorithm signs the assertion. The default is [RS256].
 	Algorithm Algorithm
 	// Issuer, Subject and Audience are the claims iss, sub and aud. An empty one is left out.
 	Issuer, Subject, Audience string
@@ -44,17 +44,18 @@ type Assertion struct {
 	Lifetime time.Duration
 	// Backdate is how long before its signing an assertion is valid. It allows for a provider whose clock is behind.
 	Backdate time.Duration
-	// OmitID leaves out the random claim jti, which some providers require.
+	// OmitID leaves out the random claim jti. Some providers require that claim.
 	OmitID bool
-	// TemplateFile is the path of a JSON file. Its objects "header" and "payload" have further members, such as
-	// "kid". It cannot change alg, typ, iat, nbf, exp or a random jti.
+	// TemplateFile is the path of a JSON file with the objects "header" and "payload". Their members, such as "kid",
+	// are added to the JWT. The template cannot change alg, typ, iat, nbf or exp. It can set jti only with OmitID.
 	TemplateFile string
-	// PreferTemplate has the template's iss, sub and aud win over the fields here, as in Kafka's Java client.
+	// PreferTemplate makes the template's iss, sub and aud override the fields above, as in Kafka's Java client.
 	PreferTemplate bool
 }
 
-// SignedAssertion signs a new assertion for each request. It reads the key and the template each time, so that their
-// files can be rotated. It signs one at once, and returns an error if it cannot.
+// SignedAssertion returns a credential that signs a new assertion for each request. It reads the key and the template
+// each time, so that their files can be rotated. SignedAssertion also signs one assertion as a test, and returns an
+// error if that fails.
 func SignedAssertion(assertion Assertion) (Credential, error) {
 	assertion.Key.Content = bytes.Clone(assertion.Key.Content)
 	assertion.Algorithm = cmp.Or(assertion.Algorithm, RS256)

@@ -46,7 +46,7 @@ func openAssertion(t *testing.T, credential Credential, key *ecdsa.PrivateKey) (
 	return string(parts[0]), string(parts[1])
 }
 
-func TestAssertionFollowsItsKeyAndTemplateFiles(t *testing.T) {
+func TestAssertionReloadsItsKeyAndTemplateFiles(t *testing.T) {
 	first, firstPEM := newSigningKey(t, elliptic.P256())
 	second, secondPEM := newSigningKey(t, elliptic.P256())
 	keyFile, templateFile := newFile(t, firstPEM), newFile(t, "{}")

@@ -20,8 +20,9 @@ const (
 // AzureManagedIdentity fetches the tokens of the machine's managed identity from Azure's metadata service (IMDS).
 // The query is sent as written, such as "api-version=2018-02-01&resource=https://NAMESPACE.servicebus.windows.net".
 //
-// An empty URL in endpoint is the service's own. A nil Transport uses no proxy, since a proxy would see the token or
-// ask for its own machine's. Scope and Parameters must be empty.
+// If endpoint.URL is empty, the metadata service's standard URL is used. If endpoint.Transport is nil, no proxy is
+// used, because a proxy would see the token or fetch its own machine's token. endpoint.Scope and
+// endpoint.Parameters must be empty.
 func AzureManagedIdentity(endpoint Endpoint, query string) Source {
 	switch {
 	case endpoint.Scope != "" || len(endpoint.Parameters) > 0:

@@ -12,30 +12,34 @@ import (
 )
 
 const (
-	// freshShare of a token's life passes before it is replaced. Sessions renew from this point on.
+	// freshShare is the part of a token's life after which it is replaced. It is also the earliest point at which a
+	// session renews (re-authenticates), so a renewal gets a new token.
 	freshShare = 0.75
-	// unknownLife is how long a token that does not tell its expiry counts as fresh.
+	// unknownLife is how long a token without a known expiry counts as fresh.
 	unknownLife = time.Minute
-	// leastLife is what a token must have left to reach the broker in time. Kafka lets one that has just
-	// expired log in, and then cuts the link off.
-	leastLife = 100 * time.Millisecond
-	// leastGain is how much longer a renewal must make a session to be worth a login.
-	leastGain = time.Second
-	// optionalWait is how long a fetch may delay a link that can do without it.
+	// minLifeLeft is the life that a token must have left to reach the broker before it expires. Kafka accepts a login
+	// with a token that has just expired, and then closes the link.
+	minLifeLeft = 100 * time.Millisecond
+	// minExtension is how much a renewal must extend a session to be worth a login.
+	minExtension = time.Second
+	// optionalWait is how long a fetch may delay a link that can continue without a new token.
 	optionalWait = time.Second
-	// retryWindow is how long a login repeats a fetch that fails. Kafka's client takes 10 s. That is also the
-	// default set-up timeout, which would then end the link before it could report the source's error.
+	// retryWindow is how long a login repeats a fetch that fails. Kafka's client retries for 10 s. The default set-up
+	// timeout is also 10 s, and it would end the link before the login could report the source's error.
 	retryWindow = 9 * time.Second
-	// lastChance is the end of a session in which a renewal that is put off may not get another turn.
-	lastChance = 3 * time.Second
+	// finalWindow is the last part of a session. A renewal that is postponed in it may not be tried again before the
+	// session ends, so that renewal waits for the fetch.
+	finalWindow = 3 * time.Second
 
-	// The pause after a fetch that brings no new token doubles between these two, as in Kafka.
+	// After a fetch that brings no new token, the pause doubles from minBackoff up to maxBackoff, as in Kafka.
 	minBackoff = 100 * time.Millisecond
 	maxBackoff = 10 * time.Second
 )
 
-// cache shares one token between links. Logins and renewals drive it: it has no timer, and a goroutine only
-// during a fetch.
+// cache shares one token between links. Only a login or a renewal starts a fetch: the cache has no timer, and it has a
+// goroutine only during a fetch.
+//
+// get, revision and refused lock mu. The other methods must be called with mu held.
 type cache struct {
 	source Source
 	// refreshAfter is [Config.RefreshAfter].
@@ -44,17 +48,17 @@ type cache struct {
 	mu        sync.Mutex
 	current   token
 	fetchedAt time.Time
-	// staleAt is when little of the token's life is left. refetchAt is earlier once a server has refused the token,
-	// or because of refreshAfter.
+	// staleAt is when freshShare of the token's life has passed. refetchAt is when a new token is due. It equals
+	// staleAt, unless refreshAfter or a server's refusal makes it earlier.
 	staleAt, refetchAt time.Time
 
 	// fetching is closed when the fetch in progress ends. It is nil if there is none.
 	fetching chan struct{}
-	// askedAt is when the latest fetch began. While fetches fail one after another, it is when the first began.
+	// askedAt is when the latest fetch began. During a run of failed fetches, it is when the first of them began.
 	askedAt time.Time
 	// failure is the error of the last fetch that has ended.
 	failure error
-	// backoff is the last pause between fetches, and notBefore is its end.
+	// backoff is the last pause between fetches, before jitter. notBefore is the earliest time for the next fetch.
 	backoff   time.Duration
 	notBefore time.Time
 }
@@ -68,18 +72,20 @@ func (c *cache) get(ctx context.Context, sessionExpiry time.Time) (string, error
 	}
 	now := time.Now()
 	switch {
-	case c.serves(now, sessionExpiry):
+	case c.usable(now, sessionExpiry):
 		return c.current.bearer, nil
 	case c.failure != nil:
 		return "", linkerr.From(c.failure, linkerr.CredentialsUnavailable)
 	default:
-		return "", linkerr.Errorf(linkerr.CredentialsUnavailable, "the token ends at %s, and its source has given no newer one",
+		return "", linkerr.Errorf(linkerr.CredentialsUnavailable,
+			"the token ends at %s, and its source has given no newer one",
 			c.current.expiry.UTC().Format(time.RFC3339))
 	}
 }
 
-// refresh starts or joins a fetch if one is due, and repeats one that fails for a transient reason. It waits
-// as long as the link should. Its error is the context's.
+// refresh starts a fetch if one is due, or joins the fetch in progress. It repeats a fetch that fails for a
+// transient reason. It waits no longer than waitLimit allows. It returns only the context's error: a fetch's
+// error is in c.failure.
 func (c *cache) refresh(ctx context.Context, sessionExpiry time.Time) error {
 	for now := time.Now(); c.wantsFetch(now, sessionExpiry); now = time.Now() {
 		if c.fetching == nil && !now.Before(c.notBefore) {
@@ -106,34 +112,42 @@ func (c *cache) retrying() bool {
 	return isTransient(c.failure) && !c.notBefore.After(c.askedAt.Add(retryWindow))
 }
 
+// wantsFetch reports whether a fetch is due. A local source is asked at every login.
 func (c *cache) wantsFetch(now, sessionExpiry time.Time) bool {
-	return c.source.local || !now.Before(c.refetchAt) || !c.current.outlasts(now.Add(leastLife)) || !c.prolongs(sessionExpiry)
+	return c.source.local || !now.Before(c.refetchAt) ||
+		!c.current.outlasts(now.Add(minLifeLeft)) || !c.extendsSession(sessionExpiry)
 }
 
-func (c *cache) prolongs(sessionExpiry time.Time) bool {
-	return c.current.outlasts(sessionExpiry.Add(leastGain))
+// extendsSession reports whether the current token would extend a session that ends at sessionExpiry.
+func (c *cache) extendsSession(sessionExpiry time.Time) bool {
+	return c.current.outlasts(sessionExpiry.Add(minExtension))
 }
 
-// serves reports whether to send the current token.
+// usable reports whether to send the current token. A token that is about to expire is never sent. A token that is
+// fresh, or that extends the session, is otherwise always sent.
 //
-// A healthy source may give the same token until shortly before it expires, as oauth2.ReuseTokenSource does. A
-// renewal then sends that token, although the session gets no longer. If the source is failing or fixed, the
-// renewal fails instead: the session goes on, and the failure is reported while there is time to fix it.
-func (c *cache) serves(now, sessionExpiry time.Time) bool {
-	healthy := !c.source.fixed && c.failure == nil && c.current.outlasts(now.Add(leastGain+leastLife))
-	return c.current.outlasts(now.Add(leastLife)) && (healthy || c.prolongs(sessionExpiry) || now.Before(c.staleAt))
+// That leaves a renewal with a stale token that does not extend the session. A healthy source may return the same
+// token until shortly before it expires, as oauth2.ReuseTokenSource does, so the renewal sends that token. If the
+// source is failing or fixed, the renewal fails instead. The session then continues, and the failure is reported
+// while there is time to fix it.
+func (c *cache) usable(now, sessionExpiry time.Time) bool {
+	healthy := !c.source.fixed && c.failure == nil && c.current.outlasts(now.Add(minExtension+minLifeLeft))
+	return c.current.outlasts(now.Add(minLifeLeft)) &&
+		(healthy || c.extendsSession(sessionExpiry) || now.Before(c.staleAt))
 }
 
-// waitLimit returns when a link stops waiting for a new token, or zero if it cannot do without one.
+// waitLimit returns when a link stops waiting for a new token. It returns zero, for no limit, if the link cannot
+// continue without one.
 func (c *cache) waitLimit(now, sessionExpiry time.Time) time.Time {
-	hasToken := c.serves(now.Add(optionalWait), sessionExpiry) && c.prolongs(sessionExpiry)
-	if hasToken || sessionExpiry.Sub(now) > lastChance {
+	hasToken := c.usable(now.Add(optionalWait), sessionExpiry) && c.extendsSession(sessionExpiry)
+	if hasToken || sessionExpiry.Sub(now) > finalWindow {
 		return c.askedAt.Add(optionalWait)
 	}
 	return time.Time{}
 }
 
-// wait releases the lock until done is closed, limit has come, or ctx has ended. A zero limit is none.
+// wait blocks until done is closed, limit has come, or ctx has ended. It releases c.mu meanwhile. A zero
+// limit means no limit.
 func (c *cache) wait(ctx context.Context, done <-chan struct{}, limit time.Time) error {
 	var timeout <-chan time.Time
 	if !limit.IsZero() {
@@ -149,8 +163,8 @@ func (c *cache) wait(ctx context.Context, done <-chan struct{}, limit time.Time)
 	return ctx.Err()
 }
 
-// startFetch starts a fetch that no link can cancel, so a slow one still gives its token to the next link.
-// Each source limits its own time.
+// startFetch starts a fetch that no link can cancel. So if a link stops waiting for a slow fetch, the next link still
+// gets the token. Each source has its own timeout.
 func (c *cache) startFetch(now time.Time) {
 	switch {
 	case c.failure == nil:
@@ -172,8 +186,9 @@ func (c *cache) startFetch(now time.Time) {
 	}()
 }
 
+// finishFetch stores the result of a fetch, and sets the earliest time for the next fetch.
 func (c *cache) finishFetch(fetched token, err error, now time.Time) {
-	if err == nil && !fetched.outlasts(now.Add(leastLife)) {
+	if err == nil && !fetched.outlasts(now.Add(minLifeLeft)) {
 		err = fmt.Errorf("the token expired at %s, by this machine's clock", fetched.expiry.UTC().Format(time.RFC3339))
 	}
 	if err != nil && c.failure == nil {
@@ -202,28 +217,33 @@ func (c *cache) finishFetch(fetched token, err error, now time.Time) {
 
 func (c *cache) backOff(now time.Time) {
 	c.backoff = min(max(2*c.backoff, minBackoff), maxBackoff)
-	pause := c.backoff - rand.N(c.backoff/5)
-	// Some sources have a new token only in the last seconds of the old one: do not sleep through those.
+	pause := c.backoff - rand.N(c.backoff/5) // Up to 20% of jitter keeps many clients from fetching together.
+	// Some sources have a new token only in the last seconds of the old one. So pause for at most a quarter of the old
+	// token's remaining life.
 	if left := c.current.expiry.Sub(now); left > 0 {
 		pause = min(pause, max(left/4, minBackoff))
 	}
+	// Make one last attempt at the end of the retry window.
 	if left := c.askedAt.Add(retryWindow).Sub(now); left > 0 && c.failure != nil {
 		pause = min(pause, left)
 	}
 	c.notBefore = now.Add(pause)
 }
 
-// revision reads a token file again. It asks no other source, which could issue a new token at each call.
+// revision asks a local source, such as a token file, again. It does not ask a remote source, which could issue a
+// new token at each call.
 func (c *cache) revision(ctx context.Context) uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.source.local {
-		_ = c.refresh(ctx, time.Time{}) // If the context ends, the last token counts.
+		_ = c.refresh(ctx, time.Time{}) // If the context ends, the last token is used.
 	}
 	return rotation.Revision(c.current.bearer)
 }
 
-// refused has a token replaced early, as it may have been revoked. Not at once: the next may be refused too.
+// refused schedules an early replacement of a token that a server has refused, because it may have been
+// revoked. The token is kept until it is maxBackoff old. Otherwise a server that refuses every token would
+// cause a fetch at every login.
 func (c *cache) refused(bearer string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -88,7 +88,7 @@ func TestRenewalFetchesOnlyIfTheTokenEndsWithTheSession(t *testing.T) {
 	})
 }
 
-func TestNearlyDeadStaticTokenRenewsNoSession(t *testing.T) {
+func TestNearlyExpiredStaticTokenRenewsNoSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tokenEnd := time.Now().Add(issuedLife)
 		mechanism := mechanismOf(t, Static(jwtUntil(tokenEnd)))
@@ -108,7 +108,7 @@ func TestOutageHarmsNoLoginWhileTheTokenIsValid(t *testing.T) {
 		loginToken(t, mechanism)
 		tokenEnd := time.Now().Add(issuedLife)
 		i.down.Store(true)
-		for time.Until(tokenEnd) > 2*leastLife {
+		for time.Until(tokenEnd) > 2*minLifeLeft {
 			require.Equal(t, "1", loginToken(t, mechanism))
 			time.Sleep(20 * time.Millisecond)
 		}
@@ -125,7 +125,7 @@ func TestOutageHarmsNoLoginWhileTheTokenIsValid(t *testing.T) {
 	})
 }
 
-func TestHangingSourceHoldsLinksBackOnlyOnce(t *testing.T) {
+func TestHangingSourceDelaysLinksOnlyOnce(t *testing.T) {
 	withIssuer(t, func(t *testing.T, i *issuer, mechanism authenticator.Mechanism) {
 		loginToken(t, mechanism)
 		tokenEnd := time.Now().Add(issuedLife)

@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	// callTimeout limits one fetch. It is above the timeouts that sources usually have, so that their own errors are seen.
+	// callTimeout limits one fetch. It is above the usual timeouts of sources, so that their own errors are reported.
 	callTimeout = 30 * time.Second
 	// maxCalls bounds the goroutines that a source which never returns can hold.
 	maxCalls = 16
 )
 
-// transientError is a failure of a fetch that may be over a moment later, unless it says that it is not retriable.
+// transientError marks a failed fetch that may succeed if it is repeated. The mark has no effect if the error wraps a
+// [*linkerr.Error] that is not retriable.
 type transientError struct{ error }
 
 func (e transientError) Unwrap() error { return e.error }
@@ -25,8 +26,8 @@ func isTransient(err error) bool {
 	return errors.As(err, new(transientError)) && linkerr.From(err, linkerr.CredentialsUnavailable).Retriable
 }
 
-// abandonable makes a fetch of a call that may not heed its context, so that one which hangs does not stop all
-// later ones.
+// abandonable wraps a user callback that may ignore its context. It runs the callback on another goroutine, and stops
+// waiting after callTimeout. So a call that hangs does not block all later fetches.
 func abandonable[T any](call func(context.Context) (T, error)) func(context.Context) (T, error) {
 	type answer struct {
 		value T
@@ -55,7 +56,8 @@ func abandonable[T any](call func(context.Context) (T, error)) func(context.Cont
 	}
 }
 
-// guarded recovers because no link's guard covers a fetch. What the source panicked with may be a secret.
+// guarded turns a panic of call into an error. A fetch runs on its own goroutine, where no link would recover. The
+// panic's value is not shown, because it may be a secret.
 func guarded[T any](ctx context.Context, call func(context.Context) (T, error)) (fetched T, err error) {
 	defer func() {
 		if recover() != nil {

@@ -32,7 +32,7 @@ func TestACallThatHangsDoesNotStopLaterFetches(t *testing.T) {
 	})
 }
 
-func TestFromEndsItsContextAndHeedsItsExpiry(t *testing.T) {
+func TestFromEndsItsContextAndObeysItsExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
 		mechanism := mechanismOf(t, From(func(ctx context.Context) (string, time.Time, error) {

@@ -8,7 +8,8 @@
 // [ClientAssertion], [JWTBearer], [RefreshToken] and [Password] are the other grants. [AzureManagedIdentity], [Static],
 // [File], [From], [TokenSource] and [Unsigned] are the other sources of tokens. [Server] checks logins.
 //
-// Whoever sees a bearer token can use it, so both halves refuse a link without TLS unless the user has allowed it.
+// Anyone who sees a bearer token can use it. So the client and the server refuse a link without TLS, unless the user
+// has set AllowCleartext.
 package oauthbearer
 
 import (
@@ -31,15 +32,16 @@ const (
 type Config struct {
 	// Source gives the tokens. It must be set.
 	Source Source
-	// Extensions are sent with each token, such as Confluent Cloud's logicalCluster. A name is made of ASCII
-	// letters and is not "auth"; a value is printable ASCII and not empty.
+	// Extensions are sent with each token, such as Confluent Cloud's logicalCluster. A name must have only ASCII
+	// letters, and must not be "auth". A value must be printable ASCII, and must not be empty.
 	Extensions map[string]string
-	// RefreshAfter is the age at which a token is replaced at the latest. With zero, its expiry alone decides.
+	// RefreshAfter is the age after which a login fetches a new token, even if the old one is far from its expiry. If
+	// it is zero, only the expiry decides.
 	RefreshAfter time.Duration
 }
 
-// New returns the mechanism that logs in with the source's tokens. It fetches nothing yet. All links that
-// share the mechanism share one token, and it needs no closing. The error has the cause config.
+// New returns the mechanism that logs in with the source's tokens. It fetches nothing until the first login. All links
+// that use the mechanism share one token. It does not need to be closed. The error has the cause config.
 func New(config Config) (authenticator.Mechanism, error) {
 	source, extensions := config.Source, maps.Clone(config.Extensions)
 	switch {
@@ -88,8 +90,8 @@ func (c client) Start(ctx context.Context, link authenticator.Link) (authenticat
 	return c(ctx, link)
 }
 
-// logIn follows RFC 7628, section 3.2: an empty challenge is success, and any other is a refusal, which the
-// server makes final once the client has acknowledged it.
+// logIn implements RFC 7628, section 3.2. An empty challenge means success. Any other challenge is a refusal: the
+// client acknowledges it, and the server then fails the login.
 func logIn(bearer string, extensions map[string]string, onRefusal func(bearer string)) authenticator.ExchangeFunc {
 	var refusal error
 	return func(_ context.Context, challenge []byte) ([]byte, bool, error) {
@@ -103,11 +105,13 @@ func logIn(bearer string, extensions map[string]string, onRefusal func(bearer st
 		}
 		onRefusal(bearer)
 		reason := redact.Token(bearer)(string(challenge))
-		failure := linkerr.Errorf(linkerr.BadCredentials, "the server refused the token: %s", cmp.Or(reason, "no reason can be shown"))
+		failure := linkerr.Errorf(linkerr.BadCredentials, "the server refused the token: %s",
+			cmp.Or(reason, "no reason can be shown"))
 		failure.Hint = refusalAdvice
 		refusal = failure
 		if reason != string(challenge) {
-			// The answer to an acknowledgement repeats the reason, and would bring the token into a log.
+			// The reason quotes the token. Do not acknowledge it: the server's answer would repeat the reason, and the
+			// token could reach a log.
 			return nil, false, refusal
 		}
 		return []byte(separator), false, nil

@@ -35,7 +35,8 @@ func TestExtensionsFollowTheTokenWithTheirCaseIntact(t *testing.T) {
 	require.NoError(t, err)
 	extensions["added"] = "too late to be checked"
 	exchange, opening := opened(t, mechanism)
-	assert.Equal(t, "n,,\x01auth=Bearer "+rfcToken+"\x01identityPoolId=pool-b\x01logicalCluster=lkc-A1\x01\x01", opening)
+	want := "n,,\x01auth=Bearer " + rfcToken + "\x01identityPoolId=pool-b\x01logicalCluster=lkc-A1\x01\x01"
+	assert.Equal(t, want, opening)
 
 	response, done, err := exchange.Step(t.Context(), []byte{})
 	require.NoError(t, err)
@@ -88,7 +89,9 @@ func TestBadArgumentsAreRefusedBeforeAnyLink(t *testing.T) {
 		require.ErrorIs(t, err, linkerr.Config, name)
 		assert.NotContains(t, err.Error(), "hunter2", name)
 	}
-	for key, value := range map[string]string{"logical_cluster": "a", "auth": "a", "": "a", "empty": "", "injects": "hunter2\x01a=b"} {
+	for key, value := range map[string]string{
+		"logical_cluster": "a", "auth": "a", "": "a", "empty": "", "injects": "hunter2\x01a=b",
+	} {
 		_, err := New(Config{Source: Static(rfcToken), Extensions: map[string]string{key: value}})
 		require.ErrorIs(t, err, linkerr.Config, key)
 		assert.ErrorContains(t, err, key)
@@ -100,7 +103,8 @@ func TestPrintingShowsNoSecret(t *testing.T) {
 	source := Static("hunter2")
 	mechanism := mechanismOf(t, source)
 	exchange, _ := opened(t, mechanism)
-	for _, value := range []any{source, mechanism, exchange, ClientCredentials(Endpoint{URL: "https://localhost"}, "id", "hunter2")} {
+	remote := ClientCredentials(Endpoint{URL: "https://localhost"}, "id", "hunter2")
+	for _, value := range []any{source, mechanism, exchange, remote} {
 		assert.NotContains(t, fmt.Sprintf("%v %+v %#v", value, value, value), "hunter2")
 	}
 }
@@ -122,11 +126,13 @@ func TestExpiredTokenIsNeverSent(t *testing.T) {
 	})
 }
 
-func TestFileIsFollowedAndItsLastTokenOutlivesIt(t *testing.T) {
+func TestFileIsReloadedAndItsLastGoodTokenIsKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "token")
 	mechanism := mechanismOf(t, File(path))
 	assert.ErrorIs(t, loginError(t, mechanism), os.ErrNotExist)
-	for _, step := range [][2]string{{"one", "one"}, {"\ufeff two \r\n\r\n", "two"}, {"", "two"}, {`{"a":1}`, "two"}, {"three\n", "three"}} {
+	for _, step := range [][2]string{
+		{"one", "one"}, {"\ufeff two \r\n\r\n", "two"}, {"", "two"}, {`{"a":1}`, "two"}, {"three\n", "three"},
+	} {
 		require.NoError(t, os.WriteFile(path, []byte(step[0]), 0o600))
 		assert.Equal(t, step[1], loginToken(t, mechanism))
 	}
@@ -156,7 +162,9 @@ func TestFaultyTokenSourceFailsTheLoginAndShowsNoSecret(t *testing.T) {
 		"panicked": func() (*oauth2.Token, error) { panic("hunter2") },
 		"no token": func() (*oauth2.Token, error) { return nil, nil },
 		"401 Unauthorized": func() (*oauth2.Token, error) {
-			return nil, &oauth2.RetrieveError{Response: &http.Response{StatusCode: http.StatusUnauthorized}, Body: []byte("hunter2")}
+			return nil, &oauth2.RetrieveError{
+				Response: &http.Response{StatusCode: http.StatusUnauthorized}, Body: []byte("hunter2"),
+			}
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {

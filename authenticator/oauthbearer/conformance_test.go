@@ -30,7 +30,9 @@ func checkConformance(t *testing.T) {
 			assert.NoError(t, err)
 			return mechanism
 		},
-		Server: oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (authenticator.Identity, error) {
+		Server: oauthbearer.Server(func(
+			_ context.Context, token string, _ map[string]string,
+		) (authenticator.Identity, error) {
 			if token != bearer {
 				return authenticator.Identity{}, fmt.Errorf("%s is unknown", token) // The server must take it out.
 			}

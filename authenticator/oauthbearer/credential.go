@@ -9,8 +9,8 @@ import (
 	"github.com/klink/klink/internal/text"
 )
 
-// Credential gives an assertion or a refresh token. It is called for each request to the endpoint, and its errors and
-// its time limit are those of the function given to [From]. Blanks around the value are dropped.
+// Credential returns an assertion or a refresh token. It is called for each request to the endpoint. It has the same
+// timeout and rules for errors as the function given to [From]. White space around the value is removed.
 type Credential func(context.Context) (string, error)
 
 // StaticCredential always gives the same value.
@@ -32,8 +32,8 @@ func readText(path string) (string, error) {
 	return text.Decode(content), nil
 }
 
-// reader limits the time and the size of a credential. Errors call it by noun. They are transient, since a file may
-// be missing or empty while it is replaced.
+// reader wraps the credential with a timeout and a size limit. noun is the credential's name in errors. An error of the
+// credential and an empty value are transient, because a file may be missing or empty while it is replaced.
 func (c Credential) reader(noun string) Credential {
 	return abandonable(func(ctx context.Context) (string, error) {
 		value, err := c(ctx)

@@ -20,7 +20,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// errorCodes are those of RFC 6749. No other code is shown, since it may repeat the request.
+// errorCodes are the error codes of RFC 6749. Any other code is not shown, because it may quote the request.
 var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant unauthorized_client
 	unsupported_grant_type invalid_scope access_denied server_error temporarily_unavailable`)
 
@@ -28,17 +28,17 @@ var errorCodes = strings.Fields(`invalid_request invalid_client invalid_grant un
 type Endpoint struct {
 	// URL must use HTTPS, unless its host is localhost or a loopback address. A redirect is an error.
 	URL string
-	// Scope is what to ask for, with blanks between several. It may be empty.
+	// Scope lists the scopes to ask for, separated by spaces. It may be empty.
 	Scope string
-	// Parameters are added to each request, such as "audience". One that the grant also has replaces the grant's,
-	// such as "grant_type". Errors may show their values.
+	// Parameters are added to each request, such as "audience". A parameter replaces the grant's own parameter of the
+	// same name, such as "grant_type". Errors may show their values.
 	Parameters map[string]string
-	// Unescaped sends the client's id and secret as they are, and with [ClientCredentials] also the scope. Kafka's
-	// clients do that by default. RFC 6749 has them URL-encoded first.
+	// Unescaped sends the client's id and secret without the URL encoding that RFC 6749 requires. With
+	// [ClientCredentials], it also applies to the scope. Kafka's clients send them unescaped by default.
 	Unescaped bool
 	// Timeout bounds one request. Zero means 30 s.
 	Timeout time.Duration
-	// Transport makes the requests. Nil means one with the system's CAs and the environment's proxy, which
+	// Transport makes the requests. The default trusts the system's CAs, uses the proxy that the environment names, and
 	// keeps no connection open.
 	Transport http.RoundTripper
 }
@@ -102,11 +102,13 @@ func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched toke
 	return fetched, response.StatusCode, err
 }
 
-// filterFor keeps the secrets out of an endpoint's text. A value in the URL's query counts as a secret too.
+// filterFor returns a filter that removes the secrets from an endpoint's text. It also removes the values in the URL's
+// query, which may be secrets.
 func filterFor(target *url.URL, secrets ...string) redact.Filter {
 	const shortestSecret = 6 // A shorter value, as in v=2, would match most texts.
 	for _, values := range target.Query() {
-		secrets = append(secrets, slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })...)
+		values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
+		secrets = append(secrets, values...)
 	}
 	return func(text string) string {
 		for _, secret := range secrets {
@@ -135,7 +137,8 @@ func unreachable(target *url.URL, err error, secrets []string) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	// net/http quotes a reply that it cannot parse. An endpoint that was not verified has seen no secret to quote.
+	// net/http quotes a reply that it cannot parse, and the reply may repeat a secret. A certificate error is safe to
+	// show, because the endpoint has not received the request.
 	unverified := errors.As(err, new(*tls.CertificateVerificationError))
 	isQuoted := func(secret string) bool { return redact.Password(secret)(err.Error()) == "" }
 	if !unverified && slices.ContainsFunc(secrets, isQuoted) {
@@ -161,8 +164,10 @@ func readReply(response *http.Response, asked time.Time, withoutSecrets redact.F
 	isJSON := json.Unmarshal(body, &reply) == nil
 	bearer := cmp.Or(reply.AccessToken, reply.IDToken)
 	switch {
-	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated, reply.Error != "" && bearer == "":
-		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error, withoutSecrets(reply.Description))}
+	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated,
+		reply.Error != "" && bearer == "":
+		description := withoutSecrets(reply.Description)
+		return token{}, transientError{endpointRefusal(response.StatusCode, reply.Error, description)}
 	case errors.Is(err, limited.TooLargeError(maxReadSize)):
 		return token{}, fmt.Errorf("the token endpoint's reply cannot be read: %w", err)
 	case err != nil:
@@ -179,7 +184,8 @@ func readReply(response *http.Response, asked time.Time, withoutSecrets redact.F
 	return fetched, err
 }
 
-// endpointRefusal shows the start of description, which must hold no secret.
+// endpointRefusal returns the error for a refused request. It shows the start of description, so the caller must remove
+// any secret from that first.
 func endpointRefusal(status int, code, description string) error {
 	answer := strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))
 	if slices.Contains(errorCodes, code) {
@@ -190,9 +196,12 @@ func endpointRefusal(status int, code, description string) error {
 	}
 	failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the token endpoint answered %s", answer)
 	switch {
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+	case status >= http.StatusInternalServerError,
+		status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+	// These stay retriable.
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		failure.Retriable, failure.Hint = false, "a redirect could take the secret elsewhere, so none is followed: give the final URL"
+		failure.Retriable = false
+		failure.Hint = "a redirect could take the secret elsewhere, so none is followed: give the final URL"
 	default:
 		failure.Retriable, failure.Hint = false, "check the endpoint's URL, the client's credentials, and the scope"
 	}

@@ -1,10 +1,12 @@
 package oauthbearer
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -97,7 +99,8 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
 	for _, status := range []int{301, 302, 307, 308} {
 		url := serve(t, http.RedirectHandler(elsewhere, status).ServeHTTP)
-		assert.ErrorContains(t, loginError(t, mechanismOf(t, ClientCredentials(Endpoint{URL: url}, "id", "secret"))), "give the final URL")
+		mechanism := mechanismOf(t, ClientCredentials(Endpoint{URL: url}, "id", "secret"))
+		assert.ErrorContains(t, loginError(t, mechanism), "give the final URL")
 	}
 }
 
@@ -107,7 +110,8 @@ func TestSilentEndpointTimesOutWithoutShowingItsQuery(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	_, err := ClientCredentials(Endpoint{URL: url + "?key=hunter2", Timeout: 20 * time.Millisecond}, "id", "secret").fetch(t.Context())
+	endpoint := Endpoint{URL: url + "?key=hunter2", Timeout: 20 * time.Millisecond}
+	_, err := ClientCredentials(endpoint, "id", "secret").fetch(t.Context())
 	assert.True(t, isTransient(err))
 	assert.ErrorContains(t, err, "no answer from the token endpoint at 127.0.0.1")
 	assert.NotContains(t, err.Error(), "hunter2")
@@ -131,13 +135,44 @@ func TestAReplyThatIsNotHTTPDoesNotShowTheSecret(t *testing.T) {
 // New fetches nothing, so none of these is contacted.
 func TestEndpointNeedsHTTPSOutsideLoopback(t *testing.T) {
 	for url, allowed := range map[string]bool{
-		"https://login.invalid/token": true, "HTTP://LocalHost:8080/": true, "http://127.0.0.2/": true, "http://[::1]:1/": true,
+		"https://login.invalid/token": true, "HTTP://LocalHost:8080/": true,
+		"http://127.0.0.2/": true, "http://[::1]:1/": true,
 		"http://login.invalid/": false, "http://localhost.invalid/": false, "http://127.0.0.1.invalid/": false,
-		"http://localhost@login.invalid/": false, "https://id:hunter2@login.invalid/": false, "https://id:hunter2 @/": false,
-		"ftp://localhost/": false, "login.invalid/token": false, "": false,
+		"http://localhost@login.invalid/": false, "https://id:hunter2@login.invalid/": false,
+		"https://id:hunter2 @/": false,
+		"ftp://localhost/":      false, "login.invalid/token": false, "": false,
 	} {
 		_, err := New(Config{Source: ClientCredentials(Endpoint{URL: url}, "id", "secret")})
 		assert.Equal(t, allowed, err == nil, url)
 		assert.NotContains(t, fmt.Sprint(err), "hunter2")
+	}
+}
+
+func TestErrorDescriptionIsShownWithoutOurSecrets(t *testing.T) {
+	leaktest.Check(t)
+	const secret = "Zq8+xw/4Lr7=Tn2vKd91"
+	for description, want := range map[string]string{
+		"AADSTS7000222: the keys have expired\r\n": `invalid_client: "AADSTS7000222: the keys have expired\r\n"`,
+		"wrong: " + secret:                         `"wrong: <token>"`,
+		"wrong: " + url.QueryEscape(secret):        `"wrong: <token>"`,
+		"starts with " + secret[:10]:               "invalid_client (",
+		"bad key hunter2":                          "invalid_client (",
+		strings.Repeat("x", 5000):                  `"` + strings.Repeat("x", 300) + `"`,
+		"header":                                   "header Basic",
+	} {
+		var header string
+		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if header = r.Header.Get("Authorization"); description == "header" {
+				description += " " + header
+			}
+			w.WriteHeader(http.StatusUnauthorized)
+			reply := map[string]string{"error": "invalid_client", "error_description": description}
+			assert.NoError(t, json.NewEncoder(w).Encode(reply))
+		})
+		err := loginError(t, mechanismOf(t, ClientCredentials(Endpoint{URL: address + "?key=hunter2"}, "id", secret)))
+		require.ErrorContains(t, err, want)
+		for _, hidden := range []string{secret[:8], "hunter2", header[14:26]} {
+			assert.NotContains(t, err.Error(), hidden)
+		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/klink/klink/internal/text/redact"
 )
 
-// FuzzMessages takes its input for a client's message, a server's challenge, a JWT, and a token endpoint's URL and reply.
+// FuzzMessages uses its input as a client's message, a server's challenge, a JWT, and a token endpoint's URL and reply.
 func FuzzMessages(f *testing.F) {
 	jwt := jwtUntil(time.Unix(2e9, 0))
 	for _, seed := range []string{
@@ -27,7 +27,8 @@ func FuzzMessages(f *testing.F) {
 		`{"access_token":"` + jwt + `","expires_in":3600}`,
 		`{"id_token":"` + rfcToken + `","expires_in":"1e300","error":"invalid_scope"}`,
 		"\ufeff" + jwt + "\r\n",
-		"HTTP://LocalHost:8080/token?a=b", "http://[::1]/", "http://127.0.0.1.login.test/", "https://id:" + rfcToken + "@login.test",
+		"HTTP://LocalHost:8080/token?a=b", "http://[::1]/", "http://127.0.0.1.login.test/",
+		"https://id:" + rfcToken + "@login.test",
 		"",
 	} {
 		f.Add(seed)
@@ -53,9 +54,11 @@ func checkRoundTrip(t *testing.T, text string) {
 	require.Equal(t, first, second)
 }
 
-// checkServer has a validator that is careless with the token.
+// checkServer uses a validator that puts the token in its errors.
 func checkServer(t *testing.T, text string) {
-	exchange, err := Server(func(_ context.Context, bearer string, extensions map[string]string) (authenticator.Identity, error) {
+	exchange, err := Server(func(
+		_ context.Context, bearer string, extensions map[string]string,
+	) (authenticator.Identity, error) {
 		if bearer != rfcToken || extensions["deny"] != "" {
 			return authenticator.Identity{}, fmt.Errorf("%s is refused", bearer)
 		}
@@ -90,7 +93,8 @@ func checkClient(t *testing.T, challenge string) {
 	require.NotContains(t, err.Error(), rfcToken)
 }
 
-// checkTokens wants a token to arrive unchanged, with nothing smuggled in beside it, and to outlast no claim of its own.
+// checkTokens checks that a token arrives unchanged, that it injects no other field, and that it is not used
+// past its own exp claim.
 func checkTokens(t *testing.T, text string) {
 	check := func(got token, err error) {
 		if err != nil {
@@ -107,13 +111,14 @@ func checkTokens(t *testing.T, text string) {
 	}
 	check(newToken(text, time.Time{}))
 	for _, status := range []int{http.StatusOK, http.StatusBadRequest} {
-		got, err := readReply(&http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}, time.Unix(1e9, 0), redact.Token("hunter2"))
+		response := &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(text))}
+		got, err := readReply(response, time.Unix(1e9, 0), redact.Token("hunter2"))
 		require.True(t, err != nil || status == http.StatusOK)
 		check(got, err)
 	}
 }
 
-// checkEndpoint looks at where the request would go, and sends none: only loopback may do without TLS.
+// checkEndpoint checks that only a loopback URL is accepted without TLS. It sends no request.
 func checkEndpoint(t *testing.T, text string) {
 	target, err := checkURL(text)
 	if err != nil {

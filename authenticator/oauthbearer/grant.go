@@ -68,7 +68,7 @@ func assertionGrant(endpoint Endpoint, assertion Credential, formOf func(jwt str
 			return token{}, err
 		}
 		fetched, err := post(ctx, formOf(jwt))
-		// Whatever rotates the assertion may only be late, so the refusal is not final.
+		// The program that rotates the assertion may just be late, so the refusal of an expired assertion is retriable.
 		if refusal, ok := errors.AsType[*linkerr.Error](err); ok {
 			if expiry := claimedExpiry(jwt); !expiry.IsZero() && expiry.Before(time.Now()) {
 				refusal.Retriable = true
@@ -82,8 +82,8 @@ func assertionGrant(endpoint Endpoint, assertion Credential, formOf func(jwt str
 
 // RefreshToken fetches tokens with a refresh token (RFC 6749, section 6). A public client has an empty secret.
 //
-// If the endpoint issues a new refresh token, that one is sent from then on, until refreshToken gives another value.
-// It is kept in memory alone.
+// If the endpoint issues a new refresh token, the source sends the new one from then on, until refreshToken returns a
+// different value. The new token is kept only in memory.
 func RefreshToken(endpoint Endpoint, clientID, secret string, refreshToken Credential) Source {
 	if clientID == "" || refreshToken == nil {
 		return Source{err: errors.New("the client's id and the refresh token must be set")}

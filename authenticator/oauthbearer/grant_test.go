@@ -89,7 +89,7 @@ func TestCredentialThatCannotBeUsedIsNotSent(t *testing.T) {
 	}
 }
 
-func TestNewRefreshTokenServesUntilTheGivenOneChanges(t *testing.T) {
+func TestNewRefreshTokenIsUsedUntilTheGivenOneChanges(t *testing.T) {
 	path, issues := newFile(t, "a"), true
 	source := RefreshToken(endpointInMemory(func(w http.ResponseWriter, r *http.Request) {
 		reply := map[string]string{"access_token": r.FormValue("refresh_token")}

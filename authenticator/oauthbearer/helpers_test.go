@@ -14,9 +14,11 @@ import (
 // The examples of RFC 7628, sections 4.1 and 4.3.
 const (
 	rfcToken   = "vF9dft4qmTc2Nvb3RlckBhbHRhdmlzdGEuY29tCg=="
-	rfcMessage = "bixhPXVzZXJAZXhhbXBsZS5jb20sAWhvc3Q9c2VydmVyLmV4YW1wbGUuY29tAXBvcnQ9MTQzAWF1dGg9QmVhcmVyIHZGOWRmdDRx" +
+	rfcMessage = "bixhPXVzZXJAZXhhbXBsZS5jb20sAWhvc3Q9c2VydmVyLmV4YW1wbGUuY29tAXBvcnQ9" +
+		"MTQzAWF1dGg9QmVhcmVyIHZGOWRmdDRx" +
 		"bVRjMk52YjNSbGNrQmhiSFJoZG1semRHRXVZMjl0Q2c9PQEB"
-	rfcRefusal = "eyJzdGF0dXMiOiJpbnZhbGlkX3Rva2VuIiwic2NvcGUiOiJleGFtcGxlX3Njb3BlIiwib3BlbmlkLWNvbmZpZ3VyYXRpb24iOiJo" +
+	rfcRefusal = "eyJzdGF0dXMiOiJpbnZhbGlkX3Rva2VuIiwic2NvcGUiOiJleGFtcGxlX3Njb3Bl" +
+		"Iiwib3BlbmlkLWNvbmZpZ3VyYXRpb24iOiJo" +
 		"dHRwczovL2V4YW1wbGUuY29tLy53ZWxsLWtub3duL29wZW5pZC1jb25maWd1cmF0aW9uIn0="
 	rfcAcknowledgement = "AQ=="
 )

@@ -14,14 +14,15 @@ import (
 // maxSeconds keeps time arithmetic from overflowing. As a date it is in the year 2255.
 const maxSeconds = 9e9
 
-// Unsigned makes the JWTs that a broker with no validator takes. Anyone can make one, so they are for
-// development alone. The claim "sub" is the principal, and "iat" and "exp" are added.
+// Unsigned makes unsigned JWTs, which a broker without a validator accepts. Anyone can forge one, so use them only in
+// development. The claim "sub" is the principal. Unsigned adds the claims "iat" and "exp".
 func Unsigned(claims map[string]any, lifetime time.Duration) Source {
 	if lifetime < time.Second {
 		return Source{err: errors.New("an unsigned token must last for at least a second")}
 	}
 	if claims["iat"] != nil || claims["exp"] != nil {
-		return Source{err: errors.New("the claims iat and exp of an unsigned token follow from its lifetime, and cannot be set")}
+		return Source{err: errors.New(
+			"the claims iat and exp of an unsigned token follow from its lifetime, and cannot be set")}
 	}
 	claims = maps.Clone(claims)
 	mint := func(context.Context) (token, error) {

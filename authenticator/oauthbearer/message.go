@@ -29,7 +29,7 @@ var (
 	unescapeName = strings.NewReplacer("=2C", ",", "=3D", "=")
 )
 
-// message is the client's first, with ^A for the separator:
+// message is the client's first message. In this grammar, ^A is the separator:
 //
 //	n,[a=<actAs>],^Aauth=Bearer <token>^A{<key>=<value>^A}^A
 type message struct {
@@ -84,7 +84,8 @@ func checkToken(bearer string) error {
 	case len(bearer) > maxTokenSize:
 		return fmt.Errorf("the token is longer than %d KiB", maxTokenSize>>10)
 	case !validToken.MatchString(bearer):
-		return errors.New(`the token has a character that no bearer token has: give it alone, without "Bearer", quotes, JSON or line breaks`)
+		return errors.New("the token has a character that no bearer token has: " +
+			`give it alone, without "Bearer", quotes, JSON or line breaks`)
 	}
 	return nil
 }
@@ -96,7 +97,8 @@ func checkExtensions(extensions map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(extensions)) {
 		switch {
 		case key == authKey || !validKey.MatchString(key):
-			return fmt.Errorf("%.40q cannot name an extension: a name has only ASCII letters, and is not %q", key, authKey)
+			return fmt.Errorf("%.40q cannot name an extension: a name has only ASCII letters, and is not %q",
+				key, authKey)
 		case !validValue.MatchString(extensions[key]):
 			return fmt.Errorf("the extension %s must have a value, in printable ASCII", key)
 		}

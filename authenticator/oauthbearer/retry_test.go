@@ -31,10 +31,12 @@ func (h handlerTransport) RoundTrip(request *http.Request) (*http.Response, erro
 }
 
 func inMemory(handler http.HandlerFunc) Source {
-	return ClientCredentials(Endpoint{URL: "https://login.invalid/?key=hunter2", Transport: handlerTransport(handler)}, "id", "hunter2")
+	endpoint := Endpoint{URL: "https://login.invalid/?key=hunter2", Transport: handlerTransport(handler)}
+	return ClientCredentials(endpoint, "id", "hunter2")
 }
 
-// eachRemoteSource runs test with each source that asks an issuer. answer returns an HTTP status, and 200 issues a token.
+// eachRemoteSource runs test with each source that asks an issuer. answer returns an HTTP status,
+// and 200 issues a token.
 func eachRemoteSource(t *testing.T, test func(t *testing.T, newSource func(answer func(context.Context) int) Source)) {
 	for name, newSource := range map[string]func(func(context.Context) int) Source{
 		"endpoint": func(answer func(context.Context) int) Source {
@@ -92,7 +94,9 @@ func TestALongOutageIsReportedBeforeTheSetupTimeout(t *testing.T) {
 			return http.StatusServiceUnavailable
 		}))
 		// The second login comes in the same outage. The third comes so late that it may be a new one.
-		for _, login := range []struct{ after, takes time.Duration }{{0, 9 * time.Second}, {0, 0}, {time.Hour, 9 * time.Second}} {
+		for _, login := range []struct{ after, takes time.Duration }{
+			{0, 9 * time.Second}, {0, 0}, {time.Hour, 9 * time.Second},
+		} {
 			time.Sleep(login.after)
 			began, before := time.Now(), requests.Load()
 			err := loginError(t, mechanism)

@@ -3,6 +3,8 @@ package oauthbearer
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,11 +15,12 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Refusal is an error that the client sees: [authenticator.Refusal], in the form of RFC 7628, section 3.2.2.
+// Refusal is an error that the client may see. It is like [authenticator.Refusal], in the JSON form of
+// RFC 7628, section 3.2.2.
 type Refusal struct {
 	// Status is an OAuth error code such as "insufficient_scope". Empty means "invalid_token".
 	Status string `json:"status"`
-	// Scope, unless empty, is one that would do.
+	// Scope, unless empty, is a scope that the server would accept.
 	Scope string `json:"scope,omitempty"`
 	// OpenIDConfiguration, unless empty, is the URL of the provider's discovery document.
 	OpenIDConfiguration string `json:"openid-configuration,omitempty"`
@@ -33,13 +36,19 @@ func (r *Refusal) Error() string {
 
 // Server returns the server's half of OAUTHBEARER.
 //
-// verify checks a token and its extensions, and says whose it is. The identity's expiry ends the session, so
-// set it to the token's. Its claims reach the application. Many links may call verify at the same time.
-// [authenticator.LinkFrom] gives it the link, and [CheckThumbprint] checks a token that is bound to a certificate.
+// verify checks a token and its extensions, and returns the token's owner. Set the identity's Expiry to the token's
+// expiry, so that the session ends with the token. The identity's Claims are passed to the application. Many links may
+// call verify at the same time.
 //
-// Its error refuses the token. The client is told "invalid_token", or else what a [*Refusal] holds. If the
-// token could not be checked, the client is told to try again: see [authenticator.ServerExchange] for those errors.
-func Server(verify func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error)) authenticator.ServerMechanism {
+// verify can get the link from [authenticator.LinkFrom]. [CheckThumbprint] checks a token that is
+// bound to a certificate.
+//
+// An error from verify refuses the token. The client is told "invalid_token", unless the error is a [*Refusal]. Some
+// errors mean instead that the token could not be checked, and the client is told to try again.
+// [authenticator.ServerExchange] lists those errors.
+func Server(
+	verify func(ctx context.Context, token string, extensions map[string]string) (authenticator.Identity, error),
+) authenticator.ServerMechanism {
 	return server{verify}
 }
 
@@ -57,8 +66,9 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		return nil, err
 	}
 	var refusal error
-	return authenticator.ServerExchangeFunc(func(ctx context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
-		// Anything acknowledges a refusal: sarama sends the four characters \x01 for the byte.
+	step := func(ctx context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+		// Any message counts as the acknowledgement of a refusal. sarama sends the four characters \x01
+		// in place of the byte.
 		if refusal != nil {
 			return nil, nil, refusal
 		}
@@ -72,7 +82,9 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		}
 		switch {
 		case err == nil && login.actAs != "" && login.actAs != identity.Principal:
-			return nil, nil, &authenticator.Refusal{Message: "Authentication failed: the authorization id differs from the token's principal"}
+			return nil, nil, &authenticator.Refusal{
+				Message: "Authentication failed: the authorization id differs from the token's principal",
+			}
 		case err == nil:
 			return nil, &identity, nil
 		}
@@ -89,10 +101,12 @@ func (s server) Start(_ context.Context, link authenticator.Link) (authenticator
 		reason := cmp.Or(told, &Refusal{}).Error()
 		refusal = withReason(failure, reason)
 		return []byte(reason), nil, nil
-	}), nil
+	}
+	return authenticator.ServerExchangeFunc(step), nil
 }
 
-// withReason has the client told the reason again, as Kafka does, and keeps the detail for the server's log.
+// withReason returns the error that ends a refused login. The client is told reason a second time, as in Kafka. The
+// details of failure stay in the error, for the server's log.
 func withReason(failure *linkerr.Error, reason string) error {
 	var told error = &authenticator.Refusal{Message: reason}
 	if failure.Err != nil && failure.Err.Error() != reason {
@@ -100,4 +114,24 @@ func withReason(failure *linkerr.Error, reason string) error {
 	}
 	failure.Err, failure.Hint = told, refusalAdvice
 	return failure
+}
+
+// CheckThumbprint returns an error unless the client has the certificate that its token is bound to (RFC 8705, section
+// 3). Call it from the verify function of [Server], with that function's context. thumbprint is the "x5t#S256" member
+// of the token's "cnf" claim. An empty thumbprint matches no certificate.
+//
+// The certificate's chain need not be verified, since the TLS handshake proves that the client has its key.
+func CheckThumbprint(ctx context.Context, thumbprint string) error {
+	state := authenticator.LinkFrom(ctx).TLS
+	switch {
+	case thumbprint == "":
+		return errors.New("the token is not bound to a client certificate")
+	case state == nil || len(state.PeerCertificates) == 0:
+		return errors.New("the token is bound to a client certificate, and the link has none")
+	}
+	sum := sha256.Sum256(state.PeerCertificates[0].Raw)
+	if thumbprint != base64.RawURLEncoding.EncodeToString(sum[:]) {
+		return errors.New("the token is bound to another client certificate")
+	}
+	return nil
 }

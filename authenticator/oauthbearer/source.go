@@ -16,7 +16,7 @@ import (
 // maxReadSize bounds a token file and an endpoint's reply, which may hold several tokens.
 const maxReadSize = 1 << 20
 
-// Source is where tokens come from. If it was made with bad arguments, [New] says so.
+// Source is where tokens come from. If a Source was made with invalid arguments, [New] returns the error.
 type Source struct {
 	fetch func(context.Context) (token, error)
 	// local marks a source that is cheap enough to ask at every login.
@@ -28,13 +28,14 @@ type Source struct {
 
 type token struct {
 	bearer string
-	// expiry is zero if nothing tells it.
+	// expiry is zero if it is not known.
 	expiry time.Time
 	// refreshToken is set if an endpoint has issued one with the token.
 	refreshToken string
 }
 
-// newToken takes the earlier of the expiry that came with the token and the one in it.
+// newToken checks a token. Its expiry is the earlier of the given expiry and the JWT's exp claim,
+// where those are known.
 func newToken(bearer string, expiry time.Time) (token, error) {
 	bearer = strings.TrimSpace(text.Decode([]byte(bearer)))
 	if err := checkToken(bearer); err != nil {
@@ -56,8 +57,8 @@ func Static(bearer string) Source {
 	return Source{fetch: func(context.Context) (token, error) { return only, nil }, local: true, fixed: true, err: err}
 }
 
-// File reads the token from a file at each login. While the file is missing or holds no token, the last
-// token serves until it expires.
+// File reads the token from a file at each login. While the file is missing or holds no token, the last token is
+// used until it expires.
 func File(path string) Source {
 	if path == "" {
 		return Source{err: errors.New("the path of the token file is empty")}
@@ -71,11 +72,14 @@ func File(path string) Source {
 	})}
 }
 
-// From asks fetch whenever a new token is due, once for all links. A zero expiry leaves it to a JWT's exp.
+// From calls fetch whenever a new token is due. All links share the result. If fetch returns a zero expiry, the token's
+// exp claim is used, if it is a JWT.
 //
-// The context ends after 30 s, whatever becomes of the links that wait. A call that outlives it is left running,
-// and the next may overlap it. After an error, a login asks again for up to 9 s, unless the error is a
-// [*linkerr.Error] that is not retriable. Errors are shown to people, so they must not hold a secret.
+// The context of fetch ends after 30 s. It does not end when the waiting links close. A call that lasts longer is left
+// running, so the next call may overlap it.
+//
+// After an error, a login calls fetch again for up to 9 s, unless the error is a [*linkerr.Error] that is not
+// retriable. Errors are shown to people, so they must not contain a secret.
 func From(fetch func(ctx context.Context) (bearer string, expiry time.Time, err error)) Source {
 	if fetch == nil {
 		return Source{}
@@ -97,7 +101,8 @@ func TokenSource(source oauth2.TokenSource) Source {
 	return From(func(context.Context) (string, time.Time, error) {
 		fetched, err := source.Token()
 		if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok && reply.Response != nil {
-			err = endpointRefusal(reply.Response.StatusCode, reply.ErrorCode, "") // The source's secret is unknown, so it cannot be blanked.
+			// The description is left out. It may quote the source's secret, which is not known here.
+			err = endpointRefusal(reply.Response.StatusCode, reply.ErrorCode, "")
 		}
 		switch {
 		case err != nil:

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// fetchPause is the least time between two fetches, so that tokens with unknown keys cannot flood the issuer.
+	// fetchPause is the minimum time between two fetches, so that tokens with unknown keys cannot flood the issuer.
 	fetchPause = 5 * time.Second
 	// fetchTimeout is below the 10 s that a login has by default, so that the login can still use the last good keys.
 	fetchTimeout = 5 * time.Second
@@ -38,7 +38,7 @@ type cache struct {
 
 type cacheState struct {
 	keys keySet
-	// fetched is when keys arrived, and tried is when the last fetch ended, with failure.
+	// fetched is when keys arrived. tried is when the last fetch ended, and failure is that fetch's error.
 	fetched, tried time.Time
 	failure        error
 }
@@ -60,10 +60,11 @@ func newCache(config Config) (*cache, error) {
 	return c, err
 }
 
-// verify checks the signature of a token. It fetches the keys if they are old, or if they lack the token's.
+// verify checks the signature of a token. It fetches the keys if they are old, or if the token's key is not among them.
 func (c *cache) verify(ctx context.Context, token *jose.JSONWebSignature) error {
 	state := c.current()
-	// Old keys may have been withdrawn, so a login waits for new ones. During an outage it does not wait.
+	// Old keys may have been withdrawn, so a login normally waits for new ones. If the keys are old although a fetch
+	// was tried lately, the issuer is down. The login then uses the old keys, and does not wait for the next fetch.
 	old, triedLately := time.Since(state.fetched) >= c.refreshAfter, time.Since(state.tried) < c.refreshAfter
 	if triedLately {
 		if err := state.keys.verify(token); !errors.Is(err, errUnknownKey) {
@@ -87,7 +88,7 @@ func (c *cache) verify(ctx context.Context, token *jose.JSONWebSignature) error 
 	case newer.failure != nil:
 		return newer.failure
 	case newer.tried.Equal(state.tried):
-		// The key may be newer than the last fetch, and a refusal would stop the client for good.
+		// The key may be newer than the last fetch. Tell the client to try again, because it would not retry a refusal.
 		return unavailable(errors.New("the token's key is unknown, and it is too soon to fetch the keys again"))
 	}
 	return errUnknownKey
@@ -105,8 +106,9 @@ func (c *cache) current() cacheState {
 	return c.state
 }
 
-// startFetch returns a channel that is closed when the fetch ends, or nil if it is too soon for one. It joins a fetch
-// in progress. A fetch has its own goroutine, so that a client which leaves cannot cancel it for the others.
+// startFetch starts a fetch, or joins the one in progress. It returns a channel that is closed when the fetch ends,
+// or nil if it is too soon to fetch. A fetch has its own goroutine, so that a client which disconnects cannot
+// cancel it for the others.
 func (c *cache) startFetch() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()

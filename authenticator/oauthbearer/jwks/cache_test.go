@@ -49,7 +49,7 @@ func TestANewKeyIsFetchedAndAWithdrawnOneEnds(t *testing.T) {
 	})
 }
 
-func TestTokensWithoutAKeyIDFollowARotation(t *testing.T) {
+func TestTokensWithoutAKeyIDWorkAfterARotation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := &issuer{}
 		validator := newValidator(t, source.config())
@@ -82,8 +82,8 @@ func TestUnknownKeysCannotFloodTheIssuer(t *testing.T) {
 			assert.Equal(t, 10, source.fetches(), "each takes 1 s of a minute, and a pause of 5 s follows it")
 
 			time.Sleep(time.Minute)
-			foreign := key.Sign(jwttest.Claims().With(jwttest.Object{"iss": "b"}))
-			assert.Equal(t, "refused", verdict(t, validator, foreign))
+			otherIssuer := key.Sign(jwttest.Claims().With(jwttest.Object{"iss": "b"}))
+			assert.Equal(t, "refused", verdict(t, validator, otherIssuer))
 			assert.Equal(t, 10, source.fetches(), "a token of another issuer needs no keys")
 		})
 	}

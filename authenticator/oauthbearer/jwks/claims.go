@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	// Unlike encoding/json, this one heeds the letter case of names, and refuses a name that comes twice.
+	// Unlike encoding/json, this package matches names case-sensitively, and refuses duplicate names.
 	"github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 
@@ -25,7 +25,8 @@ type rules struct {
 	subjectClaim, scopeClaim string
 }
 
-// identity returns whose a token's payload says it is. It does not check the signature.
+// identity checks the claims in a token's payload, and returns the identity that they state. It does not
+// check the signature.
 func (r rules) identity(payload []byte, now time.Time) (authenticator.Identity, error) {
 	var registered jwt.Claims
 	var all map[string]json.RawMessage

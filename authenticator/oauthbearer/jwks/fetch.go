@@ -24,7 +24,8 @@ func fromFile(path string) (func(context.Context) (keySet, error), error) {
 			keys, err = parseKeySet(data)
 		}
 		if err != nil {
-			// A path that has swallowed the next line of a settings file may hold a secret.
+			// The path is not shown. A stray backslash in a settings file can join it to the next line,
+			// which may hold a secret.
 			return nil, fmt.Errorf("the file of keys cannot be used: %w", limited.WithoutPath(err))
 		}
 		return keys, nil

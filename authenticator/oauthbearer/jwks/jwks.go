@@ -34,33 +34,35 @@ const (
 
 // Config says which tokens are valid. It needs an Issuer, an audience, and one of URL and File.
 type Config struct {
-	// URL is that of the issuer's JSON Web Key Set. It must use HTTPS, unless its host is localhost or a loopback
-	// address. A redirect is an error.
+	// URL is the address of the issuer's JSON Web Key Set. It must use HTTPS, unless its host is localhost or a
+	// loopback address. A redirect is an error.
 	URL string
-	// Transport makes the requests. Nil means one with the system's CAs and the environment's proxy, which
+	// Transport makes the requests. The default trusts the system's CAs, uses the proxy that the environment names, and
 	// keeps no connection open.
 	Transport http.RoundTripper
 	// RefreshAfter is the age at which a login fetches the keys from URL again. Zero means an hour.
 	RefreshAfter time.Duration
 	// File is the path of a key set. A login reads it again if the last read is a second old.
 	File string
-	// OnFailure, unless nil, is called when a fetch of the keys fails and the one before did not. It must not block.
+	// OnFailure, unless nil, is called when a fetch of the keys fails. It is not called again until a fetch has
+	// succeeded. It must not block.
 	OnFailure func(error)
 
 	// Issuer must equal a token's iss.
 	Issuer string
-	// Audiences must have one of the values of a token's aud.
+	// Audiences are the accepted audiences. A token's aud must contain at least one of them.
 	Audiences []string
 	// ClockSkew is how far in the future a token's nbf may be. Zero means 30 s, and a negative value means none.
-	// It does not apply to exp, since the session would have ended before it began.
+	// It does not apply to exp, because the session of an expired token would end at once.
 	ClockSkew time.Duration
 	// SubjectClaim names the claim that has the principal. The default is "sub".
 	SubjectClaim string
-	// ScopeClaim names the claim whose text is split at blanks. The default is "scope".
+	// ScopeClaim names the claim that is split at spaces into several values. The default is "scope".
 	ScopeClaim string
 }
 
-// Validator verifies tokens. It is safe for concurrent use, and does nothing while no token is being verified.
+// Validator verifies tokens. It is safe for concurrent use. Only Verify starts a fetch of the keys, so a Validator does
+// not need to be closed.
 type Validator struct {
 	rules rules
 	keys  *cache
@@ -93,13 +95,13 @@ func New(config Config) (*Validator, error) {
 
 func badConfig(err error) error { return linkerr.New(linkerr.Config, err).At("", linkerr.StageConfig) }
 
-// Verify is the function for oauthbearer.Server. It ignores the extensions, which nobody has signed.
+// Verify checks a token. Pass it to oauthbearer.Server. It ignores the extensions, because they are not signed.
 //
-// The identity expires with the token, and has all its claims. A string stays as it is, a list gives one value for
-// each item, and anything else is its JSON text.
+// The identity expires with the token, and has all of the token's claims. A string claim gives one value, and a list
+// gives one value for each item. Any other claim gives its JSON text.
 //
-// If the token's key is unknown and the keys cannot be fetched now, the error is credentials-unavailable, after which
-// a client tries again. Any other error refuses the token.
+// If the token's key is unknown and the keys cannot be fetched now, the error has the cause credentials-unavailable,
+// and the client tries again. Any other error refuses the token.
 func (v *Validator) Verify(ctx context.Context, token string, _ map[string]string) (authenticator.Identity, error) {
 	if v == nil || v.keys == nil {
 		return authenticator.Identity{}, badConfig(errors.New("the validator was not made by jwks.New"))

@@ -131,7 +131,7 @@ func TestTheIdentityHasTheTokensExpiryAndClaims(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%+v %#v", validator, *validator), urlSecret)
 }
 
-func TestSettingsThatWouldTakeTooManyTokensAreRefused(t *testing.T) {
+func TestSettingsThatWouldAcceptTooManyTokensAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*jwks.Config){
 		"no issuer":           func(c *jwks.Config) { c.Issuer = "" },
 		"audience is missing": func(c *jwks.Config) { c.Audiences = nil },

@@ -18,9 +18,9 @@ import (
 const (
 	// maxKeys bounds a key set. Large issuers publish about ten.
 	maxKeys = 1000
-	// maxTries bounds the signature checks for one token. Several keys fit only if tokens name none.
+	// maxTries bounds the signature checks for one token. Several keys are tried mainly for a token without a key id.
 	maxTries = 8
-	// minRSABits is the floor of RFC 7518, section 3.3.
+	// minRSABits is the minimum in RFC 7518, section 3.3.
 	minRSABits = 2048
 )
 
@@ -92,7 +92,8 @@ func algorithmsOf(key jose.JSONWebKey) []jose.SignatureAlgorithm {
 	return nil
 }
 
-// verify returns errUnknownKey if a newer key set might verify the token. It never uses a key that the token carries.
+// verify checks a token's signature. It returns errUnknownKey if a newer key set might verify the token. It never uses
+// a key from the token's own header.
 func (keys keySet) verify(token *jose.JSONWebSignature) error {
 	header, failure, tries := token.Signatures[0].Protected, errUnknownKey, 0
 	for _, key := range keys {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The errors of [Parse], for the caller to word.
+// The errors of [Parse]. Callers replace them with messages that say which URL is wrong.
 var (
 	ErrMalformed = errors.New("not an HTTP URL")
 	ErrCleartext = errors.New("HTTP without TLS outside loopback")
