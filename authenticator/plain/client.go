@@ -4,7 +4,8 @@
 //
 // [From] is for a password that rotates, and [Server] checks logins.
 //
-// PLAIN sends the password itself, so both halves refuse a link without TLS unless the user has allowed it.
+// PLAIN sends the password itself. So the client and the server refuse a link without TLS, unless the user
+// has set AllowCleartext.
 package plain
 
 import (
@@ -27,8 +28,8 @@ func New(user, password string) authenticator.Mechanism {
 	return client{func(context.Context) (string, string, error) { return user, password, nil }}
 }
 
-// From is like [New], but asks for the credentials at each login. Many links may ask at the same time.
-// The mechanism is an [authenticator.Rotating], so it also asks while links wait after a refusal.
+// From is like [New], but calls credentials at each login. Many links may call it at the same time. The mechanism is an
+// [authenticator.Rotating], so it also calls credentials while links wait to reconnect after a refusal.
 func From(credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
 	return rotatingClient{client{credentials}}
 }

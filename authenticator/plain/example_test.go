@@ -9,7 +9,7 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 )
 
-// A link carries the message for you. Here it is carried by hand, to show both halves.
+// A link sends the message for you. This example passes it by hand, to show the client and the server.
 func Example() {
 	client := plain.New("alice", "correct horse")
 	server := plain.Server(plain.Users(map[string]string{"alice": "correct horse"}))

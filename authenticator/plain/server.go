@@ -2,6 +2,8 @@ package plain
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,13 +15,15 @@ import (
 
 // Server returns the server's half of PLAIN. The principal of a login is its user name.
 //
-// verify reports whether the password is the user's, and should take as long for an unknown user as for a
-// wrong password; [Users] makes one. Many links may call it at the same time. Its error means that it could
-// not tell: the cause is credentials-unavailable, and the client is told to try again, without the text. For an
-// unknown user, return false and no error. To choose the cause or the text, return a [*linkerr.Error] or an
-// [*authenticator.Refusal].
+// verify reports whether the password is correct for the user. [Users] returns such a function. For an unknown
+// user, verify should return false and no error, and take as long as for a wrong password. Many links may call
+// it at the same time.
 //
-// [authenticator.LinkFrom] gives verify the link, so that it can bind a user to a client certificate.
+// An error from verify means that the password could not be checked. The cause is credentials-unavailable, and the
+// client is told to try again. The client does not see the error's text. To choose another cause, return a
+// [*linkerr.Error]. To refuse the login with a text that the client sees, return an [*authenticator.Refusal].
+//
+// verify can get the link from [authenticator.LinkFrom], for example to bind a user to a client certificate.
 func Server(verify func(ctx context.Context, user, password string) (bool, error)) authenticator.ServerMechanism {
 	return server{verify}
 }
@@ -77,7 +81,8 @@ func parse(message string) (user, password string, err error) {
 	return user, password, nil
 }
 
-// verifierFailure keeps err for the server's log, and words a refusal as that of a wrong password.
+// verifierFailure converts an error from verify. If the error refuses the login and is not a Refusal, the client sees
+// the same message as for a wrong password. The result wraps err for the server's log.
 func verifierFailure(err error) error {
 	if _, worded := errors.AsType[*authenticator.Refusal](err); worded {
 		return err
@@ -96,4 +101,22 @@ func verifierFailure(err error) error {
 
 func refuse(reason string) error {
 	return &authenticator.Refusal{Message: "Authentication failed: " + reason}
+}
+
+// Users returns a verify function for [Server] over a fixed set of passwords, keyed by user name. It does the
+// same work for an unknown user as for a wrong password. A user with an empty password cannot log in.
+// Later changes to the map have no effect.
+func Users(passwords map[string]string) func(ctx context.Context, user, password string) (bool, error) {
+	// All digests have the same length, so the time of a comparison does not reveal a password's length.
+	digests := make(map[string][sha256.Size]byte, len(passwords))
+	for user, password := range passwords {
+		if password != "" {
+			digests[user] = sha256.Sum256([]byte(password))
+		}
+	}
+	return func(_ context.Context, user, password string) (bool, error) {
+		want, known := digests[user]
+		got := sha256.Sum256([]byte(password))
+		return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && known, nil
+	}
 }
