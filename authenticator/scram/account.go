@@ -15,13 +15,19 @@ type account struct {
 	salt                 []byte
 	iterations           int
 	storedKey, serverKey []byte
-	// refusal is set for a decoy. It waits for the last step, as failing sooner would reveal who exists.
+	// refusal is set only for a decoy. It is returned at the last step, because an earlier failure would
+	// reveal which users exist.
 	refusal error
 }
 
 func (s server) findAccount(ctx context.Context, user string, keySize int) (account, error) {
-	// Made for every user, so that an unknown one takes no longer.
-	decoy := account{salt: s.decoySalt(user), iterations: minIterations, storedKey: randomBytes(keySize), refusal: errInvalidProof}
+	// The decoy is made for every user, so that an unknown user takes no longer than a known one.
+	decoy := account{
+		salt:       s.decoySalt(user),
+		iterations: minIterations,
+		storedKey:  randomBytes(keySize),
+		refusal:    errInvalidProof,
+	}
 
 	credential, known, err := s.lookup(ctx, user)
 	if err != nil {
@@ -40,7 +46,8 @@ func (s server) findAccount(ctx context.Context, user string, keySize int) (acco
 	}
 	found, err := accountOf(credential, keySize)
 	if err != nil {
-		decoy.refusal = linkerr.Errorf(linkerr.Config, "the %s credential of user %q is unusable: %w", s.hash, user, err)
+		decoy.refusal = linkerr.Errorf(linkerr.Config, "the %s credential of user %q is unusable: %w",
+			s.hash, user, err)
 		return decoy, nil
 	}
 	return found, nil
@@ -49,7 +56,8 @@ func (s server) findAccount(ctx context.Context, user string, keySize int) (acco
 func accountOf(credential Credential, keySize int) (account, error) {
 	found := account{salt: credential.Salt, iterations: credential.Iterations}
 	if credential.Keys != nil {
-		// Only a user who exists has keys, so a panic here must not reach the client as an outage.
+		// Only a user who exists has keys. If a panic here reached the client as "try again", it would reveal
+		// that the user exists.
 		err := backend.Call("Keys", func() error {
 			found.storedKey, found.serverKey = credential.Keys()
 			return nil
@@ -59,7 +67,8 @@ func accountOf(credential Credential, keySize int) (account, error) {
 		}
 	}
 	if len(found.storedKey) != keySize || len(found.serverKey) != keySize {
-		return account{}, fmt.Errorf("its keys have %d and %d bytes, not %d", len(found.storedKey), len(found.serverKey), keySize)
+		return account{}, fmt.Errorf("its keys have %d and %d bytes, not %d",
+			len(found.storedKey), len(found.serverKey), keySize)
 	}
 	return found, checkKeyFactors(len(found.salt), found.iterations)
 }

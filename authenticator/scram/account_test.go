@@ -64,7 +64,7 @@ func TestServersThatShareUsersShowTheSameDecoy(t *testing.T) {
 	assert.Equal(t, saltShown(t, one, "mallory"), saltShown(t, other, "mallory"))
 }
 
-func TestLookupShapesTheDecoy(t *testing.T) {
+func TestLookupSetsTheDecoysSaltAndIterations(t *testing.T) {
 	server := scram.Server(scram.HashSHA256, always(scram.Credential{Salt: []byte("salt"), Iterations: 8192}, false))
 	assert.Equal(t, "s=c2FsdA==,i=8192", saltShown(t, server, "mallory"))
 }

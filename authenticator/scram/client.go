@@ -24,8 +24,8 @@ func SHA512(user, password string) authenticator.Mechanism {
 	return newClient(HashSHA512, byPassword, fixed(user, password))
 }
 
-// From is like [SHA256] and [SHA512], but asks for the credentials at each login. Many links may ask at
-// the same time. The mechanism is an [authenticator.Rotating], so it also asks while links wait after a refusal.
+// From is like [SHA256] and [SHA512], but calls credentials at each login. Many links may call it at the same time. The
+// mechanism is an [authenticator.Rotating], so it also calls credentials while links wait to reconnect after a refusal.
 func From(hash Hash, credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
 	return rotatingClient{newClient(hash, byPassword, credentials)}
 }
@@ -40,18 +40,18 @@ func fixed(user, password string) func(context.Context) (string, string, error) 
 	return func(context.Context) (string, string, error) { return user, password, nil }
 }
 
-// credentialKind is all that sets a login by delegation token apart from one by password.
+// credentialKind holds the differences between a login by password and a login by delegation token.
 type credentialKind struct {
 	// name and secret are what errors call the two credentials.
 	name, secret string
-	// extensions end the first message.
+	// extensions are appended to the client's first message.
 	extensions string
 	advice     string
 }
 
 var byPassword = credentialKind{name: "user name", secret: "password"}
 
-// client reaches its secrets through functions alone, which fmt cannot look into.
+// client keeps its secrets in closures, so that fmt cannot print them.
 type client struct {
 	hash        Hash
 	kind        credentialKind
@@ -82,7 +82,8 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 	case user == "":
 		return nil, linkerr.Errorf(linkerr.Config, "the %s %s is empty", c.hash, c.kind.name)
 	case strings.Contains(user, "\x00"):
-		return nil, linkerr.Errorf(linkerr.Config, "the %s %s holds a NUL, which SCRAM cannot carry", c.hash, c.kind.name)
+		return nil, linkerr.Errorf(linkerr.Config, "the %s %s holds a NUL, which SCRAM cannot carry",
+			c.hash, c.kind.name)
 	case password == "":
 		return nil, linkerr.Errorf(linkerr.Config, "the %s %s is empty", c.hash, c.kind.secret)
 	}
@@ -97,18 +98,20 @@ type clientExchange struct {
 	filter redact.Filter
 }
 
-// Redact keeps the secret out of a server's text. SCRAM does not send it, but a broker knows the HMAC of its own token.
+// Redact removes the secret from a server's text. SCRAM does not send the secret, but a broker knows the HMAC of a
+// delegation token that it issued.
 func (e clientExchange) Redact(text string) string { return e.filter(text) }
 
-// clientLogin adds to the library's conversation the checks that it lacks, and a cause for each failure.
-// The library's errors about a message quote it, so they are never passed on.
+// clientLogin wraps the library's conversation. It adds the checks that the library lacks, and gives each failure a
+// cause. The library's errors quote the server's message, so they are never passed on.
 type clientLogin struct {
 	ring         *keyring
 	conversation *xdg.ClientConversation
 	extensions   string
-	// opening is the library's first message. wantFinal is the server's last, and is set only with extensions.
+	// opening is the library's first message. wantFinal is the final message that the server must send. It is set only
+	// if there are extensions, since the library checks that message otherwise.
 	opening, nonce, wantFinal string
-	// next is nil once the login has ended, either way.
+	// next handles the next challenge. It is nil once the login has succeeded or failed.
 	next func(ctx context.Context, challenge string) (response string, err error)
 }
 
@@ -139,7 +142,8 @@ func (l *clientLogin) open(context.Context, string) (string, error) {
 	return l.opening + l.extensions, nil
 }
 
-// prove checks all that it can before it derives a key, so that a false server costs no CPU and no cache entry.
+// prove answers the server's first message. It checks the message before it derives a key, so that an invalid message
+// costs no CPU and no cache entry.
 func (l *clientLogin) prove(ctx context.Context, challenge string) (string, error) {
 	first, err := parseServerFirst(challenge)
 	if err != nil {

@@ -29,7 +29,7 @@ func TestClientFollowsRFC7677(t *testing.T) {
 	assert.Nil(t, response)
 }
 
-func TestNamesAreKafkas(t *testing.T) {
+func TestMechanismNamesMatchKafka(t *testing.T) {
 	assert.Equal(t, "SCRAM-SHA-256", scram.SHA256("alice", "pw").Name())
 	assert.Equal(t, "SCRAM-SHA-512", scram.SHA512("alice", "pw").Name())
 	assert.Equal(t, "SCRAM-SHA-512", scram.Server(scram.HashSHA512, nil).Name())
@@ -54,7 +54,7 @@ func TestOnlyTheNameIsEscapedAndNothingIsNormalised(t *testing.T) {
 	}
 }
 
-func TestClientRefusesAFalseChallengeBeforeDeriving(t *testing.T) {
+func TestClientRefusesAnInvalidChallengeBeforeDeriving(t *testing.T) {
 	eachKind(t, func(t *testing.T, newClient func() authenticator.Mechanism) {
 		const upToIterations = "r=" + rfcNonce + ",s=" + rfcSalt + ",i="
 		for name, challenge := range map[string]string{
@@ -86,7 +86,7 @@ func TestClientRefusesAFalseChallengeBeforeDeriving(t *testing.T) {
 	})
 }
 
-func TestClientAcceptsKafkasMostIterationsAndExtensions(t *testing.T) {
+func TestClientAcceptsKafkasMaxIterationsAndExtensions(t *testing.T) {
 	exchange, _ := openClient(t, rfcClient())
 	response, _, err := exchange.Step(t.Context(), []byte("r="+rfcNonce+",s="+rfcSalt+",i=16384,x=y"))
 	require.NoError(t, err)

@@ -19,7 +19,9 @@ func TestConformance(t *testing.T) {
 		from   func(scram.Hash, func(context.Context) (string, string, error)) authenticator.Mechanism
 		server authenticator.ServerMechanism
 	}{
-		"password":         {scram.HashSHA512, scram.From, scram.Server(scram.HashSHA512, scram.Users(scram.HashSHA512, secrets))},
+		"password": {
+			scram.HashSHA512, scram.From, scram.Server(scram.HashSHA512, scram.Users(scram.HashSHA512, secrets)),
+		},
 		"delegation token": {scram.HashSHA256, scram.DelegationTokenFrom, newTokenServer(scram.HashSHA256, secrets)},
 	} {
 		t.Run(name, func(t *testing.T) {

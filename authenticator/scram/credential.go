@@ -23,15 +23,15 @@ type Credential struct {
 	Keys func() (storedKey, serverKey []byte)
 }
 
-// NewCredential derives a credential from a password, with a random salt of 32 bytes. Kafka's default
-// for iterations is 4,096, which is also the least allowed.
+// NewCredential derives a credential from a password, with a random salt of 32 bytes. Kafka's default for iterations is
+// 4,096, which is also the minimum.
 func NewCredential(hash Hash, password string, iterations int) (Credential, error) {
 	return deriveCredential(hash, password, randomBytes(sha256.Size), iterations)
 }
 
-// Users returns a lookup function for [Server] over a fixed set of passwords, keyed by user name. It derives
-// every credential before it returns, with 4,096 iterations, so that the time of a lookup does not reveal
-// who exists. A user with an empty password cannot log in.
+// Users returns a lookup function for [Server] over a fixed set of passwords, keyed by user name. It derives every
+// credential before it returns, with 4,096 iterations, so that the time of a lookup does not reveal which users exist.
+// A user with an empty password cannot log in.
 func Users(hash Hash, passwords map[string]string) func(ctx context.Context, user string) (Credential, bool, error) {
 	saltFor := newSalter()
 	keys := make(map[string]func() (storedKey, serverKey []byte), len(passwords))
@@ -63,7 +63,8 @@ func deriveCredential(hash Hash, password string, salt []byte, iterations int) (
 	if err = checkKeyFactors(len(salt), iterations); err != nil {
 		return Credential{}, linkerr.New(linkerr.Config, err)
 	}
-	derived, err := deriveKeys(libraryClient(newHash, "", password), xdg.KeyFactors{Salt: string(salt), Iters: iterations})
+	factors := xdg.KeyFactors{Salt: string(salt), Iters: iterations}
+	derived, err := deriveKeys(libraryClient(newHash, "", password), factors)
 	if err != nil {
 		return Credential{}, err
 	}
@@ -71,7 +72,8 @@ func deriveCredential(hash Hash, password string, salt []byte, iterations int) (
 	return Credential{Salt: salt, Iterations: iterations, Keys: keys}, nil
 }
 
-// newSalter returns a function that gives each name a salt of its own, unpredictable but always the same.
+// newSalter returns a function that derives a salt from a user name. The salt is unpredictable, and the function always
+// returns the same salt for the same name.
 func newSalter() func(user string) []byte {
 	secret := randomBytes(sha256.Size)
 	return func(user string) []byte { return sign(sha256.New, secret, user) }

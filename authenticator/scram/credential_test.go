@@ -17,14 +17,17 @@ func TestCredentialSurvivesStorage(t *testing.T) {
 	made, err := scram.NewCredential(scram.HashSHA512, "pw", 5000)
 	require.NoError(t, err)
 	storedKey, serverKey := made.Keys()
-	loaded := scram.Credential{Salt: made.Salt, Iterations: 5000, Keys: func() ([]byte, []byte) { return storedKey, serverKey }}
+	loaded := scram.Credential{
+		Salt: made.Salt, Iterations: 5000, Keys: func() ([]byte, []byte) { return storedKey, serverKey },
+	}
 
-	principal, err := logIn(t.Context(), scram.SHA512("alice", "pw"), scram.Server(scram.HashSHA512, always(loaded, true)))
+	server := scram.Server(scram.HashSHA512, always(loaded, true))
+	principal, err := logIn(t.Context(), scram.SHA512("alice", "pw"), server)
 	require.NoError(t, err)
 	assert.Equal(t, "alice", principal)
 }
 
-func TestNewCredentialSaltsAfresh(t *testing.T) {
+func TestNewCredentialUsesANewSalt(t *testing.T) {
 	one, err := scram.NewCredential(scram.HashSHA256, "pw", 4096)
 	require.NoError(t, err)
 	other, err := scram.NewCredential(scram.HashSHA256, "pw", 4096)

@@ -18,7 +18,8 @@ const tokenHMAC = "dG9rZW4+/w=="
 func TestTokenLoginSignsItsExtension(t *testing.T) {
 	const withExtension = rfcClientFirst + ",tokenauth=true"
 	for signedByServer, accepted := range map[string]bool{withExtension: true, rfcClientFirst: false} {
-		exchange, opening := openClient(t, scram.WithClientNonce(scram.DelegationToken(scram.HashSHA256, rfcUser, tokenHMAC), rfcClientNonce))
+		token := scram.DelegationToken(scram.HashSHA256, rfcUser, tokenHMAC)
+		exchange, opening := openClient(t, scram.WithClientNonce(token, rfcClientNonce))
 		require.Equal(t, withExtension, opening)
 
 		response, _, err := exchange.Step(t.Context(), []byte(rfcServerFirst))

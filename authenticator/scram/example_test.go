@@ -9,7 +9,7 @@ import (
 	"github.com/klink/klink/authenticator/scram"
 )
 
-// A link carries the messages for you. Here they are carried by hand, to show both halves.
+// A link sends the messages for you. This example passes them by hand, to show the client and the server.
 func Example() {
 	client := scram.SHA512("alice", "correct horse")
 	server := scram.Server(scram.HashSHA512, scram.Users(scram.HashSHA512, map[string]string{"alice": "correct horse"}))

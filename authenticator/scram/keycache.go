@@ -12,13 +12,14 @@ import (
 // clusters and rotations, since the brokers of one cluster share a salt.
 const maxCached = 64
 
-// keyCache has a keyring for each user and password. It starts again when it is full.
+// keyCache has a keyring for each pair of user and password. When it is full, it drops all of them.
 type keyCache struct {
 	mu       sync.Mutex
 	keyrings map[[2]string]*keyring
 }
 
-// get replaces a keyring that has seen too many salts, because the library never evicts a key.
+// get returns the keyring of a user and password. It replaces a keyring that has too many salts, because the
+// library never evicts a key.
 func (c *keyCache) get(newHash hashFunc, user, password string) *keyring {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -33,7 +34,7 @@ func (c *keyCache) get(newHash hashFunc, user, password string) *keyring {
 	return c.keyrings[id]
 }
 
-// keyring is the keys of one user and password, which the library's client holds.
+// keyring holds the keys derived from one user's password. The library's client stores them.
 type keyring struct {
 	library     *xdg.Client
 	newHash     hashFunc
@@ -41,8 +42,9 @@ type keyring struct {
 	salts       atomic.Int64 // The size of derivations.
 }
 
-// keys lets only the first caller derive, where the library would derive in every login that finds no key
-// yet. The others wait. It starts no goroutine, so that no work outlives every login.
+// keys returns the keys for a salt and an iteration count. The first caller derives them, and concurrent callers wait
+// for it. The library alone would derive them in every login that finds no cached key. keys starts no goroutine, so no
+// derivation outlives the login that began it.
 func (r *keyring) keys(ctx context.Context, factors xdg.KeyFactors) (xdg.StoredCredentials, error) {
 	if err := ctx.Err(); err != nil {
 		return xdg.StoredCredentials{}, err

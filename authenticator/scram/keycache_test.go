@@ -102,7 +102,8 @@ func TestKeysAreDroppedAfterTooManySalts(t *testing.T) {
 func TestKeysAreDroppedAfterTooManyPasswords(t *testing.T) {
 	derivations, password := 0, 0
 	source := func(context.Context) (string, string, error) { return rfcUser, fmt.Sprint(password), nil }
-	client := scram.OnDerive(scram.WithClientNonce(scram.From(scram.HashSHA256, source), rfcClientNonce), func() { derivations++ })
+	fixedNonce := scram.WithClientNonce(scram.From(scram.HashSHA256, source), rfcClientNonce)
+	client := scram.OnDerive(fixedNonce, func() { derivations++ })
 	derives := func(next int) bool {
 		before := derivations
 		password = next

@@ -10,9 +10,10 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// This file is the arithmetic of RFC 5802, section 3, for the server and for a delegation token's extension.
+// This file has the computations of RFC 5802, section 3. The server uses them, and so does a delegation token's login.
 
-// libraryClient skips SASLprep, as Kafka does. That is the only step that could fail.
+// libraryClient returns a client that skips SASLprep, as Kafka does. It ignores the error, because
+// only SASLprep can fail.
 func libraryClient(newHash hashFunc, user, password string) *xdg.Client {
 	library, _ := newHash.NewClientUnprepped(user, password, "")
 	return library
@@ -26,19 +27,20 @@ func deriveKeys(library *xdg.Client, factors xdg.KeyFactors) (xdg.StoredCredenti
 	return keys, nil
 }
 
-// transcriptOf returns the text that both ends sign.
+// transcriptOf returns the text that both ends sign, which the RFC calls AuthMessage.
 func transcriptOf(opening, challenge, final string) string {
 	return opening + "," + challenge + "," + final
 }
 
-// proves reports whether proof unmasks to the client key whose hash is the stored key.
+// proves reports whether proof is valid: the client key recovered from it must hash to storedKey.
 func proves(newHash hashFunc, storedKey, proof []byte, transcript string) bool {
 	digest := newHash()
 	digest.Write(mask(newHash, storedKey, proof, transcript))
 	return len(proof) == len(storedKey) && hmac.Equal(digest.Sum(nil), storedKey)
 }
 
-// mask is its own inverse, for a value that has the size of the hash.
+// mask XORs value with the RFC's ClientSignature. It turns a client key into a proof, and a proof into the client key.
+// value must have the size of the hash.
 func mask(newHash hashFunc, storedKey, value []byte, transcript string) []byte {
 	masked := sign(newHash, storedKey, transcript)
 	subtle.XORBytes(masked, masked, value)

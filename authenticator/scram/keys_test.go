@@ -16,14 +16,20 @@ func TestClientFollowsAVectorForSHA512(t *testing.T) {
 	exchange, _ := openClient(t, scram.WithClientNonce(scram.SHA512(rfcUser, rfcPassword), rfcClientNonce))
 	response, _, err := exchange.Step(t.Context(), []byte(rfcServerFirst))
 	require.NoError(t, err)
-	assert.Equal(t, "c=biws,r="+rfcNonce+",p=gMGXRcevScNtxZ6/8lQYpGtnsNAc3mGcmNomv+xnoOMw+3R2xNJdMNnzMlTN8PPC6wdp6dybEmDYXYTxwnYPJQ==", string(response))
-	_, done, err := exchange.Step(t.Context(), []byte("v=ZQnYEgWQMFmmsM8aQMF0nDDCy/AgCzkwk8CmMZYcMg0vSVlKDanekLtifDSeVGT4+5ZxXnJq199RVG2rR7N7Zw=="))
+	const (
+		proof     = "gMGXRcevScNtxZ6/8lQYpGtnsNAc3mGcmNomv+xnoOMw+3R2xNJdMNnzMlTN8PPC6wdp6dybEmDYXYTxwnYPJQ=="
+		signature = "ZQnYEgWQMFmmsM8aQMF0nDDCy/AgCzkwk8CmMZYcMg0vSVlKDanekLtifDSeVGT4+5ZxXnJq199RVG2rR7N7Zw=="
+	)
+	assert.Equal(t, "c=biws,r="+rfcNonce+",p="+proof, string(response))
+	_, done, err := exchange.Step(t.Context(), []byte("v="+signature))
 	require.NoError(t, err)
 	assert.True(t, done)
 }
 
 func TestTheLibrarysServerAcceptsATokensProof(t *testing.T) {
-	for hash, theirHash := range map[scram.Hash]xdg.HashGeneratorFcn{scram.HashSHA256: xdg.SHA256, scram.HashSHA512: xdg.SHA512} {
+	for hash, theirHash := range map[scram.Hash]xdg.HashGeneratorFcn{
+		scram.HashSHA256: xdg.SHA256, scram.HashSHA512: xdg.SHA512,
+	} {
 		holder, err := theirHash.NewClientUnprepped(rfcUser, rfcPassword, "")
 		require.NoError(t, err)
 		server, err := theirHash.NewServer(func(string) (xdg.StoredCredentials, error) {

@@ -99,8 +99,9 @@ func parseClientFinal(message string) (clientFinal, error) {
 	return clientFinal{header: string(header), signed: signed, nonce: values[1], proof: proof}, nil
 }
 
-// leadingValues returns the values of the attributes that must open a message. Those that follow are
-// optional extensions; a mandatory one (m=) comes first, and so fails here as RFC 5802 requires.
+// leadingValues returns the values of the attributes that a message must start with. It ignores the attributes
+// after them, which are optional extensions. A mandatory extension (m=) comes first in a message, so it fails here,
+// as RFC 5802 requires.
 func leadingValues(message string, labels ...string) (values []string, ok bool) {
 	values = make([]string, len(labels))
 	for i, label := range labels {

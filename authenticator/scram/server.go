@@ -12,19 +12,23 @@ import (
 // Server returns the server's half of SCRAM. The principal of a login is its user name. A login by
 // delegation token is refused.
 //
-// lookup returns a user's credential for this hash, and whether the user exists; [Users] makes one. Many
-// links may call it at the same time. Its error means that it could not tell: the cause is
-// credentials-unavailable, and the client is told to try again, without the text. For an unknown user, return
-// false and no error. An [*authenticator.Refusal] or a bad-credentials error refuses the login at its last step.
+// lookup returns a user's credential for this hash, and whether the user exists. [Users] returns such a function. For
+// an unknown user, lookup should return false and no error. Many links may call it at the same time.
 //
-// An unknown user gets a decoy challenge, and fails where a wrong password would. The decoy has 4,096
-// iterations and a salt of 32 bytes that stays the same for that name while this mechanism lives. If real
-// credentials look different, or outlast a restart, lookup should return a Salt and Iterations to match
-// along with false: the decoy uses whichever is set.
+// An error from lookup means that the user could not be looked up. The cause is credentials-unavailable, and the client
+// is told to try again. The client does not see the error's text. An [*authenticator.Refusal] or an error with the
+// cause bad-credentials instead refuses the login, at its last step.
 //
-// [authenticator.LinkFrom] gives lookup the link, so that it can bind a user to a client certificate. For the wrong
-// certificate, return false: lookup runs before the client has proved its password.
-func Server(hash Hash, lookup func(ctx context.Context, user string) (Credential, bool, error)) authenticator.ServerMechanism {
+// An unknown user gets a decoy challenge, and fails at the same step as a wrong password. The decoy has 4,096
+// iterations and a salt of 32 bytes. The salt stays the same for that name while this mechanism exists. A client could
+// recognise the decoy if real credentials look different, or keep their salts across a restart. In that case, have
+// lookup return a realistic Salt and Iterations together with false. The decoy uses whichever is set.
+//
+// lookup can get the link from [authenticator.LinkFrom], for example to bind a user to a client certificate. For the
+// wrong certificate, return false, because lookup runs before the client has proved its password.
+func Server(
+	hash Hash, lookup func(ctx context.Context, user string) (Credential, bool, error),
+) authenticator.ServerMechanism {
 	return server{hash: hash, lookup: lookup, newNonce: rand.Text, decoySalt: newSalter()}
 }
 
@@ -63,7 +67,8 @@ type serverLogin struct {
 	opening clientFirst
 	reply   serverFirst
 	account account
-	// next is nil once the login has ended, either way, so that one nonce allows one guess.
+	// next handles the next message. It is nil once the login has succeeded or failed, so that one nonce
+	// allows only one guess.
 	next func(ctx context.Context, response string) ([]byte, *authenticator.Identity, error)
 }
 
@@ -82,16 +87,24 @@ func (l *serverLogin) challenge(ctx context.Context, response string) ([]byte, *
 		return nil, nil, err
 	}
 	if opening.actAs != "" && opening.actAs != opening.user {
-		return nil, nil, &authenticator.Refusal{Message: "Authentication failed: the authorization id differs from the user name"}
+		return nil, nil, &authenticator.Refusal{
+			Message: "Authentication failed: the authorization id differs from the user name",
+		}
 	}
 	if opening.byToken() {
-		return nil, nil, &authenticator.Refusal{Message: "Authentication failed: this server takes no delegation tokens"}
+		return nil, nil, &authenticator.Refusal{
+			Message: "Authentication failed: this server takes no delegation tokens",
+		}
 	}
 	if l.account, err = l.server.findAccount(ctx, opening.user, l.newHash().Size()); err != nil {
 		return nil, nil, err
 	}
 	l.opening = opening
-	l.reply = serverFirst{nonce: opening.nonce + l.server.newNonce(), salt: l.account.salt, iterations: l.account.iterations}
+	l.reply = serverFirst{
+		nonce:      opening.nonce + l.server.newNonce(),
+		salt:       l.account.salt,
+		iterations: l.account.iterations,
+	}
 	l.next = l.verify
 	return []byte(l.reply.String()), nil, nil
 }
@@ -105,23 +118,27 @@ func (l *serverLogin) verify(_ context.Context, response string) ([]byte, *authe
 		return nil, nil, err
 	}
 	transcript := transcriptOf(l.opening.signed, l.reply.String(), final.signed)
-	proved := proves(l.newHash, l.account.storedKey, final.proof, transcript) // For a decoy too, so that it takes as long.
+	// The proof is checked for a decoy too, so that an unknown user takes as long as a wrong password.
+	proved := proves(l.newHash, l.account.storedKey, final.proof, transcript)
 	if l.account.refusal != nil {
 		return nil, nil, l.account.refusal
 	}
 	if !proved {
 		return nil, nil, errInvalidProof
 	}
-	return []byte(serverFinal(l.newHash, l.account.serverKey, transcript)), &authenticator.Identity{Principal: l.opening.user}, nil
+	signature := serverFinal(l.newHash, l.account.serverKey, transcript)
+	return []byte(signature), &authenticator.Identity{Principal: l.opening.user}, nil
 }
 
 // checkEcho checks what the client repeats from the first two messages.
 func (l *serverLogin) checkEcho(final clientFinal) error {
-	// librdkafka before 2.6.1 puts its own nonce in front once more. The server's is still signed.
+	// librdkafka before 2.6.1 prepends its own nonce a second time. That is safe, because the proof still
+	// covers the server's nonce.
 	if final.nonce != l.reply.nonce && final.nonce != l.opening.nonce+l.reply.nonce {
 		return errWrongNonce
 	}
-	// franz-go leaves out its authorization id, which can only be the user name, and that is signed.
+	// franz-go leaves its authorization id out of the repeated header. That is safe, because the id can only be the
+	// user name, and the proof covers the user name.
 	if final.header != l.opening.header && final.header != bareHeader {
 		return errWrongHeader
 	}

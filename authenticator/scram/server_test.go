@@ -35,15 +35,17 @@ func TestBothHalvesAgree(t *testing.T) {
 }
 
 // Every proof here is right for the text that it comes with, so that only the checks on that text decide.
-func TestServerJudgesWhatTheClientRepeats(t *testing.T) {
+func TestServerChecksTheRepeatedNonceAndHeader(t *testing.T) {
 	const actingAsSelf = "n,a=user,n=user,r=" + rfcClientNonce
 	for name, test := range map[string]struct{ opening, withoutProof, refusal string }{
-		"old librdkafka's nonce":    {rfcClientFirst, "c=biws,r=" + rfcClientNonce + rfcNonce, ""},
-		"own authorization id":      {actingAsSelf, "c=" + encode([]byte("n,a=user,")) + ",r=" + rfcNonce, ""},
-		"franz-go's header":         {actingAsSelf, "c=biws,r=" + rfcNonce, ""},
-		"extensions":                {rfcClientFirst + ",z=1,b=2", "c=biws,r=" + rfcNonce + ",x=3", ""},
-		"other nonce prefix":        {rfcClientFirst, "c=biws,r=x" + rfcNonce, "wrong nonce"},
-		"client nonce three times":  {rfcClientFirst, "c=biws,r=" + rfcClientNonce + rfcClientNonce + rfcNonce, "wrong nonce"},
+		"old librdkafka's nonce": {rfcClientFirst, "c=biws,r=" + rfcClientNonce + rfcNonce, ""},
+		"own authorization id":   {actingAsSelf, "c=" + encode([]byte("n,a=user,")) + ",r=" + rfcNonce, ""},
+		"franz-go's header":      {actingAsSelf, "c=biws,r=" + rfcNonce, ""},
+		"extensions":             {rfcClientFirst + ",z=1,b=2", "c=biws,r=" + rfcNonce + ",x=3", ""},
+		"other nonce prefix":     {rfcClientFirst, "c=biws,r=x" + rfcNonce, "wrong nonce"},
+		"client nonce three times": {
+			rfcClientFirst, "c=biws,r=" + rfcClientNonce + rfcClientNonce + rfcNonce, "wrong nonce",
+		},
 		"nonce suffix":              {rfcClientFirst, "c=biws,r=" + rfcNonce + "x", "wrong nonce"},
 		"client nonce alone":        {rfcClientFirst, "c=biws,r=" + rfcClientNonce, "wrong nonce"},
 		"stripped channel binding":  {rfcClientFirst, "c=" + encode([]byte("y,,")) + ",r=" + rfcNonce, "header"},
@@ -149,7 +151,8 @@ func TestUnusableServerSettingsAreConfigErrors(t *testing.T) {
 	for want, server := range map[string]authenticator.ServerMechanism{
 		"no function to look up users": scram.Server(scram.HashSHA256, nil),
 		`"" is neither`:                scram.Server("", scram.Users(scram.HashSHA256, nil)),
-		`"MD5" is neither`:             scram.Server(scram.HashSHA256, scram.Users("MD5", map[string]string{"a": "pw"})),
+		`"MD5" is neither`: scram.Server(scram.HashSHA256,
+			scram.Users("MD5", map[string]string{"a": "pw"})),
 	} {
 		_, err := logIn(t.Context(), rfcClient(), server)
 		require.ErrorIs(t, err, linkerr.Config)

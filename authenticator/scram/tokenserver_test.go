@@ -36,7 +36,9 @@ func (s tokenServer) Start(ctx context.Context, _ authenticator.Link) (authentic
 		return nil, err
 	}
 	conversation := server.NewConversation()
-	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+	return authenticator.ServerExchangeFunc(func(
+		_ context.Context, response []byte,
+	) ([]byte, *authenticator.Identity, error) {
 		challenge, err := conversation.Step(string(response))
 		if conversation.Valid() {
 			return []byte(challenge), &authenticator.Identity{Principal: conversation.Username()}, nil
@@ -45,7 +47,7 @@ func (s tokenServer) Start(ctx context.Context, _ authenticator.Link) (authentic
 	}), nil
 }
 
-func TestServerRefusesWhatKafkaTakesForAToken(t *testing.T) {
+func TestServerRefusesADelegationTokenLogin(t *testing.T) {
 	for extensions, token := range map[string]bool{
 		",tokenauth=true": true, ",a=b,tokenauth=TRUE,c=d": true, ",tokenauth=false": false, ",a=tokenauth=true": false,
 	} {
