@@ -5,14 +5,15 @@ import (
 	"slices"
 )
 
-// Claims are what a login has shown about a client beyond its name, such as its groups. Each claim is a name with a
-// list of strings. The zero value has none.
+// Claims are facts about a client that its login has established, such as its groups. Each claim is a name with a list
+// of strings. The zero value has no claims.
 //
-// Claims never change, so any goroutine may read them. Package fmt, log/slog and encoding/json show neither their
-// names nor their values. Two Claims are == only if one is a copy of the other: compare their contents by [Claims.Map].
+// Claims are immutable, so any goroutine may read them. The packages fmt, log/slog and encoding/json show
+// neither their names nor their values. Two Claims are == only if one is a copy of the other. To compare their
+// contents, use [Claims.Map].
 type Claims struct {
-	// The function hides the map from fmt, which calls no String method in an unexported field of another struct.
-	// The pointer keeps [Identity] comparable.
+	// get is a function to hide the map from fmt. The String method is not enough, because fmt does not call it for
+	// Claims in an unexported field of another struct. get is a pointer so that [Identity] stays comparable.
 	get *func() map[string][]string
 }
 
@@ -42,7 +43,7 @@ func (c Claims) Values(name string) []string { return slices.Clone(c.all()[name]
 // Map returns a copy of all the claims. It is never nil.
 func (c Claims) Map() map[string][]string { return cloneClaims(c.all()) }
 
-// String gives only the number of claims, since they may hold personal data.
+// String returns only the number of claims, because they may contain personal data.
 func (c Claims) String() string { return fmt.Sprintf("claims(%d)", len(c.all())) }
 
 func (c Claims) all() map[string][]string {

@@ -33,8 +33,9 @@ func TestAMissingClaimHasNoValue(t *testing.T) {
 		assert.False(t, claims.Has("groups", ""))
 		assert.NotNil(t, claims.Map())
 	}
-	// An Identity must stay comparable, as a map's key is.
-	assert.True(t, map[authenticator.Identity]bool{{}: true}[authenticator.Identity{Claims: authenticator.NewClaims(nil)}])
+	// An Identity must stay comparable, so that it can be a map's key.
+	seen := map[authenticator.Identity]bool{{}: true}
+	assert.True(t, seen[authenticator.Identity{Claims: authenticator.NewClaims(nil)}])
 }
 
 func TestClaimsStayOutOfLogs(t *testing.T) {

@@ -26,7 +26,7 @@ func TestAnUnverifiedCertificateIsWithheld(t *testing.T) {
 	assert.Nil(t, link.VerifiedCertificate())
 }
 
-// Renegotiation makes crypto/tls refuse to export, as the lack of an extended master secret does.
+// With TLS renegotiation enabled, crypto/tls refuses to export keys, as it does without an extended master secret.
 func TestAConnectionThatCannotExportHasNoBinding(t *testing.T) {
 	clientTLS, serverTLS := tlstest.NewCA(t, "CA").Configs(tls.VersionTLS12)
 	clientTLS.ServerName, clientTLS.Renegotiation = tlstest.Host, tls.RenegotiateOnceAsClient
