@@ -27,7 +27,7 @@ const (
 type AWS struct {
 	// STSURL is the value for AWS_ENDPOINT_URL_STS.
 	STSURL string
-	// Lifetime is that of the credentials that STS issues. Set it before the first request.
+	// Lifetime is how long the credentials that STS issues are valid. Set it before the first request.
 	Lifetime time.Duration
 
 	mu       sync.Mutex

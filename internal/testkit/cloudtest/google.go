@@ -40,7 +40,7 @@ type Google struct {
 	URL string
 	// KeyFile is the content of the key file of [ServiceAccount].
 	KeyFile string
-	// Lifetime is that of access tokens, in whole seconds. Set it before the first request.
+	// Lifetime is how long access tokens are valid, in whole seconds. Set it before the first request.
 	Lifetime time.Duration
 
 	key    *rsa.PrivateKey
@@ -61,10 +61,9 @@ func StartGoogle(t *testing.T) *Google {
 	routes.HandleFunc("POST /token", g.serveToken)
 	routes.HandleFunc("POST /v1/projects/-/serviceAccounts/{call}", g.serveImpersonation)
 	routes.HandleFunc(machine+"token", func(w http.ResponseWriter, _ *http.Request) { g.grant(w, MachineAccount, "") })
-	routes.HandleFunc(
-		machine+"email",
-		func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, MachineAccount) },
-	)
+	routes.HandleFunc(machine+"email", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, MachineAccount)
+	})
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 
@@ -99,13 +98,8 @@ func (g *Google) owner(token string) (authenticator.Identity, bool) {
 
 func (g *Google) grant(w http.ResponseWriter, account, idToken string) {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = fmt.Fprintf(
-		w,
-		`{"access_token":%q,"expires_in":%d,"id_token":%q}`,
-		g.issue(account),
-		g.Lifetime/time.Second,
-		idToken,
-	)
+	_, _ = fmt.Fprintf(w, `{"access_token":%q,"expires_in":%d,"id_token":%q}`,
+		g.issue(account), g.Lifetime/time.Second, idToken)
 }
 
 func (g *Google) serveToken(w http.ResponseWriter, r *http.Request) {
@@ -151,8 +145,8 @@ func decodeParts(token string) (parts [][]byte, ok bool) {
 	return parts, len(parts) == 3
 }
 
-// Bearer returns a broker's half of OAUTHBEARER. It takes the access tokens that were issued, wrapped as by
-// Google's handler. The session ends with the token.
+// Bearer returns a broker's half of OAUTHBEARER. It accepts an access token that g has issued, inside the JWT that
+// Google's login handler makes. The session ends with the token.
 func (g *Google) Bearer() authenticator.ServerMechanism {
 	return oauthbearer.Server(func(_ context.Context, token string, _ map[string]string) (identity, error) {
 		var header struct{ Typ, Alg string }

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// isolated marks an environment that is isolated already, and to which a test may have added its mocks.
+	// isolated is set in an environment that is already isolated. Isolate leaves that environment alone, because a
+	// parent test may have added the addresses of its mocks.
 	isolated = "KLINK_TEST_CLOUDS_ISOLATED"
 	// nowhere is a loopback address on which nothing can listen.
 	nowhere = "127.0.0.1:0"
@@ -28,7 +29,7 @@ func Environment() map[string]string {
 		"AWS_EC2_METADATA_SERVICE_ENDPOINT": "http://" + nowhere,
 		"AWS_CONFIG_FILE":                   missing,
 		"AWS_SHARED_CREDENTIALS_FILE":       missing,
-		// AWS_ENDPOINT_URL would not do: the SDK makes the clients of its chain before it reads that.
+		// AWS_ENDPOINT_URL is not enough: the SDK makes the clients of its chain before it reads that variable.
 		"AWS_ENDPOINT_URL_STS":      "http://" + nowhere,
 		"AWS_ENDPOINT_URL_SSO":      "http://" + nowhere,
 		"AWS_ENDPOINT_URL_SSO_OIDC": "http://" + nowhere,
@@ -62,7 +63,7 @@ func must(err error) {
 	}
 }
 
-// SetFile writes a file, and has a variable name it until the test ends. It returns the file's path.
+// SetFile writes a file, and sets an environment variable to its path until the test ends. It returns the path.
 func SetFile(t *testing.T, variable, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")

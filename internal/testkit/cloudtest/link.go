@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/klinktest"
 )
 
-// Broker is the name of an MSK broker, which [LogIn] tells the mechanism. Nothing dials it.
+// Broker is the MSK host name that [LogIn] passes to the mechanism. Nothing dials it.
 const Broker = "b-1.demo.abc123.c2.kafka.us-east-1.amazonaws.com"
 
 // LogIn runs one login in memory. It returns the principal that the server has admitted, or the client's error.
@@ -66,7 +66,7 @@ func Dial(
 	return Link{conn}
 }
 
-// Principal asks the endpoint who the link is. The request renews the session first, if that is due.
+// Principal asks the endpoint for the link's principal. The request renews the session first, if that is due.
 func (l Link) Principal() (string, error) {
 	// It is the header of a Fetch v0 with the correlation id 7, and no client id.
 	if _, err := l.conn.Write([]byte{0, 0, 0, 10, 0, 1, 0, 0, 0, 0, 0, 7, 0xff, 0xff}); err != nil {

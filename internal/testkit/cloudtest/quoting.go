@@ -6,8 +6,8 @@ import (
 	"github.com/klink/klink/authenticator"
 )
 
-// Quoting returns a broker's half that refuses every login, with what reason makes of the opening message. With
-// asChallenge, it first sends that text as a challenge, as OAUTHBEARER does.
+// Quoting returns a broker's half that refuses every login. The refusal's text is the result of reason for the client's
+// first message. With asChallenge, it first sends that text as a challenge, as OAUTHBEARER does.
 func Quoting(name string, asChallenge bool, reason func(message string) string) authenticator.ServerMechanism {
 	return quoting{name, asChallenge, reason}
 }

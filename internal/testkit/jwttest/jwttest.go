@@ -39,7 +39,7 @@ func (o Object) With(changes Object) Object {
 
 func (o Object) String() string { return string(must(json.Marshal(o))) }
 
-// Claims returns those of a token for alice that lasts a day.
+// Claims returns the claims of a token for alice that lasts a day.
 func Claims() Object {
 	now := time.Now().Unix()
 	return Object{"iss": Issuer, "aud": Audience, "sub": "alice", "iat": now, "exp": now + 86400}

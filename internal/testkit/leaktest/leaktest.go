@@ -12,8 +12,9 @@ import (
 
 var lent = buffer.Track()
 
-// Check must be the first call of a test, so that its cleanup runs last. The counts are the whole
-// process's, so the test cannot be parallel.
+// Check fails the test if it ends with more goroutines, descriptors or pooled buffers than it began with. It
+// must be the first call of the test, so that its cleanup runs last. It counts for the whole process, so the
+// test cannot be parallel.
 func Check(tb testing.TB) {
 	tb.Helper()
 	startRuntimePoller(tb)
@@ -22,7 +23,7 @@ func Check(tb testing.TB) {
 		if err := goleak.Find(running); err != nil {
 			tb.Error(err)
 		}
-		// Fewer is no fault of this test: a finalizer may have closed a file.
+		// Fewer descriptors are not an error, because a finalizer may have closed a file.
 		if left := Descriptors() - descriptors; left > 0 {
 			tb.Errorf("%d descriptors were left open", left)
 		}
@@ -32,10 +33,11 @@ func Check(tb testing.TB) {
 	})
 }
 
-// Buffers returns how many pooled buffers are on loan.
+// Buffers returns how many pooled buffers are in use.
 func Buffers() int64 { return lent.Load() }
 
-// startRuntimePoller has Go open the descriptors that it keeps for good.
+// startRuntimePoller makes the Go runtime open its poller's descriptors now. They stay open, and would
+// otherwise count as a leak.
 func startRuntimePoller(tb testing.TB) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

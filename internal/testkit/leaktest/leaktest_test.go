@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
-// witness takes a test's place, to see what Check reports.
+// witness is a fake testing.TB that records what Check reports.
 type witness struct {
 	testing.TB
 	cleanup func()

@@ -16,7 +16,7 @@ import (
 // Host is the name in a server's certificate.
 const Host = "broker.test"
 
-// Versions are those that Kafka speaks.
+// Versions are the TLS versions that Kafka supports.
 var Versions = []uint16{tls.VersionTLS12, tls.VersionTLS13}
 
 // CA is an authority whose failures end the test.
