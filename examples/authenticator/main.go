@@ -1,5 +1,5 @@
-// Authenticator logs in with a SASL mechanism of its own: an HMAC challenge that proves both ends.
-// Both halves are in mechanism.go.
+// Authenticator logs in with a custom SASL mechanism: an HMAC challenge in which each end authenticates the other. The
+// client's half and the server's half are in mechanism.go.
 //
 //	go run ./examples/authenticator
 package main
@@ -28,9 +28,11 @@ func main() {
 	fmt.Printf("%s and the server proved themselves to each other with %s\n", principal, mechanismName)
 }
 
-// logIn runs both ends of a link on one selector, and returns who the server found its client to be.
+// logIn runs both ends of a link on one selector, and returns the principal that the server authenticated.
 // It leaves TLS out for brevity. A real link needs it: SASL protects only the login.
-func logIn(ctx context.Context, clientHalf authenticator.Mechanism, serverHalf authenticator.ServerMechanism) (principal string, err error) {
+func logIn(
+	ctx context.Context, clientHalf authenticator.Mechanism, serverHalf authenticator.ServerMechanism,
+) (principal string, err error) {
 	sel, err := klink.NewSelector(klink.Config{SASL: clientHalf})
 	if err != nil {
 		return "", err

@@ -41,7 +41,9 @@ type impostor struct{ server }
 
 func (impostor) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
 	steps := 0
-	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+	return authenticator.ServerExchangeFunc(func(
+		_ context.Context, response []byte,
+	) ([]byte, *authenticator.Identity, error) {
 		if steps++; steps == 1 {
 			return randomBytes(), nil, nil
 		}

@@ -19,13 +19,13 @@ import (
 //	client: HMAC(key, "client", both messages above)
 //	server: HMAC(key, "server", both messages above)
 //
-// The key must be random. Whoever sees a proof can test guesses at a password.
+// The key must be random, not a password: anyone who sees a proof can test guesses against it.
 const (
 	mechanismName = "X-HMAC-SHA-256"
 	nonceSize     = 32
 )
 
-// client is the client's half. Its key is behind a function, where it can rotate and %+v cannot see it.
+// client is the client's half. Its key comes from a function, so that the key can be rotated and %+v cannot print it.
 type client struct {
 	user string
 	key  func(context.Context) ([]byte, error)
@@ -66,7 +66,7 @@ func (server) Name() string { return mechanismName }
 func (s server) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
 	var user string
 	var transcript []byte
-	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+	step := func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
 		if transcript == nil {
 			if len(response) <= nonceSize {
 				return nil, nil, errors.New("the first message names no user")
@@ -81,7 +81,8 @@ func (s server) Start(context.Context, authenticator.Link) (authenticator.Server
 			return nil, nil, errors.New("the user is unknown or the key is wrong")
 		}
 		return proof(key, "server", transcript), &authenticator.Identity{Principal: user}, nil
-	}), nil
+	}
+	return authenticator.ServerExchangeFunc(step), nil
 }
 
 // proof includes the role, so that one end's proof cannot be sent back as the other's.

@@ -10,7 +10,8 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// proxyLayer opens a link with a PROXY protocol header, version 1. The embedded layer below does the rest.
+// proxyLayer sends a PROXY protocol header, version 1, at the start of a link. It embeds the layer below, which
+// provides the other methods.
 type proxyLayer struct {
 	transport.Layer
 	unsent []byte
@@ -25,8 +26,7 @@ func announce(source netip.AddrPort) transport.Wrapper {
 	}
 }
 
-// Prepare is the layer's set-up. The layers above start only once it reports ready, so nothing can get
-// ahead of the header.
+// Prepare sends the header. The layers above start only after it reports ready, so the header is always sent first.
 func (l *proxyLayer) Prepare(time.Time) (ready bool, err error) {
 	if l.err != nil {
 		return false, l.err
@@ -34,7 +34,7 @@ func (l *proxyLayer) Prepare(time.Time) (ready bool, err error) {
 	for len(l.unsent) > 0 {
 		n, err := l.Write(l.unsent)
 		if errors.Is(err, transport.ErrWouldBlock) {
-			return false, nil // Status brings the selector back.
+			return false, nil // Status asks the selector to call Prepare again when the socket is writable.
 		}
 		if err != nil {
 			return false, fmt.Errorf("send the PROXY header: %w", err)
@@ -44,7 +44,8 @@ func (l *proxyLayer) Prepare(time.Time) (ready bool, err error) {
 	return true, nil
 }
 
-// Status asks for room to write while some of the header is left. Asking for longer would spin the selector.
+// Status waits for a writable socket only while some of the header is unsent. A socket is nearly always writable, so
+// waiting for that afterwards would put the selector in a busy loop.
 func (l *proxyLayer) Status(want transport.Interest) transport.Status {
 	if len(l.unsent) > 0 {
 		want = transport.Write

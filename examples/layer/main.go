@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	// The address is one set aside for documentation. It is only named, never dialled.
+	// The address is reserved for documentation. It appears in the header, and is never dialled.
 	greeting, err := greetThrough(context.Background(), announce(netip.MustParseAddrPort("192.0.2.7:50000")))
 	if err != nil {
 		log.Fatal(err)

@@ -26,7 +26,8 @@ func TestTheHeaderOfAnIPv6Link(t *testing.T) {
 	var socket bytes.Buffer
 	link := transport.Link{Remote: netip.MustParseAddrPort("[::1]:9093")}
 	c := channel.New("localhost:9093", channel.Connecting, time.Now())
-	c.Attach(channel.Stack(plaintext.New, announce(netip.MustParseAddrPort("[2001:db8::7]:1234"))), &socket, link, time.Now())
+	source := netip.MustParseAddrPort("[2001:db8::7]:1234")
+	c.Attach(channel.Stack(plaintext.New, announce(source)), &socket, link, time.Now())
 	c.Prepare(time.Now())
 	require.True(t, c.Ready())
 	assert.Equal(t, "PROXY TCP6 2001:db8::7 ::1 1234 9093\r\n", socket.String())

@@ -72,10 +72,11 @@ func batchOf(value []byte) []byte {
 		PartitionLeaderEpoch: -1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 	}).AppendTo(nil)
 
-	// Each of these two fields covers all that follows it.
+	// These are the offsets of the batch's length and checksum. Each has 4 bytes, and covers all the bytes after it.
 	const lengthAt, checksumAt = 8, 17
 	binary.BigEndian.PutUint32(batch[lengthAt:], uint32(len(batch[lengthAt+4:])))
-	binary.BigEndian.PutUint32(batch[checksumAt:], crc32.Checksum(batch[checksumAt+4:], crc32.MakeTable(crc32.Castagnoli)))
+	checksum := crc32.Checksum(batch[checksumAt+4:], crc32.MakeTable(crc32.Castagnoli))
+	binary.BigEndian.PutUint32(batch[checksumAt:], checksum)
 	return batch
 }
 

@@ -1,6 +1,7 @@
 // Produce sends one record to a Kafka cluster over SASL_SSL, and prints its offset.
 //
-//	KAFKA_PASSWORD=... go run ./examples/produce -broker broker-1:9093 -ca ca.pem -user alice -topic orders -value hello
+//	KAFKA_PASSWORD=... go run ./examples/produce -broker broker-1:9093 -ca ca.pem -user alice \
+//		-topic orders -value hello
 //
 // The topic must exist. The record goes to its partition 0.
 package main

@@ -19,13 +19,16 @@ import (
 
 const version = 7
 
-// answerProduce gives offset 41 to the record "hello", and finds any other too large.
+// answerProduce gives offset 41 to the record "hello", and refuses any other record as too large.
 func answerProduce(_ context.Context, request klinktest.Request) ([]byte, error) {
 	result := kmsg.ProduceResponseTopicPartition{BaseOffset: 41}
 	if !bytes.Contains(request.Payload, []byte("hello")) {
 		result.ErrorCode = 10
 	}
-	response := kmsg.ProduceResponse{Version: version, Topics: []kmsg.ProduceResponseTopic{{Partitions: []kmsg.ProduceResponseTopicPartition{result}}}}
+	response := kmsg.ProduceResponse{
+		Version: version,
+		Topics:  []kmsg.ProduceResponseTopic{{Partitions: []kmsg.ProduceResponseTopicPartition{result}}},
+	}
 	correlationID := request.Payload[4:8]
 	return response.AppendTo(correlationID), nil
 }
@@ -33,7 +36,8 @@ func answerProduce(_ context.Context, request klinktest.Request) ([]byte, error)
 func TestProduce(t *testing.T) {
 	leaktest.Check(t)
 	server, err := klinktest.Start(klinktest.Options{
-		Topics: []string{"orders"}, Handler: answerProduce, APIVersions: []transport.APIVersion{{Key: int16(kmsg.Produce), Max: version}},
+		Topics: []string{"orders"}, Handler: answerProduce,
+		APIVersions: []transport.APIVersion{{Key: int16(kmsg.Produce), Max: version}},
 	})
 	require.NoError(t, err)
 	defer server.Close()

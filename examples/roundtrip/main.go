@@ -76,7 +76,7 @@ func batchOf(value []byte) []byte {
 		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, NumRecords: 1, Records: record.AppendTo(nil),
 		PartitionLeaderEpoch: -1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 	}).AppendTo(nil)
-	const lengthAt, crcAt = 8, 17 // Each of these two fields covers all that follows it.
+	const lengthAt, crcAt = 8, 17 // The offsets of two 4-byte fields. Each covers all the bytes after it.
 	binary.BigEndian.PutUint32(batch[lengthAt:], uint32(len(batch[lengthAt+4:])))
 	binary.BigEndian.PutUint32(batch[crcAt:], crc32.Checksum(batch[crcAt+4:], crc32.MakeTable(crc32.Castagnoli)))
 	return batch

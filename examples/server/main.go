@@ -1,5 +1,5 @@
-// Server is the smallest klink server. It takes clients with the TLS and SASL settings in a file, and answers each frame
-// with the name of the principal who sent it.
+// Server is the smallest klink server. It accepts clients with the TLS and SASL settings in a file. It answers each
+// frame with the name of the principal who sent it.
 //
 //	go run ./examples/server server.properties localhost:9093
 package main
@@ -46,7 +46,7 @@ func serve(ctx context.Context, settingsFile string, listener net.Listener) (err
 		if err != nil {
 			return err
 		}
-		// As on Kafka, a client is muted from its request until the reply has gone out, or has failed to.
+		// As in Kafka, a client is muted from its request until the reply has been sent or has failed.
 		// Mute, Unmute and Send fail only for a link that has ended, which Disconnected reports.
 		for _, sent := range got.Sent {
 			_ = sel.Unmute(sent.ID)
