@@ -39,5 +39,5 @@ func ExampleTestMechanism_brokenRule() {
 	// Output:
 	// authenticatortest: rule "fresh-secret" is broken: Start did not ask for the secret
 	// 	while: the secret changes between logins, in login 1
-	// 	to mend: ask the source in each Start, and return its error as it is, or set CachesSecret
+	// 	to fix: ask the source in each Start, and return its error as it is, or set CachesSecret
 }

@@ -34,5 +34,5 @@ func ExampleTestLayer_brokenRule() {
 	// Output:
 	// transporttest: rule "close" is broken: Close of the client's transporttest_test.leaky left the layer below open
 	// 	while: a link comes up and carries a request and its reply
-	// 	to mend: end Close, on every path and also before any Prepare, with one call of Close on the layer below
+	// 	to fix: end Close, on every path and also before any Prepare, with one call of Close on the layer below
 }

@@ -112,7 +112,7 @@ func (w *Watch) Adopt(fault error) {
 }
 
 func (w *Watch) record(rule Rule, format string, args ...any) {
-	fault := fmt.Errorf("rule %q is broken: %s\n\twhile: %s\n\tto mend: %s",
+	fault := fmt.Errorf("rule %q is broken: %s\n\twhile: %s\n\tto fix: %s",
 		rule.Name, fmt.Sprintf(format, args...), *w.scene.Load(), rule.Advice)
 	w.fault.CompareAndSwap(nil, &fault)
 }
