@@ -6,12 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Kind is what a broker does about a frame before it reads the next one.
+// Kind says whether a broker replies to a frame, and how soon. A broker reads no further frame from a connection
+// until it has dealt with the current one.
 type Kind uint8
 
 // The kinds.
 const (
-	// NotARequest is a frame that no broker could read.
+	// NotARequest is a frame that no broker could parse.
 	NotARequest Kind = iota
 	// Unanswered is a Produce with acks=0, the only request without a reply.
 	Unanswered
@@ -21,7 +22,7 @@ const (
 	AnsweredLate
 )
 
-// The first versions with each change of layout.
+// These are the first versions of Produce and Fetch that have each change of layout.
 const (
 	produceWithTransaction = 3
 	produceFlexible        = 9
@@ -29,8 +30,8 @@ const (
 	fetchWithoutReplica    = 15
 )
 
-// Classify reads the start of a frame. For a Fetch, wait is the longest that the broker waits for records.
-// It reports false if start is too short to tell.
+// Classify returns the kind of a request, given the first bytes of its frame. For a Fetch, wait is the longest time
+// that the broker waits for records. ok is false if start is too short to tell.
 func Classify(start []byte) (kind Kind, wait time.Duration, ok bool) {
 	r := reader{rest: start}
 	key, version, _, clientIDLength := r.int16(), r.int16(), r.int32(), r.int16()
@@ -38,7 +39,7 @@ func Classify(start []byte) (kind Kind, wait time.Duration, ok bool) {
 	if uint16(key|version) > 0xff || clientIDLength < -1 {
 		return NotARequest, 0, r.Ok()
 	}
-	r.Span(max(int(clientIDLength), 0))
+	r.Span(max(int(clientIDLength), 0)) // Skip the client id.
 	kind = Answered
 	switch kmsg.Key(key) {
 	case kmsg.Produce:
@@ -73,7 +74,7 @@ func (r *reader) maxWait(version int16) time.Duration {
 		r.skipTags()
 	}
 	if version < fetchWithoutReplica {
-		r.int32()
+		r.int32() // Skip the replica id.
 	}
 	return time.Duration(max(r.int32(), 0)) * time.Millisecond
 }

@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// reader reads Kafka's primitive types. Past the end it returns zeros, and is no longer Ok.
+// reader reads Kafka's primitive types. After a read past the end, every read returns zero and Ok returns false.
 type reader struct {
 	rest  []byte
 	short bool
@@ -33,7 +33,7 @@ func (r *reader) Uvarint() uint32 {
 	return uint32(value)
 }
 
-// skipTags does what [kmsg.SkipTags] does. That would move r to the heap, at every request of a busy link.
+// skipTags skips tagged fields. [kmsg.SkipTags] would move r to the heap, which costs an allocation per request.
 func (r *reader) skipTags() {
 	for tags := r.Uvarint(); tags > 0 && r.Ok(); tags-- {
 		r.Uvarint()

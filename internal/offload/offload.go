@@ -1,4 +1,4 @@
-// Package offload runs slow or foreign code away from the goroutine that polls.
+// Package offload runs slow code and user callbacks off the polling goroutine, and turns their panics into errors.
 package offload
 
 import (
@@ -10,13 +10,14 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Job is at most one function running on a goroutine of its own. The zero Job is idle.
+// Job runs one function at a time on a separate goroutine. The zero Job is idle. Its methods are not safe for
+// concurrent use.
 type Job[T any] struct {
 	result chan T
 	cancel context.CancelFunc
 }
 
-// Start runs work, and calls wake once its result can be taken.
+// Start runs work on a new goroutine. That goroutine calls wake once [Job.Take] can return the result.
 func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Context) T) {
 	ctx, cancel := context.WithCancel(parent)
 	result := make(chan T, 1)
@@ -27,10 +28,10 @@ func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Co
 	}()
 }
 
-// Running reports whether a result is still to be taken.
+// Running reports whether the job has been started, and has been neither taken nor cancelled since.
 func (j *Job[T]) Running() bool { return j.result != nil }
 
-// Take returns the result if there is one, which leaves the job idle.
+// Take returns the result and makes the job idle. If no result is available, ok is false. Take never blocks.
 func (j *Job[T]) Take() (result T, ok bool) {
 	select {
 	case result = <-j.result:
@@ -41,7 +42,7 @@ func (j *Job[T]) Take() (result T, ok bool) {
 	}
 }
 
-// Cancel ends the work's context and forgets it, without waiting.
+// Cancel cancels the work's context, discards its result and makes the job idle. It does not wait for the work.
 func (j *Job[T]) Cancel() {
 	if j.cancel != nil {
 		j.cancel()
@@ -49,7 +50,8 @@ func (j *Job[T]) Cancel() {
 	*j = Job[T]{}
 }
 
-// Recover must be deferred, and turns a panic in what is named into *err.
+// Recover must be deferred. It stores a panic in *err, as an error that names what as the code that panicked. It
+// treats a returned error that holds a nil pointer as a panic too.
 func Recover(what string, err *error) {
 	value := recover()
 	if value == nil && *err != nil {
@@ -60,7 +62,8 @@ func Recover(what string, err *error) {
 	}
 }
 
-// Panicked describes a panic. Only the runtime's messages are kept, since any other value may hold a secret.
+// Panicked returns an error that describes a panic. It quotes the value only if that is a runtime error, because any
+// other value may hold a secret.
 func Panicked(what string, value any) error {
 	if err, ok := value.(runtime.Error); ok {
 		return fmt.Errorf("%s panicked: %w", what, err)
@@ -68,12 +71,13 @@ func Panicked(what string, value any) error {
 	return fmt.Errorf("%s panicked with a %T", what, value)
 }
 
-// tryError makes a nil pointer in an error panic here, and not where the error is used.
+// tryError uses err once, and returns the panic that this causes, if any. An error that holds a nil pointer thus
+// panics here, and not later on the polling goroutine.
 func tryError(err error) (panicked any) {
 	defer func() { panicked = recover() }()
 	_ = err.Error()
 	if own, ok := errors.AsType[*linkerr.Error](err); ok {
-		_ = *own // Its methods bear a nil, but it has no cause to give a link.
+		_ = *own // The methods of a nil *linkerr.Error do not panic, but reading its Cause would.
 	}
 	return nil
 }

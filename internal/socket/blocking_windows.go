@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Blocking returns a second handle on c's connection, whose Read and Write wait. It is for another goroutine, and
-// that goroutine closes it. The connection stays open until both handles are closed.
+// Blocking returns a second handle on c's connection, whose Read and Write block. The handle is meant for another
+// goroutine, which must close it. The connection stays open until both handles are closed.
 func Blocking(c Conn) (net.Conn, error) {
 	closing, err := windows.CreateEvent(nil, manualReset, 0, nil)
 	if err != nil {
@@ -30,10 +30,11 @@ func Blocking(c Conn) (net.Conn, error) {
 	}, nil
 }
 
+// manualReset makes CreateEvent return an event that stays set after a wait.
 const manualReset = 1
 
-// overlappedConn waits in overlapped calls, which ignore that the socket is non-blocking. It has no deadlines.
-// It stands in for net.FileConn, which would replace the socket's keep-alive timers with Go's.
+// overlappedConn blocks in overlapped calls, which work even though the socket is non-blocking. It has no deadlines.
+// It is used instead of net.FileConn, which would replace the socket's keep-alive timers with Go's.
 type overlappedConn struct {
 	fd            handle
 	local, remote net.Addr
@@ -87,7 +88,8 @@ func (c *overlappedConn) call(name string, p []byte, start func(*operation) erro
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	// The lowest bit of the event keeps the result away from a completion port, which an adopted socket has.
+	// An adopted socket is bound to the Go runtime's completion port. Setting the lowest bit of the event handle
+	// tells Windows not to post the result to that port.
 	o := &operation{overlapped: windows.Overlapped{HEvent: done | 1}, buf: wsaBuf(p, maxWrite)}
 	if err = start(o); errors.Is(err, windows.ERROR_IO_PENDING) {
 		err = c.await(o, done)

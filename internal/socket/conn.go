@@ -12,11 +12,11 @@ import (
 
 type conn struct {
 	fd handle
-	// remote, if valid, is the peer as known from the start. The system forgets it at a reset.
+	// remote, if valid, is the peer's address. It is saved because the system forgets it when the peer resets.
 	remote netip.AddrPort
 }
 
-func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // A handle is no int on Windows.
+func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // On Windows, a handle is not an int.
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := read(c.fd, p)
@@ -52,14 +52,15 @@ func (c *conn) ConnectError() error {
 	if code != 0 {
 		return syscall.Errno(code)
 	}
-	// A socket can be given the very port that it dials on loopback, and then connects to itself.
+	// On loopback, the system can choose the dialled port as the local port. The socket then connects to itself,
+	// although nothing listens there.
 	if local, remote := c.Addrs(); local.IsValid() && local == remote {
 		return syscall.ECONNREFUSED
 	}
 	return nil
 }
 
-// Addrs leaves out an address that nobody knows.
+// Addrs returns the zero value for an address that is not known.
 func (c *conn) Addrs() (local, remote netip.AddrPort) {
 	own, _ := syscall.Getsockname(c.fd)
 	if c.remote.IsValid() {
@@ -87,8 +88,8 @@ func (c *conn) Close() error { return os.NewSyscallError("close", closeSocket(c.
 
 func (c *conn) unsent() int { return unsent(uintptr(c.fd)) }
 
-// SetDeadPeerTimeout has TCP give up on a peer that acknowledges nothing for timeout. The socket must be connected,
-// so that the timeout does not bound the connect. A negative timeout changes nothing.
+// SetDeadPeerTimeout makes TCP give up on a peer that acknowledges nothing for timeout. Call it only after the socket
+// has connected, or the timeout would also limit the connect. A negative timeout changes nothing.
 func SetDeadPeerTimeout(c Conn, timeout time.Duration) {
 	if own, ok := c.(*conn); ok {
 		setDeadPeerTimeout(uintptr(own.fd), timeout)

@@ -11,7 +11,7 @@ func setTimers(fd uintptr, timers tcpTimers) {
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
 }
 
-// disconnected is false for a socket whose peer has only stopped writing.
+// disconnected reports whether the connection has ended. It is false if the peer has only stopped writing.
 func disconnected(fd uintptr) bool {
 	_, err := unix.Getpeername(int(fd))
 	return err != nil

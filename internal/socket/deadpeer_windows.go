@@ -14,5 +14,5 @@ func setTimers(fd uintptr, t tcpTimers) {
 	_ = windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_KEEPALIVE, 1)
 }
 
-// disconnected is needed only where one call takes a socket's error from the others, as on Unix.
+// disconnected always returns false. [tcpConn] needs it only on Unix, where just one call gets a socket's error.
 func disconnected(uintptr) bool { return false }

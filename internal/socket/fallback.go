@@ -7,7 +7,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Fallback is the order in which the addresses of one name are tried, for selectors and dialers alike.
+// Fallback tries the addresses of one host name in order. Both selectors and dialers use it.
 type Fallback struct {
 	// Untried are the addresses that are left, in order.
 	Untried []netip.AddrPort
@@ -15,8 +15,8 @@ type Fallback struct {
 	Failure *linkerr.Error
 }
 
-// Next takes an address, and returns when to give it up: each untried address gets an equal share of the time until
-// deadline. That time is zero for the last address.
+// Next removes the first untried address, and returns it with the time at which to give up on it. Each untried
+// address gets an equal share of the time until deadline. For the last address, giveUpAt is zero.
 func (f *Fallback) Next(now, deadline time.Time) (addr netip.AddrPort, giveUpAt time.Time) {
 	if len(f.Untried) > 1 {
 		giveUpAt = now.Add(deadline.Sub(now) / time.Duration(len(f.Untried)))
@@ -25,8 +25,8 @@ func (f *Fallback) Next(now, deadline time.Time) (addr netip.AddrPort, giveUpAt 
 	return addr, giveUpAt
 }
 
-// Failed notes why a connect failed. A refusal says more than "unreachable" from an address family that this
-// machine lacks, so it replaces an earlier error.
+// Failed records why a connect failed. The first error is kept, unless a later connect is refused. A refusal is more
+// useful than, for example, "unreachable" from an address family that this machine lacks.
 func (f *Fallback) Failed(err error) {
 	if failure := ExplainConnect(err); f.Failure == nil || failure.Cause == linkerr.Refused {
 		f.Failure = failure

@@ -12,14 +12,15 @@ import (
 // NeedsLinger reports whether closing a client's socket at once could lose a frame that it has sent, given how many
 // frames it has sent and received.
 //
-// Input that is unread at the close, or that comes after it, makes the system reset the connection. The peer then
-// drops what it has not read. One frame without a reply is safe, since a reply shows that the frame was read. The
-// exception is a TLS link that has read nothing since its handshake, because a session ticket comes unasked.
+// The system resets the connection if input is unread at the close, or arrives after it. The peer then drops what it
+// has not read yet. One frame without a reply is safe, because a reply to it could arrive only after the peer has
+// read it. The exception is a TLS link that has read nothing since its handshake, because the server sends a session
+// ticket without being asked.
 func NeedsLinger(sent, received uint64, peer transport.Peer) bool {
 	return sent > received+1 || sent > 0 && received == 0 && peer.TLS != nil && peer.SASL == nil
 }
 
-// Unsent returns how many bytes the kernel has taken and not sent yet, or 0 if that cannot be known.
+// Unsent returns how many bytes the kernel has accepted and not sent yet. It returns 0 if the system cannot tell.
 func Unsent(c Conn) int {
 	if own, ok := c.(interface{ unsent() int }); ok {
 		return own.unsent()
@@ -35,10 +36,11 @@ func UnsentOf(c net.Conn) (n int) {
 	return n
 }
 
-// NotDelivered is the failure of a link that was closed, or has failed, with size bytes unsent.
+// NotDelivered returns the error for a link that ended for the given reason while size bytes were unsent.
 func NotDelivered(size int, reason *linkerr.Error) *linkerr.Error {
 	failure := *reason
-	// The reason is kept as text, so that a loss is never taken for a routine close.
-	failure.Err = fmt.Errorf("%d bytes that were accepted have not been sent: %s", size, cmp.Or[error](reason.Err, reason.Cause).Error())
+	// The reason is quoted and not wrapped, so that errors.Is never mistakes lost data for a routine close.
+	failure.Err = fmt.Errorf("%d bytes that were accepted have not been sent: %s",
+		size, cmp.Or[error](reason.Err, reason.Cause).Error())
 	return &failure
 }

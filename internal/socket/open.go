@@ -32,7 +32,7 @@ func Dial(addr netip.AddrPort, buffers Buffers) (c Conn, connected bool, err err
 	return c, err == nil, nil
 }
 
-// Adopt returns a socket of its own for the connection behind source, which it leaves open.
+// Adopt returns a non-blocking duplicate of source's socket. It does not close source.
 func Adopt(source syscall.Conn, buffers Buffers) (Conn, error) {
 	fd, err := duplicate(source)
 	if err != nil {
@@ -47,13 +47,14 @@ func Adopt(source syscall.Conn, buffers Buffers) (Conn, error) {
 	return configure(fd, remote, buffers)
 }
 
-// AdoptListener returns a listener of its own for the one behind source, which it leaves open.
+// AdoptListener returns a non-blocking duplicate of source's listening socket. It does not close source.
 func AdoptListener(source syscall.Conn) (Listener, error) {
 	fd, err := duplicate(source)
 	if err != nil {
 		return nil, err
 	}
-	// Any other kind would have each of its connections dropped in silence, for refusing TCP's options.
+	// Only a TCP listener will work. The connections of any other kind refuse TCP's options, so Accept would silently
+	// drop them all.
 	if own, _ := syscall.Getsockname(fd); !addrPort(own).IsValid() {
 		_ = closeSocket(fd)
 		return nil, errors.New("the socket is not a TCP listener")
@@ -67,18 +68,19 @@ func AdoptListener(source syscall.Conn) (Listener, error) {
 
 type listener struct{ fd handle }
 
-func (l *listener) FD() int { return int(l.fd) } //nolint:unconvert // A handle is no int on Windows.
+func (l *listener) FD() int { return int(l.fd) } //nolint:unconvert // On Windows, a handle is not an int.
 
 func (l *listener) Accept(buffers Buffers) (Conn, error) {
 	for {
 		fd, peer, err := accept(l.fd)
-		if leftBeforeAccept(err) {
+		if abortedBeforeAccept(err) {
 			continue
 		}
 		if err != nil {
 			return nil, ioError("accept", err)
 		}
-		// Some systems refuse options on a socket that is already reset; that is no fault of the listener.
+		// Some systems refuse options on a socket that the peer has already reset. The listener still works, so skip
+		// that connection.
 		if accepted, err := configure(fd, addrPort(peer), buffers); err == nil {
 			return accepted, nil
 		}
@@ -97,7 +99,7 @@ func duplicate(source syscall.Conn) (fd handle, err error) {
 	return fd, errors.Join(err, dupErr)
 }
 
-// configure closes fd if it fails.
+// configure makes fd non-blocking and sets its options. If that fails, it closes fd.
 func configure(fd handle, remote netip.AddrPort, buffers Buffers) (Conn, error) {
 	err := prepare(fd)
 	for _, option := range []struct{ level, name, value int }{

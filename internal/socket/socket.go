@@ -18,7 +18,7 @@ import (
 type Conn interface {
 	transport.Socket
 	FD() int
-	// ConnectError returns how a connect ended, once the socket has turned writable.
+	// ConnectError returns the result of the connect. Call it once the socket has become writable.
 	ConnectError() error
 	Addrs() (local, remote netip.AddrPort)
 	CloseWrite() error
@@ -28,17 +28,18 @@ type Conn interface {
 // Listener is a non-blocking listening socket.
 type Listener interface {
 	FD() int
-	// Accept returns [transport.ErrWouldBlock] when nobody is waiting.
+	// Accept returns [transport.ErrWouldBlock] if no connection is waiting.
 	Accept(buffers Buffers) (Conn, error)
 	Close() error
 }
 
-// Buffers are the sizes of a socket's kernel buffers. Zero leaves one to the system.
+// Buffers are the sizes of a socket's kernel buffers. Zero keeps the system's default.
 type Buffers struct {
 	Send, Receive int
 }
 
-// Winsock has numbers of its own, which match none of syscall's portable names. No Unix uses them.
+// Winsock's error numbers differ from the portable constants in package syscall. No Unix system uses these numbers,
+// so they can be compared on every system.
 const (
 	wsaEMFILE       syscall.Errno = 10024
 	wsaENETRESET    syscall.Errno = 10052
@@ -48,7 +49,7 @@ const (
 	wsaECONNREFUSED syscall.Errno = 10061
 )
 
-// ExplainConnect gives a failed connect its cause.
+// ExplainConnect wraps the error of a failed connect in a [linkerr.Error] with the matching cause.
 func ExplainConnect(err error) *linkerr.Error {
 	isAny := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })

@@ -55,9 +55,10 @@ func inProgress(connectErr error) bool {
 	return errors.Is(connectErr, unix.EINPROGRESS) || errors.Is(connectErr, unix.EINTR)
 }
 
-func leftBeforeAccept(acceptErr error) bool { return errors.Is(acceptErr, unix.ECONNABORTED) }
+func abortedBeforeAccept(acceptErr error) bool { return errors.Is(acceptErr, unix.ECONNABORTED) }
 
-// ioError takes an interrupted call for one that would block: the poller shows the socket again.
+// ioError treats an interrupted call as one that would block. The poller is level-triggered, so it reports the socket
+// again.
 func ioError(call string, err error) error {
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
 		return transport.ErrWouldBlock

@@ -28,7 +28,8 @@ const (
 )
 
 const (
-	// maxWrite keeps back-pressure. While its send buffer has any room, Windows takes the whole of a write of any size.
+	// maxWrite limits one write, to preserve back-pressure. Windows accepts a whole write of any size as long as its
+	// send buffer has any room.
 	maxWrite = 128 << 10
 	// maxRead keeps a length within 32 bits.
 	maxRead = 1 << 30
@@ -61,7 +62,8 @@ func sendOneSYN(fd windows.Handle) {
 
 func ioctl[T any](fd windows.Handle, code uint32, input T) error {
 	var returned uint32
-	return windows.WSAIoctl(fd, code, (*byte)(unsafe.Pointer(&input)), uint32(unsafe.Sizeof(input)), nil, 0, &returned, nil, 0)
+	size := uint32(unsafe.Sizeof(input))
+	return windows.WSAIoctl(fd, code, (*byte)(unsafe.Pointer(&input)), size, nil, 0, &returned, nil, 0)
 }
 
 func accept(listener handle) (handle, syscall.Sockaddr, error) {
@@ -90,8 +92,8 @@ func dup(fd handle) (handle, error) {
 	return handle(second), nil
 }
 
-// prepare makes fd non-blocking. It also has urgent data arrive in the stream. The poller would otherwise report such
-// data in every wait, since nothing reads it.
+// prepare makes fd non-blocking. It also makes urgent (out-of-band) data arrive in the normal stream. Otherwise
+// nothing would read such data, and the poller would report it in every wait.
 func prepare(fd handle) error {
 	if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, soOOBInline, 1); err != nil {
 		return err
@@ -110,7 +112,7 @@ func read(fd handle, p []byte) (int, error) {
 	return int(n), err
 }
 
-// write goes on until the socket is full, which is what its callers take a short count to mean.
+// write continues until p is written or the socket is full, because callers take a short count to mean a full socket.
 func write(fd handle, p []byte) (written int, err error) {
 	for written < len(p) {
 		var n uint32
@@ -130,7 +132,7 @@ func closeSocket(fd handle) error { return syscall.Closesocket(fd) }
 
 func inProgress(connectErr error) bool { return errors.Is(connectErr, windows.WSAEWOULDBLOCK) }
 
-func leftBeforeAccept(acceptErr error) bool {
+func abortedBeforeAccept(acceptErr error) bool {
 	return errors.Is(acceptErr, wsaECONNRESET) || errors.Is(acceptErr, wsaECONNABORTED)
 }
 

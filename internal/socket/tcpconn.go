@@ -11,8 +11,8 @@ import (
 
 // tcpConn is a blocking connection whose Read and Write both report a dead peer.
 //
-// The kernel gives the error to one call alone. If a Read and a Write are waiting, the other gets io.EOF or EPIPE, as
-// if the peer had closed the connection.
+// The kernel reports a socket's error to only one call. If a Read and a Write are both waiting, one gets the error.
+// The other gets io.EOF or EPIPE, as if the peer had closed the connection.
 type tcpConn struct {
 	*net.TCPConn
 	// reading and writing are held from the start of a call until it has set deadPeer.
@@ -30,7 +30,7 @@ func WithDeadPeerTimeout(c *net.TCPConn, timeout time.Duration) net.Conn {
 func (c *tcpConn) Read(p []byte) (int, error) {
 	c.reading.Lock()
 	n, err := c.TCPConn.Read(p)
-	c.note(err)
+	c.recordDeadPeer(err)
 	c.reading.Unlock()
 	return n, c.explain(err, &c.writing)
 }
@@ -38,18 +38,19 @@ func (c *tcpConn) Read(p []byte) (int, error) {
 func (c *tcpConn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	n, err := c.TCPConn.Write(p)
-	c.note(err)
+	c.recordDeadPeer(err)
 	c.writing.Unlock()
 	return n, c.explain(err, &c.reading)
 }
 
-func (c *tcpConn) note(err error) {
+func (c *tcpConn) recordDeadPeer(err error) {
 	if err != nil && gaveUp(err) {
 		c.control(func(fd uintptr) { c.deadPeer.Store(explainDeadPeer(fd, err)) })
 	}
 }
 
-// explain returns the failure of a dead peer in place of err. A call in the other direction may have got that failure.
+// explain returns the dead-peer error instead of err, if there is one. A concurrent call in the other direction may
+// be about to store that error, so explain first waits for that call by taking otherCall.
 func (c *tcpConn) explain(err error, otherCall *sync.Mutex) error {
 	if err == nil {
 		return nil
@@ -66,7 +67,7 @@ func (c *tcpConn) explain(err error, otherCall *sync.Mutex) error {
 	return err
 }
 
-// control does nothing once the connection is closed.
+// control calls use with the socket's descriptor. It does nothing once the connection is closed.
 func (c *tcpConn) control(use func(fd uintptr)) {
 	if raw, err := c.SyscallConn(); err == nil {
 		_ = raw.Control(use)

@@ -2,5 +2,5 @@
 
 package socket
 
-// timerOptions leaves keep-alive to the system's timers.
+// timerOptions returns no options, so keep-alive uses the system's default timers.
 func timerOptions(tcpTimers) map[int]int { return nil }

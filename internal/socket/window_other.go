@@ -2,8 +2,8 @@
 
 package socket
 
-// windowClosed cannot tell on this system.
+// windowClosed returns false, because klink reads the peer's window only on Linux.
 func windowClosed(uintptr) bool { return false }
 
-// unsent cannot tell on this system.
+// unsent returns 0, because klink reads the count of unsent bytes only on Linux.
 func unsent(uintptr) int { return 0 }

@@ -22,7 +22,8 @@ func (p Path) requestHTTP(conn net.Conn) *refusal {
 	}
 	if login := p.proxy.login; login != nil {
 		password, _ := login.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(login.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	limited := &io.LimitedReader{R: singleBytes{conn}, N: maxHTTPReply}
 	status, err := exchange(request, conn, bufio.NewReader(limited))
@@ -44,7 +45,8 @@ func exchange(request *http.Request, w io.Writer, r *bufio.Reader) (status int, 
 		return 0, err
 	}
 	for {
-		// Closing the body would read it. What follows the headers of a 2xx is the broker's (RFC 9110, section 9.3.6).
+		// The body is not closed, because Close would read it. The bytes after the headers of a 2xx reply come from
+		// the broker (RFC 9110, section 9.3.6).
 		reply, err := http.ReadResponse(r, request) //nolint:bodyclose // See above.
 		if err != nil {
 			return 0, err

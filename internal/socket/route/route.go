@@ -1,8 +1,8 @@
 // Package route says which address a link dials, and opens its tunnel through a forward proxy. Selectors and
-// dialers use it alike:
+// dialers both use it in these steps:
 //
 //  1. [Route.To] gives the [Path] to one broker.
-//  2. The caller looks up [Path.FirstHop] and connects to it. [Path.Explain] describes a failure of that.
+//  2. The caller looks up [Path.FirstHop] and connects to it. [Path.Explain] describes a failure in this step.
 //  3. If the path has a proxy, [Path.Tunnel] asks the proxy for the broker.
 package route
 
@@ -20,14 +20,14 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Route is a checked Via and ConnectTo. It never changes. A nil Route dials each address as it is given.
+// Route holds the validated settings Via and ConnectTo. It is immutable. A nil Route dials each address as given.
 type Route struct {
 	proxy *proxy // nil without Via
 	// connectTo has its keys in canonical form.
 	connectTo map[string]string
 }
 
-// New checks the two settings. Its errors have the cause config.
+// New validates the two settings. Its errors have the cause [linkerr.Config].
 func New(via URL, connectTo map[string]string) (*Route, error) {
 	proxy, err := via.parse()
 	if err != nil {
@@ -46,8 +46,8 @@ func badSetting(name string, err error) error {
 	return linkerr.Errorf(linkerr.Config, "%s %w", name, err).At("", linkerr.StageConfig)
 }
 
-// AddPair checks one entry of ConnectTo, and adds it to pairs. The error is a predicate for the caller to put a
-// subject before. It quotes no malformed address, since that may hold a password.
+// AddPair validates one entry of ConnectTo, and adds it to pairs. An error's text has no subject: the caller puts the
+// setting's name before it. The text never quotes a malformed address, which may hold a password.
 func AddPair(pairs map[string]string, from, to string) error {
 	key, ok := canonical(from)
 	if !ok {
@@ -89,7 +89,7 @@ func isHostName(host string) bool {
 // Path is the route to one broker.
 type Path struct {
 	proxy *proxy
-	// target is the broker's address, or what ConnectTo puts in its place. In the second case remapped is set.
+	// target is the broker's address, or its replacement from ConnectTo. remapped is true for a replacement.
 	target   string
 	remapped bool
 }

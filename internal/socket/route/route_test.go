@@ -62,14 +62,17 @@ func TestConnectToMatchesEachSpellingAndAppliesOnce(t *testing.T) {
 	r, err := New(URL{}, connectTo)
 	require.NoError(t, err)
 	clear(connectTo)
-	for addr, want := range map[string]string{"BROKER-1:09093": "tunnel:1", "[::1]:9093": "[::1]:3", "Broker-1:9094": "Broker-1:9094"} {
+	for addr, want := range map[string]string{
+		"BROKER-1:09093": "tunnel:1", "[::1]:9093": "[::1]:3", "Broker-1:9094": "Broker-1:9094",
+	} {
 		assert.Equal(t, want, r.To(addr).FirstHop())
 	}
 }
 
 func TestABadConnectToIsRefusedAndNotQuoted(t *testing.T) {
 	for _, connectTo := range []map[string]string{
-		{"broker": "tunnel:1"}, {"broker:1": ""}, {"alice:4711@broker:1": "tunnel:1"}, {"broker:1": "alice:4711@tunnel:1"},
+		{"broker": "tunnel:1"}, {"broker:1": ""},
+		{"alice:4711@broker:1": "tunnel:1"}, {"broker:1": "alice:4711@tunnel:1"},
 		{"broker:1": "tunnel:1", "BROKER:1": "tunnel:2"},
 	} {
 		_, err := New(URL{}, connectTo)

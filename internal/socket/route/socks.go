@@ -7,11 +7,12 @@ import (
 	netproxy "golang.org/x/net/proxy"
 )
 
-// socksRefusals are the ends of x/net's error messages. It has no error values, so a test pins each message.
+// socksRefusals is keyed by the suffixes of x/net's error messages. That package exports no error values, so a test
+// checks each message.
 var socksRefusals = map[string]refusal{
 	"no acceptable authentication methods":    {loginRefused, "no acceptable authentication method"},
 	"username/password authentication failed": {loginRefused, "authentication failed"},
-	// Some proxies refuse a login under the version of SOCKS, and not under that of RFC 1929.
+	// Some proxies put the SOCKS version (5) in a refusal of the login, where RFC 1929 requires 1.
 	"invalid username/password version": {loginRefused, "authentication failed"},
 
 	"general SOCKS server failure":      {proxyError, "general failure"},

@@ -13,11 +13,13 @@ import (
 //
 // After a failure, conn may be open or closed. The path must have a proxy.
 func (p Path) Tunnel(ctx context.Context, conn net.Conn) *linkerr.Error {
-	// A broker's metadata chooses the address, and it goes into an HTTP header. An IPv6 zone may be any text.
+	// The address may come from a broker's metadata, and it goes into an HTTP header, so it must be validated. An
+	// IPv6 zone is refused because it can hold any text.
 	if _, ok := canonical(p.target); !ok || strings.Contains(p.target, "%") {
-		return linkerr.Errorf(linkerr.DNS, "the host is not a name or an address that the proxy %v can be asked for", p.proxy)
+		return linkerr.Errorf(linkerr.DNS,
+			"the host is not a name or an address that the proxy %v can be asked for", p.proxy)
 	}
-	// Close interrupts every kind of connection. Some, such as those of SSH, have no deadlines.
+	// Cancel by closing, because some connections, such as SSH channels, do not support deadlines.
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	watched := &watchedConn{Conn: conn}
 	request := p.requestHTTP
@@ -37,7 +39,7 @@ func (p Path) Tunnel(ctx context.Context, conn net.Conn) *linkerr.Error {
 	}
 }
 
-// watchedConn keeps the connection's own error, to tell a lost connection from a reply that a library cannot parse.
+// watchedConn records the connection's I/O error. Tunnel uses it to tell a lost connection from a malformed reply.
 type watchedConn struct {
 	net.Conn
 	err error

@@ -22,7 +22,7 @@ const (
 	socksOpen     = socksLoggedIn + "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"
 )
 
-// scripted is a proxy whose replies have all arrived already.
+// scripted is a connection to a fake proxy. All its replies can be read from the start.
 type scripted struct {
 	net.Conn
 	replies *strings.Reader
@@ -48,7 +48,8 @@ func TestTheProxyGetsTheLoginAndTheUnresolvedName(t *testing.T) {
 
 	conn, failure = tunnel(t, viaSOCKS5, "broker:258", socksOpen)
 	require.Nil(t, failure)
-	assert.Equal(t, "\x05\x02\x00\x02"+"\x01\x05alice\x054711!"+"\x05\x01\x00\x03\x06broker\x01\x02", conn.sent.String())
+	const want = "\x05\x02\x00\x02" + "\x01\x05alice\x054711!" + "\x05\x01\x00\x03\x06broker\x01\x02"
+	assert.Equal(t, want, conn.sent.String())
 }
 
 func TestTheBytesAfterAReplyStayInTheConnection(t *testing.T) {
@@ -102,7 +103,10 @@ func TestEachAnswerOfAProxyHasItsCause(t *testing.T) {
 		{viaHTTP, http("504"), linkerr.Unreachable, true, "the broker is running"},
 		{viaHTTP, "4711!\r\n", linkerr.RouteFailed, false, "other than HTTP"},
 		{viaHTTP, "HTTP/1.1 200 OK\r\n", linkerr.RouteFailed, true, "ended before a whole reply"},
-		{viaHTTP, "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 16<<10) + "\r\n\r\n", linkerr.RouteFailed, false, "16 KiB"},
+		{
+			viaHTTP,
+			"HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 16<<10) + "\r\n\r\n", linkerr.RouteFailed, false, "16 KiB",
+		},
 		{viaHTTP, strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 1000), linkerr.RouteFailed, false, "16 KiB"},
 	} {
 		_, failure := tunnel(t, c.via, "broker:9093", c.reply)
@@ -118,8 +122,10 @@ func TestEachAnswerOfAProxyHasItsCause(t *testing.T) {
 	}
 }
 
-func TestAnAddressThatIsNoHostNameIsNotSent(t *testing.T) {
-	for _, addr := range []string{"a\r\nX-Y:1", "a\x00b:1", "a?b:1", "bröker:1", "[fe80::1%a\x1bb]:1", strings.Repeat("a", 256) + ":1"} {
+func TestAnInvalidHostNameIsNotSentToTheProxy(t *testing.T) {
+	for _, addr := range []string{
+		"a\r\nX-Y:1", "a\x00b:1", "a?b:1", "bröker:1", "[fe80::1%a\x1bb]:1", strings.Repeat("a", 256) + ":1",
+	} {
 		for _, via := range []string{viaHTTP, viaSOCKS5} {
 			conn, failure := tunnel(t, via, addr, "")
 			assert.ErrorIs(t, failure, linkerr.DNS, "%q", addr)

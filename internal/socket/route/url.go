@@ -43,7 +43,8 @@ func (u URL) String() string {
 	}
 }
 
-// Check returns what is wrong with the URL, as a predicate for the caller to put a subject before.
+// Check returns an error if the URL is not valid. The error's text has no subject: the caller puts the setting's name
+// before it.
 func (u URL) Check() error {
 	_, err := u.parse()
 	return err
@@ -55,7 +56,7 @@ type proxy struct {
 	login        *url.Userinfo // nil without a user
 }
 
-// String leaves out the user name too, since some proxies take a token there.
+// String omits the user name as well as the password, because some proxies take a token as the user name.
 func (p *proxy) String() string { return p.scheme + "://" + p.addr }
 
 // parse returns nil for the zero URL. Its errors quote nothing: in a malformed URL, any part may be the password.
@@ -72,14 +73,16 @@ func (u URL) parse() (*proxy, error) {
 	case "socks5h": // This is curl's name for SOCKS5 in which the proxy resolves names.
 		scheme = schemeSOCKS5
 	case "https":
-		return nil, errors.New("starts with https://, and klink cannot speak TLS to a proxy: use its http:// or socks5:// port")
+		return nil, errors.New("starts with https://, and klink cannot speak TLS to a proxy: " +
+			"use its http:// or socks5:// port")
 	default:
 		return nil, errors.New("must start with socks5:// or http://")
 	}
-	// A / ? or # in a password ends the host early. The start of the password could then pass for a port.
+	// A / ? or # in a password ends the host early. The start of the password could then be parsed as a port.
 	parsed, err := url.Parse(*u.text)
 	if err != nil || strings.TrimPrefix(parsed.Path, "/") != "" || strings.ContainsAny(*u.text, "?#") {
-		return nil, fmt.Errorf("is not %s://[USER:PASSWORD@]HOST:PORT: percent-encode any punctuation in the user and the password", scheme)
+		return nil, fmt.Errorf("is not %s://[USER:PASSWORD@]HOST:PORT: "+
+			"percent-encode any punctuation in the user and the password", scheme)
 	}
 	addr, ok := canonical(parsed.Host)
 	if !ok {
@@ -97,7 +100,8 @@ func checkLogin(scheme string, login *url.Userinfo) error {
 	case login != nil && user == "":
 		return errors.New("has an @ and no user name")
 	case scheme == schemeSOCKS5 && max(len(user), len(password)) > maxSOCKSField:
-		return fmt.Errorf("has a user name or a password of more than %d bytes, which SOCKS5 cannot send", maxSOCKSField)
+		return fmt.Errorf("has a user name or a password of more than %d bytes, which SOCKS5 cannot send",
+			maxSOCKSField)
 	case scheme == schemeHTTP && strings.Contains(user, ":"):
 		return errors.New("has a colon in the user name, which HTTP cannot send")
 	default:

@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// recheckInterval is the least time between two looks at the deadline of a set-up whose clock is stopped.
+// recheckInterval is the minimum time between two checks of a set-up's deadline while its clock is stopped.
 const recheckInterval = 100 * time.Millisecond
 
-// Clock adds up the time that one set-up waits in queues of ours. That time does not count against its timeout.
-// The zero Clock is running. Any goroutine may call its methods.
+// Clock adds up the time that one set-up waits in klink's own queues. That time does not count against the set-up's
+// timeout. The zero Clock is running. Its methods are safe for concurrent use.
 type Clock struct {
 	mu        sync.Mutex
-	stops     int // the calls of Stop that are not undone yet
+	stops     int // the number of waits in progress
 	stoppedAt time.Time
-	waited    time.Duration // before stoppedAt
+	waited    time.Duration // the total time of the waits that have ended
 }
 
 // Stop marks the start of a wait. Call restart once, at its end.
@@ -35,8 +35,9 @@ func (c *Clock) restart() {
 	}
 }
 
-// Extension returns how much later the set-up's deadline is than it would be without the waits. During a wait it
-// adds a margin, so that the extended deadline is not about to pass. Ask again when that deadline comes.
+// Extension returns how much to add to the set-up's deadline to make up for its waits. During a wait it also adds
+// recheckInterval, so that the caller's timer does not fire again at once. When the extended deadline comes, call
+// Extension again, because the result may have grown.
 func (c *Clock) Extension(now time.Time) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,7 +13,7 @@ type timedContext struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	clock  *Clock
-	// base is the deadline if the clock's extension were zero.
+	// base is the deadline without the clock's extension.
 	base time.Time
 
 	mu    sync.Mutex
@@ -60,7 +60,7 @@ func (c *timedContext) Deadline() (time.Time, bool) {
 	return own, true
 }
 
-// Err reports the timeout as a context with a fixed deadline would.
+// Err returns context.DeadlineExceeded after the timeout, as a context with a fixed deadline does.
 func (c *timedContext) Err() error {
 	err := c.Context.Err()
 	if err != nil && errors.Is(context.Cause(c.Context), errTimedOut) {

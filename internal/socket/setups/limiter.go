@@ -9,12 +9,12 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Limiter is a [Queue] for goroutines that block. Any goroutine may call its methods.
+// Limiter is a [Queue] for callers that can block. Its methods are safe for concurrent use.
 type Limiter struct {
 	mu sync.Mutex
-	// A link's channel gets nil when the link may start, or else its failure.
+	// Each link is identified by a channel. It receives nil when the link may start, or the link's failure.
 	queue *Queue[chan *linkerr.Error]
-	retry *time.Timer // nil unless Limits.Overall holds links back
+	retry *time.Timer // nil unless links are waiting because of Limits.Overall
 }
 
 // NewLimiter returns a limiter for set-ups that have the given timeout.
@@ -22,9 +22,11 @@ func NewLimiter(limits Limits, timeout time.Duration) *Limiter {
 	return &Limiter{queue: NewQueue[chan *linkerr.Error](limits, timeout)}
 }
 
-// Run waits until a link to addr may start, and then calls setUp. The context of setUp ends with ctx, or at the
-// timeout as extended by clock. Run returns the failure of setUp, or else the reason why it did not call it.
-func (l *Limiter) Run(ctx context.Context, addr string, clock *Clock, setUp func(context.Context) *linkerr.Error) *linkerr.Error {
+// Run waits until a link to addr may start, and then calls setUp. The context of setUp ends when ctx does, or at the
+// timeout as extended by clock. Run returns the result of setUp. If it did not call setUp, it returns the reason.
+func (l *Limiter) Run(
+	ctx context.Context, addr string, clock *Clock, setUp func(context.Context) *linkerr.Error,
+) *linkerr.Error {
 	start, outcome := make(chan *linkerr.Error, 1), Abandoned
 	entry := l.add(start, addr, clock)
 	defer func() { l.remove(entry, outcome) }()
@@ -73,7 +75,7 @@ func (l *Limiter) remove(entry *Entry[chan *linkerr.Error], outcome Outcome) {
 	l.startLinks()
 }
 
-// startLinks is called with mu held.
+// startLinks starts every link that may start now, and sets the retry timer for the others. The caller holds mu.
 func (l *Limiter) startLinks() {
 	now := time.Now()
 	for e := l.queue.Next(now); e != nil; e = l.queue.Next(now) {

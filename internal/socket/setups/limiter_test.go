@@ -20,7 +20,8 @@ func TestAStoppedClockExtendsTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var clock setups.Clock
 		began := time.Now()
-		_ = setups.NewLimiter(setups.DefaultLimits, timeout).Run(t.Context(), "a:1", &clock, func(ctx context.Context) *linkerr.Error {
+		limiter := setups.NewLimiter(setups.DefaultLimits, timeout)
+		_ = limiter.Run(t.Context(), "a:1", &clock, func(ctx context.Context) *linkerr.Error {
 			time.Sleep(time.Second)
 			restart := clock.Stop()
 			time.Sleep(time.Minute)
@@ -33,7 +34,7 @@ func TestAStoppedClockExtendsTheTimeout(t *testing.T) {
 	})
 }
 
-func TestSetUpsThatWaitForUsHoldBackThoseToOtherAddresses(t *testing.T) {
+func TestSetUpsWithAStoppedClockKeepTheirSlots(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := setups.NewLimiter(setups.Limits{PerAddress: 1, Overall: 2}, timeout)
 		started, finish := make(chan struct{}, 5), make(chan struct{})

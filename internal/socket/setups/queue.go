@@ -1,7 +1,7 @@
-// Package setups bounds how many outgoing links are in their set-up at once, for selectors and dialers alike.
+// Package setups limits how many outgoing links are being set up at once. Both selectors and dialers use it.
 //
-// Thousands of handshakes that share a processor all finish late, and then all time out. So links wait in a
-// [Queue] before they dial, and a [Clock] keeps that wait from counting against their timeout.
+// If thousands of handshakes share a processor, they all finish late and time out. To prevent that, links wait in a
+// [Queue] before they dial. A [Clock] keeps that wait from counting against their timeout.
 package setups
 
 import (
@@ -12,23 +12,25 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// slotTime is how long a set-up counts against [Limits.Overall], not counting its waits in queues of ours. After
-// that it is mostly waiting for its peer, and a peer that never answers must not hold up links to other addresses.
+// slotTime is how long a set-up counts against [Limits.Overall]. Time in klink's own queues is not included. After
+// slotTime, a set-up is mostly waiting for its peer. It then gives up its slot, so that a peer that never answers
+// does not delay links to other addresses.
 const slotTime = 250 * time.Millisecond
 
 // Limits bound the set-ups in progress.
 type Limits struct {
-	// PerAddress bounds those to one host:port, and so the work that waits at that peer.
+	// PerAddress limits the set-ups to one host:port. This bounds the work that is queued at that peer.
 	PerAddress int
-	// Overall bounds those that have just started, and so the work that waits in this process.
+	// Overall limits the set-ups that started within the last slotTime. This bounds the work that is queued in this
+	// process.
 	Overall int
 }
 
-// DefaultLimits keep the work that waits at either end to about a second, if a handshake takes 4 ms.
+// DefaultLimits allow at most about one second of queued work at either end, if a handshake takes 4 ms.
 var DefaultLimits = Limits{PerAddress: 128, Overall: 256}
 
-// Queue decides which link may start its set-up. Addresses are served in rotation, and the links to one address
-// in order. T identifies a link to the caller. No two calls may overlap.
+// Queue decides which link may start its set-up. It serves addresses round-robin, and the links to one address in
+// order of arrival. T identifies a link to the caller. A Queue is not safe for concurrent use.
 type Queue[T any] struct {
 	limits  Limits
 	timeout time.Duration
@@ -38,7 +40,7 @@ type Queue[T any] struct {
 	rotation list.List
 	// recent has the set-ups that count against Limits.Overall.
 	recent []*Entry[T]
-	// nextExpiry is the earliest time at which one of them can have used up slotTime.
+	// nextExpiry is the earliest time at which an entry of recent can have used up its slotTime.
 	nextExpiry time.Time
 }
 
@@ -58,9 +60,9 @@ type Entry[T any] struct {
 	waiting      *list.Element
 	clock        *Clock
 	restartClock func()
-	// since is when the link joined the queue or, once it has started, when that was.
+	// since is when the link joined the queue. Once the set-up has started, it is the time of the start.
 	since time.Time
-	// extension is the clock's, as of the start.
+	// extension is what clock.Extension returned when the set-up started.
 	extension time.Duration
 }
 
@@ -108,10 +110,10 @@ func (q *Queue[T]) Next(now time.Time) *Entry[T] {
 	return e
 }
 
-// HasWaiting reports whether some link waits, other than for a set-up to its own address to end.
+// HasWaiting reports whether any link is waiting, not counting links whose address is at [Limits.PerAddress].
 func (q *Queue[T]) HasWaiting() bool { return q.rotation.Len() > 0 }
 
-// RetryAt returns when to call Next again even if no link is added or removed, or zero for never.
+// RetryAt returns when to call Next again even if no link is added or removed. It is zero if there is no need to.
 func (q *Queue[T]) RetryAt() time.Time {
 	if q.rotation.Len() == 0 {
 		return time.Time{}
@@ -119,6 +121,8 @@ func (q *Queue[T]) RetryAt() time.Time {
 	return q.nextExpiry
 }
 
+// hasSlot reports whether [Limits.Overall] allows another set-up. If all slots are taken, it first frees those whose
+// slotTime has passed.
 func (q *Queue[T]) hasSlot(now time.Time) bool {
 	if len(q.recent) >= q.limits.Overall && !now.Before(q.nextExpiry) {
 		soonest := slotTime
@@ -134,11 +138,12 @@ func (q *Queue[T]) hasSlot(now time.Time) bool {
 	return len(q.recent) < q.limits.Overall
 }
 
-// Remove takes a link out, whether it waits or has started. A second call does nothing.
+// Remove removes a link, whether it is waiting or has started. A second call does nothing.
 //
-// The links behind a peer that never answers must not wait for one timeout after another. So if this set-up has
-// failed after half its timeout or more, and none to its address succeeded meanwhile, Remove also takes out the links
-// that have waited that long for the address. The caller fails those with [Unanswered].
+// If a peer never answers, the links queued for it must not wait through one timeout after another. Remove takes the
+// peer to be unresponsive if this set-up failed after at least half its timeout, and no other set-up to the address
+// succeeded in that time. It then also removes and returns the links that have waited at least half the timeout for
+// that address. The caller must fail them with [Unanswered].
 func (q *Queue[T]) Remove(e *Entry[T], outcome Outcome, now time.Time) (unanswered []T) {
 	a := e.address
 	if a == nil {
@@ -174,10 +179,11 @@ func (q *Queue[T]) Remove(e *Entry[T], outcome Outcome, now time.Time) (unanswer
 
 // Unanswered returns the failure of a link that [Queue.Remove] took out of the queue.
 func Unanswered() *linkerr.Error {
-	return linkerr.Errorf(linkerr.Timeout, "not dialled, since the links ahead of it to the same address did not get ready in time")
+	return linkerr.Errorf(linkerr.Timeout,
+		"not dialled, since the links ahead of it to the same address did not get ready in time")
 }
 
-// update keeps the rotation and the map in step with an address's counts.
+// update adds an address to the rotation or removes it, as its counts require. It deletes an address without links.
 func (q *Queue[T]) update(a *address[T]) {
 	switch eligible := a.waiting.Len() > 0 && a.running < q.limits.PerAddress; {
 	case eligible && a.inRotation == nil:
@@ -197,7 +203,7 @@ func (e *Entry[T]) endWait() {
 	e.restartClock()
 }
 
-// elapsed returns how long a set-up that has started has run, without its waits in queues of ours.
+// elapsed returns the time since the set-up started, minus its waits in klink's own queues.
 func (e *Entry[T]) elapsed(now time.Time) time.Duration {
 	return now.Sub(e.since) - (e.clock.Extension(now) - e.extension)
 }
