@@ -51,11 +51,11 @@ func (p *epoll) Change(fd int, from, to transport.Interest) error {
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.fd, operation, fd, &event))
 }
 
-func (p *epoll) Wait(timeout time.Duration, enough int) ([]Event, error) {
-	if len(p.raw) < enough {
-		p.raw = make([]unix.EpollEvent, enough)
+func (p *epoll) Wait(timeout time.Duration, batchSize int) ([]Event, error) {
+	if len(p.raw) < batchSize {
+		p.raw = make([]unix.EpollEvent, batchSize)
 	}
-	n, err := unix.EpollWait(p.fd, p.raw[:enough], milliseconds(timeout))
+	n, err := unix.EpollWait(p.fd, p.raw[:batchSize], milliseconds(timeout))
 	if err != nil {
 		return nil, unlessInterrupted("epoll_wait", err)
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// portable runs on poll(2), where a wait costs time for every descriptor watched.
+// portable uses poll(2). The cost of a wait grows with the number of watched descriptors.
 type portable struct {
 	watched  []unix.PollFd // the first is the read end of the wake pipe
-	position map[int]int
+	position map[int]int   // each descriptor's index in watched
 	wakeFD   int
 	events   []Event
 }

@@ -1,4 +1,4 @@
-// Package poller waits for sockets to turn readable or writable.
+// Package poller waits for sockets to become readable or writable.
 package poller
 
 import (
@@ -9,19 +9,20 @@ import (
 
 // Poller is level-triggered. One goroutine owns it, and only Wake may be called from others.
 type Poller interface {
-	// Change moves a descriptor from one interest to another. With no interest it is not watched at all,
-	// so its hang-up cannot end a wait.
+	// Change replaces a descriptor's interest. A descriptor with no interest is not watched at all, so not even a
+	// hang-up on it ends a Wait.
 	Change(fd int, from, to transport.Interest) error
-	// Wait blocks for at most timeout, and may return early with nothing. Events beyond enough may be left
-	// for later waits, which show them in turn. The events are valid until the next Wait.
-	Wait(timeout time.Duration, enough int) ([]Event, error)
+	// Wait blocks for at most timeout. It may return early with no events. If more than batchSize descriptors are
+	// ready, it may leave the others for later calls, which report them round-robin. The events are valid until the
+	// next Wait.
+	Wait(timeout time.Duration, batchSize int) ([]Event, error)
 	// Wake ends the current Wait, or the next one. It must not be called after Close.
 	Wake()
 	Close() error
 }
 
-// Event is a descriptor that is ready. An error or a hang-up shows as ready in each direction that is watched.
-// On Unix it shows in the other direction too.
+// Event is a descriptor that is ready. An error or a hang-up is reported as readiness in each direction that is
+// watched. On Unix it is reported in both directions.
 type Event struct {
 	FD    int
 	Ready transport.Interest
@@ -30,7 +31,7 @@ type Event struct {
 // longestWait keeps a timeout within the int32 of milliseconds that the kernel takes.
 const longestWait = 24 * time.Hour
 
-// milliseconds rounds up: a wait that ended just short of its deadline would spin.
+// milliseconds rounds up. If a wait ended just before its deadline, the caller would spin until the deadline.
 func milliseconds(timeout time.Duration) int {
 	return int((min(max(timeout, 0), longestWait) + time.Millisecond - 1) / time.Millisecond)
 }

@@ -26,7 +26,9 @@ const (
 )
 
 func onPollers(t *testing.T, test func(t *testing.T, p poller.Poller)) {
-	for name, open := range map[string]func() (poller.Poller, error){"native": poller.New, "portable": poller.NewPortable} {
+	for name, open := range map[string]func() (poller.Poller, error){
+		"native": poller.New, "portable": poller.NewPortable,
+	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := open()
 			require.NoError(t, err)
@@ -47,7 +49,7 @@ func dial(t *testing.T, addr net.Addr) socket.Conn {
 	return conn
 }
 
-// await returns the first event of a socket that is watched alone.
+// await watches only the given socket, and returns its first event.
 func await(t *testing.T, p poller.Poller, conn socket.Conn, interest transport.Interest) transport.Interest {
 	require.NoError(t, p.Change(conn.FD(), 0, interest))
 	defer func() { require.NoError(t, p.Change(conn.FD(), interest, 0)) }()
@@ -60,7 +62,7 @@ func await(t *testing.T, p poller.Poller, conn socket.Conn, interest transport.I
 			return events[0].Ready
 		}
 	}
-	require.FailNow(t, "the socket did not turn ready")
+	require.FailNow(t, "the socket did not become ready")
 	return 0
 }
 
@@ -102,7 +104,7 @@ func fill(t *testing.T, p poller.Poller, conn socket.Conn) {
 	}
 }
 
-// waitsInFull retries, since a signal may end a wait early.
+// waitsInFull reports whether a wait lasts for its whole timeout. It retries, because a signal may end a wait early.
 func waitsInFull(t *testing.T, p poller.Poller, timeout time.Duration) bool {
 	for range 5 {
 		start := time.Now()
@@ -118,7 +120,7 @@ func waitsInFull(t *testing.T, p poller.Poller, timeout time.Duration) bool {
 	return false
 }
 
-func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
+func TestEventsReflectEveryChangeOfInterest(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		random, watched := rand.New(rand.NewPCG(1, 2)), map[int]transport.Interest{}
@@ -142,23 +144,23 @@ func TestEventsFollowEveryChangeOfInterest(t *testing.T) {
 	})
 }
 
-func TestSocketsThatStayReadyAreShownInTurn(t *testing.T) {
+func TestSocketsThatStayReadyAreReportedRoundRobin(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		const sockets = 72 // Windows's own fd_set holds 64.
 		for _, fd := range readable(t, p, sockets) {
 			require.NoError(t, p.Change(fd, 0, transport.Read))
 		}
-		for _, enough := range []int{3, sockets, 4} {
+		for _, batchSize := range []int{3, sockets, 4} {
 			shown := map[int]bool{}
-			for range sockets / enough {
-				events, err := p.Wait(0, enough)
+			for range sockets / batchSize {
+				events, err := p.Wait(0, batchSize)
 				require.NoError(t, err)
 				for _, event := range events {
 					shown[event.FD] = true
 				}
 			}
-			assert.Len(t, shown, sockets, "%d in each wait", enough)
+			assert.Len(t, shown, sockets, "%d in each wait", batchSize)
 		}
 	})
 }
@@ -201,7 +203,7 @@ func TestARefusedConnectShowsAsWritable(t *testing.T) {
 	})
 }
 
-func TestAWakeEndsOneWaitAndIsNoEvent(t *testing.T) {
+func TestAWakeEndsOneWaitWithoutAnEvent(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) {
 		p.Wake()
@@ -212,7 +214,7 @@ func TestAWakeEndsOneWaitAndIsNoEvent(t *testing.T) {
 	})
 }
 
-func TestAWaitOfUnderAMillisecondIsNotCutToNothing(t *testing.T) {
+func TestAWaitOfUnderAMillisecondIsRoundedUp(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t *testing.T, p poller.Poller) { assert.True(t, waitsInFull(t, p, 900*time.Microsecond)) })
 }

@@ -14,10 +14,10 @@ import (
 
 var selectProc = windows.NewLazySystemDLL("ws2_32.dll").NewProc("select")
 
-// portable runs on Winsock's select, where a wait costs time for every socket watched.
+// portable uses Winsock's select. The cost of a wait grows with the number of watched sockets.
 //
-// WSAPoll would not do. Before Windows 10 version 2004 it never reports a failed connect. It also reports a peer
-// that has only stopped writing in every wait, even to a caller that waits only to write.
+// WSAPoll is not suitable. Before Windows 10 version 2004, it never reports a failed connect. Also, once a peer has
+// stopped writing, WSAPoll reports that in every wait, even to a caller that waits only to write.
 type portable struct {
 	watched map[int]transport.Interest
 	// wake is a UDP socket on loopback. It is connected to itself, so it receives from nobody else.
@@ -53,11 +53,12 @@ func NewPortable() (Poller, error) {
 	return p, nil
 }
 
-// connectToItself also makes the socket non-blocking.
+// connectToItself makes the socket non-blocking, binds it to loopback, and connects it to its own address.
 func connectToItself(socket windows.Handle) error {
 	const fionbio = 0x8004667e
 	on, returned := uint32(1), uint32(0)
-	if err := windows.WSAIoctl(socket, fionbio, (*byte)(unsafe.Pointer(&on)), 4, nil, 0, &returned, nil, 0); err != nil {
+	err := windows.WSAIoctl(socket, fionbio, (*byte)(unsafe.Pointer(&on)), 4, nil, 0, &returned, nil, 0)
+	if err != nil {
 		return os.NewSyscallError("WSAIoctl", err)
 	}
 	if err := windows.Bind(socket, &windows.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
@@ -129,13 +130,13 @@ func (p *portable) note(set socketSet, ready transport.Interest) {
 	}
 }
 
-// Wake can fail only when the socket is full of earlier wake-ups.
+// Wake ignores a failed send. A send fails only if the socket is full of earlier wake-ups, which end the wait anyway.
 func (p *portable) Wake() {
 	var sent uint32
 	_ = windows.WSASend(p.wake, &windows.WSABuf{Len: 1, Buf: new(byte)}, 1, &sent, 0, nil, nil)
 }
 
-// drain reads a limited number of wake-ups, so that callers of Wake cannot hold a wait up.
+// drain reads a limited number of wake-ups, so that constant calls of Wake cannot keep Wait from returning.
 func (p *portable) drain() {
 	buf := windows.WSABuf{Len: 1, Buf: new(byte)}
 	for range 64 {

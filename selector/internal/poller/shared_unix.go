@@ -28,7 +28,8 @@ func readiness(readable, writable bool) (ready transport.Interest) {
 	return ready
 }
 
-// signal writes the eight bytes that an eventfd needs. It can fail only when a signal is already waiting.
+// signal writes the eight bytes that an eventfd needs. It ignores the error, because the write fails only if an
+// earlier wake-up is still pending.
 func signal(fd int) {
 	_, _ = unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 }

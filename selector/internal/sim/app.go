@@ -10,7 +10,8 @@ import (
 	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
-// app is a program that owns a selector. It spends its time in long polls, so that a lost wake-up is a hang.
+// app is a simulated application that owns a selector. Most of its polls have a long timeout, so a lost wake-up shows
+// as a hang.
 type app struct {
 	*run
 	name     string
@@ -18,31 +19,31 @@ type app struct {
 	options  selector.Options
 	selector *selector.Selector
 	ends     []*end
-	// handle, unless nil, gets each payload in place of the usual random uses.
+	// handle, if not nil, receives each payload. Otherwise payloads are forwarded or retained at random.
 	handle func(payload []byte)
 
-	orders   []func()
-	woken    bool // Wakeup has been called, and no Poll is known to have used it up
+	tasks    []func()
+	woken    bool // Wakeup has been called, and no Poll is known to have returned because of it
 	polls    int
 	stopping bool
 }
 
 func (r *run) startApp(host *simnet.Host, s *selector.Selector, options selector.Options) *app {
 	a := &app{run: r, name: host.Name(), host: host, selector: s, options: options}
-	r.seam.SetCloseWait(a.selector, patient) // Only the goroutine of a host may use its poller.
+	r.seam.SetCloseWait(a.selector, longTimeout) // Only the goroutine of a host may use its poller.
 	a.host.Start(a.loop)
 	return a
 }
 
-// order has the app do something between two polls.
-func (a *app) order(do func()) {
-	a.orders, a.woken = append(a.orders, do), true
+// schedule makes the app call do between two polls.
+func (a *app) schedule(do func()) {
+	a.tasks, a.woken = append(a.tasks, do), true
 	a.selector.Wakeup()
 }
 
-// order has the end's app do something with it, between two polls or as a posted function. An order for a server's
-// end is dropped if another selector of the group gets the link meanwhile.
-func (e *end) order(do func()) {
+// schedule makes the end's app call do, either between two polls or through Post. For a server's end, do is dropped
+// if the link is handed to another selector of the group first.
+func (e *end) schedule(do func()) {
 	a := e.app
 	unlessMoved := func() {
 		if e.app == a {
@@ -50,7 +51,7 @@ func (e *end) order(do func()) {
 		}
 	}
 	if !a.posts {
-		a.order(unlessMoved)
+		a.schedule(unlessMoved)
 		return
 	}
 	err := a.selector.Post(func() {
@@ -63,8 +64,8 @@ func (e *end) order(do func()) {
 
 func (a *app) loop() {
 	for {
-		for ; len(a.orders) > 0 && !a.stopping; a.orders = a.orders[1:] {
-			a.orders[0]()
+		for ; len(a.tasks) > 0 && !a.stopping; a.tasks = a.tasks[1:] {
+			a.tasks[0]()
 		}
 		if a.stopping {
 			a.stop()
@@ -86,46 +87,47 @@ func (a *app) poll() {
 	got, err := a.selector.Poll(context.Background(), timeout)
 	succeed(err)
 	took := a.net.Now() - start
-	must(took <= timeout, "a Poll of the %s overstays its timeout", a.name)
+	must(took <= timeout, "a Poll of the %s exceeds its timeout", a.name)
 	if a.record(got) == 0 && took < timeout {
 		must(a.woken, "a Poll of the %s returns early with nothing", a.name)
-		a.woken = len(a.orders) > 0
+		a.woken = len(a.tasks) > 0
 	}
 	for _, received := range got.Receives {
 		a.use(received)
 	}
 }
 
-// record walks a poll's results in the order of their fields, and returns how many there are.
+// record checks a poll's results, in the order of the fields of Results. It returns the number of results.
 func (a *app) record(got selector.Results) (results int) {
 	a.polls++
-	tell := func(id, what string, size int) *end {
+	note := func(id, what string, size int) *end {
 		results++
 		e := a.find(id)
 		a.net.Note(e.name, what, size)
 		return e
 	}
 	for _, event := range got.Connected {
-		tell(event.ID, "Connected", 0).onConnected()
+		note(event.ID, "Connected", 0).onConnected()
 	}
 	for _, event := range got.Ready {
-		tell(event.ID, "Ready", 0).onReady()
+		note(event.ID, "Ready", 0).onReady()
 	}
 	for _, send := range got.Sent {
-		tell(send.ID, "Sent", len(send.Payload)).onSent(send.Payload)
+		note(send.ID, "Sent", len(send.Payload)).onSent(send.Payload)
 	}
 	for _, received := range got.Receives {
-		tell(received.ID, "Receive", len(received.Payload)).onReceive(received.Payload)
+		note(received.ID, "Receive", len(received.Payload)).onReceive(received.Payload)
 	}
 	for _, send := range got.FailedSends {
-		tell(send.ID, "FailedSend", len(send.Payload)).onFailedSend(send.Payload)
+		note(send.ID, "FailedSend", len(send.Payload)).onFailedSend(send.Payload)
 	}
 	for _, d := range got.Disconnected {
 		must(d.Err != nil, "the %s's link %s is disconnected without a reason", a.name, d.ID)
-		tell(d.ID, "Disconnected: "+string(d.Err.Cause), 0).onDisconnected(d)
+		note(d.ID, "Disconnected: "+string(d.Err.Cause), 0).onDisconnected(d)
 	}
 	for _, e := range a.ends {
-		must(e.failure == nil && !e.closed || e.returned == len(e.sends), "%s is over, and keeps a send", e)
+		must(e.failure == nil && !e.closed || e.returned == len(e.sends),
+			"%s has ended without returning every send", e)
 	}
 	return results
 }
@@ -139,7 +141,8 @@ func (a *app) find(id string) *end {
 	panic("the " + a.name + " has a result for the unknown id " + id)
 }
 
-// use may keep a payload beyond the next poll: to echo it, or to release it later from outside the loop.
+// use handles a received payload. It may keep the payload beyond the next poll, either by forwarding it back or by
+// retaining it and releasing it later from outside the loop.
 func (a *app) use(received selector.Receive) {
 	e := a.find(received.ID)
 	original := e.peer.sends[e.used].payload
@@ -153,7 +156,7 @@ func (a *app) use(received selector.Receive) {
 	if a.tinyBudget && a.net.Now() < longestStorm && a.oneIn(3) {
 		received.Retain()
 		a.Seen["retained payloads"]++
-		a.net.After(a.moment(longestDelay), func() {
+		a.net.After(a.randomDelay(longestDelay), func() {
 			must(bytes.Equal(received.Payload, original), "a payload that %s retained has changed", e)
 			received.Release()
 		})

@@ -12,13 +12,13 @@ import (
 	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
-// Broker has the server act as Kafka does: it takes a request only after it has answered the one before. The client
-// mixes long polls with records that get no reply, and twice stays away from Poll. Every request must be taken within
-// a session, and the link must last.
+// Broker makes the server act as Kafka does: it reads a request only after it has answered the previous one. The
+// client mixes long polls with records that get no reply, and twice stops calling Poll for a while. The server must
+// read every request within a session, and the link must stay open.
 func (s *Simulator) Broker(seed uint64) Outcome {
 	var sessionBegan time.Time
 	shortSessions := func(random *rand.Rand) scenario {
-		client, server := patientOptions(), patientOptions()
+		client, server := baseOptions(), baseOptions()
 		client.MaxQueuedSends, client.IdleTimeout = 1000, -1
 		server.OneFramePerPoll, server.IdleTimeout = true, -1
 		server.Trace.Ready = func(observe.Event) { sessionBegan = time.Now() }
@@ -32,27 +32,31 @@ func (s *Simulator) Broker(seed uint64) Outcome {
 	return s.simulate(seed, shortSessions, func(r *run) {
 		l := r.addLink(Stack{tls: r.oneIn(2), sasl: true}, false)
 		r.servers[0].handle = func(request []byte) {
-			must(time.Since(sessionBegan) < r.sessionLifetime, "%s takes a request after the end of its session", l.server)
+			must(time.Since(sessionBegan) < r.sessionLifetime,
+				"%s takes a request after the end of its session", l.server)
 			r.answer(l.server, request)
 		}
-		r.client.order(l.connect)
+		r.client.schedule(l.connect)
 		r.net.RunUntil(time.Second)
 		const bursts, sessions = 12, 4
 		someTime := func() time.Duration { return time.Duration(r.rand.Int64N(int64(sessions * r.sessionLifetime))) }
 		for range bursts {
-			r.net.After(someTime(), func() { r.client.order(func() { r.sendBurst(l.client) }) })
+			r.net.After(someTime(), func() { r.client.schedule(func() { r.sendBurst(l.client) }) })
 		}
 		for range 2 {
-			away := pick(r.rand, r.sessionLifetime/2, 2*r.sessionLifetime)
-			// Each absence starts a moment after a burst, and so often in the middle of a renewal.
+			pause := pick(r.rand, r.sessionLifetime/2, 2*r.sessionLifetime)
+			// Each pause in polling starts just after a burst, so it often falls within a renewal
+			// (re-authentication).
 			r.net.After(someTime(), func() {
-				r.client.order(func() { r.sendBurst(l.client) })
-				r.net.After(r.moment(2*time.Millisecond), func() { r.client.order(func() { r.client.host.Sleep(away) }) })
+				r.client.schedule(func() { r.sendBurst(l.client) })
+				r.net.After(r.randomDelay(2*time.Millisecond), func() {
+					r.client.schedule(func() { r.client.host.Sleep(pause) })
+				})
 			})
 		}
 		r.net.RunUntil(100 * r.sessionLifetime)
 		must(l.client.open() && l.server.open(), "the link has ended")
-		l.checkCalm()
+		l.checkSettled()
 	})
 }
 
@@ -74,7 +78,7 @@ func (r *run) answer(e *end, request []byte) {
 	if kind, wait, _ := kafkawire.Classify(request); kind != kafkawire.Unanswered {
 		e.mute()
 		r.net.After(wait, func() {
-			e.app.order(func() {
+			e.app.schedule(func() {
 				e.backlog++
 				e.unmute()
 			})

@@ -12,7 +12,7 @@ import (
 func (s *Simulator) Burst(stack Stack) Outcome {
 	const links = 250
 	busy := func(*rand.Rand) scenario {
-		options := patientOptions()
+		options := baseOptions()
 		options.SetupTimeout = 0
 		return scenario{
 			conditions: simnet.Conditions{Window: 64 << 10}, loginTime: 60 * time.Millisecond,
@@ -21,9 +21,9 @@ func (s *Simulator) Burst(stack Stack) Outcome {
 	}
 	return s.simulate(0, busy, func(r *run) {
 		for range links {
-			r.client.order(r.addLink(stack, false).connect)
+			r.client.schedule(r.addLink(stack, false).connect)
 		}
-		r.net.RunUntil(calm)
+		r.net.RunUntil(settledAt)
 		for _, l := range r.links {
 			must(l.client.ready && l.server.ready, "%s is not ready: %v", l.client, l.client.failure)
 		}

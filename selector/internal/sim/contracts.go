@@ -15,7 +15,8 @@ func (l *link) onDialling() {
 	l.dialled, l.dialledAt = true, l.net.Now()
 	for _, other := range l.links {
 		settingUp := other.client.conn != nil && !other.client.prepared && !other.client.stackClosed
-		must(!l.oneSetUp || other.stack != l.stack || !settingUp, "%s dials during the set-up of %s", l.client, other.client)
+		must(!l.oneSetUp || other.stack != l.stack || !settingUp, "%s dials during the set-up of %s",
+			l.client, other.client)
 	}
 	if l.oneSetUp && !l.slowWork && l.dialledAt > l.client.beganAt {
 		l.Seen["queued dials"]++
@@ -23,33 +24,34 @@ func (l *link) onDialling() {
 }
 
 func (e *end) onConnected() {
-	must(e.open() && !e.connected, "%s is Connected out of turn", e)
+	must(e.open() && !e.connected, "%s is Connected out of order", e)
 	e.connected = true
 }
 
 func (e *end) onReady() {
-	must(e.open() && e.connected && !e.ready, "%s is Ready out of turn", e)
+	must(e.open() && e.connected && !e.ready, "%s is Ready out of order", e)
 	must(e.prepared, "%s is Ready before its stack", e)
-	must(!e.link.doomed, "%s is Ready with bad credentials", e)
-	e.ready, e.heardAt = true, e.link.net.Now()
+	must(!e.link.badCredentials, "%s is Ready with bad credentials", e)
+	e.ready, e.lastInputAt = true, e.link.net.Now()
 	e.link.Seen["ready over "+e.link.stack.String()]++
 }
 
 func (e *end) onSent(payload []byte) {
 	must(e.ready || e.flushing && e.prepared, "%s has Sent before Ready", e)
-	e.takeBack(payload)
+	e.checkReturned(payload)
 	e.sends[e.returned-1].writtenBy = e.conn.Written()
 }
 
 func (e *end) onFailedSend(payload []byte) {
-	// A link whose session ends inside a request hands its sends back at once, and its last frames as the budget allows.
+	// If a session ends during a request, the link returns its sends at once. It may still be open then, because it
+	// delivers its last frames only as the memory budget allows.
 	expired := e == e.link.client && e.link.stack.sasl && e.link.mayOutliveSession()
-	must(e.conn == nil || e.stackClosed || e.conn.Forsaken() || expired, "a send of %s fails while the link lives", e)
-	e.takeBack(payload)
+	must(e.conn == nil || e.stackClosed || e.conn.Ended() || expired, "a send of %s fails while the link lives", e)
+	e.checkReturned(payload)
 	e.link.Seen["failed sends"]++
 }
 
-func (e *end) takeBack(payload []byte) {
+func (e *end) checkReturned(payload []byte) {
 	must(e.returned < len(e.sends), "%s hands back more sends than it took", e)
 	must(bytes.Equal(payload, e.sends[e.returned].payload), "%s hands back a send out of order, or changed", e)
 	e.returned++
@@ -62,15 +64,16 @@ func (e *end) onReceive(payload []byte) {
 	must(!e.muted, "%s receives while muted", e)
 	must(!e.app.options.OneFramePerPoll || e.receivedIn != e.app.polls, "%s receives two frames in a poll", e)
 	must(e.received < len(e.peer.sends), "%s receives a frame that was never sent", e)
-	must(bytes.Equal(payload, e.peer.sends[e.received].payload), "%s receives a frame that is damaged or out of order", e)
-	e.received, e.receivedIn, e.heardAt = e.received+1, e.app.polls, e.link.net.Now()
+	must(bytes.Equal(payload, e.peer.sends[e.received].payload),
+		"%s receives a frame that is damaged or out of order", e)
+	e.received, e.receivedIn, e.lastInputAt = e.received+1, e.app.polls, e.link.net.Now()
 	e.link.Seen["frames"]++
 }
 
 func (e *end) onDisconnected(d selector.Disconnect) {
 	must(e.open(), "%s is Disconnected twice, or after its caller closed it", e)
 	e.failure = d.Err
-	must(e.hasExcuse(), "%s is Disconnected without good reason: %v", e, d.Err)
+	must(e.failureIsExplained(), "%s is Disconnected for a cause that no injected fault explains: %v", e, d.Err)
 	if e.ready && d.Err.Cause == linkerr.Closed && e.received < len(e.peer.sends) {
 		end := e.peer.sends[e.received].writtenBy
 		must(end == 0 || end > e.arrived, "%s is Disconnected before a frame that had arrived whole: %v", e, d.Err)
@@ -84,35 +87,35 @@ func (e *end) onDisconnected(d selector.Disconnect) {
 	}
 }
 
-// hasExcuse reports whether what has befallen the link explains its failure. The network never changes a
-// byte, so no cause that means a malformed stream has one.
-func (e *end) hasExcuse() bool {
+// failureIsExplained reports whether the simulated events explain the link's failure. The network never corrupts a
+// byte, so a cause that means a malformed stream is never explained.
+func (e *end) failureIsExplained() bool {
 	l, options, now := e.link, e.app.options, e.link.net.Now()
-	provoked := e.provoked || e.conn == nil && l.severed
+	connEnded := e.connEnded || e.conn == nil && l.severed
 	switch e.failure.Cause {
 	case linkerr.Aborted:
 		return e.aborted
-	case linkerr.Closed, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL: // The last two are guesses from a close.
-		return provoked
+	case linkerr.Closed, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL: // The last two are inferred from a close.
+		return connEnded
 	case linkerr.SessionExpired:
-		return l.stack.sasl && (provoked || l.mayOutliveSession())
+		return l.stack.sasl && (connEnded || l.mayOutliveSession())
 	case linkerr.Idle:
-		return e.ready && now-e.heardAt >= options.IdleTimeout
+		return e.ready && now-e.lastInputAt >= options.IdleTimeout
 	case linkerr.Timeout:
 		if e.ready {
-			return l.tinyBudget && options.FrameTimeout < patient
+			return l.tinyBudget && options.FrameTimeout < longTimeout
 		}
 		return e.maySetUpTimeOut()
 	case linkerr.BadCredentials, linkerr.UnknownCA, linkerr.CertInvalid:
-		return l.doomed
+		return l.badCredentials
 	case linkerr.Refused: // It is the first address's failure.
-		return provoked && l.number%2 == 1
+		return connEnded && l.number%2 == 1
 	default:
 		return false
 	}
 }
 
-// maySetUpTimeOut reports whether a link that is not ready has had its time.
+// maySetUpTimeOut reports whether a link that is not ready is allowed to time out by now.
 func (e *end) maySetUpTimeOut() bool {
 	l, options, now := e.link, e.app.options, e.link.net.Now()
 	switch {
@@ -121,15 +124,16 @@ func (e *end) maySetUpTimeOut() bool {
 		return evicted || now-e.beganAt >= options.SetupTimeout
 	case l.oneSetUp && !l.dialled: // The link ahead of it may have had no answer.
 		return now-e.beganAt >= options.SetupTimeout/2
-	case l.slowWork: // The lookup counts too.
+	case l.slowWork: // The time of the DNS lookup counts against the timeout.
 		return now-e.beganAt >= options.SetupTimeout
-	default: // The wait in the queue does not.
+	default: // The wait in the queue does not count against the timeout.
 		return now-l.dialledAt >= options.SetupTimeout
 	}
 }
 
-// checkCalm is for when all trouble is long over, and no patient timeout has run out.
-func (l *link) checkCalm() {
+// checkSettled checks that the link does not hang and has delivered its frames. Call it long after the last fault,
+// but before longTimeout has run out.
+func (l *link) checkSettled() {
 	for _, e := range []*end{l.client, l.server} {
 		unharmed := e.open() && e.peer.open()
 		switch {
@@ -140,7 +144,8 @@ func (l *link) checkCalm() {
 			panic(e.String() + " has missed its peer's end")
 		}
 		if unharmed || e.flushing && l.undisturbed() && !e.peer.flushing {
-			must(e.peer.received == len(e.sends), "%s has received %d frames of %d", e.peer, e.peer.received, len(e.sends))
+			must(e.peer.received == len(e.sends), "%s has received %d frames of %d",
+				e.peer, e.peer.received, len(e.sends))
 			l.Seen["complete deliveries"]++
 		}
 	}
@@ -149,10 +154,10 @@ func (l *link) checkCalm() {
 // undisturbed reports whether nothing but a close after a flush can have ended the link.
 func (l *link) undisturbed() bool {
 	ended := l.client.closed || l.server.closed || l.client.aborted || l.server.aborted
-	return !slices.Contains([]bool{ended, l.severed, l.doomed, l.hasty, l.mayOutliveSession()}, true)
+	return !slices.Contains([]bool{ended, l.severed, l.badCredentials, l.shortTimeouts, l.mayOutliveSession()}, true)
 }
 
-// checkOver is for when every timeout has run out.
+// checkOver checks that the link has ended and returned every send. Call it after every timeout has run out.
 func (e *end) checkOver() {
 	must(!e.open(), "%s never ends", e)
 	must(e.returned == len(e.sends), "%s never hands a send back", e)

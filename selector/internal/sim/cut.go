@@ -8,22 +8,23 @@ import (
 
 // Cut is where and how a connection is cut.
 type Cut struct {
-	// ToServer chooses the direction, and Offset is how many of its bytes get through.
+	// ToServer chooses the direction. Offset is how many bytes arrive in that direction before the cut.
 	ToServer bool
 	Offset   int
-	// Reset ends the connection with a reset, in place of the end of the stream.
+	// Reset ends the connection with a reset instead of an EOF.
 	Reset bool
 }
 
-// Cut runs one link through its set-up and a frame each way, and cuts it. It reports false if the direction has
-// no byte at that offset; the link must then have worked. Up to the cut, every run of a stack is the same.
+// Cut sets up one link, sends a frame in each direction, and cuts the connection at the given offset. If the stream
+// is too short for that offset, reached is false, and the link must have worked. All runs of one stack are identical
+// up to the cut.
 func (s *Simulator) Cut(stack Stack, cut Cut) (outcome Outcome, reached bool) {
 	quiet := func(*rand.Rand) scenario {
 		return scenario{
 			conditions: simnet.Conditions{Window: 64 << 10}, largestFrame: 64, sessionLifetime: longSession,
-			// Each byte more costs a handshake.
+			// Keep the set-up short, because every byte of it needs another run with its own handshake.
 			scram: !stack.tls, noTickets: true,
-			clientOptions: patientOptions(), serverOptions: patientOptions(),
+			clientOptions: baseOptions(), serverOptions: baseOptions(),
 		}
 	}
 	outcome = s.simulate(0, quiet, func(r *run) {
@@ -39,16 +40,17 @@ func (s *Simulator) Cut(stack Stack, cut Cut) (outcome Outcome, reached bool) {
 			}
 			receiver.OnArrival(cut.Offset, l.sever(how))
 		}
-		r.client.order(l.connect)
-		r.net.RunUntil(calm)
+		r.client.schedule(l.connect)
+		r.net.RunUntil(settledAt)
 		if reached = l.severed; !reached {
-			l.checkCalm()
+			l.checkSettled()
 			return
 		}
 		for _, e := range []*end{l.client, l.server} {
 			must(e.failure != nil, "%s has had no Disconnected", e)
 			must(e.failure.Retriable, "%s is told not to retry after a cut: %v", e, e.failure)
-			must(e.app.host.Open() == 0 || e.app != r.client && e.app.host.Open() == r.listeners, "%s keeps its socket", e)
+			must(e.app.host.Open() == 0 || e.app != r.client && e.app.host.Open() == r.listeners,
+				"%s keeps its socket", e)
 		}
 	})
 	return outcome, reached

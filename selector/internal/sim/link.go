@@ -18,25 +18,26 @@ import (
 
 const firstPort, refusingPort = 9092, 9
 
-// link is a connection as the simulation knows it. Its number is the last byte of its address, by which the
-// sockets of both ends are recognised.
+// link is the simulation's record of one connection. Its number is the last byte of its IP address, which identifies
+// the sockets of both ends.
 type link struct {
 	*run
 	number         int
 	stack          Stack
 	layers         []transport.Wrapper // the client's
 	client, server *end
-	// doomed has credentials that must be refused.
-	doomed  bool
-	severed bool
-	conn    *simnet.Conn // the client's
-	onDial  func(*simnet.Conn)
+	// badCredentials is set if the link's TLS handshake or login must fail.
+	badCredentials bool
+	severed        bool
+	conn           *simnet.Conn // the client's
+	onDial         func(*simnet.Conn)
 	// dialled says that the link has left the client's queue, and dialledAt when.
 	dialled   bool
 	dialledAt time.Duration
 }
 
-// end is what one application has done with a link, and been told of it.
+// end is one side of a link. It records what the application has done with the link, and what the selector has
+// reported.
 type end struct {
 	link     *link
 	app      *app
@@ -50,25 +51,25 @@ type end struct {
 	connected, ready         bool
 	returned, received, used int
 	receivedIn               int // the poll of the last frame
-	beganAt, heardAt         time.Duration
+	beganAt, lastInputAt     time.Duration
 	failure                  *linkerr.Error
 
-	// The taps note the rest. Provoked and arrived are as of the stack's close.
-	conn                            *simnet.Conn
-	prepared, stackClosed, provoked bool
-	arrived                         int
+	// The taps set the remaining fields. connEnded and arrived hold their values from when the stack was closed.
+	conn                             *simnet.Conn
+	prepared, stackClosed, connEnded bool
+	arrived                          int
 }
 
 type send struct {
 	payload []byte
-	// writtenBy, unless zero, is an offset in the stream that the frame does not reach beyond.
+	// writtenBy, if not zero, is an upper bound on the stream offset at which the frame ends.
 	writtenBy int
 }
 
 func (e *end) String() string { return e.name + " (" + e.link.stack.String() + ")" }
 
-func (r *run) addLink(stack Stack, doomed bool) *link {
-	l := &link{run: r, number: len(r.links), stack: stack, doomed: doomed}
+func (r *run) addLink(stack Stack, badCredentials bool) *link {
+	l := &link{run: r, number: len(r.links), stack: stack, badCredentials: badCredentials}
 	l.client = &end{link: l, app: r.client, name: fmt.Sprint("client:", l.number)}
 	l.server = &end{link: l, app: r.servers[0], name: fmt.Sprint("server:", l.number)}
 	l.client.peer, l.server.peer = l.server, l.client
@@ -76,10 +77,11 @@ func (r *run) addLink(stack Stack, doomed bool) *link {
 		r.listen(stack)
 	}
 	// Links that share their layers resume each other's TLS sessions.
-	if i := slices.IndexFunc(r.links, func(other *link) bool { return other.stack == stack && other.doomed == doomed }); i >= 0 {
+	sameLayers := func(other *link) bool { return other.stack == stack && other.badCredentials == badCredentials }
+	if i := slices.IndexFunc(r.links, sameLayers); i >= 0 {
 		l.layers = r.links[i].layers
 	} else {
-		l.layers = r.clientLayers(stack, doomed)
+		l.layers = r.clientLayers(stack, badCredentials)
 	}
 	r.links = append(r.links, l)
 	return l
@@ -116,7 +118,7 @@ func (l *link) connect() {
 	synctest.Wait()
 }
 
-// resolve gives every other link a first address that refuses.
+// resolve is the client's Resolve hook. For a link with an odd number, the first address refuses the connection.
 func (r *run) resolve(context.Context, string) ([]netip.AddrPort, error) {
 	l := r.connecting
 	r.work()
@@ -174,10 +176,10 @@ func (e *end) sendBacklog() {
 	}
 }
 
-// sent takes the answer to a Send or a Forward, and reports whether the selector took the payload.
+// sent checks the result of a Send or a Forward, and reports whether the selector accepted the payload.
 func (e *end) sent(payload []byte, err error) bool {
 	if len(e.sends)-e.returned == e.app.options.MaxQueuedSends {
-		must(errors.Is(err, selector.ErrBusy), "%s answers a send too many with %v", e, err)
+		must(errors.Is(err, selector.ErrBusy), "%s has a full queue, but a send returns %v", e, err)
 		return false
 	}
 	succeed(err)
@@ -186,7 +188,7 @@ func (e *end) sent(payload []byte, err error) bool {
 	return true
 }
 
-// call makes a call on the link if it is open, and then sets flag.
+// call calls a selector method on the link, and then sets *flag to value. It does nothing unless the link is open.
 func (e *end) call(what string, method func(id string) error, flag *bool, value bool) {
 	if e.open() {
 		e.link.net.Note(e.name, what, 0)
@@ -200,7 +202,8 @@ func (e *end) unmute()   { e.call("Unmute", e.app.selector.Unmute, &e.muted, fal
 func (e *end) closeNow() { e.call("CloseLink", e.app.selector.CloseLink, &e.closed, true) }
 
 func (e *end) fail() {
-	e.call("Fail", func(id string) error { return e.app.selector.Fail(id, errors.New("the caller's reason")) }, &e.aborted, true)
+	fail := func(id string) error { return e.app.selector.Fail(id, errors.New("the caller's reason")) }
+	e.call("Fail", fail, &e.aborted, true)
 }
 
 func (e *end) closeAfterFlush() {

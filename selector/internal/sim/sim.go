@@ -1,5 +1,6 @@
-// Package sim runs a client's selector against a server's group of selectors, over all four stacks, on an in-memory
-// network and a virtual clock, and checks every result against the selector's contracts. A seed fixes all that happens.
+// Package sim runs a client's selector against a server's group of selectors, and checks every result against the
+// selector's contracts. It uses all four stacks, an in-memory network and a virtual clock. A seed determines
+// everything that happens.
 package sim
 
 import (
@@ -22,17 +23,17 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// The times of a run. Whatever delays a link is over well before calm, and no patient timeout can rescue a
-// link that hangs before then.
+// These are the times of a run. Every injected delay is over well before settledAt. longTimeout is later than
+// settledAt, so a timeout cannot hide a link that hangs.
 const (
 	longestStorm = 4 * time.Second
 	longestDelay = 2 * time.Second
-	calm         = 18 * time.Second
-	patient      = time.Minute
-	allExpired   = 5 * patient
+	settledAt    = 18 * time.Second
+	longTimeout  = time.Minute
+	allExpired   = 5 * longTimeout
 )
 
-// Seam is what only the selector's own tests can reach.
+// Seam holds the selector's unexported functions that the simulation needs. The selector's own tests fill it in.
 type Seam struct {
 	New      func(channel.Builder, selector.Options, func() (poller.Poller, error)) (*selector.Selector, error)
 	NewGroup func(channel.Builder, selector.Options, int, func() (poller.Poller, error)) (*selector.Group, error)
@@ -50,8 +51,8 @@ type Simulator struct {
 	t       *testing.T
 	seam    Seam
 	secrets secrets
-	trace   []simnet.Entry // is reused, since growing it is a good part of a run's cost
-	// Seen counts what the runs have met, such as "renewals", or a disconnect by its cause.
+	trace   []simnet.Entry // reused between runs, because growing it is a large part of a run's cost
+	// Seen counts the events of all runs by name, such as "renewals". A disconnect is counted under its cause.
 	Seen map[string]int
 }
 
@@ -70,7 +71,7 @@ type Outcome struct {
 	Err error
 }
 
-// run is one simulation. A broken contract panics, wherever it shows.
+// run is one simulation. A check that finds a broken contract panics, and simulate recovers the panic.
 type run struct {
 	*Simulator
 	scenario
@@ -92,7 +93,7 @@ func (s *Simulator) simulate(seed uint64, choose func(*rand.Rand) scenario, scri
 			outcome.Err = errors.New(fmt.Sprint(value))
 		}
 	}
-	defer fail() // A bubble panics if it ends with a goroutine left.
+	defer fail() // synctest.Test panics if a goroutine is left at its end.
 	buffers := leaktest.Buffers()
 	synctest.Test(s.t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed)
@@ -109,7 +110,7 @@ func (s *Simulator) simulate(seed uint64, choose func(*rand.Rand) scenario, scri
 		defer fail()
 		r.start()
 		script(r)
-		outcome.Trace = r.net.Trace // Selector.Close takes its links in no fixed order.
+		outcome.Trace = r.net.Trace // The trace stops here, because Selector.Close closes links in no fixed order.
 		r.stop()
 		left := leaktest.Buffers() - buffers
 		must(left == 0, "%d pooled buffers were not released", left)
@@ -134,7 +135,8 @@ func (r *run) start() {
 
 func (r *run) startClient() {
 	host := r.net.NewHost("client")
-	s, err := r.seam.New(channel.Stack(plaintext.New), r.clientOptions, func() (poller.Poller, error) { return host, nil })
+	s, err := r.seam.New(channel.Stack(plaintext.New), r.clientOptions,
+		func() (poller.Poller, error) { return host, nil })
 	succeed(err)
 	r.client = r.startApp(host, s, r.clientOptions)
 }
@@ -145,11 +147,12 @@ func (r *run) startServers() {
 		hosts = append(hosts, hosts[0].NewThread(fmt.Sprint("server", len(hosts))))
 	}
 	made := 0
-	var err error
-	r.group, err = r.seam.NewGroup(channel.Stack(plaintext.New), r.serverOptions, len(hosts), func() (poller.Poller, error) {
+	newPoller := func() (poller.Poller, error) {
 		made++
 		return hosts[made-1], nil
-	})
+	}
+	var err error
+	r.group, err = r.seam.NewGroup(channel.Stack(plaintext.New), r.serverOptions, len(hosts), newPoller)
 	succeed(err)
 	for i, s := range r.group.Selectors() {
 		r.servers = append(r.servers, r.startApp(hosts[i], s, r.serverOptions))
@@ -161,9 +164,9 @@ func (r *run) apps() []*app { return append([]*app{r.client}, r.servers...) }
 // stop closes every selector, whatever their links are doing.
 func (r *run) stop() {
 	for _, a := range r.apps() {
-		a.order(func() { a.stopping = true })
+		a.schedule(func() { a.stopping = true })
 	}
-	r.net.RunUntil(r.net.Now() + calm)
+	r.net.RunUntil(r.net.Now() + settledAt)
 	for _, a := range r.apps() {
 		must(!a.host.Running(), "the %s's Poll hangs", a.name)
 		must(a.host.Open() == 0, "the %s has left %d sockets open", a.name, a.host.Open())

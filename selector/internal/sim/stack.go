@@ -27,7 +27,7 @@ const brokerName, user, password = "broker", "alice", "open sesame"
 // Stack is one of Kafka's security protocols.
 type Stack struct{ tls, sasl bool }
 
-// Stacks are all four.
+// Stacks lists PLAINTEXT, SSL, SASL_PLAINTEXT and SASL_SSL.
 var Stacks = []Stack{{}, {tls: true}, {sasl: true}, {tls: true, sasl: true}}
 
 func (s Stack) String() string {
@@ -41,7 +41,7 @@ func (s Stack) String() string {
 	return name
 }
 
-// secrets are too costly to make for each run.
+// secrets are shared by all runs, because they are too costly to make for each.
 type secrets struct {
 	identity    tls.Certificate
 	trust       *x509.CertPool
@@ -50,7 +50,7 @@ type secrets struct {
 }
 
 func newSecrets(t *testing.T) (s secrets) {
-	// In a bubble, so that the certificates are valid when every run begins.
+	// Issue the certificates in a synctest bubble, so that they are valid at the virtual time at which runs begin.
 	synctest.Test(t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, 0)
 		ca, err := certs.NewAuthority("CA")
@@ -62,7 +62,8 @@ func newSecrets(t *testing.T) (s secrets) {
 	s.scramClient = scram.SHA256(user, password)
 	s.scramServer = scram.Server(scram.HashSHA256, scram.Users(scram.HashSHA256, map[string]string{user: password}))
 
-	// The client derives its key outside a bubble, or its cache would belong to that one.
+	// Make the SCRAM client derive and cache its key now, outside any bubble. Otherwise the cache would belong to the
+	// first run's bubble, and later runs could not use it.
 	client, err := s.scramClient.Start(t.Context(), authenticator.Link{})
 	require.NoError(t, err)
 	server, err := s.scramServer.Start(t.Context(), authenticator.Link{})
@@ -92,23 +93,26 @@ func (r *run) tlsConfig() *tls.Config {
 	return config
 }
 
-// clientLayers of a doomed link have the wrong password or, without SASL, trust nobody.
-func (r *run) clientLayers(stack Stack, doomed bool) (layers []transport.Wrapper) {
+// clientLayers returns a client's layers. With badCredentials, a SASL stack has the wrong password, and an SSL stack
+// trusts no CA.
+func (r *run) clientLayers(stack Stack, badCredentials bool) (layers []transport.Wrapper) {
 	if stack.tls {
 		config := r.tlsConfig()
-		if doomed && !stack.sasl {
+		if badCredentials && !stack.sasl {
 			config.RootCAs = x509.NewCertPool()
 		}
 		layers = append(layers, ssl.Client(ssl.Config{TLS: config}))
 	}
 	if stack.sasl {
 		mechanism := plain.New(user, password)
-		if doomed {
+		if badCredentials {
 			mechanism = plain.New(user, "a guess")
 		} else if r.scram {
 			mechanism = r.secrets.scramClient
 		}
-		config := sasl.ClientConfig{Mechanism: slowMechanism{mechanism, r.work}, RenewAfter: r.renewAfter, AllowCleartext: true}
+		config := sasl.ClientConfig{
+			Mechanism: slowMechanism{mechanism, r.work}, RenewAfter: r.renewAfter, AllowCleartext: true,
+		}
 		layers = append(layers, sasl.Client(config))
 	}
 	return layers
@@ -137,8 +141,9 @@ func (r *run) serverLayers(stack Stack) (layers []transport.Wrapper) {
 	return layers
 }
 
-// work is called off the loop, so it draws from crypto/rand, which is seeded too and has a lock. Its times are
-// in nanoseconds, so that no two goroutines wake together.
+// work sleeps for a random time if slowWork is set. It runs off the polling goroutine, so it uses crypto/rand, which
+// is also seeded and is safe for concurrent use. The times have nanosecond precision, so that no two goroutines wake
+// together.
 func (r *run) work() {
 	if r.slowWork {
 		d, _ := cryptorand.Int(cryptorand.Reader, big.NewInt(int64(longestDelay/8))) // It never returns an error.

@@ -8,25 +8,27 @@ import (
 	"github.com/klink/klink/selector/internal/sim/simnet"
 )
 
-// Stall has twelve clients stall inside large frames that the server's budget cannot hold, while one more sends such a
-// frame slowly. A frame of 1 MiB must pass within 2 s. A stalled client must be evicted, and the slow one must not.
+// Stall makes twelve clients stall in the middle of large frames that exceed the server's memory budget. One more
+// client sends such a frame slowly. A frame of 1 MiB must still arrive within 2 s. The server must evict a stalled
+// client, and must not evict the slow one.
 func (s *Simulator) Stall(stack Stack, selectors int) Outcome {
 	const mib, frameTimeout = 1 << 20, 10 * time.Second
 	short := func(*rand.Rand) scenario {
-		server := patientOptions()
+		server := baseOptions()
 		server.MemoryBudget, server.FrameTimeout = 32*mib, frameTimeout
 		return scenario{
 			conditions: simnet.Conditions{Window: 256 << 10}, tinyBudget: true, moreServers: selectors - 1,
-			clientOptions: patientOptions(), serverOptions: server,
+			clientOptions: baseOptions(), serverOptions: server,
 		}
 	}
 	large := bytes.Repeat(payloads, 6*mib/len(payloads))
 	return s.simulate(0, short, func(r *run) {
-		// start has a new link send payload, and stall for so long after every 32 KiB from 3 MiB on.
+		// start opens a link that sends payload. From 3 MiB on, the link stalls for the given time after every
+		// 32 KiB.
 		start := func(payload []byte, stall time.Duration) *link {
 			l := r.addLink(stack, false)
 			l.onDial = func(client *simnet.Conn) { stallOften(client.Peer(), 3*mib, 32<<10, stall) }
-			r.client.order(func() {
+			r.client.schedule(func() {
 				l.connect()
 				l.client.sent(payload, r.client.selector.Send(l.client.id, payload))
 			})
@@ -38,7 +40,7 @@ func (s *Simulator) Stall(stack Stack, selectors int) Outcome {
 			start(large, allExpired)
 		}
 		for _, a := range r.servers {
-			r.net.After(time.Second, func() { a.order(func() {}) }) // The counts change when a poll ends.
+			r.net.After(time.Second, func() { a.schedule(func() {}) }) // The counts change when a poll ends.
 		}
 		r.net.RunUntil(2 * time.Second)
 		loop := r.group.Stats().Loop
@@ -52,7 +54,7 @@ func (s *Simulator) Stall(stack Stack, selectors int) Outcome {
 		timeouts := r.Seen["timeout"]
 		r.net.RunUntil(4 * frameTimeout)
 		must(r.Seen["timeout"] > timeouts, "no stalled peer was evicted")
-		must(slow.server.open(), "%s was evicted while its peer moved: %v", slow.server, slow.server.failure)
+		must(slow.server.open(), "%s was evicted while its peer was sending: %v", slow.server, slow.server.failure)
 	})
 }
 

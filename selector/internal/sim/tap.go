@@ -11,11 +11,11 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// marker is in every payload of 23 bytes or more, and shows application bytes wherever they pass.
+// marker occurs in every payload of 23 bytes or more, so that a tap can recognise application data.
 var marker = []byte("\xe1\xf0\xf0\xec\xe9\xe3\xe1\xf4")
 
-// payloads is what all payloads are cut from. Each byte has its top bit set, so none starts like a SASL
-// request, or with the correlation id of a renewal.
+// payloads is the array of which every payload is a slice. Each byte has its top bit set, so no payload starts like a
+// SASL request, or with the correlation id of a renewal.
 var payloads = func() []byte {
 	all := make([]byte, 512<<10)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(all) // It never returns an error.
@@ -36,8 +36,8 @@ func (r *run) payload() []byte {
 	return payloads[r.rand.IntN(len(payloads)-size):][:size:size]
 }
 
-// tap lies on top of each layer. It watches what passes, and lets any goroutine that a call has started or
-// woken finish its step, so that none races with the loop.
+// tap wraps each layer, and checks the data that passes through it. If a call starts or wakes a goroutine, the tap
+// waits until that goroutine blocks, so that it cannot race with the polling loop.
 type tap struct {
 	transport.Layer
 	end         *end
@@ -74,7 +74,8 @@ func (t *tap) Write(p []byte) (int, error) {
 	must(e.prepared || !t.top && !bytes.Contains(p, marker), "%s writes application bytes before it is ready", e)
 	n, err := t.Layer.Write(p)
 	must((n > 0) == (err == nil), "a Write of %s returns both or neither of bytes and an error", e)
-	must(!t.bottom || !e.link.stack.tls || !bytes.Contains(p[:n], marker), "%s writes application bytes in the clear", e)
+	must(!t.bottom || !e.link.stack.tls || !bytes.Contains(p[:n], marker),
+		"%s writes application bytes in the clear", e)
 	if t.top {
 		t.quiesce() // It may have begun a renewal.
 	}
@@ -84,7 +85,7 @@ func (t *tap) Write(p []byte) (int, error) {
 func (t *tap) Close() error {
 	if e := t.end; t.top {
 		must(!e.stackClosed, "the stack of %s is closed twice", e)
-		e.stackClosed, e.provoked, e.arrived = true, e.conn.Forsaken(), e.conn.Arrived()
+		e.stackClosed, e.connEnded, e.arrived = true, e.conn.Ended(), e.conn.Arrived()
 	}
 	defer t.quiesce()
 	return t.Layer.Close()

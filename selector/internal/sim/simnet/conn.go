@@ -11,8 +11,8 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Conn is one end of a connection. It follows Linux: what has arrived can be read after a reset, a socket's
-// error is reported once, and a close with unread input resets.
+// Conn is one end of a connection. It behaves as on Linux: bytes that have arrived can be read after a reset, a
+// socket's error is reported once, and a close with unread input sends a reset.
 type Conn struct {
 	net           *Network
 	host          *Host
@@ -21,19 +21,19 @@ type Conn struct {
 	peer          *Conn
 	local, remote netip.AddrPort
 
-	// input has the bytes that can be read, and behind them those on their way.
-	input             bytes.Buffer
-	arrived, read     int
-	carrying          bool // an event will bring more
-	stalledUntil      time.Duration
-	sentEnd, sawEnd   bool
-	connecting        bool
-	closed            bool
-	broken, cutAdrift bool
-	err               error
+	// input holds the bytes that can be read, followed by the bytes in flight.
+	input           bytes.Buffer
+	arrived, read   int
+	arrivalPending  bool // a call of arrive is scheduled
+	stalledUntil    time.Duration
+	sentEnd, sawEnd bool
+	connecting      bool
+	closed          bool
+	broken, cut     bool
+	err             error
 
-	trap   func()
-	trapAt int
+	hook   func()
+	hookAt int
 }
 
 // FD returns the descriptor.
@@ -51,8 +51,8 @@ func (c *Conn) Arrived() int { return c.arrived }
 // Written returns how many bytes this end's writes have taken.
 func (c *Conn) Written() int { return c.peer.read + c.peer.input.Len() }
 
-// Forsaken reports whether the connection has failed, or the other end has stopped writing for good.
-func (c *Conn) Forsaken() bool { return c.broken || c.cutAdrift || c.peer.sentEnd }
+// Ended reports whether the connection has failed or been cut, or the other end has closed its write side.
+func (c *Conn) Ended() bool { return c.broken || c.cut || c.peer.sentEnd }
 
 // ConnectError returns how a connect ended.
 func (c *Conn) ConnectError() error {
@@ -67,7 +67,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.use("read")
 	if n := min(len(p), c.arrived-c.read); n > 0 {
 		c.read += copy(p, c.input.Next(n))
-		return c.moved("read", n), nil
+		return c.transferred("read", n), nil
 	}
 	if c.broken || c.sawEnd {
 		return 0, cmp.Or(c.takeError(), io.EOF)
@@ -85,8 +85,8 @@ func (c *Conn) Write(p []byte) (int, error) {
 	}
 	n := c.net.piece(min(len(p), c.room()))
 	c.peer.input.Write(p[:n])
-	c.peer.expect()
-	return c.moved("wrote", n), nil
+	c.peer.scheduleArrival()
+	return c.transferred("wrote", n), nil
 }
 
 // CloseWrite sends the end of the stream, behind what has been written.
@@ -96,7 +96,7 @@ func (c *Conn) CloseWrite() error {
 		return syscall.ENOTCONN
 	}
 	c.sentEnd = true
-	c.peer.expect()
+	c.peer.scheduleArrival()
 	return nil
 }
 
@@ -109,27 +109,27 @@ func (c *Conn) Close() error {
 	if c.arrived > c.read {
 		c.Reset()
 	}
-	c.peer.expect()
+	c.peer.scheduleArrival()
 	return nil
 }
 
-// Stall holds back what is on its way to this end.
+// Stall delays the bytes in flight to this end for d.
 func (c *Conn) Stall(d time.Duration) { c.stalledUntil = c.net.Now() + d }
 
-// Reset fails both ends. What is on its way is lost.
+// Reset fails both ends. The bytes in flight are lost.
 func (c *Conn) Reset() {
 	c.fail(syscall.ECONNRESET)
 	c.peer.fail(syscall.ECONNRESET)
 }
 
-// Cut shows both ends the end of the stream, as a proxy does that dies. What is on its way is lost, and
-// earns its sender a reset.
+// Cut gives both ends an EOF, as when a proxy between them dies. The bytes in flight are lost, and their sender gets
+// a reset.
 func (c *Conn) Cut() {
-	c.sawEnd, c.cutAdrift, c.peer.sawEnd, c.peer.cutAdrift = true, true, true, true
+	c.sawEnd, c.cut, c.peer.sawEnd, c.peer.cut = true, true, true, true
 }
 
-// OnArrival has do called when exactly offset bytes have reached this end, and another is about to.
-func (c *Conn) OnArrival(offset int, do func()) { c.trap, c.trapAt = do, offset }
+// OnArrival calls do when exactly offset bytes have reached this end, and another byte is about to.
+func (c *Conn) OnArrival(offset int, do func()) { c.hook, c.hookAt = do, offset }
 
 func (c *Conn) use(call string) {
 	if c.closed {
@@ -138,8 +138,8 @@ func (c *Conn) use(call string) {
 	c.net.step(c.name)
 }
 
-func (c *Conn) moved(how string, n int) int {
-	c.net.fruitless = 0
+func (c *Conn) transferred(how string, n int) int {
+	c.net.idleSteps = 0
 	c.net.Note(c.name, how, n)
 	return n
 }
@@ -167,34 +167,34 @@ func (c *Conn) readiness() (ready transport.Interest) {
 	return ready
 }
 
-func (c *Conn) onTheWay() int { return c.peer.Written() - c.arrived }
+func (c *Conn) inFlight() int { return c.peer.Written() - c.arrived }
 
-// expect arranges for the next piece to arrive, or else the end of the stream.
-func (c *Conn) expect() {
-	if !c.carrying && !c.peer.broken && (c.onTheWay() > 0 || c.peer.sentEnd && !c.sawEnd) {
-		c.carrying = true
+// scheduleArrival schedules the arrival of the next piece, or of the EOF if no bytes are in flight.
+func (c *Conn) scheduleArrival() {
+	if !c.arrivalPending && !c.peer.broken && (c.inFlight() > 0 || c.peer.sentEnd && !c.sawEnd) {
+		c.arrivalPending = true
 		c.net.After(max(c.net.latency(), c.stalledUntil-c.net.Now()), c.arrive)
 	}
 }
 
 func (c *Conn) arrive() {
-	c.carrying = false
-	defer c.expect()
+	c.arrivalPending = false
+	defer c.scheduleArrival()
 	switch {
 	case c.peer.broken || c.net.Now() < c.stalledUntil:
-	case c.onTheWay() == 0:
+	case c.inFlight() == 0:
 		c.sawEnd = true
 	case c.closed:
 		c.Reset()
-	case c.cutAdrift:
+	case c.cut:
 		c.peer.fail(syscall.EPIPE)
-	case c.trap == nil:
-		c.arrived += c.net.piece(c.onTheWay())
-	case c.arrived < c.trapAt:
-		c.arrived += c.net.piece(min(c.onTheWay(), c.trapAt-c.arrived))
+	case c.hook == nil:
+		c.arrived += c.net.piece(c.inFlight())
+	case c.arrived < c.hookAt:
+		c.arrived += c.net.piece(min(c.inFlight(), c.hookAt-c.arrived))
 	default:
-		do := c.trap
-		c.trap = nil
+		do := c.hook
+		c.hook = nil
 		do()
 	}
 }

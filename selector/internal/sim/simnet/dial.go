@@ -50,7 +50,7 @@ type listener struct {
 	waiting []*Conn
 }
 
-// Listen takes the connections to port, at any IPv4 address. Those that it accepts are of the type [*Conn].
+// Listen accepts connections to port, at any IPv4 address. The accepted connections have the type [*Conn].
 func (h *Host) Listen(port uint16) socket.Listener {
 	ln := &listener{host: h, port: port}
 	ln.fd = h.open(func() transport.Interest {

@@ -56,13 +56,13 @@ func (n *Network) addHost(name string, p *program) *Host {
 	return h
 }
 
-// Start gives the host its program, which has the network to itself between its calls of Wait and Sleep.
-// Its panic comes out of [Network.RunUntil].
+// Start sets the host's program. While the program runs, no other host or event does: it yields only in Wait and
+// Sleep. If it panics, [Network.RunUntil] panics.
 func (h *Host) Start(program func()) {
 	next, _ := iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if value := recover(); value != nil {
-				panic(fmt.Sprintf("%v\n\n%s", value, debug.Stack())) // The scheduler's stack would say nothing.
+				panic(fmt.Sprintf("%v\n\n%s", value, debug.Stack())) // Keep the program's own stack.
 			}
 		}()
 		h.yield = yield
@@ -90,20 +90,23 @@ func (h *Host) Open() (open int) {
 }
 
 func (h *Host) runnable(now time.Duration) bool {
-	return h.Running() && (now >= h.waitsUntil || h.polling && (h.woken.Load() || slices.ContainsFunc(h.files, h.isReady)))
+	if !h.Running() {
+		return false
+	}
+	return now >= h.waitsUntil || h.polling && (h.woken.Load() || slices.ContainsFunc(h.files, h.isReady))
 }
 
 func (h *Host) isReady(f file) bool {
 	return f.watcher == h && f.watched != 0 && f.readiness()&f.watched != 0
 }
 
-// Sleep keeps the program away from its poller.
+// Sleep suspends the program for d. Unlike Wait, it is not ended by a ready descriptor or by Wake.
 func (h *Host) Sleep(d time.Duration) {
 	h.waitsUntil = h.net.Now() + d
 	h.yield(struct{}{})
 }
 
-// Wait shows the ready descriptors in any order, and now and then only some, as a full batch would.
+// Wait returns the ready descriptors in random order. Sometimes it returns only one, to simulate a full batch.
 func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
 	h.net.step(h.name)
 	h.polling = true
@@ -126,7 +129,7 @@ func (h *Host) Wait(timeout time.Duration, _ int) ([]poller.Event, error) {
 	return events, nil
 }
 
-// Change is strict about the interest that it is told the descriptor has.
+// Change panics if the descriptor is closed, or if from is not its current interest on this host.
 func (h *Host) Change(fd int, from, to transport.Interest) error {
 	f := &h.files[fd]
 	if f.readiness == nil || f.watched != from || from != 0 && f.watcher != h {
@@ -148,13 +151,13 @@ func (h *Host) Wake() {
 	}
 }
 
-// Close closes the poller, and no socket.
+// Close closes the poller. It does not close any socket.
 func (h *Host) Close() error {
 	h.closed.Store(true)
 	return nil
 }
 
-// open gives out the lowest free descriptor, as a kernel does, so that a stale number soon means another socket.
+// open returns the lowest free descriptor, as a kernel does. A stale descriptor thus soon refers to another socket.
 func (h *Host) open(readiness func() transport.Interest) int {
 	fd := slices.IndexFunc(h.files, func(f file) bool { return f.readiness == nil })
 	if fd < 0 {

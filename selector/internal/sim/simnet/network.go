@@ -1,7 +1,7 @@
 // Package simnet is a network in memory for tests: hosts with a poller each, and TCP connections between them.
 //
-// It must run inside a testing/synctest bubble. One host runs at a time, and one source of randomness chooses
-// which, so a seed fixes all that happens. A misused socket or poller panics, and so does a host that spins.
+// It must run inside a testing/synctest bubble. One host runs at a time, and a single random source chooses the next,
+// so a seed determines everything that happens. Misuse of a socket or a poller panics, and so does a busy loop.
 package simnet
 
 import (
@@ -14,14 +14,14 @@ import (
 	"time"
 )
 
-// spinLimit is how many waits and socket calls may pass while neither a byte nor the clock moves.
+// spinLimit is how many waits and socket calls are allowed while no byte is transferred and no time passes.
 const spinLimit = 2000
 
-// Conditions say how awkward the network is.
+// Conditions describe how the network splits, delays and buffers bytes.
 type Conditions struct {
 	// Window is how many bytes one direction of a connection holds.
 	Window int
-	// LargestPiece bounds the random pieces in which bytes are taken and arrive. With 0 nothing is split.
+	// LargestPiece limits the random sizes of writes and arrivals. If it is 0, nothing is split.
 	LargestPiece int
 	// Latency bounds the random time that each piece takes.
 	Latency time.Duration
@@ -50,7 +50,7 @@ type Network struct {
 	events     []event       // the earliest first
 	woken      chan struct{} // ends a sleep when another goroutine wakes a host
 	alarm      *time.Timer
-	fruitless  int
+	idleSteps  int
 	dialled    uint16
 }
 
@@ -75,11 +75,11 @@ func (n *Network) Note(who, what string, number int) {
 	n.Trace = append(n.Trace, Entry{n.Now(), who, what, number})
 }
 
-// After has do called once delay has passed, while no host runs.
+// After schedules a call of do after delay. No host runs during that call.
 func (n *Network) After(delay time.Duration, do func()) {
 	at := n.Now() + delay
-	place := sort.Search(len(n.events), func(i int) bool { return n.events[i].at > at })
-	n.events = slices.Insert(n.events, place, event{at, do})
+	index := sort.Search(len(n.events), func(i int) bool { return n.events[i].at > at })
+	n.events = slices.Insert(n.events, index, event{at, do})
 }
 
 // RunUntil runs hosts and events until the network has the given age, and nothing more is due.
@@ -122,15 +122,16 @@ func (n *Network) sleep(most time.Duration) {
 	n.alarm.Reset(most)
 	select {
 	case <-n.alarm.C:
-		n.fruitless = 0
+		n.idleSteps = 0
 	case <-n.woken:
 	}
 	synctest.Wait()
 }
 
-// step counts a call that may be part of a busy loop. The clock stands still in one, so it never ends.
+// step counts a call that may be part of a busy loop, and panics at spinLimit. The virtual clock does not advance
+// during a busy loop, so no timeout would end one.
 func (n *Network) step(who string) {
-	if n.fruitless++; n.fruitless > spinLimit {
+	if n.idleSteps++; n.idleSteps > spinLimit {
 		panic(who + " spins")
 	}
 }
