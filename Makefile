@@ -12,17 +12,20 @@ ACTIONLINT := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
 
 # The compiler and the linter need a quarter less CPU when they collect garbage less often. Tests keep the default.
 ROOMY := GOGC=400
-# The linter runs go vet's checks. By default every process with the race detector sleeps a second as it ends.
+# -vet=off, because the linter runs go vet's checks. atexit_sleep_ms=0, because by default every process with the race
+# detector sleeps for a second as it exits.
 RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
 WINE_TEST := GOOS=windows CGO_ENABLED=0 go test -overlay "$$KLINK_WINE_OVERLAY" -exec wine -vet=off -count=1 -short
-# These have no races to find, and so reuse what `build` compiled. Go's test cache cannot see what they read.
+# The release tests have no concurrency, so they run without -race and reuse what `build` compiled. -count=1, because
+# Go's test cache does not track the files that they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release
 BROKER_PACKAGES := $$(go list ./... | grep -Ev '/(release|hostile|older|wine|keycloak)$$')
 
 # $(call each,COMMAND) runs COMMAND in each module, and stops at the first failure.
 each = for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || exit; done
 
-# $(call install,PROGRAM,VERSION,GO_PACKAGE) makes the target. conda-forge's build takes seconds, and one from source minutes.
+# $(call install,PROGRAM,VERSION,GO_PACKAGE) installs a program as the target. It prefers conda-forge's build, which
+# takes seconds, to a build from source, which takes minutes.
 install = echo "== installing $(1) $(2), once, into $(@D)"; \
 	if command -v micromamba >/dev/null; then \
 		micromamba create --quiet --yes --prefix "$(@D:/bin=)" --channel conda-forge $(1)=$(2); \
@@ -30,7 +33,7 @@ install = echo "== installing $(1) $(2), once, into $(@D)"; \
 		GOBIN="$(@D)" go install $(3)@v$(2); \
 	fi
 
-# $(call summarize,COMMAND) runs COMMAND. Steps note what they skip in a file, so that it can be the last thing printed.
+# $(call summarize,COMMAND) runs COMMAND, and then prints what was skipped. Steps append that to $KLINK_SKIP_LOG.
 summarize = KLINK_SKIP_LOG=$$(mktemp) && export KLINK_SKIP_LOG && trap 'rm -f "$$KLINK_SKIP_LOG"' EXIT && $(1) && \
 	if [ -s "$$KLINK_SKIP_LOG" ]; then \
 		printf '\n******** PASSED, BUT NOT EVERYTHING RAN ********\n'; \
@@ -52,11 +55,11 @@ quick:
 test:
 	@$(call summarize,$(MAKE) checks)
 
-# With Maven, the first part uses the JVM launcher, so that both launchers are run.
+# If Maven is installed, the first part uses the JVM launcher. `docker` then covers the other launcher.
 test-all:
 	@$(call summarize,KLINK_LAUNCHER=$$(command -v mvn >/dev/null && echo jvm) $(MAKE) --jobs=1 checks long keycloak wine && $(MAKE) docker)
 
-# The broker's tests come last and share the machine only with `meanwhile`.
+# The tests against a broker come last, and only `meanwhile` runs beside them.
 checks:
 	@$(MAKE) --jobs=2 build tools
 	@$(MAKE) --jobs=2 compose workflow release hostile
@@ -66,7 +69,7 @@ checks:
 build:
 	@$(call each,$(ROOMY) go build -o /dev/null ./...)
 
-# In turn, since two runs of micromamba would share its cache.
+# The tools are installed one at a time, because two runs of micromamba would share its cache.
 tools:
 	@$(MAKE) --silent $(LINT) && $(MAKE) --silent $(ACTIONLINT)
 
@@ -76,7 +79,7 @@ $(LINT):
 $(ACTIONLINT):
 	@$(call install,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/actionlint/cmd/actionlint)
 
-# This uses only the time in which the broker's tests wait, since their short sessions do not survive a busy machine.
+# This runs at the lowest priority, because the broker tests have short sessions and fail on a busy machine.
 meanwhile:
 	@nice -n 19 $(MAKE) lint && nice -n 19 $(MAKE) cross
 
@@ -92,8 +95,9 @@ compose:
 workflow: $(ACTIONLINT)
 	$(ACTIONLINT) .github/workflows/*.yml
 
-# The slowest package starts first, and a third one uses the time in which two wait.
-# The race detector empties pools at random, so allocations are counted without it. It also slows the cuts sixfold.
+# The slowest package starts first. -p 3 lets a third package use the CPU while two others wait.
+# The first line runs without the race detector. The detector empties sync.Pools at random, which would spoil the
+# allocation counts, and it makes the ACutAt tests six times slower.
 unit:
 	$(ROOMY) go test -vet=off -run 'Allocations|ACutAt' ./selector
 	$(RACE_TEST) -p 3 -skip ACutAt ./selector ./...
@@ -102,11 +106,11 @@ release:
 	$(RELEASE_TEST) -skip 'OtherSystems|ANewcomer'
 	@bash scripts/check-completion.sh
 
-# Go's test cache cannot see the server that these build.
+# -count=1, because Go's test cache does not track the server that these tests build.
 hostile:
 	cd integration && $(RACE_TEST) -count=1 ./hostile
 
-# Go's test cache cannot see a broker, so it would replay a run that skipped.
+# -count=1, because Go's test cache would replay a run that was skipped for lack of a broker.
 integration:
 	cd integration && $(RACE_TEST) -count=1 $(BROKER_PACKAGES)
 
@@ -128,7 +132,7 @@ keycloak:
 wine:
 	@bash scripts/with-wine.sh $(MAKE) under-wine
 
-# Go's test cache cannot see Wine, nor the binary that the last tests build.
+# -count=1, because Go's test cache tracks neither Wine nor the binary that the last tests build.
 under-wine:
 	$(WINE_TEST) -p 3 ./selector ./...
 	cd integration && go test -vet=off -count=1 ./wine
@@ -148,8 +152,8 @@ dist:
 	done
 	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) klink-* >SHA256SUMS
 
-# QUICK=1 measures the CPU table alone. BENCH_FLAGS=-h lists what else can be chosen.
-# Docker's port proxy would be measured with the clients.
+# QUICK=1 measures only the CPU table. BENCH_FLAGS=-h lists the other options.
+# The broker runs on a local JVM, because Docker's port proxy would distort the measurements.
 bench:
 	cd bench && KLINK_LAUNCHER=jvm go run . $(if $(filter-out 0,$(QUICK)),-sections cpu) $(BENCH_FLAGS)
 
@@ -157,10 +161,10 @@ bench:
 bench-chart:
 	cd bench && go run ./chart out/results.json ../docs/performance.svg
 
-# Three real brokers, restarted, killed and paused in turn under traffic. It needs a local Java, and Maven.
+# Restarts, kills and pauses three real brokers, one at a time, under traffic. It needs a local Java and Maven.
 soak:
 	cd integration && go test -race -count=1 -timeout 0 -v ./soak -duration $(SOAK_DURATION)
 
-# Each fuzz target in turn. `make unit` runs their seeds.
+# Runs the fuzz targets one after another. `make unit` runs only their seed inputs.
 fuzz:
 	@FUZZTIME=$(FUZZTIME) sh scripts/fuzz.sh

@@ -18,7 +18,7 @@ PATH=$bin:$PATH
 eval "$(klink completion bash)"
 handler=$(complete -p klink | sed 's/.* -F \([^ ]*\) .*/\1/')
 
-# expect LINE OFFERS presses Tab at the end of LINE.
+# expect LINE OFFERS simulates a Tab at the end of LINE, and fails unless the completions are OFFERS.
 expect() {
 	COMP_LINE=$1 COMP_POINT=${#1} COMPREPLY=()
 	read -ra COMP_WORDS <<<"${1//=/ = }" # Readline makes a word of each =.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Validates integration/compose.yaml, which takes Docker Compose but no engine.
+# Validates integration/compose.yaml, which needs Docker Compose but no running engine.
 set -eu
 cd "$(dirname "$0")/../integration"
 

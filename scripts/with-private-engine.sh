@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a command beside a Docker engine of its own, as root on Debian. The engine and the command share new
-# network and mount namespaces, so they change nothing of this machine's network, and cannot download anything.
+# Starts a private Docker engine, and runs a command that uses it. It needs root on Debian. The engine and the command
+# share new network and mount namespaces, so they cannot change this machine's network or download anything.
 set -euo pipefail
 programs=${XDG_CACHE_HOME:-$HOME/.cache}/klink/docker-engine
 
@@ -8,8 +8,10 @@ if [[ ${1:-} != --inside ]]; then
 	work=$(mktemp -d)
 	trap 'rm -rf "$work"' EXIT
 	if [[ ! -d $programs ]]; then
-		# Unpacked and not installed, since installing would start a service. Debian 13 has the client in docker-cli.
-		(cd "$work" && apt-get download --quiet '?or(?exact-name(docker.io),?exact-name(docker-cli))' containerd runc tini)
+		# The packages are only unpacked, because installing them would start a service. Debian 13 has the client in
+		# docker-cli.
+		(cd "$work" &&
+			apt-get download --quiet '?or(?exact-name(docker.io),?exact-name(docker-cli))' containerd runc tini)
 		for package in "$work"/*.deb; do dpkg --extract "$package" "$work/programs"; done
 		mkdir -p "$(dirname "$programs")"
 		mv "$work/programs" "$programs"

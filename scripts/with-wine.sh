@@ -20,7 +20,8 @@ unset DISPLAY WAYLAND_DISPLAY
 mkdir "$WINEPREFIX"
 # Each prefix has a server of its own, so this ends only the programs that were started here.
 trap 'wineserver -k || true; wineserver -w; rm -rf "$work"' EXIT
-# Wine's services start once and stay. Started by a test, they would keep its output open, and `go test` would wait.
+# Start Wine's services now, and keep them running. If a test started them, they would hold its output open, and `go
+# test` would wait for them.
 wineserver -p
 wine wineboot --init &>"$work/boot.log" || { cat "$work/boot.log" >&2; exit 1; }
 
@@ -39,7 +40,8 @@ sed 's/^var TestDeleteatFallback bool$/& = true/' "$files" >"$work/files.go"
 # Go opens no UDP socket without an option that Wine 8 lacks. The tests of Kerberos need one.
 sed 's/windows\.SIO_UDP_NETRESET/syscall.SIO_UDP_CONNRESET/' "$sockets" >"$work/sockets.go"
 export KLINK_WINE_OVERLAY=$work/overlay.json
-printf '{"Replace": {"%s": "%s", "%s": "%s"}}\n' "$files" "$work/files.go" "$sockets" "$work/sockets.go" >"$KLINK_WINE_OVERLAY"
+printf '{"Replace": {"%s": "%s", "%s": "%s"}}\n' "$files" "$work/files.go" "$sockets" "$work/sockets.go" \
+	>"$KLINK_WINE_OVERLAY"
 
 echo "== under $(wine --version 2>/dev/null)"
 "$@"
