@@ -87,7 +87,9 @@ func (c *client) decode(frame []byte, request kmsg.Request, correlationID int32)
 // askMetadata makes a request that a SASL listener answers only after a login.
 func (c *client) askMetadata(id string) (*kmsg.MetadataResponse, *linkerr.Error) {
 	c.t.Helper()
-	responses, failure := c.exchange(map[string]kmsg.Request{id: &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{}}})
+	responses, failure := c.exchange(map[string]kmsg.Request{
+		id: &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{}},
+	})
 	if failure != nil {
 		return nil, failure
 	}

@@ -48,7 +48,8 @@ func runRoundtrip(t *testing.T, cluster *broker.Cluster, topic string) {
 	dir := t.TempDir()
 	caFile, settingsFile := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "client.properties")
 	settings := strings.Join([]string{
-		"bootstrap.servers=" + cluster.Addrs(broker.SASLSSL)[0], "security.protocol=SASL_SSL", "ssl.ca.location=" + caFile,
+		"bootstrap.servers=" + cluster.Addrs(broker.SASLSSL)[0],
+		"security.protocol=SASL_SSL", "ssl.ca.location=" + caFile,
 		"sasl.mechanism=SCRAM-SHA-512", "sasl.username=" + broker.Alice.Name, "sasl.password=" + broker.Alice.Password,
 	}, "\n")
 	require.NoError(t, os.WriteFile(caFile, cluster.CAPEM(), 0o600))

@@ -73,12 +73,17 @@ func (f *settingsFiles) writeStores() (key, chain string) {
 	require.NoError(f.t, err)
 	f.write("client.pem", string(store))
 	f.write("ca.pem", string(f.broker.CA.PEM()))
-	f.generate("client.p12", "openssl", "pkcs12", "-export", "-in", "client.pem", "-name", "client", "-out", "client.p12", "-passout", "pass:"+storePassword)
-	f.generate("encrypted.key", "openssl", "pkcs8", "-topk8", "-v1", "PBE-SHA1-3DES", "-in", "client.pem", "-out", "encrypted.key", "-passout", "pass:key-pass")
-	f.generate("client.jks", "keytool", "-importkeystore", "-srckeystore", "client.p12", "-srcstorepass", storePassword, "-srcalias", "client",
-		"-destkeystore", "client.jks", "-deststoretype", "JKS", "-deststorepass", storePassword, "-destkeypass", "key-pass")
+	f.generate("client.p12", "openssl", "pkcs12", "-export", "-in", "client.pem", "-name", "client",
+		"-out", "client.p12", "-passout", "pass:"+storePassword)
+	f.generate("encrypted.key", "openssl", "pkcs8", "-topk8", "-v1", "PBE-SHA1-3DES", "-in", "client.pem",
+		"-out", "encrypted.key", "-passout", "pass:key-pass")
+	f.generate("client.jks", "keytool", "-importkeystore", "-srckeystore", "client.p12",
+		"-srcstorepass", storePassword, "-srcalias", "client",
+		"-destkeystore", "client.jks", "-deststoretype", "JKS",
+		"-deststorepass", storePassword, "-destkeypass", "key-pass")
 	for name, format := range map[string]string{"trust.jks": "JKS", "trust.p12": "PKCS12"} {
-		f.generate(name, "keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", name, "-storetype", format, "-storepass", storePassword)
+		f.generate(name, "keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", name,
+			"-storetype", format, "-storepass", storePassword)
 	}
 	encrypted, err := os.ReadFile(f.path("encrypted.key"))
 	require.NoError(f.t, err)
@@ -121,12 +126,14 @@ func TestSameFileConnectsInKafkasToolsAndInKlink(t *testing.T) {
 			ssl.keystore.certificate.chain=` + continued(chain) + "\n"},
 		{"PEM files and PLAIN", broker.SASLSSL, `security.protocol=SASL_SSL
 			sasl.mechanism=PLAIN
-			sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username=alice password=alice-secret;
+			sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required ` +
+			`username=alice password=alice-secret;
 			ssl.truststore.type=PEM
 			ssl.truststore.location={dir}/ca.pem
 			ssl.keystore.type=PEM
 			ssl.keystore.location={dir}/client.pem`},
-		{"an awkward password over three CRLF lines", broker.SASLPlaintext, "security.protocol=SASL_PLAINTEXT \r\nsasl.mechanism=SCRAM-SHA-256\r\n" +
+		{"an awkward password over three CRLF lines", broker.SASLPlaintext, "security.protocol=SASL_PLAINTEXT \r\n" +
+			"sasl.mechanism=SCRAM-SHA-256\r\n" +
 			scramJAAS + "\\\r\n  username=\"$ConnectionString\" \\\r\n  " + `password="a b\\",;${x}\\\\z";` + "\r\n"},
 		{"a password from a provider", broker.SASLPlaintext, `security.protocol=SASL_PLAINTEXT
 			sasl.mechanism=SCRAM-SHA-512
@@ -142,7 +149,8 @@ func TestSameFileConnectsInKafkasToolsAndInKlink(t *testing.T) {
 			assert.Empty(t, cfg.Warnings)
 			newClient(t, cfg).served(cfg.Brokers[0])
 
-			output, err := f.broker.RunTool(testContext(t), broker.APIVersionsTool, "", "--bootstrap-server", addr, "--command-config", remote)
+			output, err := f.broker.RunTool(testContext(t), broker.APIVersionsTool, "", "--bootstrap-server", addr,
+				"--command-config", remote)
 			require.NoError(t, err)
 			assert.Contains(t, output, "Metadata(3)")
 		})
@@ -154,8 +162,10 @@ func TestSameFileConnectsInKafkasToolsAndInKlink(t *testing.T) {
 			"ssl.keystore.location={dir}/client.p12\nssl.keystore.password=" + storePassword,
 			"ssl.key.location={dir}/encrypted.key\nssl.key.password=key-pass\nssl.certificate.location=" + chainFile,
 		} {
-			cfg, err := config.Read(strings.NewReader(fill("security.protocol=sasl_ssl\nsasl.mechanisms=SCRAM-SHA-512\n" +
-				"sasl.username=$ConnectionString\nsasl.password=a b\",;${x}\\z\nssl.ca.location={dir}/ca.pem\n" + identity)))
+			text := fill("security.protocol=sasl_ssl\nsasl.mechanisms=SCRAM-SHA-512\n" +
+				"sasl.username=$ConnectionString\nsasl.password=a b\",;${x}\\z\n" +
+				"ssl.ca.location={dir}/ca.pem\n" + identity)
+			cfg, err := config.Read(strings.NewReader(text))
 			require.NoError(t, err)
 			assert.Empty(t, cfg.Warnings)
 			newClient(t, cfg).served(f.broker.Addr(strictListener))
@@ -177,12 +187,13 @@ func TestRefusedLoginSaysThatTheOtherDialectReadsThePasswordDifferently(t *testi
 	newClient(t, cfg).served(b.Addr(broker.SASLPlaintext))
 }
 
-func TestEmptyIdentificationAlgorithmStillRefusesAForeignCA(t *testing.T) {
+func TestEmptyIdentificationAlgorithmStillRefusesAnUntrustedCA(t *testing.T) {
 	b := setUp(t)
-	foreign, err := certs.NewAuthority("foreign")
+	untrusted, err := certs.NewAuthority("untrusted")
 	require.NoError(t, err)
 	cfg, err := config.FromMap(map[string]string{
-		"security.protocol": "SSL", "ssl.endpoint.identification.algorithm": "", "ssl.truststore.certificates": string(foreign.PEM()),
+		"security.protocol": "SSL", "ssl.endpoint.identification.algorithm": "",
+		"ssl.truststore.certificates": string(untrusted.PEM()),
 	})
 	require.NoError(t, err)
 	failure := newClient(t, cfg).refused(b.Addr(tls12Listener), linkerr.UnknownCA)

@@ -27,7 +27,8 @@ func TestJavaLogsInWithAnEndpointsInlineStoresAndUnsignedToken(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "client.properties")
 	require.NoError(t, os.WriteFile(path, []byte(server.Properties()), 0o600))
 
-	topics, err := java.Run(testContext(t), broker.TopicsTool, "", "--bootstrap-server", server.Addr(), "--command-config", path, "--list")
+	topics, err := java.Run(testContext(t), broker.TopicsTool, "", "--bootstrap-server", server.Addr(),
+		"--command-config", path, "--list")
 	require.NoError(t, err)
 	assert.Equal(t, "orders\n", topics)
 }

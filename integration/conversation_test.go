@@ -31,36 +31,36 @@ import (
 const (
 	servedWord   = "served"
 	failureDelay = 100 * time.Millisecond
-	// replyPatience is below our set-up timeout, whose close must not pass for a refusal.
-	replyPatience = 9 * time.Second
-	talksAtOnce   = 12
+	// replyTimeout is below our server's set-up timeout, so that a close at that timeout is not taken for a refusal.
+	replyTimeout      = 9 * time.Second
+	concurrentScripts = 12
 )
 
-// venue is a kind of listener, which both servers have.
-type venue int
+// listenerKind is a kind of listener that both Kafka and our server have.
+type listenerKind int
 
 const (
-	usual   venue = iota // sessions end only with their credential
-	brief                // they last for briefSession
-	guarded              // ours lacks AllowCleartext, which Kafka does not know
+	usual   listenerKind = iota // sessions end only with their credential
+	brief                       // they last for briefSession
+	guarded                     // ours lacks AllowCleartext, which Kafka does not know
 )
 
 // party is a server, and alice's password there.
 type party struct{ addr, password string }
 
-func TestOurServerHoldsEachLoginConversationAsKafkaDoes(t *testing.T) {
+func TestOurServerAnswersEachLoginScriptAsKafkaDoes(t *testing.T) {
 	b := setUp(t)
-	theirs := map[venue]string{usual: scriptListener, brief: briefListener, guarded: scriptListener}
+	theirs := map[listenerKind]string{usual: scriptListener, brief: briefListener, guarded: scriptListener}
 	delaying, stalling := ourServers(t, failureDelay), ourServers(t, time.Hour)
 
-	var talks sync.WaitGroup
-	defer talks.Wait()
-	places := make(chan struct{}, talksAtOnce) // t.Parallel would allow one for each core.
+	var running sync.WaitGroup
+	defer running.Wait()
+	slots := make(chan struct{}, concurrentScripts) // t.Parallel would allow one for each core.
 	check := func(name string, with party, steps []step, want string) {
-		places <- struct{}{}
-		talks.Go(func() {
-			defer func() { <-places }()
-			t.Run(name, func(t *testing.T) { with.assertHears(t, steps, want) })
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			t.Run(name, func(t *testing.T) { with.assertReplies(t, steps, want) })
 		})
 	}
 	for _, c := range conversations {
@@ -69,7 +69,8 @@ func TestOurServerHoldsEachLoginConversationAsKafkaDoes(t *testing.T) {
 		if c.ours.title != "" {
 			want = c.ours.heard
 		}
-		// No clock can show on a busy machine that a close came at once, but a delay without end can.
+		// On a busy machine, timing cannot show that a close was immediate. So use a server with a failure delay of
+		// an hour: any close that arrives from it was not delayed.
 		ours := stalling
 		if strings.HasSuffix(want, "late-close") {
 			ours = delaying
@@ -97,9 +98,9 @@ func TestTheManualListsEachDifferenceFromKafka(t *testing.T) {
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(marked)), listed)
 }
 
-func ourServers(t *testing.T, delay time.Duration) map[venue]party {
-	parties := map[venue]party{guarded: serveWithoutOptIn(t, delay)}
-	for where, lifetime := range map[venue]time.Duration{usual: 0, brief: briefSession} {
+func ourServers(t *testing.T, delay time.Duration) map[listenerKind]party {
+	parties := map[listenerKind]party{guarded: serveWithoutOptIn(t, delay)}
+	for where, lifetime := range map[listenerKind]time.Duration{usual: 0, brief: briefSession} {
 		server, err := klinktest.Start(klinktest.Options{
 			Protocol: klinktest.SASLPlaintext, SessionLifetime: lifetime, FailureDelay: delay,
 			Mechanisms: []klinktest.Mechanism{klinktest.Plain, klinktest.SCRAMSHA256, klinktest.OAuthBearer},
@@ -135,26 +136,27 @@ func serveWithoutOptIn(t *testing.T, delay time.Duration) party {
 	return party{listener.Addr().String(), broker.Alice.Password}
 }
 
-func (p party) assertHears(t *testing.T, steps []step, want string) {
+func (p party) assertReplies(t *testing.T, steps []step, want string) {
 	began := time.Now()
 	conn, err := net.Dial("tcp", p.addr)
 	require.NoError(t, err)
 	defer conn.Close()
-	heard := (&talk{conn: conn, password: p.password}).hold(steps)
+	heard := (&scriptedClient{conn: conn, password: p.password}).run(steps)
 	assert.Equal(t, strings.Replace(want, "late-close", "close", 1), strings.Join(heard, " "))
 	if strings.HasSuffix(want, "late-close") {
 		assert.GreaterOrEqual(t, time.Since(began), failureDelay)
 	}
 }
 
-// talk is the client's end of one conversation. It uses none of klink's code.
-type talk struct {
+// scriptedClient is the client's end of one conversation. It uses none of klink's code.
+type scriptedClient struct {
 	conn                net.Conn
 	password, challenge string
 }
 
-// hold follows the script while the link lasts. Unless it was served last, it then waits in silence for the close.
-func (t *talk) hold(steps []step) (heard []string) {
+// run sends the steps until the link closes, and returns a word for each reply. Unless the last reply was "served",
+// it then waits for the server to close the link.
+func (t *scriptedClient) run(steps []step) (heard []string) {
 	for _, s := range steps {
 		_, _ = t.conn.Write(s.send(t)) // The next read shows a close.
 		for _, word := range s.replies {
@@ -172,9 +174,9 @@ func (t *talk) hold(steps []step) (heard []string) {
 	return append(heard, endWord(err))
 }
 
-func (t *talk) read() ([]byte, error) {
+func (t *scriptedClient) read() ([]byte, error) {
 	var size uint32
-	if err := t.conn.SetReadDeadline(time.Now().Add(replyPatience)); err != nil {
+	if err := t.conn.SetReadDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return nil, err
 	}
 	if err := binary.Read(t.conn, binary.BigEndian, &size); err != nil {
@@ -196,7 +198,7 @@ func endWord(err error) string {
 	}
 }
 
-func (t *talk) noteChallenge(token []byte) string {
+func (t *scriptedClient) noteChallenge(token []byte) string {
 	if t.challenge = string(token); t.challenge == "" {
 		return "ok"
 	}

@@ -59,7 +59,8 @@ func awaitMetadata(t *testing.T, b *broker.Broker, cfg klink.Config, wanted func
 func issueDelegationToken(t *testing.T, b *broker.Broker, owner string) delegationToken {
 	t.Helper()
 	issued := requestAsAlice(t, b, &kmsg.CreateDelegationTokenRequest{
-		Version: 3, OwnerPrincipalType: new("User"), OwnerPrincipalName: &owner, MaxLifetimeMillis: delegationLifetime.Milliseconds(),
+		Version: 3, OwnerPrincipalType: new("User"), OwnerPrincipalName: &owner,
+		MaxLifetimeMillis: delegationLifetime.Milliseconds(),
 	}).(*kmsg.CreateDelegationTokenResponse)
 	require.Zero(t, issued.ErrorCode)
 	token := delegationToken{issued.TokenID, base64.StdEncoding.EncodeToString(issued.HMAC)}
@@ -76,7 +77,8 @@ func TestDelegationTokenLogsInUntilItExpires(t *testing.T) {
 			assert.InDelta(t, delegationLifetime, session.Lifetime, float64(testTimeout))
 
 			loaded, err := config.Read(strings.NewReader(fmt.Sprintf(
-				"security.protocol=SASL_PLAINTEXT\nsasl.mechanism=%s\n%susername=%q password=%q tokenauth=\"true\";", hash, scramJAAS, token.id, token.hmac)))
+				"security.protocol=SASL_PLAINTEXT\nsasl.mechanism=%s\n%susername=%q password=%q tokenauth=\"true\";",
+				hash, scramJAAS, token.id, token.hmac)))
 			require.NoError(t, err)
 			assert.Positive(t, newClient(t, loaded).served(b.Addr(broker.SASLPlaintext)).SASL.Lifetime)
 		})
@@ -87,12 +89,15 @@ func TestWrongDelegationTokenIsBadCredentials(t *testing.T) {
 	b := setUp(t)
 	token, addr := issueDelegationToken(t, b, broker.Alice.Name), b.Addr(broker.SASLSSL)
 	wrongHMAC := base64.StdEncoding.EncodeToString(make([]byte, 64))
-	for _, wrong := range []delegationToken{{token.id, wrongHMAC}, {"unknown", token.hmac}, {broker.Alice.Name, broker.Alice.Password}} {
+	for _, wrong := range []delegationToken{
+		{token.id, wrongHMAC}, {"unknown", token.hmac}, {broker.Alice.Name, broker.Alice.Password},
+	} {
 		failure := newClient(t, wrong.config(b, scram.HashSHA256)).refused(addr, linkerr.BadCredentials)
 		assert.Contains(t, failure.Hint, "delegation token")
 		assert.NotContains(t, fmt.Sprintf("%+v", failure), wrong.hmac)
 	}
-	_ = newClient(t, klink.Config{TLS: b.TLS(), SASL: scram.SHA256(token.id, token.hmac)}).refused(addr, linkerr.BadCredentials)
+	withoutTokenAuth := klink.Config{TLS: b.TLS(), SASL: scram.SHA256(token.id, token.hmac)}
+	_ = newClient(t, withoutTokenAuth).refused(addr, linkerr.BadCredentials)
 }
 
 // No request tells a client its principal, but a quota on the owner shows whom the broker charges.
@@ -106,7 +111,9 @@ func TestDelegationTokenActsAsItsOwner(t *testing.T) {
 	}}}).(*kmsg.AlterClientQuotasResponse)
 	require.Zero(t, altered.Entries[0].ErrorCode)
 
-	awaitMetadata(t, b, owners.config(b, scram.HashSHA256), func(m *kmsg.MetadataResponse) bool { return m.ThrottleMillis > 0 })
+	awaitMetadata(t, b, owners.config(b, scram.HashSHA256), func(m *kmsg.MetadataResponse) bool {
+		return m.ThrottleMillis > 0
+	})
 	c := newClient(t, alices.config(b, scram.HashSHA256))
 	metadata, failure := c.askMetadata(c.connect(b.Addr(broker.SASLSSL)))
 	require.Nil(t, failure, "%v", failure)

@@ -29,7 +29,8 @@ func TestTheProduceExampleWritesARecord(t *testing.T) {
 	require.NoError(t, os.WriteFile(caFile, b.CA.PEM(), 0o600))
 
 	run := exec.CommandContext(testContext(t), program,
-		"-broker", b.Addr(broker.SASLSSL), "-ca", caFile, "-user", broker.Alice.Name, "-topic", topic.Name, "-value", "from the example")
+		"-broker", b.Addr(broker.SASLSSL), "-ca", caFile, "-user", broker.Alice.Name,
+		"-topic", topic.Name, "-value", "from the example")
 	run.Env = append(os.Environ(), "KAFKA_PASSWORD="+broker.Alice.Password)
 	printed, err := run.CombinedOutput()
 	require.NoError(t, err, "%s", printed)

@@ -18,7 +18,9 @@ import (
 
 func franzMechanismsOf(user, password string) []sasl.Mechanism {
 	auth := franzscram.Auth{User: user, Pass: password}
-	return []sasl.Mechanism{franzplain.Auth{User: user, Pass: password}.AsMechanism(), auth.AsSha256Mechanism(), auth.AsSha512Mechanism()}
+	return []sasl.Mechanism{
+		franzplain.Auth{User: user, Pass: password}.AsMechanism(), auth.AsSha256Mechanism(), auth.AsSha512Mechanism(),
+	}
 }
 
 func TestAdaptedMechanismsLogIn(t *testing.T) {
@@ -38,6 +40,7 @@ func TestAdaptedMechanismsLogIn(t *testing.T) {
 func TestAdaptedMechanismsReportAWrongPassword(t *testing.T) {
 	b := setUp(t)
 	for _, mechanism := range franzMechanismsOf(broker.Alice.Name, "wrong") {
-		_ = newClient(t, klink.Config{TLS: b.TLS(), SASL: franz.Adapt(mechanism)}).refused(b.Addr(broker.SASLSSL), linkerr.BadCredentials)
+		client := newClient(t, klink.Config{TLS: b.TLS(), SASL: franz.Adapt(mechanism)})
+		_ = client.refused(b.Addr(broker.SASLSSL), linkerr.BadCredentials)
 	}
 }

@@ -31,10 +31,12 @@ func TestEveryUserLogsInWithEachOfItsMechanisms(t *testing.T) {
 		for _, mechanism := range user.Mechanisms {
 			t.Run(user.Name+"/"+string(mechanism), func(t *testing.T) {
 				sasl := login(mechanism, user)
-				peer := newClient(t, klink.Config{SASL: sasl, AllowCleartext: true}).served(b.Addr(broker.SASLPlaintext))
+				config := klink.Config{SASL: sasl, AllowCleartext: true}
+				peer := newClient(t, config).served(b.Addr(broker.SASLPlaintext))
 				assert.Equal(t, string(mechanism), peer.SASL.Mechanism)
 				eachTLSVersion(t, func(t *testing.T, version uint16) {
-					peer := newClient(t, klink.Config{TLS: only(version, b.TLS()), SASL: sasl}).served(b.Addr(broker.SASLSSL))
+					config := klink.Config{TLS: only(version, b.TLS()), SASL: sasl}
+					peer := newClient(t, config).served(b.Addr(broker.SASLSSL))
 					assert.Equal(t, version, peer.TLS.Version)
 				})
 			})

@@ -39,9 +39,11 @@ var kafka = broker.Shared{Config: broker.Config{Listeners: append(broker.Standar
 		Settings: map[string]string{"ssl.enabled.protocols": "TLSv1.2"},
 	},
 	broker.Listener{
-		Name:        expiredListener,
-		Protocol:    broker.ProtocolSSL,
-		Certificate: &certs.Leaf{CommonName: "expired", Hosts: []string{broker.Host}, NotAfter: time.Now().Add(-time.Hour)},
+		Name:     expiredListener,
+		Protocol: broker.ProtocolSSL,
+		Certificate: &certs.Leaf{
+			CommonName: "expired", Hosts: []string{broker.Host}, NotAfter: time.Now().Add(-time.Hour),
+		},
 	},
 	broker.Listener{
 		Name:       strictListener,

@@ -37,9 +37,12 @@ func (g generator) lineEnd() string { return g.one("\n", "\r\n", "\r") }
 func (g generator) properties() string {
 	return g.upTo(40, func() string {
 		return g.mostly(
-			g.one("key", "a", "u", "0", " ", " ", "\t", "\f", "\v", "=", "=", ":", "#", "!", `"`, "${x}", "é", "鍵", "\u0085", "\u00a0",
-				`\`, `\\`, `\t`, `\n`, `\r`, `\f`, `\b`, `\ `, `\=`, `\u00e9`, `\u003D`, `\uD83D\udd11`, `\`+g.lineEnd(), g.lineEnd(), g.lineEnd()),
-			`\u12`, `\u+123`, `\u1_23`, `\uu0041`, `x\ud83dx`, `y\udd11`, "\\u00\\\r\n  41", "\xe9", "z\xff", "zz\x00", "\xed\xa0\x80")
+			g.one("key", "a", "u", "0", " ", " ", "\t", "\f", "\v", "=", "=", ":", "#", "!", `"`, "${x}", "é", "鍵",
+				"\u0085", "\u00a0",
+				`\`, `\\`, `\t`, `\n`, `\r`, `\f`, `\b`, `\ `, `\=`, `\u00e9`,
+				`\u003D`, `\uD83D\udd11`, `\`+g.lineEnd(), g.lineEnd(), g.lineEnd()),
+			`\u12`, `\u+123`, `\u1_23`, `\uu0041`, `x\ud83dx`, `y\udd11`,
+			"\\u00\\\r\n  41", "\xe9", "z\xff", "zz\x00", "\xed\xa0\x80")
 	})
 }
 
@@ -50,19 +53,22 @@ func (g generator) gap() string {
 
 func (g generator) jaasValue() string {
 	if g.IntN(4) == 0 {
-		return g.mostly(g.one("true", "$ConnectionString", "_a-1.b", "é鍵🔑"), "", "123", "1a", "-a", "-1", ".a", "a@b", "a*", "*", "/etc/a", "a:b", "“a”")
+		return g.mostly(g.one("true", "$ConnectionString", "_a-1.b", "é鍵🔑"), "", "123", "1a",
+			"-a", "-1", ".a", "a@b", "a*", "*", "/etc/a", "a:b", "“a”")
 	}
 	quote := g.mostly(`"`, `'`)
 	return quote + g.upTo(6, func() string {
 		return g.mostly(
-			g.one("a", "7", " ", ";", ",", "=", "'", "/*", "//", "é", "🔑", "$", "}", `\\`, `\"`, `\a\b\f\n\r\t\v`, `\u0041`, `\é`, `\0`, `\12`, `\377`, `\400`, `\8`),
+			g.one("a", "7", " ", ";", ",", "=", "'", "/*", "//", "é", "🔑", "$", "}", `\\`, `\"`, `\a\b\f\n\r\t\v`,
+				`\u0041`, `\é`, `\0`, `\12`, `\377`, `\400`, `\8`),
 			`"`, `\`, "\n", "\\\n", "\\\r\n", "${x}", "${", "${}", "${{x}}", "${/}", "${file.separator}")
 	}) + g.mostly(quote, "", "\n")
 }
 
 func (g generator) module() string {
 	option := func() string {
-		name := g.mostly(g.one("username", "password", "extension_logicalCluster", `"a key"`), "", "1", "'key'", "@", `""`)
+		name := g.mostly(g.one("username", "password", "extension_logicalCluster", `"a key"`), "", "1",
+			"'key'", "@", `""`)
 		return g.gap() + name + g.some(1, " ") + g.mostly("=", "", "==", ":") + g.some(1, " ") + g.jaasValue()
 	}
 	return g.mostly("org.example.Login$Module", "", "1", `"a.Module"`, `'a.Module'`, `""`, "*") + g.gap() +
@@ -77,16 +83,19 @@ func (g generator) jaasConfig() string {
 func (g generator) jaasInProperties() string {
 	value := g.mostly(strings.ReplaceAll(g.jaasConfig(), `\`, `\\`), g.jaasConfig())
 	continued := strings.NewReplacer("\r\n", " \\\r\n    ", "\n", " \\\n\t", "\r", `\r`).Replace(value)
-	return "# login\\" + g.lineEnd() + "sasl.jaas.config" + g.one("=", " = ", ":", " ") + continued + g.some(1, g.lineEnd())
+	return "# login\\" + g.lineEnd() + "sasl.jaas.config" + g.one("=", " = ", ":", " ") +
+		continued + g.some(1, g.lineEnd())
 }
 
 func (g generator) loginFile() string {
 	section := func(name, body string) string {
-		return name + g.gap() + g.mostly("{", "") + g.some(1, g.gap()) + body + g.some(1, g.gap()) + g.mostly("};", "}", "", "} ;") + g.lineEnd()
+		return name + g.gap() + g.mostly("{", "") + g.some(1, g.gap()) + body + g.some(1, g.gap()) +
+			g.mostly("};", "}", "", "} ;") + g.lineEnd()
 	}
 	other := func() string {
 		return section(g.one("KafkaServer", "Client", "*"), g.some(2, "a.Module required b=c;"))
 	}
 	name := g.mostly("KafkaClient", `"KafkaClient"`, "'KafkaClient'", "kafkaclient", "")
-	return g.upTo(1, other) + section(name, g.mostly(g.module(), "", g.module()+g.module())) + g.mostly("", other(), section("KafkaClient", ""))
+	return g.upTo(1, other) + section(name, g.mostly(g.module(), "", g.module()+g.module())) +
+		g.mostly("", other(), section("KafkaClient", ""))
 }

@@ -31,11 +31,23 @@ type grammar struct {
 }
 
 var grammars = []grammar{
-	{"properties", generator.properties, func(text string) reading { return entries(properties.ParseJava([]byte(text))) }},
-	{"properties-utf8", generator.properties, func(text string) reading { return entries(properties.ParseJavaUTF8([]byte(text))) }},
+	{
+		"properties", generator.properties, func(text string) reading {
+			return entries(properties.ParseJava([]byte(text)))
+		},
+	},
+	{
+		"properties-utf8", generator.properties, func(text string) reading {
+			return entries(properties.ParseJavaUTF8([]byte(text)))
+		},
+	},
 	{"jaas", generator.jaasConfig, func(text string) reading { return module(jaas.Parse(text)) }},
 	{"jaas-in-properties", generator.jaasInProperties, jaasInProperties},
-	{"login-file", generator.loginFile, func(text string) reading { return module(jaas.ParseFile(text, "KafkaClient")) }},
+	{
+		"login-file", generator.loginFile, func(text string) reading {
+			return module(jaas.ParseFile(text, "KafkaClient"))
+		},
+	},
 }
 
 func TestParsersAgreeWithJava(t *testing.T) {
@@ -119,7 +131,8 @@ func askJava(t *testing.T, cases ...parserCase) (readings []reading) {
 	for _, c := range cases {
 		fmt.Fprintf(&input, "%s %x\n", c.grammar, c.text)
 	}
-	output, err := broker.LocalJava(t).Run(testContext(t), "testdata/Parsers.java", input.String(), filepath.Join(t.TempDir(), "jaas.conf"))
+	output, err := broker.LocalJava(t).Run(testContext(t), "testdata/Parsers.java", input.String(),
+		filepath.Join(t.TempDir(), "jaas.conf"))
 	require.NoError(t, err)
 
 	unhex := func(text string) string {

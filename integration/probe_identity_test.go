@@ -76,7 +76,9 @@ func withoutV5(t *testing.T, addr string) string {
 	return listener.Addr().String()
 }
 
-func probeFindsTheWrongBrokerAndTheWrongCluster(ctx context.Context, t *testing.T, cluster *broker.Cluster, other *broker.Broker) {
+func probeFindsTheWrongBrokerAndTheWrongCluster(
+	ctx context.Context, t *testing.T, cluster *broker.Cluster, other *broker.Broker,
+) {
 	options := probe.Options{Timeout: testTimeout, Require: broker.ClusterSize}
 	open, secured := cluster.Addrs(broker.Plaintext), cluster.Addrs(broker.SASLSSL)
 
@@ -85,8 +87,11 @@ func probeFindsTheWrongBrokerAndTheWrongCluster(ctx context.Context, t *testing.
 		addrs  []string
 		target func(addr string) string
 	}{
-		"by ApiVersions v5":  {klink.Config{}, open, func(addr string) string { return addr }},
-		"after a login":      {klink.Config{TLS: cluster.TLS(), SASL: login(broker.SCRAMSHA512, broker.Alice)}, secured, func(addr string) string { return addr }},
+		"by ApiVersions v5": {klink.Config{}, open, func(addr string) string { return addr }},
+		"after a login": {
+			klink.Config{TLS: cluster.TLS(), SASL: login(broker.SCRAMSHA512, broker.Alice)},
+			secured, func(addr string) string { return addr },
+		},
 		"by DescribeConfigs": {klink.Config{}, open, func(addr string) string { return withoutV5(t, addr) }},
 	} {
 		forwards := map[string]string{}
@@ -103,7 +108,8 @@ func probeFindsTheWrongBrokerAndTheWrongCluster(ctx context.Context, t *testing.
 
 		forwards[test.addrs[2]] = forwards[test.addrs[1]]
 		report = probe.Run(ctx, config, options)
-		assert.ErrorContains(t, report.Err(), test.addrs[2]+": data: wrong-broker: broker 2 advertises this address, which leads to broker 1", name)
+		assert.ErrorContains(t, report.Err(),
+			test.addrs[2]+": data: wrong-broker: broker 2 advertises this address, which leads to broker 1", name)
 	}
 
 	both := klink.Config{Brokers: []string{open[0], other.Addr(broker.Plaintext)}}

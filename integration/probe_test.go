@@ -49,7 +49,8 @@ func TestProbeOnEveryPairOfProtocols(t *testing.T) {
 	b := setUp(t)
 	alice := login(broker.SCRAMSHA512, broker.Alice)
 	clients := []klink.Config{{}, {TLS: b.MutualTLS()}, {SASL: alice}, {TLS: b.MutualTLS(), SASL: alice}}
-	const speaksTLS, notTLS, withSASL, noSASL = linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS, linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL
+	const speaksTLS, notTLS = linkerr.PeerSpeaksTLS, linkerr.PeerNotTLS
+	const withSASL, noSASL = linkerr.PeerRequiresSASL, linkerr.PeerWithoutSASL
 	for _, test := range []struct {
 		listener, setting string
 		causes            [4]linkerr.Cause
@@ -58,7 +59,7 @@ func TestProbeOnEveryPairOfProtocols(t *testing.T) {
 		{tls12Listener, "SSL", [...]linkerr.Cause{speaksTLS, "", speaksTLS, noSASL}},
 		{broker.SASLPlaintext, "SASL_PLAINTEXT", [...]linkerr.Cause{withSASL, notTLS, "", notTLS}},
 		{broker.SASLSSL, "SASL_SSL", [...]linkerr.Cause{speaksTLS, withSASL, speaksTLS, ""}},
-		// No scout gets past this one's demand for a certificate.
+		// This listener requires a client certificate, so the probe's diagnostic connections cannot get past TLS.
 		{broker.SSL, "SSL", [...]linkerr.Cause{speaksTLS, "", speaksTLS, noSASL}},
 	} {
 		for i, config := range clients {
@@ -118,9 +119,15 @@ func TestProbeNamesEachTLSAndSASLCause(t *testing.T) {
 		{linkerr.ClientCertRequired, strictListener, b.TLS(), alice, "ssl.keystore.location"},
 		{linkerr.ClientCertRefused, broker.SSL, showing(foreign), nil, "ssl.keystore.location"},
 		{linkerr.ClientCertRefused, strictListener, showing(expired), alice, "ssl.keystore.location"},
-		{linkerr.MechanismUnsupported, strictListener, b.MutualTLS(), login(broker.Plain, broker.Alice), "sasl.mechanism"},
+		{
+			linkerr.MechanismUnsupported, strictListener, b.MutualTLS(),
+			login(broker.Plain, broker.Alice), "sasl.mechanism",
+		},
 		{linkerr.BadCredentials, broker.SASLSSL, b.TLS(), plain.New(broker.Alice.Name, "wrong"), "sasl.jaas.config"},
-		{linkerr.BadCredentials, broker.SASLSSL, b.TLS(), login(broker.SCRAMSHA512, broker.SHA256Only), "sasl.jaas.config"},
+		{
+			linkerr.BadCredentials, broker.SASLSSL, b.TLS(),
+			login(broker.SCRAMSHA512, broker.SHA256Only), "sasl.jaas.config",
+		},
 		{linkerr.CredentialsUnavailable, broker.SASLSSL, b.TLS(), emptyVault{alice}, ""},
 		{linkerr.ServerUnverified, broker.SASLSSL, b.TLS(), forgedProof{alice}, ""},
 	} {
@@ -192,7 +199,7 @@ func byAlias(config klink.Config, addr string) klink.Config {
 	return config
 }
 
-func TestProbeCallsOutAnAdvertisedNameThatDoesNotResolve(t *testing.T) {
+func TestProbeReportsAnAdvertisedNameThatDoesNotResolve(t *testing.T) {
 	b := setUp(t)
 	report := probe.Run(t.Context(), byAlias(klink.Config{}, b.Addr(broker.Plaintext)), probe.Options{})
 	require.ErrorIs(t, report.Err(), linkerr.DNS)
@@ -207,7 +214,9 @@ func TestProbeCostsOneFailedLoginByTheBrokersCount(t *testing.T) {
 	report := probe.Run(t.Context(), byAlias(config, b.Addr(broker.SASLPlaintext)), probe.Options{})
 	require.ErrorIs(t, report.Err(), linkerr.BadCredentials)
 	assert.Len(t, report.Links, 3)
-	after, err := b.AwaitCounts(testContext(t), broker.SASLPlaintext, func(c broker.Counts) bool { return c.Since(before).FailedLogins > 0 })
+	after, err := b.AwaitCounts(testContext(t), broker.SASLPlaintext, func(c broker.Counts) bool {
+		return c.Since(before).FailedLogins > 0
+	})
 	require.NoError(t, err)
 	assert.Equal(t, 1, after.Since(before).FailedLogins)
 }

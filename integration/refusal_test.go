@@ -87,15 +87,21 @@ func TestAClientCertificateThatTheBrokerDoesNotTakeGivesItsCause(t *testing.T) {
 		cause  linkerr.Cause
 		detail string
 	}{
-		"missing":          {&tls.Config{}, linkerr.ClientCertRequired, "we have none"},
-		"foreign withheld": {&tls.Config{Certificates: []tls.Certificate{foreign}}, linkerr.ClientCertRefused, "CN=foreign CA"},
-		"foreign sent":     {&tls.Config{GetClientCertificate: insist}, linkerr.ClientCertRefused, "refused our certificate"},
-		"expired sent":     {&tls.Config{Certificates: []tls.Certificate{expired}}, linkerr.ClientCertRefused, "refused our certificate"},
+		"missing": {&tls.Config{}, linkerr.ClientCertRequired, "we have none"},
+		"foreign withheld": {
+			&tls.Config{Certificates: []tls.Certificate{foreign}}, linkerr.ClientCertRefused, "CN=foreign CA",
+		},
+		"foreign sent": {
+			&tls.Config{GetClientCertificate: insist}, linkerr.ClientCertRefused, "refused our certificate",
+		},
+		"expired sent": {
+			&tls.Config{Certificates: []tls.Certificate{expired}}, linkerr.ClientCertRefused, "refused our certificate",
+		},
 	} {
 		test.tls.RootCAs = b.CA.Pool()
 		t.Run(name, func(t *testing.T) {
 			eachTLSVersion(t, func(t *testing.T, version uint16) {
-				// On TLS 1.3 the news comes after the handshake: to the application, or to the login.
+				// With TLS 1.3, the refusal arrives after the handshake, so the first read or the login reports it.
 				for listener, config := range map[string]klink.Config{broker.SSL: {}, strictListener: aliceOverTLS(b)} {
 					config.TLS = only(version, test.tls)
 					failure := newClient(t, config).refused(b.Addr(listener), test.cause)

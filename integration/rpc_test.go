@@ -181,14 +181,16 @@ func TestRPCSendsNamesInAVersionThatHasThem(t *testing.T) {
 		return response
 	}
 
-	require.NoError(t, kerr.ErrorForCode(calls.Produced(ask(partition.Produce([]byte("named"), -1, time.Minute))).ErrorCode))
+	produced := calls.Produced(ask(partition.Produce([]byte("named"), -1, time.Minute)))
+	require.NoError(t, kerr.ErrorForCode(produced.ErrorCode))
 	records, err := partition.Fetched(0, ask(partition.Fetch(0, time.Minute)))
 	require.NoError(t, err)
 	require.Len(t, records, 1)
 	assert.Equal(t, "named", string(records[0].Value))
 
 	assert.Zero(t, ask(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ErrorCode)
-	deleted := ask(&kmsg.DeleteTopicsRequest{TopicNames: []string{"absent"}, TimeoutMillis: 60_000}).(*kmsg.DeleteTopicsResponse)
+	deletion := &kmsg.DeleteTopicsRequest{TopicNames: []string{"absent"}, TimeoutMillis: 60_000}
+	deleted := ask(deletion).(*kmsg.DeleteTopicsResponse)
 	require.Len(t, deleted.Topics, 1)
 	assert.Equal(t, kerr.UnknownTopicOrPartition.Code, deleted.Topics[0].ErrorCode)
 }

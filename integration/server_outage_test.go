@@ -63,7 +63,9 @@ func TestJavaRetriesAnOutageOfOurServerAndStopsAtARefusal(t *testing.T) {
 		{renewal: true, err: errDirectoryDown},
 		{renewal: true, err: &authenticator.Refusal{Message: "the end of the script"}},
 	}}
-	server, err := klinktest.Start(klinktest.Options{OwnMechanisms: []authenticator.ServerMechanism{mechanism}, SessionLifetime: briefSession})
+	server, err := klinktest.Start(klinktest.Options{
+		OwnMechanisms: []authenticator.ServerMechanism{mechanism}, SessionLifetime: briefSession,
+	})
 	require.NoError(t, err)
 	defer server.Close()
 	settings := broker.Properties(server.Settings()).WithLogin(broker.Plain, broker.Alice)
@@ -78,20 +80,22 @@ func TestJavaRetriesAnOutageOfOurServerAndStopsAtARefusal(t *testing.T) {
 func TestGoClientsOwnSASLTakesAnOutageOfOurServerAsTemporary(t *testing.T) {
 	downAtFirst := func(t *testing.T) string {
 		var calls atomic.Int32
-		server, err := klinktest.Start(klinktest.Options{Protocol: klinktest.SASLPlaintext, OwnMechanisms: []authenticator.ServerMechanism{
-			plain.Server(func(context.Context, string, string) (bool, error) {
-				if calls.Add(1) == 1 {
-					return false, errDirectoryDown
-				}
-				return true, nil
-			}),
-		}})
+		mechanism := plain.Server(func(context.Context, string, string) (bool, error) {
+			if calls.Add(1) == 1 {
+				return false, errDirectoryDown
+			}
+			return true, nil
+		})
+		server, err := klinktest.Start(klinktest.Options{
+			Protocol: klinktest.SASLPlaintext, OwnMechanisms: []authenticator.ServerMechanism{mechanism},
+		})
 		require.NoError(t, err)
 		t.Cleanup(func() { server.Close() })
 		return server.Addr()
 	}
 	t.Run("franz-go", func(t *testing.T) {
-		client, err := kgo.NewClient(kgo.SeedBrokers(downAtFirst(t)), kgo.SASL(franzplain.Auth{User: "alice", Pass: "secret"}.AsMechanism()))
+		client, err := kgo.NewClient(kgo.SeedBrokers(downAtFirst(t)),
+			kgo.SASL(franzplain.Auth{User: "alice", Pass: "secret"}.AsMechanism()))
 		require.NoError(t, err)
 		defer client.Close()
 		_, err = kmsg.NewPtrMetadataRequest().RequestWith(testContext(t), client)

@@ -33,7 +33,8 @@ func TestTwoHundredLinksOnOneSelectorProduceAndFetchRecords(t *testing.T) {
 	slices.Reverse(links)
 	for i, fetched := range c.fetch(topic, links) {
 		if !bytes.Equal(values[i], fetched) {
-			assert.Failf(t, "a record has changed", "partition %d was sent %d bytes, and gave back %d", i, len(values[i]), len(fetched))
+			assert.Failf(t, "a record has changed", "partition %d was sent %d bytes, and gave back %d",
+				i, len(values[i]), len(fetched))
 		}
 	}
 }

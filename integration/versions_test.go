@@ -73,7 +73,9 @@ func (o *olderBroker) rewrite() error {
 	if err := response.ReadFrom(o.reply[headerSize:]); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == o.key.Int16() })
+	i := slices.IndexFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+		return api.ApiKey == o.key.Int16()
+	})
 	if response.ApiKeys[i].MaxVersion = o.newest; o.newest == unlisted {
 		response.ApiKeys = slices.Delete(response.ApiKeys, i, i+1)
 	}
@@ -119,7 +121,9 @@ func TestAWrongPasswordInRawTokensIsAGuessFromTheClose(t *testing.T) {
 	b := setUp(t)
 	for _, mechanism := range broker.Alice.Mechanisms {
 		older := &olderBroker{key: kmsg.SASLHandshake, newest: 0}
-		config := klink.Config{TLS: b.TLS(), SASL: login(mechanism, broker.User{Name: broker.Alice.Name, Password: "wrong"})}
+		config := klink.Config{
+			TLS: b.TLS(), SASL: login(mechanism, broker.User{Name: broker.Alice.Name, Password: "wrong"}),
+		}
 		failure := newClient(t, config).refused(b.Addr(broker.SASLSSL), linkerr.BadCredentials, older.under(config))
 		assert.Contains(t, failure.Hint, "a guess", mechanism)
 		assert.True(t, failure.Retriable, mechanism)

@@ -4,7 +4,10 @@ import java.net.InetSocketAddress;
 import org.apache.zookeeper.server.ServerCnxnFactory;
 import org.apache.zookeeper.server.ZooKeeperServer;
 
-/** Starts ZooKeeper on loopback, and then Kafka. The arguments are ZooKeeper's port and directory, and Kafka's settings. */
+/**
+ * Starts ZooKeeper on loopback, and then Kafka. The arguments are ZooKeeper's port, ZooKeeper's directory, and
+ * Kafka's settings file.
+ */
 public class WithZooKeeper {
     public static void main(String[] args) throws Exception {
         int tickMillis = 2000;

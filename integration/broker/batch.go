@@ -19,6 +19,7 @@ func BatchOf(value []byte) []byte {
 		NumRecords: 1, Records: record.AppendTo(nil),
 	}).AppendTo(nil)
 	binary.BigEndian.PutUint32(batch[lengthAt:], uint32(len(batch)-lengthAt-fieldSize))
-	binary.BigEndian.PutUint32(batch[checksumAt:], crc32.Checksum(batch[checksumAt+fieldSize:], crc32.MakeTable(crc32.Castagnoli)))
+	checksum := crc32.Checksum(batch[checksumAt+fieldSize:], crc32.MakeTable(crc32.Castagnoli))
+	binary.BigEndian.PutUint32(batch[checksumAt:], checksum)
 	return batch
 }

@@ -1,7 +1,7 @@
 // Package broker runs a real Apache Kafka broker for tests, on free loopback ports and with
 // throwaway certificates.
 //
-// Most tests take theirs from a [Shared], which starts one broker for a whole package.
+// Most tests get their broker from a [Shared], which starts one broker for a whole package.
 package broker
 
 import (
@@ -22,12 +22,12 @@ import (
 // Host is the name that the broker advertises. Its default certificate is also good for 127.0.0.1.
 const Host = "localhost"
 
-// Dir stands for the broker's directory in settings and JVM options: its path depends on the launcher.
+// Dir is a placeholder for the broker's directory in settings and JVM options. The real path depends on the launcher.
 const Dir = "{dir}"
 
 // Config describes a broker.
 type Config struct {
-	// Release, unless empty, is an older one to run. It always uses the JVM launcher.
+	// Release, if not empty, selects an older release of Kafka. Older releases always use the JVM launcher.
 	Release   Release
 	Listeners []Listener
 	// Settings add to the broker's properties, or replace them.
@@ -54,12 +54,12 @@ type Broker struct {
 	log      *eventLog
 	admin    *kadm.Client
 
-	marking sync.Mutex
-	marks   int // connections made to the mark listener
+	marking sync.Mutex // held by catchUp; guards marks
+	marks   int        // connections made to the mark listener
 }
 
-// Start returns a broker once it serves every listener and knows every user. The context
-// bounds the start alone. The error wraps [ErrNoLauncher] if this machine cannot run Kafka.
+// Start returns a broker once it serves every listener and knows every user. ctx limits only the start, not the
+// broker's life. The error wraps [ErrNoLauncher] if this machine cannot run Kafka.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	config.Listeners = append(ownListeners(), config.Listeners...)
 	if err := checkNames(config.Listeners); err != nil {

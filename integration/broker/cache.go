@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 )
 
-// cached returns a directory in the user's cache, which is another for each value of pinned. On first use fetch
-// makes it, and may leave anything in staging. It appears whole or not at all, so that a broken download is
-// never reused.
+// cached returns a directory in the user's cache. Each value of pinned has its own directory. On first use, fetch
+// must create dir, and may use staging for temporary files. The directory is renamed into place only if fetch
+// succeeds, so a broken download is never reused.
 func cached(name string, pinned []byte, fetch func(staging, dir string) error) (dir string, err error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -15,7 +15,8 @@ type Counts struct {
 	// Logins are the connections that finished TLS and SASL. PLAINTEXT, with neither, has none.
 	Logins int
 	// FailedLogins include failed TLS handshakes.
-	FailedLogins   int
+	FailedLogins int
+	// Renewals are the successful re-authentications.
 	Renewals       int
 	FailedRenewals int
 }
@@ -31,8 +32,8 @@ func (c Counts) Since(earlier Counts) Counts {
 	}
 }
 
-// Counts returns a listener's figures, with everything that the broker logged before the call.
-// The broker logs a login just after its client hears of it: wait for that with [Broker.AwaitCounts].
+// Counts returns a listener's figures, including everything that the broker logged before the call. The broker logs a
+// login just after it has replied to the client, so use [Broker.AwaitCounts] to wait for a recent login.
 func (b *Broker) Counts(ctx context.Context, listener string) (Counts, error) {
 	if err := b.catchUp(ctx); err != nil {
 		return Counts{}, err
@@ -56,7 +57,8 @@ func (b *Broker) AwaitCounts(ctx context.Context, listener string, done func(Cou
 	return counts, nil
 }
 
-// catchUp makes the broker log a connection that nobody else makes, and reads up to that line.
+// catchUp waits until everything that the broker has logged so far has been read. It connects to the mark listener,
+// which nothing else uses, and waits for that connection's log line.
 func (b *Broker) catchUp(ctx context.Context) error {
 	b.marking.Lock()
 	defer b.marking.Unlock()
@@ -71,7 +73,8 @@ func (b *Broker) catchUp(ctx context.Context) error {
 }
 
 // networkLine matches a line from one of a listener's threads, and captures the listener and the message.
-var networkLine = regexp.MustCompile(`\[data-plane-kafka-(?:socket-acceptor|network-thread-\d+)-(` + namePattern + `)-\S+\] (.*)`)
+var networkLine = regexp.MustCompile(
+	`\[data-plane-kafka-(?:socket-acceptor|network-thread-\d+)-(` + namePattern + `)-\S+\] (.*)`)
 
 func (e *events) count(line string) {
 	match := networkLine.FindStringSubmatch(line)

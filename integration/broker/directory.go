@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// directory holds a broker's files on this machine. Anyone may read the inner directory, as
-// the container's user must; the private root keeps other users of this machine out.
+// directory holds a broker's files on this machine. The inner directory is world-readable, because the container's
+// user must read it. The root is private, which keeps out other users of this machine.
 type directory struct{ root string }
 
 func newDirectory() (directory, error) {
@@ -29,7 +29,7 @@ func (d directory) write(name string, content []byte) error {
 	if err := os.WriteFile(file, content, 0o600); err != nil {
 		return err
 	}
-	// Unlike the mode of a new file, this one is not cut down by the umask.
+	// The umask limits the mode of a new file, but does not affect Chmod.
 	return os.Chmod(file, 0o644)
 }
 

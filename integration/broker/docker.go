@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// engineTimeout gives up on an engine that is installed but hangs.
+// engineTimeout limits the wait for a Docker engine that is installed but hangs.
 const engineTimeout = 10 * time.Second
 
 const integrationModule = "github.com/klink/klink/integration"
@@ -34,12 +34,13 @@ func findDocker(ctx context.Context) (launcher, error) {
 	default:
 		return nil, missingError("Docker Compose is not installed")
 	}
-	// By name, since the benchmarks start a broker from another module.
+	// Look the module up by name, because the benchmarks start a broker from another module.
 	moduleDir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", integrationModule).Output()
 	if err != nil {
 		return nil, fmt.Errorf("find compose.yaml: %w", err)
 	}
-	return docker{compose: compose, composeFile: filepath.Join(strings.TrimSpace(string(moduleDir)), "compose.yaml")}, nil
+	composeFile := filepath.Join(strings.TrimSpace(string(moduleDir)), "compose.yaml")
+	return docker{compose: compose, composeFile: composeFile}, nil
 }
 
 func succeeds(ctx context.Context, name string, args ...string) bool {

@@ -10,8 +10,8 @@ import (
 // Java runs programs on this machine with Kafka's jars on the class path. It needs no broker.
 type Java struct{ site site }
 
-// LocalJava skips the test where Java or Maven is missing, or fails it if CI is "true".
-// The extra artifacts and their dependencies join the class path.
+// LocalJava returns this machine's Java. If Java or Maven is missing, it skips the test, or fails it if CI is "true".
+// The extra artifacts and their dependencies are added to the class path.
 func LocalJava(tb testing.TB, extra ...Artifact) Java {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), startTimeout)
@@ -31,7 +31,8 @@ func FindJava(ctx context.Context, extra ...Artifact) (Java, error) {
 	return Java{site{java: local.java, classPath: filepath.Join(local.jarDir, "*")}}, nil
 }
 
-// Command returns a command line with none of the options that trade speed for a quick start.
+// Command returns a java command line. Unlike [Java.Words], it omits the options that shorten the JVM's start but
+// slow it down afterwards.
 func (j Java) Command(args ...string) []string {
 	return append([]string{j.site.java, "-cp", j.site.classPath}, args...)
 }

@@ -69,10 +69,11 @@ func (k *KDC) start(realms []string) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	return log.await(ctx, func(*events) bool { return strings.Contains(strings.Join(log.tail, ""), "krb5kdc: starting") })
+	started := func(*events) bool { return strings.Contains(strings.Join(log.tail, ""), "krb5kdc: starting") }
+	return log.await(ctx, started)
 }
 
-// writeProfile puts the settings of kdc.conf in krb5.conf too, where the KDC also looks.
+// writeProfile writes krb5.conf. It includes the settings of kdc.conf, because the KDC reads both files.
 func (k *KDC) writeProfile(realms []string) error {
 	ports, err := freePorts([]Listener{{Name: "KDC"}})
 	if err != nil {
@@ -106,7 +107,9 @@ kdc = FILE:%s
 func (k *KDC) Path(name string) string { return filepath.Join(k.dir.path(), name) }
 
 func (k *KDC) command(tool string, args ...string) []string {
-	variables := []string{"KRB5_CONFIG=" + k.Krb5Conf, "KRB5_KDC_PROFILE=" + os.DevNull, "KRB5CCNAME=" + k.Path("cache")}
+	variables := []string{
+		"KRB5_CONFIG=" + k.Krb5Conf, "KRB5_KDC_PROFILE=" + os.DevNull, "KRB5CCNAME=" + k.Path("cache"),
+	}
 	return slices.Concat([]string{"env"}, variables, []string{k.tools[tool]}, args)
 }
 
@@ -119,7 +122,7 @@ func (k *KDC) Run(tool string, args ...string) error {
 	return nil
 }
 
-// Issued counts the tickets that a client has been given for a server, both named in full.
+// Issued counts the tickets that the KDC has issued to client for server. Both are full principal names.
 func (k *KDC) Issued(client, server string) (int, error) {
 	log, err := os.ReadFile(k.Path("log"))
 	return strings.Count(string(log), "}, "+client+" for "+server+"\n"), err

@@ -28,7 +28,7 @@ const (
 
 // Keycloak is a running identity provider.
 type Keycloak struct {
-	// URL is the start of its addresses, such as "http://127.0.0.1:8080".
+	// URL is its base URL, such as "http://127.0.0.1:8080".
 	URL string
 	// PID is the id of its JVM.
 	PID int
@@ -69,7 +69,7 @@ func StartKeycloak(tb testing.TB, realm []byte) Keycloak {
 	return Keycloak{URL: "http://" + net.JoinHostPort(loopback, strconv.Itoa(ports.first)), PID: command.Process.Pid}
 }
 
-// runUntilListening adds Keycloak's log to a test that fails.
+// runUntilListening starts Keycloak, and waits until it listens. If the test fails, Keycloak's log is printed.
 func runUntilListening(ctx context.Context, tb testing.TB, command *exec.Cmd) {
 	tb.Helper()
 	output, err := command.StdoutPipe()

@@ -19,7 +19,7 @@ type launcher interface {
 	site(dir directory, ports portRange) site
 }
 
-// site is all that differs between launchers.
+// site holds the paths and commands that differ between launchers.
 type site struct {
 	// These are as the broker sees them.
 	dir, dataDir, java, classPath, bindHost string
@@ -32,7 +32,7 @@ type site struct {
 	enter []string
 }
 
-// missingError says what a launcher needs and this machine lacks, as opposed to what went wrong.
+// missingError reports a tool that is not installed. It may skip a test, whereas any other error fails the test.
 type missingError string
 
 func (e missingError) Error() string { return string(e) }
@@ -67,4 +67,11 @@ func findAnyLauncher(ctx context.Context) (launcher, error) {
 		errs = append(errs, err)
 	}
 	return nil, fmt.Errorf("%w: %w, and %w", ErrNoLauncher, errs[0], errs[1])
+}
+
+// SharesLoopback reports whether a broker can reach a test's own servers. One in a container cannot.
+func SharesLoopback(ctx context.Context) bool {
+	chosen, _ := chooseLauncher(ctx, "")
+	_, contained := chosen.(docker)
+	return !contained
 }

@@ -24,13 +24,15 @@ func TestChooseLauncher(t *testing.T) {
 	}{
 		"an engine comes first": {installed: everything, want: "Docker Compose"},
 		"the JVM is forced":     {installed: everything, forced: "jvm", want: "a local JVM (Java 17)"},
-		"no engine answers":     {installed: commands{"docker": "false", "java": java17, "mvn": ": >kafka-jars"}, want: "a local JVM"},
-		"nothing":               {want: "no Docker engine answers, and Java is not installed", skips: true},
-		"Java without Maven":    {installed: commands{"java": java17}, want: "Maven", skips: true},
-		"an old Java":           {installed: commands{"java": java8}, want: "older than 17", skips: true},
-		"Maven fails":           {installed: commands{"java": java17, "mvn": "echo offline; false"}, want: "offline"},
-		"forced but missing":    {forced: "docker", want: "no Docker engine answers"},
-		"an unknown launcher":   {installed: everything, forced: "podman", want: "want docker or jvm"},
+		"no engine answers": {
+			installed: commands{"docker": "false", "java": java17, "mvn": ": >kafka-jars"}, want: "a local JVM",
+		},
+		"nothing":             {want: "no Docker engine answers, and Java is not installed", skips: true},
+		"Java without Maven":  {installed: commands{"java": java17}, want: "Maven", skips: true},
+		"an old Java":         {installed: commands{"java": java8}, want: "older than 17", skips: true},
+		"Maven fails":         {installed: commands{"java": java17, "mvn": "echo offline; false"}, want: "offline"},
+		"forced but missing":  {forced: "docker", want: "no Docker engine answers"},
+		"an unknown launcher": {installed: everything, forced: "podman", want: "want docker or jvm"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()

@@ -79,7 +79,7 @@ func ownListeners() []Listener {
 	}
 }
 
-// namePattern has no hyphen, which is what sets a listener's name apart within a thread's.
+// namePattern allows no hyphen, because hyphens delimit the listener's name in the names of the broker's threads.
 const namePattern = `[A-Z0-9_]+`
 
 var validName = regexp.MustCompile(`^` + namePattern + `$`)

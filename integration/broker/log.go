@@ -25,7 +25,7 @@ type events struct {
 	counts  map[string]Counts
 }
 
-// eventLog follows the broker's output, and wakes those who wait for something in it.
+// eventLog parses the broker's output, and wakes the goroutines that wait for an event in it.
 type eventLog struct {
 	mu      sync.Mutex
 	seen    events
@@ -38,8 +38,8 @@ func newEventLog() *eventLog {
 	return &eventLog{seen: events{counts: map[string]Counts{}}, changed: make(chan struct{})}
 }
 
-// follow reads output to its end.
-func (l *eventLog) follow(output io.Reader) {
+// readAll records each line of output until EOF.
+func (l *eventLog) readAll(output io.Reader) {
 	lines := bufio.NewReader(output)
 	for {
 		line, err := lines.ReadString('\n')
@@ -47,7 +47,7 @@ func (l *eventLog) follow(output io.Reader) {
 			l.record(line, true)
 			return
 		}
-		// Each closed connection logs a stack trace, whose frames would crowd all else out of the tail.
+		// Skip stack frames. Each closed connection logs a stack trace, which would fill the tail.
 		if !strings.HasPrefix(line, "\tat ") {
 			l.record(line, false)
 		}

@@ -10,7 +10,7 @@ import (
 
 func TestLogCountsEachListenerApart(t *testing.T) {
 	log := newEventLog()
-	log.follow(strings.NewReader(`
+	log.readAll(strings.NewReader(`
 [data-plane-kafka-socket-acceptor-SSL-SSL-20001] DEBUG Accepted connection from
 [data-plane-kafka-network-thread-1-SSL-SSL-3] INFO Failed authentication with
 [data-plane-kafka-socket-acceptor-RENEW_2-SASL_SSL-20002] DEBUG Accepted connection from
@@ -28,7 +28,7 @@ func TestLogCountsEachListenerApart(t *testing.T) {
 
 func TestAwaitShowsWhyTheBrokerExited(t *testing.T) {
 	log := newEventLog()
-	go log.follow(strings.NewReader("the reason\n" + strings.Repeat("\tat a.Frame\n", 2*tailLines)))
+	go log.readAll(strings.NewReader("the reason\n" + strings.Repeat("\tat a.Frame\n", 2*tailLines)))
 	err := log.await(t.Context(), func(seen *events) bool { return seen.started })
 	assert.ErrorIs(t, err, errExited)
 	assert.ErrorContains(t, err, "the reason")

@@ -29,7 +29,8 @@ var (
 
 	currentRelease = regexp.MustCompile(`(kafka_2.13</artifactId>\s*<version>)[^<]+`)
 	// The tools of older releases bring a second logging library.
-	toolsDependency = regexp.MustCompile(`(?s)<dependency>\s*<groupId>[^<]+</groupId>\s*<artifactId>kafka-tools<.*?</dependency>`)
+	toolsDependency = regexp.MustCompile(
+		`(?s)<dependency>\s*<groupId>[^<]+</groupId>\s*<artifactId>kafka-tools<.*?</dependency>`)
 )
 
 func (r Release) pom() []byte {
@@ -54,7 +55,8 @@ func (b *Broker) useZooKeeper(files map[string][]byte) error {
 				return err
 			}
 			delete(properties, key)
-			properties[prefix+"ssl.keystore.key"], properties[prefix+"ssl.keystore.certificate.chain"] = string(store), string(store)
+			properties[prefix+"ssl.keystore.key"] = string(store)
+			properties[prefix+"ssl.keystore.certificate.chain"] = string(store)
 		}
 	}
 	in := func(file string) string { return path.Join(b.site.dir, file) }

@@ -10,8 +10,8 @@ import (
 const (
 	loopback = "127.0.0.1"
 
-	// Ports come from below the range that kernels give to outgoing connections, one of which
-	// could otherwise take a port in the seconds before the broker binds it.
+	// These ports are below the kernel's ephemeral range. Otherwise an outgoing connection could take one of them in
+	// the seconds before the broker binds it.
 	lowestPort  = 20000
 	highestPort = 32000
 	portTries   = 50

@@ -24,7 +24,7 @@ func startProcess(site site, dir directory, log *eventLog) (*process, error) {
 	}
 	go func() {
 		defer close(p.logEnded)
-		log.follow(output)
+		log.readAll(output)
 	}()
 	if p.reaper, err = startReaper(p.command.Process, dir.root, site.tearDown); err != nil {
 		p.wait()
@@ -35,7 +35,8 @@ func startProcess(site site, dir directory, log *eventLog) (*process, error) {
 
 func (p *process) stop() error {
 	err := p.reaper.reap()
-	// Not before the reaper is done: until the command is waited for, its id cannot be reused.
+	// Wait only after the reaper has finished. The wait frees the process id, and the reaper must not kill another
+	// process that has reused it.
 	p.wait()
 	if err != nil {
 		return fmt.Errorf("tear Kafka down: %w", err)

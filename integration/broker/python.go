@@ -30,9 +30,10 @@ func cachedPythonPackages(ctx context.Context) (string, error) {
 	}
 	return cached("confluent-kafka", append(version, confluentKafka...), func(staging, packages string) error {
 		venv := filepath.Join(staging, "venv")
+		pip := filepath.Join(venv, "bin", "pip")
 		for _, words := range [][]string{
 			{"python3", "-m", "venv", venv},
-			{filepath.Join(venv, "bin", "pip"), "install", "--quiet", "--only-binary=:all:", "--target", packages, confluentKafka},
+			{pip, "install", "--quiet", "--only-binary=:all:", "--target", packages, confluentKafka},
 		} {
 			if output, err := exec.CommandContext(ctx, words[0], words[1:]...).CombinedOutput(); err != nil {
 				return fmt.Errorf("fetch %s: %w\n%s", confluentKafka, err, output)

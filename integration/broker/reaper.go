@@ -9,8 +9,8 @@ import (
 	"strconv"
 )
 
-// reaperScript exits on a line of input. At the end of its input it instead kills a process, runs
-// a tear-down command and removes a directory.
+// reaperScript exits if it reads a line. If it reads EOF instead, it kills a process, runs a tear-down command and
+// removes a directory.
 const reaperScript = `
 trap '' HUP INT QUIT TERM
 pid=$1 dir=$2
@@ -23,37 +23,38 @@ if [ -n "$dir" ]; then rm -rf "$dir"; fi
 exit $status
 `
 
-// reaper is a shell that keeps a process from outliving the test binary. The kernel closes the
-// shell's input however the binary ends, so this holds after a panic, a timeout or SIGKILL, on
-// any Unix system, and for a container, which no parent-death signal would reach.
+// reaper is a shell that keeps a process from outliving the test binary. The kernel closes the shell's input whenever
+// the binary ends, even by a panic, a timeout or SIGKILL. Unlike a parent-death signal, this works on every Unix
+// system, and can also stop a container.
 type reaper struct {
-	shell    *exec.Cmd
-	lifeline io.WriteCloser
+	shell *exec.Cmd
+	stdin io.WriteCloser
 }
 
-// startReaper kills the process at once if it fails. Both dir and tearDown may be empty.
+// startReaper starts a reaper for process. If it cannot, it kills the process at once. dir and tearDown may be empty.
 func startReaper(process *os.Process, dir string, tearDown []string) (*reaper, error) {
 	args := append([]string{"-c", reaperScript, "reaper", strconv.Itoa(process.Pid), dir}, tearDown...)
 	shell := exec.Command("sh", args...)
-	lifeline, err := shell.StdinPipe()
+	stdin, err := shell.StdinPipe()
 	if err == nil {
 		err = shell.Start()
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start a reaper: %w", err), process.Kill())
 	}
-	return &reaper{shell: shell, lifeline: lifeline}, nil
+	return &reaper{shell: shell, stdin: stdin}, nil
 }
 
-// reap does what the death of the test binary would.
+// reap makes the reaper kill the process and clean up now, and waits until it has.
 func (r *reaper) reap() error {
-	r.lifeline.Close()
+	r.stdin.Close()
 	return r.shell.Wait()
 }
 
-// dismiss is for a process that has ended by itself, whose id may be another's by now.
+// dismiss ends the reaper without killing anything. Use it after the process has exited, because its id may have been
+// reused.
 func (r *reaper) dismiss() error {
-	_, err := io.WriteString(r.lifeline, "\n")
+	_, err := io.WriteString(r.stdin, "\n")
 	return errors.Join(err, r.shell.Wait())
 }
 

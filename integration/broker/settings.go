@@ -113,7 +113,8 @@ func (l Listener) properties() Properties {
 
 func (b *Broker) startScript() []byte {
 	properties := path.Join(b.site.dir, propertiesFile)
-	format := b.java(shortRun, "kafka.tools.StorageTool", "format", "--cluster-id", b.clusterID(), "--config", properties)
+	format := b.java(shortRun, "kafka.tools.StorageTool", "format", "--cluster-id", b.clusterID(),
+		"--config", properties)
 	return fmt.Appendf(nil, "%s && exec %s\n", shellWords(format), shellWords(b.serveCommand()))
 }
 

@@ -22,7 +22,7 @@ const (
 	TopicsTool          Tool = "org.apache.kafka.tools.TopicCommand"
 )
 
-// shortRun makes a JVM start sooner. The broker goes without, since it also slows TLS badly.
+// shortRun makes a JVM start faster. The broker does not use it, because it also makes TLS much slower.
 const shortRun = "-XX:TieredStopAtLevel=1"
 
 // RunTool runs a tool where the broker runs, with the given standard input, and returns its

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// leaderPoll is the pause between asking for a new topic's offsets: nothing announces a leader.
+// leaderPoll is the interval for polling a new topic's offsets. Kafka has no notification that a leader is ready.
 const leaderPoll = 10 * time.Millisecond
 
 // Topic is a topic whose partitions all take records.

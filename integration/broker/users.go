@@ -36,7 +36,7 @@ var scramMechanisms = map[Mechanism]kadm.ScramMechanism{SCRAMSHA256: kadm.ScramS
 
 // PutSCRAMUsers adds users or changes their passwords, and returns once logins see the change.
 func (b *Broker) PutSCRAMUsers(ctx context.Context, users ...User) error {
-	// Kafka refuses a request that names a user twice, so each mechanism takes its own.
+	// Kafka refuses a request that names a user twice, so each mechanism needs its own request.
 	for mechanism, code := range scramMechanisms {
 		var upserts []kadm.UpsertSCRAM
 		for _, user := range users {
@@ -60,9 +60,9 @@ func (b *Broker) PutSCRAMUsers(ctx context.Context, users ...User) error {
 	return b.awaitMetadata(ctx)
 }
 
-// awaitMetadata returns once the broker has applied every change that the controller has
-// acknowledged. It applies them batch by batch, topics first: one new topic may share a batch
-// with those changes, but a second, made once the first shows, cannot.
+// awaitMetadata returns once the broker has applied every change that the controller has acknowledged. The broker
+// applies changes in batches, and the topics of a batch first. One new topic could share a batch with the earlier
+// changes, and so appear before them. A second topic, created after the first has appeared, must be in a later batch.
 func (b *Broker) awaitMetadata(ctx context.Context) error {
 	for range 2 {
 		if _, err := b.CreateTopic(ctx, 1); err != nil {

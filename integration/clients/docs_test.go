@@ -14,7 +14,8 @@ func TestTheManualShowsTheCodeThatIsCompiled(t *testing.T) {
 	matches := func(path, pattern string) (found []string) {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
-		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(text), "\r", ""), -1) {
+		withoutCR := strings.ReplaceAll(string(text), "\r", "")
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(withoutCR, -1) {
 			found = append(found, match[1])
 		}
 		require.NotEmpty(t, found)

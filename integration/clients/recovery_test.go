@@ -24,9 +24,11 @@ import (
 	"github.com/klink/klink/integration/broker"
 )
 
-// dueAtOnce has each request wait for a renewal, unless the last one was within a second.
+// dueAtOnce returns a dialer whose links renew before each request, unless they renewed within the last second.
 func dueAtOnce(t *testing.T, b *broker.Broker, password func() string) *klink.Dialer {
-	login := scram.From(scram.HashSHA512, func(context.Context) (string, string, error) { return broker.Alice.Name, password(), nil })
+	login := scram.From(scram.HashSHA512, func(context.Context) (string, string, error) {
+		return broker.Alice.Name, password(), nil
+	})
 	dialer, err := klink.NewDialer(klink.Config{TLS: b.TLS(), SASL: login, RenewAfter: time.Nanosecond})
 	require.NoError(t, err)
 	return dialer
@@ -37,7 +39,7 @@ func alicesPassword() string { return broker.Alice.Password }
 // network relays connections to the broker, so that a test can end them from the broker's side.
 type network struct {
 	t *testing.T
-	// dialsToDrop time out, as to a host that is gone.
+	// dialsToDrop is how many of the next dials time out, as if the host were down.
 	dialsToDrop atomic.Int32
 
 	mu       sync.Mutex
@@ -103,7 +105,10 @@ func TestSaramasAdminClientRecoversFromARefusedRenewal(t *testing.T) {
 	require.NoError(t, describe())
 
 	refuseNext.Store(true)
-	require.Eventually(t, func() bool { _ = describe(); return dialer.Stats().FailedRenewals > 0 }, testTimeout, 50*time.Millisecond)
+	require.Eventually(t, func() bool {
+		_ = describe()
+		return dialer.Stats().FailedRenewals > 0
+	}, testTimeout, 50*time.Millisecond)
 	assert.NoError(t, describe())
 }
 
@@ -129,7 +134,8 @@ func TestKafkaGoRetriesABatchAfterAnIdleClose(t *testing.T) {
 			transport := newTransport(n)
 			defer transport.CloseIdleConnections()
 			writer := &kafka.Writer{
-				Addr: kafka.TCP(b.Addr(bootstrapListener)), Topic: topic.Name, Transport: transport, RequiredAcks: kafka.RequireAll, BatchSize: 1,
+				Addr: kafka.TCP(b.Addr(bootstrapListener)), Topic: topic.Name,
+				Transport: transport, RequiredAcks: kafka.RequireAll, BatchSize: 1,
 			}
 			defer writer.Close()
 			require.NoError(t, writer.WriteMessages(ctx, kafka.Message{}))
@@ -165,7 +171,8 @@ func TestFranzGoForgetsACoordinatorThatItCannotDial(t *testing.T) {
 				}
 				return tls.Client(conn, config), nil
 			}
-			return []kgo.Opt{kgo.Dialer(dial), kgo.SASL(franzscram.Auth{User: broker.Alice.Name, Pass: broker.Alice.Password}.AsSha512Mechanism())}
+			auth := franzscram.Auth{User: broker.Alice.Name, Pass: broker.Alice.Password}
+			return []kgo.Opt{kgo.Dialer(dial), kgo.SASL(auth.AsSha512Mechanism())}
 		},
 		"the dialer": func(n *network) []kgo.Opt {
 			cfg := klink.Config{TLS: b.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)}
@@ -178,7 +185,8 @@ func TestFranzGoForgetsACoordinatorThatItCannotDial(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, n, lookups := testContext(t), newNetwork(t), new(coordinatorLookups)
-			client, err := kgo.NewClient(append(newOptions(n), kgo.SeedBrokers(b.Addr(bootstrapListener)), kgo.WithHooks(lookups))...)
+			options := append(newOptions(n), kgo.SeedBrokers(b.Addr(bootstrapListener)), kgo.WithHooks(lookups))
+			client, err := kgo.NewClient(options...)
 			require.NoError(t, err)
 			defer client.Close()
 			askCoordinator := func() bool {

@@ -21,7 +21,7 @@ import (
 // sessions is how many session lifetimes a run outlasts, so each link in use must renew at least as often.
 var sessions = flag.Int("sessions", 3, "how many sessions each client's run outlasts; make test-all gives 10")
 
-// warmUp is the records within which a client has opened all its connections.
+// warmUp is the number of records after which a client has opened all its connections.
 const warmUp = 20
 
 type run struct {
@@ -73,7 +73,8 @@ func (r run) check(t *testing.T, b *broker.Broker, properties string) {
 	after, err := b.Counts(ctx, r.listener)
 	require.NoError(t, err)
 	during := after.Since(before)
-	t.Logf("%d records and %d renewals, on %d connections, %d of them new", consumed, during.Renewals, after.Connections, during.Connections)
+	t.Logf("%d records and %d renewals, on %d connections, %d of them new",
+		consumed, during.Renewals, after.Connections, during.Connections)
 	assert.GreaterOrEqual(t, during.Renewals, *sessions)
 	// kafka-go returns a link to its pool only after the reply, so a quick next request may add a link.
 	poolGrew := strings.HasPrefix(r.listener, "KAFKAGO") && closed.Load() == 0

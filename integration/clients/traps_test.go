@@ -17,7 +17,7 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// tracedDialer tells fail of each link that ends, unless its client has closed it.
+// tracedDialer returns a dialer that calls fail for each link that ends, unless the client closed it.
 func tracedDialer(t *testing.T, properties string, fail func(error)) (*klink.Dialer, []string) {
 	cfg, err := config.Load(properties)
 	require.NoError(t, err)
@@ -61,7 +61,9 @@ func TestSaramaIgnoresTheDialerWithoutProxyEnable(t *testing.T) {
 
 func TestKafkaGosNewWriterIgnoresDialFunc(t *testing.T) {
 	dialer, brokers := unusedDialer(t)
-	writer := kafka.NewWriter(kafka.WriterConfig{Brokers: brokers, Topic: "any", Dialer: &kafka.Dialer{DialFunc: dialer.DialContext}})
+	writer := kafka.NewWriter(kafka.WriterConfig{
+		Brokers: brokers, Topic: "any", Dialer: &kafka.Dialer{DialFunc: dialer.DialContext},
+	})
 	defer writer.Close()
 	assert.Error(t, writer.WriteMessages(testContext(t), kafka.Message{}))
 }

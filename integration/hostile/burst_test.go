@@ -34,7 +34,7 @@ func (f *failures) add(err error) {
 	f.byCause[linkerr.From(err, linkerr.Closed).Cause]++
 }
 
-// opener opens so many links at once, and returns when each is ready or has failed.
+// opener opens the given number of links at once, and returns when each is ready or has failed.
 type opener func(s *server, config klink.Config, links int, failed *failures)
 
 func TestManyLinksAtOnce(t *testing.T) {

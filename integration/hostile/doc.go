@@ -1,5 +1,6 @@
-// Package hostile has only tests. They set hostile peers on a SASL_SSL server in a child process, on loopback,
-// and check that good links keep working and that its peak memory stays within bounds. They need Linux.
+// Package hostile has only tests. They run misbehaving peers against a SASL_SSL server in a child process, on
+// loopback. They check that good links keep working, and that the server's peak memory stays within bounds. They need
+// Linux.
 //
 // With -full they run at full size and with the default limits, which takes minutes:
 //

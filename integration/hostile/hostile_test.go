@@ -102,7 +102,9 @@ func TestPeersThatHoldLargeFrames(t *testing.T) {
 	t.Parallel()
 	size := sized(8*mib, 100*mib)
 	whole := claim(size, size)
-	for name, sends := range map[string][]byte{"and never read the reply": whole, "and never send the last byte": whole[:len(whole)-1]} {
+	for name, sends := range map[string][]byte{
+		"and never read the reply": whole, "and never send the last byte": whole[:len(whole)-1],
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := start(t, sized([]string{"-budget=20000000", "-frame-timeout=1s"}, nil)...)
@@ -131,7 +133,8 @@ func TestAListenerOutOfDescriptorsRecovers(t *testing.T) {
 			require.NoError(t, err)
 			peers = append(peers, conn)
 		}
-		require.Eventually(t, func() bool { return s.descriptors() >= descriptors }, 30*time.Second, 10*time.Millisecond)
+		require.Eventually(t, func() bool { return s.descriptors() >= descriptors },
+			30*time.Second, 10*time.Millisecond)
 		for _, conn := range peers {
 			require.NoError(t, conn.Close())
 		}

@@ -53,7 +53,8 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // Nothing can be done about it.
 	program = filepath.Join(dir, "server")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./server").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./server")
+	if output, err := build.CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, output)
 	}
 	m.Run()
@@ -94,7 +95,9 @@ func start(t *testing.T, args ...string) *server {
 	s := &server{t: t, pid: cmd.Process.Pid, input: input, output: json.NewDecoder(output)}
 	require.NoError(t, s.output.Decode(&greeting))
 	s.addr, s.login = greeting.Addr, plain.New("alice", greeting.Password)
-	s.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1", CurvePreferences: []tls.CurveID{tls.CurveP256}}
+	s.tls = &tls.Config{
+		RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1", CurvePreferences: []tls.CurveID{tls.CurveP256},
+	}
 	require.True(t, s.tls.RootCAs.AppendCertsFromPEM([]byte(greeting.CA)))
 	s.dialer, err = klink.NewDialer(klink.Config{
 		TLS: s.tls, SASL: s.login,
@@ -163,7 +166,7 @@ func (s *server) logIn() (conn net.Conn, err error) {
 	return conn, err
 }
 
-// crowd runs so many peers, a few at a time.
+// crowd runs the given number of peers, a few at a time.
 func (s *server) crowd(peers int, peer func() error) {
 	const atOnce = 8
 	var running sync.WaitGroup
@@ -197,8 +200,8 @@ func echo(conn net.Conn, size int) error {
 	return nil
 }
 
-// withstand checks that a link from before the abuse works all through it, that a new one then works too,
-// with a large frame, and that the server never had more than limit bytes in memory.
+// withstand runs the abuse, and checks three things. A link opened beforehand keeps working throughout. A new link
+// then works too, with a large frame. The server's memory never exceeds limit bytes.
 func (s *server) withstand(limit int, abuse func()) {
 	old, err := s.logIn()
 	require.NoError(s.t, err)

@@ -39,25 +39,47 @@ func TestUsualFailuresNameTheirCause(t *testing.T) {
 		cause      linkerr.Cause
 		text, hint string
 	}{
-		"old keytab": {after(newUser(t), "ktadd", "-k", elsewhere), linkerr.BadCredentials, "not the one that the KDC has", "export the keytab again"},
+		"old keytab": {
+			after(newUser(t), "ktadd", "-k", elsewhere), linkerr.BadCredentials,
+			"not the one that the KDC has", "export the keytab again",
+		},
 		"old keytab without pre-authentication": {
 			after(newUserOf(t, "user", realm, "aes256-cts"), "ktadd", "-k", elsewhere),
 			linkerr.BadCredentials, "not the one that the KDC has", "export the keytab again",
 		},
-		"unknown user":    {after(newUser(t), "delprinc"), linkerr.BadCredentials, "the KDC does not know user", "check the principal"},
-		"locked user":     {newUser(t, "-allow_tix"), linkerr.BadCredentials, "is locked or has expired", "unlocked"},
-		"expired user":    {newUser(t, "-expire", "2001-01-01"), linkerr.BadCredentials, "is locked or has expired", "renewed"},
-		"RC4 keytab":      {newUserOf(t, "user", realm, "rc4-hmac"), linkerr.BadCredentials, "are rc4-hmac", "permitted_enctypes"},
-		"RC4 service":     {gssapi.Config{Keytab: keytab, Service: "rc4"}, linkerr.BadCredentials, "no key type", "rc4-hmac"},
-		"unknown service": {gssapi.Config{Keytab: keytab, Service: "kafak"}, linkerr.BadCredentials, "kafak/localhost@" + realm, "sasl.kerberos.service.name"},
-		"another service": {gssapi.Config{Keytab: keytab, Service: "aes128"}, linkerr.BadCredentials, "GSSAPI", "the broker runs as aes128/"},
+		"unknown user": {
+			after(newUser(t), "delprinc"), linkerr.BadCredentials, "the KDC does not know user", "check the principal",
+		},
+		"locked user": {newUser(t, "-allow_tix"), linkerr.BadCredentials, "is locked or has expired", "unlocked"},
+		"expired user": {
+			newUser(t, "-expire", "2001-01-01"), linkerr.BadCredentials, "is locked or has expired", "renewed",
+		},
+		"RC4 keytab": {
+			newUserOf(t, "user", realm, "rc4-hmac"), linkerr.BadCredentials, "are rc4-hmac", "permitted_enctypes",
+		},
+		"RC4 service": {
+			gssapi.Config{Keytab: keytab, Service: "rc4"}, linkerr.BadCredentials, "no key type", "rc4-hmac",
+		},
+		"unknown service": {
+			gssapi.Config{Keytab: keytab, Service: "kafak"}, linkerr.BadCredentials,
+			"kafak/localhost@" + realm, "sasl.kerberos.service.name",
+		},
+		"another service": {
+			gssapi.Config{Keytab: keytab, Service: "aes128"}, linkerr.BadCredentials, "GSSAPI",
+			"the broker runs as aes128/",
+		},
 		"realm without trust": {
 			gssapi.Config{Keytab: keytab, Krb5Conf: krb5Conf(t, "[domain_realm]\nlocalhost = "+trustedRealm)},
 			linkerr.BadCredentials, "krbtgt/" + trustedRealm, "[domain_realm]",
 		},
-		"no KDC named": {gssapi.Config{Keytab: keytab, Krb5Conf: write(t, noDNS)}, linkerr.CredentialsUnavailable, "names no KDC", "[realms]"},
+		"no KDC named": {
+			gssapi.Config{Keytab: keytab, Krb5Conf: write(t, noDNS)}, linkerr.CredentialsUnavailable,
+			"names no KDC", "[realms]",
+		},
 		"KDC down": {
-			gssapi.Config{Keytab: keytab, Krb5Conf: write(t, noDNS+"[realms]\n"+realm+" = {\nkdc = "+closedPort(t)+"\n}")},
+			gssapi.Config{
+				Keytab: keytab, Krb5Conf: write(t, noDNS+"[realms]\n"+realm+" = {\nkdc = "+closedPort(t)+"\n}"),
+			},
 			linkerr.CredentialsUnavailable, "no KDC of the realm " + realm + " answered", "is running",
 		},
 	} {
@@ -72,7 +94,7 @@ func TestUsualFailuresNameTheirCause(t *testing.T) {
 	}
 }
 
-// docs/authentication.md tells of this, since no error can.
+// No error can explain this close, so the manual describes it.
 func TestBrokerDropsAUserWithoutARuleAfterTheLogin(t *testing.T) {
 	conn, err := newClient(t, inTrustedRealm(t, "stranger")).dial(mainListener)
 	require.NoError(t, err)

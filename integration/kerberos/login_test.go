@@ -23,17 +23,20 @@ import (
 
 func TestLoginFromCode(t *testing.T) {
 	user := newUser(t)
-	cache, collection, direct := filepath.Join(t.TempDir(), "cache"), "DIR:"+t.TempDir(), filepath.Join(t.TempDir(), "cache")
+	cache, direct := filepath.Join(t.TempDir(), "cache"), filepath.Join(t.TempDir(), "cache")
+	collection := "DIR:" + t.TempDir()
 	kinit(t, user, cache)
 	kinit(t, user, collection)
 	kinit(t, user, direct, "-S", server)
 	t.Setenv("KRB5CCNAME", "FILE:"+cache)
 	for name, login := range map[string]gssapi.Config{
-		"keytab":                      user,
-		"keytab alone":                {Keytab: user.Keytab},
-		"default realm":               {Keytab: user.Keytab, Principal: strings.TrimSuffix(user.Principal, "@"+realm)},
-		"no pre-authentication":       newUserOf(t, "user", realm, "aes256-cts"),
-		"first KDC down":              {Keytab: user.Keytab, Krb5Conf: krb5Conf(t, "[realms]\n"+realm+" = {\nkdc = "+closedPort(t)+"\n}")},
+		"keytab":                user,
+		"keytab alone":          {Keytab: user.Keytab},
+		"default realm":         {Keytab: user.Keytab, Principal: strings.TrimSuffix(user.Principal, "@"+realm)},
+		"no pre-authentication": newUserOf(t, "user", realm, "aes256-cts"),
+		"first KDC down": {
+			Keytab: user.Keytab, Krb5Conf: krb5Conf(t, "[realms]\n"+realm+" = {\nkdc = "+closedPort(t)+"\n}"),
+		},
 		"cache":                       {Cache: cache, Principal: user.Principal},
 		"default cache":               {},
 		"collection":                  {Cache: collection},
@@ -56,7 +59,8 @@ func TestLoginFromSettings(t *testing.T) {
 	t.Setenv("KRB5CCNAME", cache)
 	const jaas = "sasl.kerberos.service.name=kafka\nsasl.jaas.config=" + loginModule
 	for name, settings := range map[string]string{
-		"java keytab":       jaas + fmt.Sprintf("useKeyTab=true storeKey=true keyTab=%q principal=%q;", user.Keytab, user.Principal),
+		"java keytab": jaas + fmt.Sprintf("useKeyTab=true storeKey=true keyTab=%q principal=%q;",
+			user.Keytab, user.Principal),
 		"java cache":        jaas + "useTicketCache=true;",
 		"librdkafka keytab": "sasl.kerberos.keytab=" + user.Keytab + "\nsasl.kerberos.principal=" + user.Principal,
 		"librdkafka cache":  "sasl.mechanisms=GSSAPI",
@@ -130,7 +134,7 @@ func TestReplacedKeytabIsUsed(t *testing.T) {
 	assert.Equal(t, 2, issued(t, user, granter))
 }
 
-func TestCacheIsFollowedThroughKinit(t *testing.T) {
+func TestCacheIsReloadedAfterKinit(t *testing.T) {
 	user, other, cache := newUser(t), newUser(t), filepath.Join(t.TempDir(), "cache")
 	client := newClient(t, gssapi.Config{Cache: cache})
 	require.ErrorContains(t, client.logIn(mainListener), "run kinit")

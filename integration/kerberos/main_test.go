@@ -44,7 +44,8 @@ const brokerKrb5Conf = `[libdefaults]
 default_realm = ` + realm + `
 dns_lookup_kdc = false
 allow_weak_crypto = true
-permitted_enctypes = aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96 aes256-cts-hmac-sha384-192 aes128-cts-hmac-sha256-128 rc4-hmac
+permitted_enctypes = aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96 ` +
+	`aes256-cts-hmac-sha384-192 aes128-cts-hmac-sha256-128 rc4-hmac
 `
 
 var (
@@ -70,12 +71,16 @@ func TestMain(m *testing.M) {
 
 func configure() error {
 	keytab := kdc.Path("kafka.keytab")
-	errs := []error{os.Setenv("KRB5_CONFIG", kdc.Krb5Conf), os.Setenv("KRB5CCNAME", kdc.Path("none")), addPrincipal(server, keytab, "aes256-cts")}
+	errs := []error{
+		os.Setenv("KRB5_CONFIG", kdc.Krb5Conf), os.Setenv("KRB5CCNAME", kdc.Path("none")),
+		addPrincipal(server, keytab, "aes256-cts"),
+	}
 	listeners := []broker.Listener{listener(mainListener, "kafka"), listener(renewListener, "kafka")}
 	listeners[1].Settings["gssapi.connections.max.reauth.ms"] = "2000"
 	for service, keyType := range keyTypes {
 		name := service + "/" + broker.Host + "@" + realm
-		errs = append(errs, addPrincipal(name, keytab, keyType), admin(realm, "setstr", name, "session_enctypes", keyType))
+		errs = append(errs, addPrincipal(name, keytab, keyType),
+			admin(realm, "setstr", name, "session_enctypes", keyType))
 		listeners = append(listeners, listener(strings.ToUpper(service), service))
 	}
 	for _, side := range []string{realm, trustedRealm} {
@@ -96,7 +101,8 @@ func configure() error {
 
 // listener has isInitiator=false, so that the broker needs its keytab alone and never calls the KDC.
 func listener(name, service string) broker.Listener {
-	jaas := fmt.Sprintf(`%suseKeyTab=true storeKey=true isInitiator=false keyTab="%s/kafka.keytab" serviceName=%q principal="%[3]s/%s@%s";`,
+	jaas := fmt.Sprintf(`%suseKeyTab=true storeKey=true isInitiator=false keyTab="%s/kafka.keytab" `+
+		`serviceName=%q principal="%[3]s/%s@%s";`,
 		loginModule, broker.Dir, service, broker.Host, realm)
 	return broker.Listener{
 		Name: name, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{"GSSAPI"},
@@ -121,13 +127,16 @@ func newUser(t *testing.T, options ...string) gssapi.Config {
 
 func newUserOf(t *testing.T, prefix, realm, keyTypes string, options ...string) gssapi.Config {
 	kafka.Get(t) // Starting the broker takes longer than some tickets last.
-	user := gssapi.Config{Principal: prefix + rand.Text() + "@" + realm, Keytab: filepath.Join(t.TempDir(), "user.keytab")}
+	user := gssapi.Config{
+		Principal: prefix + rand.Text() + "@" + realm, Keytab: filepath.Join(t.TempDir(), "user.keytab"),
+	}
 	require.NoError(t, addPrincipal(user.Principal, user.Keytab, keyTypes, options...))
 	return user
 }
 
 func kinit(t *testing.T, user gssapi.Config, cache string, options ...string) {
-	require.NoError(t, kdc.Run("kinit", slices.Concat([]string{"-c", cache, "-k", "-t", user.Keytab}, options, []string{user.Principal})...))
+	args := slices.Concat([]string{"-c", cache, "-k", "-t", user.Keytab}, options, []string{user.Principal})
+	require.NoError(t, kdc.Run("kinit", args...))
 }
 
 func issued(t *testing.T, user gssapi.Config, server string) int {
@@ -136,7 +145,7 @@ func issued(t *testing.T, user gssapi.Config, server string) int {
 	return count
 }
 
-// krb5Conf returns the KDC's own file with text before it, which therefore wins.
+// krb5Conf returns a copy of the KDC's krb5.conf that starts with text. The first value of a setting is the one used.
 func krb5Conf(t *testing.T, text string) string {
 	return write(t, text+"\ninclude "+kdc.Krb5Conf+"\n")
 }
@@ -187,7 +196,8 @@ func (c client) logIn(listener string) error {
 
 // askMetadata makes a request that the broker answers only within a session.
 func askMetadata(conn net.Conn) error {
-	if _, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.MetadataRequest{Version: 8}, 1)); err != nil {
+	request := kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.MetadataRequest{Version: 8}, 1)
+	if _, err := conn.Write(request); err != nil {
 		return err
 	}
 	var length int32

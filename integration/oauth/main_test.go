@@ -54,7 +54,8 @@ func TestMain(m *testing.M) {
 	if signingKey, err = rsa.GenerateKey(rand.Reader, 2048); err != nil {
 		log.Fatal(err)
 	}
-	keys := fmt.Appendf(nil, `{"keys":[{"kty":"RSA","kid":"1","alg":"RS256","e":"AQAB","n":%q}]}`, encode(signingKey.N.Bytes()))
+	keys := fmt.Appendf(nil, `{"keys":[{"kty":"RSA","kid":"1","alg":"RS256","e":"AQAB","n":%q}]}`,
+		encode(signingKey.N.Bytes()))
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /token", issue)
 	routes.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(keys) })
@@ -84,11 +85,15 @@ func TestMain(m *testing.M) {
 
 func listener(name, validator string) broker.Listener {
 	// Sessions are long, so that it is the token which ends them.
-	settings := map[string]string{"oauthbearer.sasl.jaas.config": loginModule + ";", "oauthbearer.connections.max.reauth.ms": "7200000"}
+	settings := map[string]string{
+		"oauthbearer.sasl.jaas.config": loginModule + ";", "oauthbearer.connections.max.reauth.ms": "7200000",
+	}
 	if validator != "" {
 		settings["oauthbearer.sasl.server.callback.handler.class"] = validator
 	}
-	return broker.Listener{Name: name, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{"OAUTHBEARER"}, Settings: settings}
+	return broker.Listener{
+		Name: name, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{"OAUTHBEARER"}, Settings: settings,
+	}
 }
 
 func issue(w http.ResponseWriter, r *http.Request) {
@@ -108,7 +113,8 @@ func issue(w http.ResponseWriter, r *http.Request) {
 func signed(audience string, life time.Duration) string {
 	now := time.Now()
 	text := encode([]byte(`{"alg":"RS256","kid":"1"}`)) + "." +
-		encode(fmt.Appendf(nil, `{"sub":"alice","iss":"test","aud":%q,"iat":%d,"exp":%d}`, audience, now.Unix(), now.Add(life).Unix()+1))
+		encode(fmt.Appendf(nil, `{"sub":"alice","iss":"test","aud":%q,"iat":%d,"exp":%d}`, audience, now.Unix(),
+			now.Add(life).Unix()+1))
 	digest := sha256.Sum256([]byte(text))
 	signature, err := rsa.SignPKCS1v15(nil, signingKey, crypto.SHA256, digest[:])
 	if err != nil {

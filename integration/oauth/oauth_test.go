@@ -33,13 +33,16 @@ func write(t *testing.T, content string) string {
 }
 
 func fromFile(t *testing.T, settings string) klink.Config {
-	cfg, err := config.Load(write(t, "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n"+settings), oauth.Option())
+	cfg, err := config.Load(write(t, "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n"+settings),
+		oauth.Option())
 	require.NoError(t, err)
 	return cfg
 }
 
 func fromCode(t *testing.T, source oauthbearer.Source) klink.Config {
-	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: source, Extensions: map[string]string{"logicalCluster": "lkc-1"}})
+	mechanism, err := oauthbearer.New(oauthbearer.Config{
+		Source: source, Extensions: map[string]string{"logicalCluster": "lkc-1"},
+	})
 	require.NoError(t, err)
 	return klink.Config{SASL: mechanism}
 }
@@ -64,7 +67,8 @@ func dial(t *testing.T, cfg klink.Config, listener string) (net.Conn, error) {
 
 // askMetadata makes a request that the broker answers only within a session.
 func askMetadata(t *testing.T, conn net.Conn, correlationID int32) {
-	_, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.MetadataRequest{Version: 8}, correlationID))
+	request := kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.MetadataRequest{Version: 8}, correlationID)
+	_, err := conn.Write(request)
 	require.NoError(t, err)
 	var header struct{ Length, CorrelationID int32 }
 	require.NoError(t, binary.Read(conn, binary.BigEndian, &header))
@@ -74,25 +78,30 @@ func askMetadata(t *testing.T, conn net.Conn, correlationID int32) {
 }
 
 func TestBrokerTakesEverySource(t *testing.T) {
-	const handler = "sasl.login.callback.handler.class=" + javaPackage + "OAuthBearerLoginCallbackHandler\nsasl.oauthbearer.token.endpoint.url="
+	const handler = "sasl.login.callback.handler.class=" + javaPackage + "OAuthBearerLoginCallbackHandler\n" +
+		"sasl.oauthbearer.token.endpoint.url="
 	token := signed("kafka", time.Hour)
 	file := write(t, token+"\r\n")
 	for listener, configs := range map[string]map[string]klink.Config{
 		signedListener: {
-			"static":       fromCode(t, oauthbearer.Static(token)),
-			"file":         fromCode(t, oauthbearer.File(file)),
-			"token source": fromCode(t, oauthbearer.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))),
-			"endpoint":     fromCode(t, oauthbearer.ClientCredentials(oauthbearer.Endpoint{URL: tokenURL, Unescaped: true}, "a", secret)),
+			"static": fromCode(t, oauthbearer.Static(token)),
+			"file":   fromCode(t, oauthbearer.File(file)),
+			"token source": fromCode(t,
+				oauthbearer.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))),
+			"endpoint": fromCode(t,
+				oauthbearer.ClientCredentials(oauthbearer.Endpoint{URL: tokenURL, Unescaped: true}, "a", secret)),
 
-			"static setting":      fromFile(t, "sasl.oauthbearer.access.token="+token),
-			"java file":           fromFile(t, handler+"file:"+file),
-			"java endpoint":       fromFile(t, handler+tokenURL+"\nsasl.jaas.config="+loginModule+`clientId=a clientSecret="`+secret+`" extension_a=b;`),
+			"static setting": fromFile(t, "sasl.oauthbearer.access.token="+token),
+			"java file":      fromFile(t, handler+"file:"+file),
+			"java endpoint": fromFile(t, handler+tokenURL+"\nsasl.jaas.config="+loginModule+
+				`clientId=a clientSecret="`+secret+`" extension_a=b;`),
 			"librdkafka endpoint": fromFile(t, oidc("a")+"\nsasl.oauthbearer.extensions=a=b,c=d"),
 		},
 		unsignedListener: {
-			"unsigned":            fromCode(t, oauthbearer.Unsigned(map[string]any{"sub": "alice"}, time.Hour)),
-			"java unsigned":       fromFile(t, "sasl.jaas.config="+loginModule+"unsecuredLoginStringClaim_sub=alice;"),
-			"librdkafka unsigned": fromFile(t, "enable.sasl.oauthbearer.unsecure.jwt=true\nsasl.oauthbearer.config=principal=alice scope=a,b"),
+			"unsigned":      fromCode(t, oauthbearer.Unsigned(map[string]any{"sub": "alice"}, time.Hour)),
+			"java unsigned": fromFile(t, "sasl.jaas.config="+loginModule+"unsecuredLoginStringClaim_sub=alice;"),
+			"librdkafka unsigned": fromFile(t,
+				"enable.sasl.oauthbearer.unsecure.jwt=true\nsasl.oauthbearer.config=principal=alice scope=a,b"),
 		},
 	} {
 		for name, cfg := range configs {

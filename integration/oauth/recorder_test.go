@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// request is what counts of a token request.
+// request holds the parts of a token request that the tests compare.
 type request struct {
 	Method, Query, Authorization, ContentType, Metadata, Body string
 	AcceptsJSON                                               bool
@@ -75,9 +75,9 @@ var (
 	uuidV4         = regexp.MustCompile(`^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
 )
 
-// withAssertionOpened verifies the request's assertion, and puts its header and claims in its place. What differs
-// between two signings is taken out: times count from iat, and a jti only says whether it is a UUID.
-func (r request) withAssertionOpened(t *testing.T, key crypto.PublicKey) request {
+// withAssertionDecoded verifies the request's assertion, and replaces it with its header and claims. It removes what
+// differs between two signings: times become relative to iat, and a jti only says whether it is a UUID.
+func (r request) withAssertionDecoded(t *testing.T, key crypto.PublicKey) request {
 	r.Body = assertionField.ReplaceAllStringFunc(r.Body, func(field string) string {
 		jwt := strings.TrimPrefix(field, "assertion=")
 		parsed, err := jose.ParseSignedCompact(jwt, []jose.SignatureAlgorithm{jose.RS256, jose.ES256})

@@ -35,7 +35,7 @@ var strimziClient = broker.Artifact{Group: "io.strimzi", Name: "kafka-oauth-clie
 
 // comparison is a settings file for both klink and another client.
 type comparison struct {
-	// lines may start with a dot, which follows "sasl.oauthbearer". {url} is the endpoint.
+	// A leading dot in lines is short for "sasl.oauthbearer.". {url} stands for the endpoint.
 	lines []string
 	// signer has signed the request's assertion, which is then compared by content.
 	signer crypto.Signer
@@ -76,7 +76,8 @@ func (c comparison) check(t *testing.T, endpoint *recorder) string {
 	require.NoError(t, err)
 	ours := endpoint.next(t, c.name)
 	if c.signer != nil {
-		theirs, ours = theirs.withAssertionOpened(t, c.signer.Public()), ours.withAssertionOpened(t, c.signer.Public())
+		theirs = theirs.withAssertionDecoded(t, c.signer.Public())
+		ours = ours.withAssertionDecoded(t, c.signer.Public())
 	}
 	if c.equate != nil {
 		theirs.Body, ours.Body = c.equate(theirs.Body), c.equate(ours.Body)
@@ -143,7 +144,7 @@ func kafkaCases(t *testing.T) map[string]comparison {
 
 func strimziCases(t *testing.T, endpoint *recorder) map[string]comparison {
 	trust := write(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: endpoint.Certificate().Raw})))
-	// The options are names and values in turn. Strimzi has another order of fields than Kafka.
+	// The options are pairs of a name and a value. Strimzi orders the fields differently from Kafka.
 	with := func(options ...string) comparison {
 		jaas := "sasl.jaas.config=" + loginModule
 		for pair := range slices.Chunk(append(options, "token.endpoint.uri", "{url}", "client.id", "a b",

@@ -28,7 +28,9 @@ const testTimeout = time.Minute
 
 func passwords(password string) []authenticator.Mechanism {
 	name := broker.Alice.Name
-	return []authenticator.Mechanism{plain.New(name, password), scram.SHA256(name, password), scram.SHA512(name, password)}
+	return []authenticator.Mechanism{
+		plain.New(name, password), scram.SHA256(name, password), scram.SHA512(name, password),
+	}
 }
 
 // ask makes a request through a dialer, which a SASL listener answers only after a login.

@@ -53,28 +53,37 @@ func configure() error {
 	const service = "kafka/" + broker.Host + "@" + realm
 	errs := []error{os.Setenv("KRB5_CONFIG", kdc.Krb5Conf)}
 	for principal, keytab := range map[string]string{service: "kafka.keytab", "alice@" + realm: "alice.keytab"} {
-		errs = append(errs, kdc.Run("kadmin.local", "addprinc", "-randkey", principal), kdc.Run("kadmin.local", "ktadd", "-k", kdc.Path(keytab), principal))
+		errs = append(errs, kdc.Run("kadmin.local", "addprinc", "-randkey", principal),
+			kdc.Run("kadmin.local", "ktadd", "-k", kdc.Path(keytab), principal))
 	}
 	keys, err := os.ReadFile(kdc.Path("kafka.keytab"))
 	every := broker.Listener{
 		Name: everyListener, Protocol: broker.ProtocolSASLSSL,
 		Mechanisms: []broker.Mechanism{broker.Plain, broker.SCRAMSHA256, broker.SCRAMSHA512, "OAUTHBEARER", "GSSAPI"},
 		Settings: map[string]string{
-			"connections.max.reauth.ms":    "3600000",
-			"oauthbearer.sasl.jaas.config": "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;",
-			"gssapi.sasl.jaas.config": fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true `+
+			"connections.max.reauth.ms": "3600000",
+			"oauthbearer.sasl.jaas.config": "org.apache.kafka.common.security.oauthbearer." +
+				"OAuthBearerLoginModule required;",
+			"gssapi.sasl.jaas.config": fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required `+
+				`useKeyTab=true storeKey=true `+
 				`isInitiator=false keyTab="%s/kafka.keytab" principal=%q;`, broker.Dir, service),
 		},
 	}
 	tls12 := broker.Listener{
-		Name: tls12Listener, Protocol: broker.ProtocolSSL, Settings: map[string]string{"ssl.enabled.protocols": "TLSv1.2", "ssl.client.auth": "required"},
+		Name: tls12Listener, Protocol: broker.ProtocolSSL, Settings: map[string]string{
+			"ssl.enabled.protocols": "TLSv1.2", "ssl.client.auth": "required",
+		},
 	}
 	for release, shared := range releases {
 		shared.Config = broker.Config{
-			Release:    release,
-			Listeners:  append(broker.StandardListeners(), every, tls12),
-			Settings:   map[string]string{"delegation.token.secret.key": "test-only", "sasl.kerberos.service.name": "kafka"},
-			Files:      map[string][]byte{"kafka.keytab": keys, "krb5.conf": []byte("[libdefaults]\ndefault_realm = " + realm + "\n")},
+			Release:   release,
+			Listeners: append(broker.StandardListeners(), every, tls12),
+			Settings: map[string]string{
+				"delegation.token.secret.key": "test-only", "sasl.kerberos.service.name": "kafka",
+			},
+			Files: map[string][]byte{
+				"kafka.keytab": keys, "krb5.conf": []byte("[libdefaults]\ndefault_realm = " + realm + "\n"),
+			},
 			JVMOptions: []string{"-Djava.security.krb5.conf=" + broker.Dir + "/krb5.conf"},
 		}
 	}
@@ -89,7 +98,8 @@ func eachRelease(t *testing.T, test func(t *testing.T, b *broker.Broker)) {
 
 func unsignedToken(t *testing.T, expiry time.Time) authenticator.Mechanism {
 	encode := base64.RawURLEncoding.EncodeToString
-	token := encode([]byte(`{"alg":"none"}`)) + "." + encode(fmt.Appendf(nil, `{"sub":"alice","exp":%d}`, expiry.Unix())) + "."
+	claims := fmt.Appendf(nil, `{"sub":"alice","exp":%d}`, expiry.Unix())
+	token := encode([]byte(`{"alg":"none"}`)) + "." + encode(claims) + "."
 	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static(token)})
 	require.NoError(t, err)
 	return mechanism
@@ -97,7 +107,9 @@ func unsignedToken(t *testing.T, expiry time.Time) authenticator.Mechanism {
 
 // delegationToken returns Alice's, once it logs in.
 func delegationToken(t *testing.T, b *broker.Broker) authenticator.Mechanism {
-	dialer, err := klink.NewDialer(klink.Config{TLS: b.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)})
+	dialer, err := klink.NewDialer(klink.Config{
+		TLS: b.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password),
+	})
 	require.NoError(t, err)
 	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr(everyListener)), kgo.Dialer(dialer.DialContext))
 	require.NoError(t, err)
@@ -119,7 +131,8 @@ func TestEachMechanismLogsInAndRenews(t *testing.T) {
 	eachRelease(t, func(t *testing.T, b *broker.Broker) {
 		kerberos, err := gssapi.New(gssapi.Config{Principal: "alice@" + realm, Keytab: kdc.Path("alice.keytab")})
 		require.NoError(t, err)
-		mechanisms := append(passwords(broker.Alice.Password), unsignedToken(t, time.Now().Add(time.Hour)), kerberos, delegationToken(t, b))
+		mechanisms := append(passwords(broker.Alice.Password), unsignedToken(t, time.Now().Add(time.Hour)), kerberos,
+			delegationToken(t, b))
 		for _, mechanism := range mechanisms {
 			cfg := klink.Config{TLS: b.TLS(), SASL: mechanism, RenewAfter: time.Nanosecond}
 			assert.Equal(t, 1, requireServed(t, cfg, b.Addr(everyListener)).SASL.Renewals, mechanism.Name())
@@ -141,7 +154,8 @@ func TestEachProtocolIsServed(t *testing.T) {
 
 func TestEachCommonMistakeHasItsCause(t *testing.T) {
 	eachRelease(t, func(t *testing.T, b *broker.Broker) {
-		// The broker names the issuers that it takes, so only a stranger of the same name gets to show its certificate.
+		// The broker lists the issuers that it accepts. So the client sends an untrusted certificate only if its CA
+		// has the same name as the trusted one.
 		stranger, err := certs.NewAuthority(b.CA.Certificate().Subject.CommonName)
 		require.NoError(t, err)
 		identity, err := stranger.Issue(certs.Leaf{CommonName: "client"})
@@ -149,20 +163,44 @@ func TestEachCommonMistakeHasItsCause(t *testing.T) {
 		untrusted := &tls.Config{RootCAs: b.CA.Pool(), Certificates: []tls.Certificate{identity}}
 		login := scram.SHA512(broker.Alice.Name, broker.Alice.Password)
 		mistakes := map[string]mistake{
-			"no TLS":                           {b.Addr(broker.SSL), klink.Config{}, linkerr.PeerSpeaksTLS},
-			"TLS to a plaintext port":          {b.Addr(broker.Plaintext), klink.Config{TLS: b.TLS()}, linkerr.PeerNotTLS},
-			"no login":                         {b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS()}, linkerr.PeerRequiresSASL},
-			"a login to a port without":        {b.Addr(broker.SSL), klink.Config{TLS: b.MutualTLS(), SASL: login}, linkerr.PeerWithoutSASL},
-			"another CA":                       {b.Addr(broker.SASLSSL), klink.Config{TLS: &tls.Config{}, SASL: login}, linkerr.UnknownCA},
-			"another name":                     {b.Addr(broker.SSL), klink.Config{TLS: &tls.Config{RootCAs: b.CA.Pool(), ServerName: "other"}}, linkerr.NameMismatch},
-			"no certificate":                   {b.Addr(broker.SSL), klink.Config{TLS: b.TLS()}, linkerr.ClientCertRequired},
-			"no certificate, TLS 1.2":          {b.Addr(tls12Listener), klink.Config{TLS: b.TLS()}, linkerr.ClientCertRequired},
-			"an untrusted certificate":         {b.Addr(broker.SSL), klink.Config{TLS: untrusted}, linkerr.ClientCertRefused},
-			"an untrusted certificate, TLS 12": {b.Addr(tls12Listener), klink.Config{TLS: untrusted}, linkerr.ClientCertRefused},
-			"another mechanism":                {b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS(), SASL: unsignedToken(t, time.Now().Add(time.Hour))}, linkerr.MechanismUnsupported},
+			"no TLS": {b.Addr(broker.SSL), klink.Config{}, linkerr.PeerSpeaksTLS},
+			"TLS to a plaintext port": {
+				b.Addr(broker.Plaintext), klink.Config{TLS: b.TLS()}, linkerr.PeerNotTLS,
+			},
+			"no login": {
+				b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS()}, linkerr.PeerRequiresSASL,
+			},
+			"a login to a port without": {
+				b.Addr(broker.SSL), klink.Config{TLS: b.MutualTLS(), SASL: login}, linkerr.PeerWithoutSASL,
+			},
+			"another CA": {
+				b.Addr(broker.SASLSSL), klink.Config{TLS: &tls.Config{}, SASL: login}, linkerr.UnknownCA,
+			},
+			"another name": {
+				b.Addr(broker.SSL), klink.Config{TLS: &tls.Config{RootCAs: b.CA.Pool(), ServerName: "other"}},
+				linkerr.NameMismatch,
+			},
+			"no certificate": {
+				b.Addr(broker.SSL), klink.Config{TLS: b.TLS()}, linkerr.ClientCertRequired,
+			},
+			"no certificate, TLS 1.2": {
+				b.Addr(tls12Listener), klink.Config{TLS: b.TLS()}, linkerr.ClientCertRequired,
+			},
+			"an untrusted certificate": {
+				b.Addr(broker.SSL), klink.Config{TLS: untrusted}, linkerr.ClientCertRefused,
+			},
+			"an untrusted certificate, TLS 12": {
+				b.Addr(tls12Listener), klink.Config{TLS: untrusted}, linkerr.ClientCertRefused,
+			},
+			"another mechanism": {
+				b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS(), SASL: unsignedToken(t, time.Now().Add(time.Hour))},
+				linkerr.MechanismUnsupported,
+			},
 		}
 		for _, wrong := range passwords("wrong") {
-			mistakes["a wrong password for "+wrong.Name()] = mistake{b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS(), SASL: wrong}, linkerr.BadCredentials}
+			mistakes["a wrong password for "+wrong.Name()] = mistake{
+				b.Addr(broker.SASLSSL), klink.Config{TLS: b.TLS(), SASL: wrong}, linkerr.BadCredentials,
+			}
 		}
 		checkMistakes(t, mistakes)
 	})

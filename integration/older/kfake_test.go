@@ -51,12 +51,17 @@ func TestEachCommonMistakeHasItsCauseAtKfake(t *testing.T) {
 	addr, client := securedFake(t)
 	login := passwords(broker.Alice.Password)[0]
 	mistakes := map[string]mistake{
-		"no login":          {addr, klink.Config{TLS: client}, linkerr.PeerRequiresSASL},
-		"another CA":        {addr, klink.Config{TLS: &tls.Config{}, SASL: login}, linkerr.UnknownCA},
-		"another mechanism": {addr, klink.Config{TLS: client, SASL: unsignedToken(t, time.Now().Add(time.Hour))}, linkerr.MechanismUnsupported},
+		"no login":   {addr, klink.Config{TLS: client}, linkerr.PeerRequiresSASL},
+		"another CA": {addr, klink.Config{TLS: &tls.Config{}, SASL: login}, linkerr.UnknownCA},
+		"another mechanism": {
+			addr, klink.Config{TLS: client, SASL: unsignedToken(t, time.Now().Add(time.Hour))},
+			linkerr.MechanismUnsupported,
+		},
 	}
 	for _, wrong := range passwords("wrong") {
-		mistakes["a wrong password for "+wrong.Name()] = mistake{addr, klink.Config{TLS: client, SASL: wrong}, linkerr.BadCredentials}
+		mistakes["a wrong password for "+wrong.Name()] = mistake{
+			addr, klink.Config{TLS: client, SASL: wrong}, linkerr.BadCredentials,
+		}
 	}
 	checkMistakes(t, mistakes)
 }

@@ -18,7 +18,9 @@ import (
 func TestRPCAgreesOnVersions(t *testing.T) {
 	eachRelease(t, func(t *testing.T, b *broker.Broker) {
 		for listener, cfg := range map[string]klink.Config{
-			broker.Plaintext: {}, broker.SASLSSL: {TLS: b.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)},
+			broker.Plaintext: {}, broker.SASLSSL: {
+				TLS: b.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password),
+			},
 		} {
 			client, err := rpc.NewClient(cfg)
 			require.NoError(t, err)

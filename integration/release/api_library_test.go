@@ -18,7 +18,7 @@ import (
 type description struct {
 	pkg   *types.Package
 	lines []string
-	// hidden are the types that callers can reach but not import. Their members are promised too.
+	// hidden are the types that callers can reach but not import. Their members are part of the API too.
 	hidden []*types.TypeName
 }
 
@@ -74,7 +74,9 @@ func (d *description) definedType(name string, defined types.Type) {
 	}
 
 	onValue := types.NewMethodSet(defined)
-	for receiver, set := range map[string]*types.MethodSet{name: onValue, "*" + name: types.NewMethodSet(types.NewPointer(defined))} {
+	for receiver, set := range map[string]*types.MethodSet{
+		name: onValue, "*" + name: types.NewMethodSet(types.NewPointer(defined)),
+	} {
 		for selection := range set.Methods() {
 			method := selection.Obj().(*types.Func)
 			if method.Exported() && (set == onValue || onValue.Lookup(nil, method.Name()) == nil) {
@@ -143,7 +145,8 @@ func (d *description) unnamed(t types.Type) types.Type {
 	case *types.Map:
 		return types.NewMap(d.unnamed(t.Key()), d.unnamed(t.Elem()))
 	case *types.Signature:
-		return types.NewSignatureType(nil, nil, nil, d.unnamedTuple(t.Params()), d.unnamedTuple(t.Results()), t.Variadic())
+		return types.NewSignatureType(nil, nil, nil, d.unnamedTuple(t.Params()),
+			d.unnamedTuple(t.Results()), t.Variadic())
 	case *types.Named:
 		name := t.Obj()
 		hidden := name.Pkg() != nil && (!name.Exported() || isInternal(name.Pkg().Path()))
@@ -160,7 +163,8 @@ func (d *description) unnamed(t types.Type) types.Type {
 	return t
 }
 
-// opaque stands for a hidden type of which callers can use nothing, so that its name is no promise.
+// opaque replaces a hidden type of which callers can use nothing, because the name of such a type is not part of the
+// API.
 var opaque = types.NewNamed(types.NewTypeName(token.NoPos, nil, "opaque", nil), types.NewStruct(nil, nil), nil)
 
 func isOpaque(t *types.Named) bool {

@@ -42,7 +42,8 @@ func TestTheAPIIsAsRecorded(t *testing.T) {
 	recorded := strings.Split(strings.TrimSpace(readText(t, apiFile)), "\n")
 	if gone := without(recorded, lines); len(gone) > 0 {
 		t.Errorf("These lines of %s are gone or have changed. A program that follows the docs must keep working: "+
-			"if the docs show one, restore it or put the upgrade step in CHANGELOG.md. Then run make api:\n- %s", apiFile, strings.Join(gone, "\n- "))
+			"if the docs show one, restore it or put the upgrade step in CHANGELOG.md. Then run make api:\n- %s",
+			apiFile, strings.Join(gone, "\n- "))
 	}
 	if added := without(lines, recorded); len(added) > 0 {
 		t.Errorf("%s lacks these. To record them, run make api:\n+ %s", apiFile, strings.Join(added, "\n+ "))

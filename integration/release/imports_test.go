@@ -14,9 +14,11 @@ import (
 func TestTLSAndSCRAMLinkNothingElse(t *testing.T) {
 	allowedModules := []string{
 		module, "github.com/twmb/franz-go/pkg/kmsg", "golang.org/x/crypto", "golang.org/x/sys",
-		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep", "golang.org/x/text", "golang.org/x/net", "go.yaml.in/yaml/v3",
+		"github.com/xdg-go/scram", "github.com/xdg-go/stringprep",
+		"golang.org/x/text", "golang.org/x/net", "go.yaml.in/yaml/v3",
 	}
-	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|aws|smithy|google|^config/all$|^(cmd|examples|probe|klinkprom)\b|test|/sim|^flag$`)
+	unwanted := regexp.MustCompile(`gssapi|kerberos|oauth|aws|smithy|google|` +
+		`^config/all$|^(cmd|examples|probe|klinkprom)\b|test|/sim|^flag$`)
 
 	linked, err := goList(".", "-deps", "./testdata/scram")
 	require.NoError(t, err)
@@ -45,14 +47,15 @@ func TestALoginsOptionLinksNoOtherCloud(t *testing.T) {
 	}
 }
 
-func TestImportsRunDownTheArchitecturesTable(t *testing.T) {
+func TestImportsObeyTheOrderOfTheArchitectureTable(t *testing.T) {
 	ours, _ := published(t)
 	rows := tableRows(t, ours)
 	for _, p := range ours {
 		name := shortName(p.ImportPath)
 		row, placed := rows[name]
 		if !placed {
-			assert.True(t, isInternal(name) || within(name, "examples"), "the table in docs/architecture.md does not place %s", name)
+			assert.True(t, isInternal(name) || within(name, "examples"),
+				"the table in docs/architecture.md does not place %s", name)
 			continue
 		}
 		// Deps reaches through the internal packages, which need no row.

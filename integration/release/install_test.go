@@ -25,18 +25,22 @@ type newcomer struct {
 func newNewcomer(t *testing.T, variables ...string) newcomer {
 	home := t.TempDir()
 	user := newcomer{os.Environ()}.with(
-		"GOENV="+filepath.Join(home, "goenv"), "GOFLAGS=-modcacherw -ldflags=-s "+goEnv(t, "GOFLAGS"), "GOWORK=off", "GOTOOLCHAIN=local",
+		"GOENV="+filepath.Join(home, "goenv"),
+		"GOFLAGS=-modcacherw -ldflags=-s "+goEnv(t, "GOFLAGS"), "GOWORK=off", "GOTOOLCHAIN=local",
 		"GOMODCACHE="+goEnv(t, "GOMODCACHE"), "GOCACHE="+goEnv(t, "GOCACHE"),
 		// Other people's modules come from the cache where it has them, so no network is needed.
 		"GOPROXY=file://"+goEnv(t, "GOMODCACHE")+"/cache/download,"+goEnv(t, "GOPROXY"), "GOSUMDB=off",
 		"GIT_CONFIG_GLOBAL="+filepath.Join(home, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
 	).with(variables...)
-	// Those would win over go env -w, or lead git to another repository.
+	// These variables would override go env -w, or point git at another repository.
 	user.env = slices.DeleteFunc(user.env, func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}, name)
+		return slices.Contains([]string{
+			"GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE",
+		}, name)
 	})
-	require.NoError(t, os.WriteFile(filepath.Join(home, "gitconfig"), []byte("[user]\nname = newcomer\nemail = newcomer@example.com\n"), 0o600))
+	const gitConfig = "[user]\nname = newcomer\nemail = newcomer@example.com\n"
+	require.NoError(t, os.WriteFile(filepath.Join(home, "gitconfig"), []byte(gitConfig), 0o600))
 	require.Equal(t, "newcomer\n", run(t, home, user.env, "git", "config", "--global", "user.name"),
 		"git before 2.32 ignores GIT_CONFIG_GLOBAL, and would change your own settings")
 	return user
@@ -50,10 +54,12 @@ func (n newcomer) with(variables ...string) newcomer {
 	return newcomer{slices.Concat(n.env, variables)}
 }
 
-// follow runs one of the blocks under a heading of docs/installing.md.
-func (n newcomer) follow(t *testing.T, dir, heading string, index int) {
+// runBlock runs one of the code blocks under a heading of docs/installing.md.
+func (n newcomer) runBlock(t *testing.T, dir, heading string, index int) {
 	t.Helper()
-	blocks := slices.DeleteFunc(readPage(t, "docs/installing.md").blocks, func(b block) bool { return b.heading != heading })
+	blocks := slices.DeleteFunc(readPage(t, "docs/installing.md").blocks, func(b block) bool {
+		return b.heading != heading
+	})
 	require.Greater(t, len(blocks), index, "blocks under %q", heading)
 	run(t, dir, n.env, "sh", "-euc", blocks[index].code)
 }
@@ -95,7 +101,8 @@ func forgetAfterwards(t *testing.T, version string) {
 		leftovers, err := filepath.Glob(filepath.Join(downloads, version+".*"))
 		assert.NoError(t, err)
 		// Go writes the list again with the next version that it fetches.
-		for _, name := range append(leftovers, filepath.Join(downloads, "list"), filepath.Join(cache, module)+"@"+version) {
+		leftovers = append(leftovers, filepath.Join(downloads, "list"), filepath.Join(cache, module)+"@"+version)
+		for _, name := range leftovers {
 			assert.NoError(t, os.RemoveAll(name))
 		}
 	})
@@ -124,16 +131,16 @@ func TestANewcomerFollowsTheManual(t *testing.T) {
 	// What git fetches goes to a module cache that ends with the test.
 	withGit := newNewcomer(t, "KLINK="+commitWorkingTree(t, checkout), "ZIPS="+zips, "GOMODCACHE="+t.TempDir())
 	gitProject := withGit.newProject(t)
-	withGit.follow(t, gitProject, "From a git URL", 0)
-	withGit.follow(t, gitProject, "From a git URL", 1)
+	withGit.runBlock(t, gitProject, "From a git URL", 0)
+	withGit.runBlock(t, gitProject, "From a git URL", 1)
 	version := strings.TrimSpace(run(t, gitProject, withGit.env, "go", "list", "-m", "-f", "{{.Version}}", module))
 	require.Regexp(t, `^v0\.0\.0-2\d+-\w+$`, version)
-	withGit.follow(t, t.TempDir(), "From module zips", 0)
+	withGit.runBlock(t, t.TempDir(), "From module zips", 0)
 
 	forgetAfterwards(t, version)
 	withZips := newNewcomer(t, "ZIPS="+zips, "GOBIN="+bin)
 	zipProject := withZips.newProject(t)
-	withZips.follow(t, zipProject, "From module zips", 1)
+	withZips.runBlock(t, zipProject, "From module zips", 1)
 	klink := filepath.Join(bin, "klink")
 	settings := serveDemo(t, klink)
 
@@ -151,13 +158,14 @@ func TestANewcomerFollowsTheManual(t *testing.T) {
 	})
 	t.Run("a program from zips", func(t *testing.T) { withZips.logsIn(t, zipProject, settings) })
 	t.Run("a program from git", func(t *testing.T) {
-		// Its go.sum holds Go to the bytes that came from git, which the zips have put in the real cache.
+		// Its go.sum makes Go require the same bytes that came from git. The module zips have put those in the real
+		// cache.
 		withGit.with("GOMODCACHE="+goEnv(t, "GOMODCACHE")).logsIn(t, gitProject, settings)
 	})
 	t.Run("a program from a directory", func(t *testing.T) {
 		user := newNewcomer(t, "KLINK="+checkout)
 		project := user.newProject(t)
-		user.follow(t, project, "From a directory", 0)
+		user.runBlock(t, project, "From a directory", 0)
 		user.logsIn(t, project, settings)
 	})
 }

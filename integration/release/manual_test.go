@@ -117,7 +117,8 @@ func (c compiler) check(p page) (blocks int, err error) {
 		source := origin + b.code
 		if !whole {
 			declarations, statements := separate(b.code)
-			source = "package manual" + origin + declarations + "func _() error {" + origin + statements + "return nil }"
+			source = "package manual" + origin + declarations +
+				"func _() error {" + origin + statements + "return nil }"
 		}
 		switch file, err := parser.ParseFile(c.files, "", source, 0); {
 		case err != nil:
@@ -146,8 +147,8 @@ func (c compiler) typeErrors(files ...*ast.File) (faults []error) {
 
 var declarationStart = regexp.MustCompile(`^(func|type|import|const)\b`)
 
-// separate parts a fragment's declarations from its statements. Each keeps the other's line ends, so that
-// errors name the right line.
+// separate splits a fragment into its declarations and its statements. Each result keeps the line ends of the other,
+// so that errors name the right line.
 func separate(code string) (declarations, statements string) {
 	if _, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+code, 0); err == nil {
 		return code, ""

@@ -33,7 +33,8 @@ var (
 	fence       = regexp.MustCompile("^\\s*(```+|~~~+)\\s*([^`]*?)\\s*$")
 	heading     = regexp.MustCompile(`(?m)^#+ +(.*?) *$`)
 	inlineCode  = regexp.MustCompile("`[^`]+`")
-	looksLikeGo = regexp.MustCompile(`(?m) := |\bfunc( \w+)? ?\(|^\s*(package \w+$|import ["(]|type \w+ (struct|interface))|\b[a-z]\w*\.[A-Z]\w*[({]`)
+	looksLikeGo = regexp.MustCompile(`(?m) := |\bfunc( \w+)? ?\(|` +
+		`^\s*(package \w+$|import ["(]|type \w+ (struct|interface))|\b[a-z]\w*\.[A-Z]\w*[({]`)
 
 	otherLanguages = []string{"", "text", "sh", "console", "properties", "ini", "json", "yaml", "promql", "mermaid"}
 )
@@ -55,12 +56,15 @@ func parsePage(name, text string) (page, error) {
 				section = title[1]
 			}
 			indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
-			if strings.Contains(line, "```") || indented && looksLikeGo.MatchString(inlineCode.ReplaceAllString(line, "")) {
+			if strings.Contains(line, "```") ||
+				indented && looksLikeGo.MatchString(inlineCode.ReplaceAllString(line, "")) {
 				faults = append(faults, fmt.Errorf("%s:%d: code needs a fence on a line of its own", name, i+1))
 			}
 		case marks != nil && strings.HasPrefix(marks[1], opening) && marks[2] == "":
-			if open.language != "go" && (!slices.Contains(otherLanguages, open.language) || looksLikeGo.MatchString(open.code)) {
-				faults = append(faults, fmt.Errorf("%s:%d: mark Go as go, and anything else as one of %q", name, open.line-1, otherLanguages))
+			if open.language != "go" &&
+				(!slices.Contains(otherLanguages, open.language) || looksLikeGo.MatchString(open.code)) {
+				faults = append(faults, fmt.Errorf("%s:%d: mark Go as go, and anything else as one of %q",
+					name, open.line-1, otherLanguages))
 			}
 			opening, parsed.blocks = "", append(parsed.blocks, open)
 		default:
@@ -140,7 +144,8 @@ func TestRelativeLinksResolve(t *testing.T) {
 func (p page) anchors() (anchors []string) {
 	punctuation := regexp.MustCompile(`[^\pL\pN _-]`)
 	for _, title := range heading.FindAllStringSubmatch(p.prose, -1) {
-		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+		words := punctuation.ReplaceAllString(strings.ToLower(title[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
 	}
 	return anchors
 }

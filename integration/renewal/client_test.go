@@ -31,14 +31,14 @@ type link struct {
 }
 
 func (s site) newClient(cfg klink.Config) *client {
-	cfg.SetupTimeout, cfg.MaxQueuedSends = patience, max(cfg.MaxQueuedSends, 16)
+	cfg.SetupTimeout, cfg.MaxQueuedSends = testTimeout, max(cfg.MaxQueuedSends, 16)
 	sel, err := klink.NewSelector(cfg)
 	require.NoError(s, err)
 	s.Cleanup(func() { require.NoError(s, sel.Close()) })
 	return &client{site: s, sel: sel, addr: cfg.Brokers[0], links: map[string]*link{}}
 }
 
-// send connects at a link's first request. With then nil, it expects no reply.
+// send queues a request, and opens the link if this is its first. If then is nil, no reply is expected.
 func (c *client) send(id string, request kmsg.Request, then func(kmsg.Response)) {
 	if c.links[id] == nil {
 		c.links[id] = &link{}
@@ -65,7 +65,7 @@ func (c *client) poll(timeout time.Duration) {
 // ask makes a request that needs a session, and returns nil or why the link ended.
 func (c *client) ask(id string) error {
 	c.send(id, &kmsg.MetadataRequest{Version: 8, Topics: []kmsg.MetadataRequestTopic{}}, func(kmsg.Response) {})
-	for l := c.links[id]; l.Awaited() > 0; c.poll(patience) {
+	for l := c.links[id]; l.Awaited() > 0; c.poll(testTimeout) {
 		if l.failure != nil {
 			return l.failure
 		}

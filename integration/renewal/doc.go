@@ -1,3 +1,3 @@
-// Package renewal tests the selector through many renewals (KIP-368), against a broker of its own whose
-// sessions last five seconds.
+// Package renewal tests the selector through many renewals (re-authentications, KIP-368). It starts its own broker,
+// whose sessions last five seconds.
 package renewal

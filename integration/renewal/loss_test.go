@@ -28,7 +28,7 @@ func (s site) longPoll() kmsg.Request {
 // next returns the request for the next record.
 func (s *sequence) next() kmsg.Request {
 	s.produced++
-	return s.partition.Produce(strconv.AppendInt(nil, s.produced-1, 10), s.acks, patience)
+	return s.partition.Produce(strconv.AppendInt(nil, s.produced-1, 10), s.acks, testTimeout)
 }
 
 // requireStored reads until every record has come. A lost one ends the test at its timeout.
@@ -81,7 +81,7 @@ func aWriteDeadlineOutlastsALongPoll(s site) {
 
 func recordsBehindALongPollOutliveClose(s site) {
 	records, poll, cfg := s.newClient(s.load()).newSequence(acksNone), s.longPoll(), s.load()
-	cfg.CloseTimeout = patience
+	cfg.CloseTimeout = testTimeout
 	conn := s.dial(cfg)
 	s.writeTo(conn, poll)
 	s.writeTo(conn, records.next())
@@ -113,7 +113,7 @@ func closeLosesNoRecord(s site) {
 		}
 		require.NoError(s, c.sel.Mute(producer))
 		for c.info(producer).QueuedSends > 0 {
-			c.poll(patience)
+			c.poll(testTimeout)
 		}
 		require.NoError(s, closeLink(c))
 		require.NoError(s, c.sel.Close())

@@ -25,8 +25,8 @@ import (
 const (
 	// lifetime leaves a slow broker 2.5 s to reach the last request before a renewal.
 	lifetime = 5 * time.Second
-	// patience is reached only by a test that is failing.
-	patience = 2 * time.Minute
+	// testTimeout is reached only by a test that is failing.
+	testTimeout = 2 * time.Minute
 
 	probeListener, tokenListener = "PROBE", "TOKEN_FILE"
 )
@@ -43,12 +43,17 @@ func TestMain(m *testing.M) {
 
 func newListener(name string) broker.Listener {
 	mechanism := broker.SCRAMSHA512
-	settings := map[string]string{"connections.max.reauth.ms": strconv.FormatInt(lifetime.Milliseconds(), 10), "ssl.client.auth": "required"}
+	settings := map[string]string{
+		"connections.max.reauth.ms": strconv.FormatInt(lifetime.Milliseconds(), 10), "ssl.client.auth": "required",
+	}
 	if name == tokenListener {
 		mechanism = "OAUTHBEARER"
-		settings["oauthbearer.sasl.jaas.config"] = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;"
+		settings["oauthbearer.sasl.jaas.config"] = "org.apache.kafka.common.security.oauthbearer." +
+			"OAuthBearerLoginModule required;"
 	}
-	return broker.Listener{Name: name, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{mechanism}, Settings: settings}
+	return broker.Listener{
+		Name: name, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{mechanism}, Settings: settings,
+	}
 }
 
 // TestRenewal starts its scenarios itself: they mostly wait, and t.Parallel would run one for each core.
@@ -73,7 +78,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, b *broker.Broker, listener string) site {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	before, err := b.Counts(ctx, listener)
 	require.NoError(t, err)
@@ -102,7 +107,8 @@ func (s site) installCertificate(issuer *certs.Authority) {
 func (s site) installUser(user broker.User) {
 	s.write("password", []byte(user.Password))
 	s.installLogin(fmt.Sprintf(`sasl.mechanism=SCRAM-SHA-512
-sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;`, user.Name, user.Password))
+sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;`,
+		user.Name, user.Password))
 }
 
 func (s site) installLogin(settings string) {
@@ -128,7 +134,8 @@ func (s site) requireCounts(want broker.Counts) {
 	s.Helper()
 	_, err := s.broker.AwaitCounts(s.ctx, s.listener, func(c broker.Counts) bool {
 		c = c.Since(s.before)
-		return c.Logins >= want.Logins && c.Renewals >= want.Renewals && c.FailedRenewals >= want.FailedRenewals && c.FailedLogins >= want.FailedLogins
+		return c.Logins >= want.Logins && c.Renewals >= want.Renewals &&
+			c.FailedRenewals >= want.FailedRenewals && c.FailedLogins >= want.FailedLogins
 	})
 	require.NoError(s, err)
 	counts, err := s.broker.Counts(s.ctx, s.listener)

@@ -36,7 +36,8 @@ func (c *client) newSequence(acks int16) *sequence {
 	return &sequence{client: c, partition: calls.Partition{Topic: topic.Name}, acks: acks}
 }
 
-// streamThrough produces and consumes until both links have renewed so often, and then reads to the end.
+// streamThrough produces and consumes until both links have renewed the given number of times. It then reads the
+// remaining records.
 func (s *sequence) streamThrough(renewals int) {
 	// A broker's first record is slow, so nothing is queued behind it.
 	s.produce()
@@ -69,7 +70,7 @@ func (s *sequence) produce() {
 	for range burst {
 		number := s.produced
 		s.produced++
-		request := s.partition.Produce(strconv.AppendInt(nil, number, 10), s.acks, patience)
+		request := s.partition.Produce(strconv.AppendInt(nil, number, 10), s.acks, testTimeout)
 		if s.acks == 0 {
 			s.send(producer, request, nil)
 			continue

@@ -33,11 +33,12 @@ func TestFranzGosOwnSASLRenewsOnOurServer(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Close()
 	user, password := server.Credentials()
-	franz, err := kgo.NewClient(kgo.SeedBrokers(server.Addr()), kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+	franz, err := kgo.NewClient(kgo.SeedBrokers(server.Addr()),
+		kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
 	require.NoError(t, err)
 	defer franz.Close()
 
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	for tick := time.Tick(pace); renewals.Load() < 2; <-tick {
 		_, err := franz.SeedBrokers()[0].Request(ctx, kmsg.NewPtrListGroupsRequest())

@@ -32,11 +32,13 @@ func (p proxy) url(password string) string {
 func withEachProxy(t *testing.T, test func(*testing.T, proxy)) {
 	t.Run("microsocks", func(t *testing.T) {
 		port := freePort(t)
-		test(t, start(t, "socks5", port, "microsocks", "-i", "127.0.0.1", "-p", port, "-u", proxyUser, "-P", proxyPassword))
+		test(t,
+			start(t, "socks5", port, "microsocks", "-i", "127.0.0.1", "-p", port, "-u", proxyUser, "-P", proxyPassword))
 	})
 	t.Run("tinyproxy", func(t *testing.T) {
 		port := freePort(t)
-		settings := fmt.Sprintf("Listen 127.0.0.1\nPort %s\nTimeout 60\nMaxClients 50\nBasicAuth %s %s\n", port, proxyUser, proxyPassword)
+		settings := fmt.Sprintf("Listen 127.0.0.1\nPort %s\nTimeout 60\nMaxClients 50\nBasicAuth %s %s\n",
+			port, proxyUser, proxyPassword)
 		test(t, start(t, "http", port, "tinyproxy", "-d", "-c", writeFile(t, settings)))
 	})
 }

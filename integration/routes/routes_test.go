@@ -75,7 +75,9 @@ func failures(t *testing.T, via, addr string) []*linkerr.Error {
 
 func TestAWrongOrMissingProxyPasswordIsFinal(t *testing.T) {
 	withEachProxy(t, func(t *testing.T, p proxy) {
-		for via, advice := range map[string]string{p.url("hunter-three"): "the password", p.scheme + "://" + p.addr: "wants a login"} {
+		for via, advice := range map[string]string{
+			p.url("hunter-three"): "the password", p.scheme + "://" + p.addr: "wants a login",
+		} {
 			for _, failure := range failures(t, via, advertised) {
 				require.ErrorIs(t, failure, linkerr.RouteFailed)
 				assert.False(t, failure.Retriable)
@@ -102,7 +104,8 @@ func TestABrokerThatIsDownBehindAProxyIsRetriable(t *testing.T) {
 func TestTheCommandProbesAndDiagnosesThroughAProxy(t *testing.T) {
 	withEachProxy(t, func(t *testing.T, p proxy) {
 		settings, program := settingsFile(t, ""), filepath.Join(t.TempDir(), "klink")
-		output, err := exec.CommandContext(t.Context(), "go", "build", "-C", "../..", "-o", program, "./cmd/klink").CombinedOutput()
+		build := exec.CommandContext(t.Context(), "go", "build", "-C", "../..", "-o", program, "./cmd/klink")
+		output, err := build.CombinedOutput()
 		require.NoError(t, err, string(output))
 		run := func(args ...string) (string, error) {
 			args = append([]string{"probe", "-F", settings, "--timeout", "1m", "--via", p.url(proxyPassword)}, args...)
@@ -114,7 +117,8 @@ func TestTheCommandProbesAndDiagnosesThroughAProxy(t *testing.T) {
 		text, err := run()
 		assert.NoError(t, err, text)
 		assert.Contains(t, text, "via "+p.scheme+"://"+p.addr)
-		text, err = run("--json", "-b", hiddenHost+":1", "--connect-to", fmt.Sprintf("%s:1=127.0.0.1:%d", hiddenHost, relayPort))
+		text, err = run("--json", "-b", hiddenHost+":1",
+			"--connect-to", fmt.Sprintf("%s:1=127.0.0.1:%d", hiddenHost, relayPort))
 		assert.NoError(t, err, text)
 
 		// Only the probe's extra connections can find out that the listener has SASL as well as TLS.

@@ -32,7 +32,8 @@ func driveDialer(ctx context.Context, w *workload) error {
 	c := &dialerClient{workload: w}
 	c.franz, err = kgo.NewClient(
 		kgo.SeedBrokers(w.config.Brokers...), kgo.Dialer(dialer.DialContext), kgo.WithHooks(c),
-		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(maxBuffered),
+		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.MaxBufferedRecords(maxBuffered),
 		kgo.ProduceRequestTimeout(produceTimeout), kgo.RequestTimeoutOverhead(replyTimeout),
 		kgo.ConsumeTopics(w.topic), kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(metadataPace), kgo.RetryBackoffFn(func(int) time.Duration { return pace }),
@@ -42,7 +43,8 @@ func driveDialer(ctx context.Context, w *workload) error {
 	}
 	defer c.franz.Close()
 	unacked, err := kgo.NewClient(
-		kgo.SeedBrokers(w.config.Brokers...), kgo.Dialer(dialer.DialContext), kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(),
+		kgo.SeedBrokers(w.config.Brokers...), kgo.Dialer(dialer.DialContext),
+		kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(maxBuffered),
 		kgo.MetadataMinAge(metadataPace), kgo.RetryBackoffFn(func(int) time.Duration { return pace }),
 	)
@@ -72,7 +74,8 @@ func every(ctx context.Context, interval time.Duration, step func(context.Contex
 func (c *dialerClient) produce(ctx context.Context) {
 	for partition := range int32(partitions) {
 		number := c.ledger.issue()
-		c.franz.TryProduce(ctx, &kgo.Record{Topic: c.topic, Partition: partition, Value: valueOf(number)}, func(record *kgo.Record, err error) {
+		next := &kgo.Record{Topic: c.topic, Partition: partition, Value: valueOf(number)}
+		c.franz.TryProduce(ctx, next, func(record *kgo.Record, err error) {
 			switch {
 			case err == nil:
 				c.ledger.acknowledge(number, record.Partition, record.Offset)
@@ -86,7 +89,8 @@ func (c *dialerClient) produce(ctx context.Context) {
 // produceUnacked sends each broker a record with acks=0. The ledger finds out what became of it.
 func (c *dialerClient) produceUnacked(ctx context.Context, producer *kgo.Client) {
 	for node := range int32(partitions) {
-		producer.TryProduce(ctx, &kgo.Record{Topic: c.unackedTopic, Partition: node, Value: valueOf(c.issueUnacked(node))}, nil)
+		record := &kgo.Record{Topic: c.unackedTopic, Partition: node, Value: valueOf(c.issueUnacked(node))}
+		producer.TryProduce(ctx, record, nil)
 	}
 }
 

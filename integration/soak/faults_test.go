@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// patience is reached only by a soak that is failing, even on a busy machine.
-	patience = 5 * time.Minute
+	// waitTimeout is reached only by a soak that is failing, even on a busy machine.
+	waitTimeout = 5 * time.Minute
 	// awaitPoll is the precision of the times that links take to come back.
 	awaitPoll = 20 * time.Millisecond
 )
@@ -28,7 +28,7 @@ type fault struct {
 	lasts      time.Duration
 }
 
-// Four faults take turns on three brokers, so twelve rounds try every pair.
+// The rounds cycle through four faults and three brokers, so twelve rounds try every pair.
 var faults = []fault{
 	{"kill", (*broker.Node).Kill, (*broker.Node).Restart, 2 * time.Second},
 	// Long enough for a failover, for a client to give its links up, and for the set-up of new ones to time out.
@@ -40,7 +40,7 @@ var faults = []fault{
 
 // inject takes a node through a fault, and returns once the cluster and every link are at work again.
 func (s *soak) inject(f fault, node *broker.Node) {
-	ctx, cancel := context.WithTimeout(s.ctx, f.lasts+2*patience)
+	ctx, cancel := context.WithTimeout(s.ctx, f.lasts+2*waitTimeout)
 	defer cancel()
 	for _, w := range s.workloads {
 		w.setHealthy(node.ID, false)
@@ -56,16 +56,16 @@ func (s *soak) inject(f fault, node *broker.Node) {
 	var waiting sync.WaitGroup
 	for i, w := range s.workloads {
 		w.noteBack(node.ID)
-		waiting.Go(func() { errs[i] = w.timeComeback(ctx, node.ID, serving) })
+		waiting.Go(func() { errs[i] = w.timeRecovery(ctx, node.ID, serving) })
 	}
 	waiting.Wait()
 	s.must(errors.Join(errs...))
 	s.settle()
 }
 
-// timeComeback takes two times from the moment that a node serves again. Its first answer takes a link
-// and a login; records also wait for Kafka to give the node its partitions back.
-func (w *workload) timeComeback(ctx context.Context, node int32, serving time.Time) error {
+// timeRecovery measures two times from the moment that a node serves again. The time to its first reply covers a new
+// link and a login. The time to its first records also covers Kafka giving the node its partitions back.
+func (w *workload) timeRecovery(ctx context.Context, node int32, serving time.Time) error {
 	if err := w.awaitWork(ctx, serving, routesTo(node, kmsg.Metadata)); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (w *workload) timeComeback(ctx context.Context, node int32, serving time.Ti
 
 // settle returns once the cluster is whole, and every link has worked since.
 func (s *soak) settle() {
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	ctx, cancel := context.WithTimeout(s.ctx, waitTimeout)
 	defer cancel()
 	for _, w := range s.workloads {
 		s.must(s.cluster.AwaitHealthy(ctx, w.topic))
@@ -92,16 +92,16 @@ func (s *soak) settle() {
 	}
 }
 
-// must stops at an error. A client's comes first, since it cuts every wait short.
+// must ends the test at an error. It reports a client's error first, because that cancels every wait.
 func (s *soak) must(err error) {
 	s.Helper()
 	require.NoError(s, context.Cause(s.ctx))
 	require.NoError(s, err)
 }
 
-// await returns once nothing is missing, or else what still was.
+// await polls until its condition returns nil. At the timeout, it returns the condition's last error.
 func await(ctx context.Context, missing func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for poll := time.Tick(awaitPoll); ; <-poll {
 		err := missing()

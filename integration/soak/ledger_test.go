@@ -38,7 +38,7 @@ func valueOf(number int) []byte {
 	return value
 }
 
-// ledger knows what became of each record of a topic. It spends two bits on one, to leave the heap flat.
+// ledger records what became of each record of a topic. It uses two bits per record, so that the heap barely grows.
 type ledger struct {
 	mu                  sync.Mutex
 	issued              int
@@ -79,7 +79,8 @@ func (l *ledger) find(record *kgo.Record) error {
 	case record.Offset != want:
 		return fmt.Errorf("partition %d gave offset %d in place of %d", record.Partition, record.Offset, want)
 	case err != nil || number >= uint64(l.issued) || !bytes.Equal(record.Value, valueOf(int(number))):
-		return fmt.Errorf("offset %d of partition %d is not a record that was produced", record.Offset, record.Partition)
+		return fmt.Errorf("offset %d of partition %d is not a record that was produced",
+			record.Offset, record.Partition)
 	case l.found.Bit(int(number)) == 1:
 		return fmt.Errorf("record %d was written twice", number)
 	}

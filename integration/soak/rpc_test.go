@@ -94,7 +94,8 @@ func (c *rpcClient) toLeader(partition int32, kind kmsg.Key) route {
 // produce sends a partition a record. One that fails stays unacknowledged, and is not sent again.
 func (c *rpcClient) produce(ctx context.Context, index int32) {
 	r, number := c.toLeader(index, kmsg.Produce), c.ledger.issue()
-	response := c.ask(ctx, r, calls.Partition{Topic: c.topic, Index: index}.Produce(valueOf(number), acksAll, produceTimeout))
+	request := calls.Partition{Topic: c.topic, Index: index}.Produce(valueOf(number), acksAll, produceTimeout)
+	response := c.ask(ctx, r, request)
 	if response == nil {
 		return
 	}
@@ -125,7 +126,7 @@ func (c *rpcClient) fetch(ctx context.Context, index int32) {
 	}
 }
 
-// succeeded puts up with the errors of a failover, and no others.
+// succeeded tolerates the errors of a failover. Any other error ends the soak.
 func (c *rpcClient) succeeded(err error) bool {
 	if !kerr.IsRetriable(err) {
 		c.check(err)

@@ -25,7 +25,7 @@ const (
 	// sessionLifetime has each link renew every three seconds.
 	sessionLifetime = 6 * time.Second
 	// overtime is more than the cluster's start, the last fault and the audit can take without failing.
-	overtime = 10 * patience
+	overtime = 10 * waitTimeout
 	// auditListener is where the records with acks=0 are read back, without klink.
 	auditListener = "AUDIT"
 )
@@ -80,7 +80,7 @@ func TestSoak(t *testing.T) {
 	assertFlat(t, start, end)
 }
 
-// panicOnHang stands in for -timeout, which cannot follow -duration.
+// panicOnHang replaces go test's -timeout, which cannot depend on -duration.
 func panicOnHang(t *testing.T, limit time.Duration) {
 	timer := time.AfterFunc(limit, func() {
 		debug.SetTraceback("all")
@@ -97,10 +97,12 @@ func startSoak(t *testing.T) *soak {
 	for _, driver := range drivers {
 		listeners = append(listeners, broker.Listener{
 			Name: driver.listener, Protocol: broker.ProtocolSASLSSL, Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
-			Settings: map[string]string{"connections.max.reauth.ms": strconv.FormatInt(sessionLifetime.Milliseconds(), 10)},
+			Settings: map[string]string{
+				"connections.max.reauth.ms": strconv.FormatInt(sessionLifetime.Milliseconds(), 10),
+			},
 		})
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, 3*patience)
+	ctx, cancel := context.WithTimeout(s.ctx, 3*waitTimeout)
 	defer cancel()
 	var err error
 	s.cluster, err = broker.StartCluster(ctx, listeners...)
@@ -116,8 +118,13 @@ func startSoak(t *testing.T) *soak {
 }
 
 func (s *soak) startWorkload(listener, topic string, drive func(context.Context, *workload) error) {
-	w := &workload{listener: listener, topic: topic, abort: s.abort, workedAt: map[route]time.Time{}, failures: map[string]int{}}
-	w.config = klink.Config{Brokers: s.cluster.Addrs(listener), TLS: s.cluster.TLS(), SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password)}
+	w := &workload{
+		listener: listener, topic: topic, abort: s.abort, workedAt: map[route]time.Time{}, failures: map[string]int{},
+	}
+	w.config = klink.Config{
+		Brokers: s.cluster.Addrs(listener), TLS: s.cluster.TLS(),
+		SASL: scram.SHA512(broker.Alice.Name, broker.Alice.Password),
+	}
 	w.config.Trace.Closed = w.linkClosed
 	s.workloads = append(s.workloads, w)
 	ctx, stop := context.WithCancel(s.ctx)
@@ -140,7 +147,8 @@ func (s *soak) readUnacked(ctx context.Context, w *workload) {
 	w.unackedTopic, err = s.cluster.CreateUnreplicatedTopic(ctx)
 	s.must(err)
 	consumer, err := kgo.NewClient(
-		kgo.SeedBrokers(s.cluster.Addrs(auditListener)...), kgo.ConsumeTopics(w.unackedTopic), kgo.FetchMaxWait(fetchWait), kgo.MetadataMinAge(metadataPace),
+		kgo.SeedBrokers(s.cluster.Addrs(auditListener)...), kgo.ConsumeTopics(w.unackedTopic),
+		kgo.FetchMaxWait(fetchWait), kgo.MetadataMinAge(metadataPace),
 	)
 	s.must(err)
 	s.Cleanup(consumer.Close)
@@ -150,7 +158,7 @@ func (s *soak) readUnacked(ctx context.Context, w *workload) {
 }
 
 func (s *soak) counts(w *workload) broker.Counts {
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	ctx, cancel := context.WithTimeout(s.ctx, waitTimeout)
 	defer cancel()
 	counts, err := s.cluster.Counts(ctx, w.listener)
 	s.must(err)
@@ -164,9 +172,11 @@ func (s *soak) judge(w *workload) {
 	unacked, err := w.unackedLedger.awaitFound(s.ctx)
 	s.must(err)
 	counts, name := s.counts(w).Since(w.countsAtStart), strings.ToLower(w.listener)
-	s.Logf("%s: %d records produced, %d acknowledged, %d of those found", name, records.issued, records.acknowledged, records.found)
+	s.Logf("%s: %d records produced, %d acknowledged, %d of those found",
+		name, records.issued, records.acknowledged, records.found)
 	s.Logf("%s: %d records with acks=0 to a healthy broker, all found", name, unacked)
-	s.Logf("%s: %d renewals, %d reconnects; failures of links and dials: %v", name, counts.Renewals, counts.Logins, w.failureCounts())
+	s.Logf("%s: %d renewals, %d reconnects; failures of links and dials: %v",
+		name, counts.Renewals, counts.Logins, w.failureCounts())
 	s.Logf("%s: a broker that was back answered within %.2f s, and carried records within %.2f s",
 		name, w.slowestAnswer.Seconds(), w.slowestTransfer.Seconds())
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A measurement spans more than a session, so that the links renew in peace between two faults.
+	// A measurement spans more than a session, so that the links renew undisturbed between two faults.
 	readings, readingGap = 8, time.Second
 
 	// franz-go opens and drops a few links as it sees fit, and its buffers vary. The slack does not grow with
@@ -37,7 +37,9 @@ func measureUsage() usage {
 	for range readings - 1 {
 		time.Sleep(readingGap)
 		u := readUsage()
-		least = usage{min(least.heap, u.heap), min(least.goroutines, u.goroutines), min(least.descriptors, u.descriptors)}
+		least = usage{
+			min(least.heap, u.heap), min(least.goroutines, u.goroutines), min(least.descriptors, u.descriptors),
+		}
 	}
 	return least
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// What both drivers' clients keep to.
+// These settings apply to the clients of both drivers.
 const (
 	// pace is the time between two records for one partition, and between two tries at a link.
 	pace = 100 * time.Millisecond
@@ -27,7 +27,7 @@ const (
 	fetchWait    = 250 * time.Millisecond
 	// produceTimeout is how long a leader waits for its followers.
 	produceTimeout = 5 * time.Second
-	// replyTimeout is how long a link may owe a reply before the client gives it up.
+	// replyTimeout is how long a client waits for a reply before it closes the link.
 	replyTimeout = 8 * time.Second
 )
 
@@ -112,7 +112,8 @@ func (w *workload) noteBack(node int32) {
 	w.backAt[node] = time.Now()
 }
 
-// issueUnacked returns the number of a record with acks=0 for a node. If the node is healthy, the record must be stored.
+// issueUnacked returns the number of a record with acks=0 for a node. If the node is healthy, the record must be
+// stored.
 func (w *workload) issueUnacked(node int32) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -128,7 +129,7 @@ func (w *workload) linkClosed(e observe.Event) {
 	if e.Err == nil {
 		return
 	}
-	// Every fault here passes, so a client that was told not to retry would be lost.
+	// Every fault here is temporary, so every failure must be retriable.
 	if !e.Err.Retriable {
 		w.check(fmt.Errorf("a passing fault was called final: %w", e.Err))
 	}

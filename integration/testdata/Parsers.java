@@ -51,7 +51,8 @@ public class Parsers {
             }
             case "login-file" -> {
                 var file = new URIParameter(Files.write(scratch, text).toUri());
-                return module(Configuration.getInstance("JavaLoginConfig", file).getAppConfigurationEntry("KafkaClient"));
+                var configuration = Configuration.getInstance("JavaLoginConfig", file);
+                return module(configuration.getAppConfigurationEntry("KafkaClient"));
             }
             default -> throw new AssertionError(grammar);
         }

@@ -81,10 +81,13 @@ func TestTheWindowsBinary(t *testing.T) {
 		b := kafka.Get(t)
 		settings := writeFile(t, "client.properties", fmt.Appendf(nil, "security.protocol=SASL_SSL\r\n"+
 			"sasl.mechanism=SCRAM-SHA-512\r\nssl.truststore.type=PEM\r\nssl.truststore.location=%s\r\n"+
-			"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\r\n",
-			strings.ReplaceAll(writeFile(t, "ca.pem", b.CA.PEM()), `\`, `\\`), broker.Alice.Name, broker.Alice.Password))
+			"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule "+
+			"required username=%q password=%q;\r\n",
+			strings.ReplaceAll(writeFile(t, "ca.pem", b.CA.PEM()), `\`, `\\`),
+			broker.Alice.Name, broker.Alice.Password))
 		probe := func(wantStatus int, listener string, flags ...string) string {
-			return klink.run(t, wantStatus, append([]string{"probe", "-F", settings, "-b", b.Addr(listener)}, flags...)...)
+			args := append([]string{"probe", "-F", settings, "-b", b.Addr(listener)}, flags...)
+			return klink.run(t, wantStatus, args...)
 		}
 
 		assert.Contains(t, probe(0, renewListener, "--renew"), "SCRAM-SHA-512")
@@ -96,6 +99,7 @@ func TestTheWindowsBinary(t *testing.T) {
 		assert.Contains(t, probe(1, broker.SASLPlaintext), "peer-not-tls")
 		assert.Contains(t, probe(1, broker.SSL), "client-cert-required")
 		// With no trust store, the system's verifier decides.
-		assert.Contains(t, klink.run(t, 1, "probe", "-b", b.Addr(broker.SASLSSL), "-X", "security.protocol=SSL"), "unknown-ca")
+		assert.Contains(t, klink.run(t, 1, "probe", "-b", b.Addr(broker.SASLSSL), "-X", "security.protocol=SSL"),
+			"unknown-ca")
 	})
 }

@@ -28,7 +28,7 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// security is the flags that shape a link's set-up.
+// security holds the flags for TLS and SASL.
 type security struct {
 	handshake, session time.Duration
 	clientCertificates bool
@@ -42,7 +42,8 @@ func main() {
 	var security security
 	flag.DurationVar(&security.session, "session", 0, "SessionLifetime")
 	flag.DurationVar(&security.handshake, "handshake", 0, "the processor time of a signature")
-	flag.BoolVar(&security.clientCertificates, "client-certificates", false, "ask for a client certificate, and accept any")
+	flag.BoolVar(&security.clientCertificates, "client-certificates", false,
+		"ask for a client certificate, and accept any")
 	flag.Parse()
 
 	if *descriptors > 0 {
@@ -87,11 +88,12 @@ func listen(options selector.Options, security security) *selector.Selector {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	check(err)
 	check(sel.Listen("in", ln))
-	check(json.NewEncoder(os.Stdout).Encode(map[string]string{"Addr": ln.Addr().String(), "CA": string(ca.PEM()), "Password": password}))
+	details := map[string]string{"Addr": ln.Addr().String(), "CA": string(ca.PEM()), "Password": password}
+	check(json.NewEncoder(os.Stdout).Encode(details))
 	return sel
 }
 
-// check lets pass a call for a link that ended in the same poll.
+// check exits on an error. It ignores ErrUnknownID, because a link may have ended in the same poll.
 func check(err error) {
 	if err != nil && !errors.Is(err, selector.ErrUnknownID) {
 		log.Fatal(err)

@@ -1,4 +1,4 @@
-// Package slowkey makes a TLS handshake as costly on every machine as a large RSA key makes it on some.
+// Package slowkey gives a TLS handshake a fixed CPU cost on every machine, to simulate a large RSA key.
 package slowkey
 
 import (

@@ -1,5 +1,5 @@
-// Package calls has the little of a Kafka client that tests need over a selector. Its requests are in the last
-// versions that name topics and have no tags.
+// Package calls is a minimal Kafka client for tests that use a selector. Its requests use the last versions that
+// identify topics by name and have no tagged fields.
 package calls
 
 import (
@@ -26,7 +26,8 @@ type call struct {
 	then    func(kmsg.Response)
 }
 
-// Ask returns the payload to send for a request. With then nil, it expects no reply.
+// Ask returns the payload to send for a request. [Queue.Answer] passes the reply to then. If then is nil, no reply is
+// expected.
 func (q *Queue) Ask(correlationID int32, request kmsg.Request, then func(kmsg.Response)) []byte {
 	if then != nil {
 		q.awaited = append(q.awaited, call{correlationID, request, then})
@@ -75,7 +76,7 @@ func Produced(response kmsg.Response) kmsg.ProduceResponseTopicPartition {
 	return response.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
 }
 
-// Fetch returns a request for up to 1 MiB of records, which waits so long for the first.
+// Fetch returns a request for up to 1 MiB of records. The broker waits at most wait for the first record.
 func (p Partition) Fetch(offset int64, wait time.Duration) kmsg.Request {
 	from := kmsg.NewFetchRequestTopicPartition()
 	from.Partition, from.FetchOffset, from.PartitionMaxBytes = p.Index, offset, 1<<20
@@ -88,6 +89,7 @@ func (p Partition) Fetch(offset int64, wait time.Duration) kmsg.Request {
 // Fetched returns the records in the reply to [Partition.Fetch].
 func (p Partition) Fetched(offset int64, response kmsg.Response) ([]*kgo.Record, error) {
 	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: p.Topic, Partition: p.Index}
-	got, _ := kgo.ProcessFetchPartition(options, &response.(*kmsg.FetchResponse).Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	partition := &response.(*kmsg.FetchResponse).Topics[0].Partitions[0]
+	got, _ := kgo.ProcessFetchPartition(options, partition, kgo.DefaultDecompressor(), nil)
 	return got.Records, got.Err
 }

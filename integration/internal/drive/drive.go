@@ -1,4 +1,4 @@
-// Package drive gives Kafka clients one shape, and sends a numbered sequence through them.
+// Package drive puts several Kafka clients behind one type, and sends numbered records through them.
 package drive
 
 import (
@@ -17,7 +17,7 @@ type Driver struct {
 	Consume func(ctx context.Context) ([][]byte, error)
 }
 
-// Franz drives clients that know their topic. They may be one.
+// Franz returns a driver for franz-go clients that are configured with their topic. Both may be the same client.
 func Franz(t *testing.T, producer, consumer *kgo.Client) Driver {
 	t.Cleanup(producer.Close)
 	if consumer != producer {
@@ -35,7 +35,7 @@ func Franz(t *testing.T, producer, consumer *kgo.Client) Driver {
 	}
 }
 
-// Sarama has one client do both, so that its produces and fetches share a link.
+// Sarama returns a driver that uses one sarama client, so that its produces and fetches share a link.
 func Sarama(t *testing.T, cfg *sarama.Config, brokers []string, topic string) Driver {
 	cfg.Producer.Return.Successes, cfg.Consumer.MaxWaitTime = true, 5*pace
 	client, err := sarama.NewClient(brokers, cfg)
@@ -67,7 +67,7 @@ func Sarama(t *testing.T, cfg *sarama.Config, brokers []string, topic string) Dr
 	}
 }
 
-// KafkaGo needs a writer with a [kafka.Transport] of its own.
+// KafkaGo returns a driver for kafka-go. The writer must have its own [kafka.Transport].
 func KafkaGo(t *testing.T, writer *kafka.Writer, reader *kafka.Reader) Driver {
 	writer.BatchSize = 1
 	t.Cleanup(func() {

@@ -17,8 +17,8 @@ const (
 	lastRecord = "last"
 )
 
-// Sequence produces numbered records and consumes them, and fails the test at a gap or a duplicate. After each
-// record it asks enough, until that says yes. It returns how many there were.
+// Sequence produces numbered records and consumes them, and fails the test at a gap or a duplicate. It calls enough
+// after each record, and stops producing once that returns true. It returns the number of records.
 func (d Driver) Sequence(ctx context.Context, t *testing.T, enough func(consumed int) bool) (consumed int) {
 	t.Helper()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -43,7 +43,8 @@ func (d Driver) Sequence(ctx context.Context, t *testing.T, enough func(consumed
 			if ended = string(value) == lastRecord; ended {
 				break
 			}
-			require.True(t, numbered(consumed) == string(value), "record %d is %.12q, of %d bytes", consumed, value, len(value)) //nolint:testifylint // Equal would print 40 KiB.
+			intact := numbered(consumed) == string(value) // require.Equal would print 40 KiB.
+			require.True(t, intact, "record %d is %.12q, of %d bytes", consumed, value, len(value))
 			if consumed++; more.Err() == nil && enough(consumed) {
 				finish()
 			}
@@ -58,8 +59,8 @@ func (d Driver) Sequence(ctx context.Context, t *testing.T, enough func(consumed
 // produceNumbers counts up until enough is closed, and then marks the end.
 func (d Driver) produceNumbers(ctx context.Context, enough <-chan struct{}) (int, error) {
 	for n := 0; ; n++ {
-		// A pause, not a ticker: kafka-go sends a record that follows at once on a second link, and with
-		// acks=0 it may then overtake earlier ones.
+		// A ticker could send two records back to back. kafka-go would put the second on another link, and with
+		// acks=0 it could then overtake the first.
 		<-time.After(pace)
 		select {
 		case <-enough:

@@ -11,7 +11,8 @@ import org.apache.kafka.common.security.oauthbearer.JwtValidatorException;
 public class Verdicts {
     public static void main(String[] args) {
         System.setProperty("org.apache.kafka.sasl.oauthbearer.allowed.urls", args[0]);
-        var module = new AppConfigurationEntry("unused", AppConfigurationEntry.LoginModuleControlFlag.REQUIRED, Map.of());
+        var module = new AppConfigurationEntry(
+            "unused", AppConfigurationEntry.LoginModuleControlFlag.REQUIRED, Map.of());
         var validator = new BrokerJwtValidator();
         validator.configure(new ConfigDef().withClientSaslSupport().parse(Map.of(
             "sasl.oauthbearer.jwks.endpoint.url", args[0],

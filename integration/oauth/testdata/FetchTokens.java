@@ -34,7 +34,8 @@ public class FetchTokens {
             handler.close();
 
             var line = new StringBuilder("sent " + token.token().value());
-            new TreeMap<>(extensions.extensions().map()).forEach((name, value) -> line.append(" " + name + "=" + value));
+            new TreeMap<>(extensions.extensions().map())
+                    .forEach((name, value) -> line.append(" " + name + "=" + value));
             System.out.println(line);
         }
     }
