@@ -307,7 +307,9 @@ var oauthLogins = []conversation{
 		name:   "OAUTHBEARER, just expired",
 		script: script(askOAuth, wrapped(bearer("", "alice", -time.Second)), wrapped(acknowledgement)),
 		kafka:  "ok ok close",
-		ours:   difference{"A credential that has expired, within the validator's clock skew", "ok token 58 late-close"},
+		ours: difference{
+			"A credential that has expired, within the validator's clock skew", "ok token 58 late-close",
+		},
 	},
 	{
 		name:   "OAUTHBEARER, a second token",
