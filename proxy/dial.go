@@ -1,11 +1,17 @@
 package proxy
 
 import (
+	"encoding/binary"
 	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 )
+
+// networkException is Kafka's error code for a link that was lost before its reply.
+const networkException = 13
 
 // dial is the state of a pair until its broker's link is ready.
 //
@@ -54,6 +60,20 @@ func (p *pair) dialNext() {
 		}
 		p.relay.faults.brokerFailed(p.link(), linkerr.From(err, linkerr.Config))
 	}
+	p.giveUp()
+}
+
+// giveUp closes a pair that has got no link to a broker. A client's ApiVersions request first gets an error that may be
+// retried: franz-go takes a bare close there for a mistake in its TLS settings, and does not try another broker.
+// Version 0 gets the bare close, since klink's own client takes any error in that version as final.
+func (p *pair) giveUp() {
+	if len(p.awaited) > 0 && !p.abandoned {
+		if request := p.awaited[0].request; request.Key == kmsg.ApiVersions.Int16() && request.Version > 0 {
+			reply := kmsg.NewPtrApiVersionsResponse()
+			reply.Version, reply.ErrorCode = request.Version, networkException
+			p.send(&p.client, reply.AppendTo(binary.BigEndian.AppendUint32(nil, uint32(request.CorrelationID))))
+		}
+	}
 	p.close()
 }
 
@@ -89,12 +109,15 @@ func (p *pair) brokerEnded(failure *linkerr.Error) {
 	if !p.ready || !isOrdinaryEnd(failure) {
 		p.relay.faults.brokerFailed(p.link(), failure)
 	}
-	// Every broker would refuse the same credentials, and each refusal may count toward a locked account.
-	if p.ready || errors.Is(failure, linkerr.BadCredentials) {
+	switch {
+	case p.ready:
 		p.close()
-		return
+	// Every broker would refuse the same credentials, and each refusal may count toward a locked account.
+	case errors.Is(failure, linkerr.BadCredentials):
+		p.giveUp()
+	default:
+		p.dialNext()
 	}
-	p.dialNext()
 }
 
 // clientEnded passes the close on after the client's last whole frame, which may be a Produce with acks=0.
