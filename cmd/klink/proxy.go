@@ -151,7 +151,8 @@ func (f *proxyFlags) load(ctx context.Context, command *cobra.Command) error {
 			return fmt.Errorf("--as names %q twice", principal)
 		}
 		if f.config.As[principal], err = loadSettings(ctx, settingsFlags{file: file}, nil); err != nil {
-			return badSettings{err}
+			// The principal shows where the value was split, which matters if the file's name has an equals sign.
+			return badSettings{fmt.Errorf("--as, for the principal %q: %w", principal, err)}
 		}
 		warnings = append(warnings, f.config.As[principal].Warnings...)
 	}
