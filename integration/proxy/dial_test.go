@@ -39,7 +39,7 @@ func (r route) dialer(t *testing.T) *dialer {
 	t.Cleanup(func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		assert.Empty(t, string(d.leak), "a broker's own address reached the client")
+		assert.Nil(t, d.leak, "a broker's own address reached the client: %q", d.leak)
 	})
 	return d
 }

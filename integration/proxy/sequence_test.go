@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klink/klink/integration/broker"
 	"github.com/klink/klink/integration/internal/drive"
@@ -94,7 +96,7 @@ func (s *site) testSequences(t *testing.T) {
 
 	s.moveLeaders(t, topics)
 	all.awaitProgress("a move of every leader")
-	s.restart(t, all, s.cluster.Nodes[restarted], (*broker.Node).ShutDown, topics)
+	s.restart(t, all, s.cluster.Nodes[restarted], thenAskEachBroker(t, routes, (*broker.Node).ShutDown), topics)
 	if *full {
 		s.restart(t, all, s.cluster.Nodes[killed], (*broker.Node).Kill, topics)
 	}
@@ -152,6 +154,27 @@ func (s *site) awaitRenewals(t *testing.T, routes map[string]route) {
 
 // ending is a way to stop a broker.
 type ending func(*broker.Node, context.Context) error
+
+// thenAskEachBroker checks that a client which still knows the ended broker goes on to another, as it does when Kafka
+// refuses a connection. franz-go gives these requests to each broker in turn.
+func thenAskEachBroker(t *testing.T, routes map[string]route, end ending) ending {
+	return func(n *broker.Node, ctx context.Context) error {
+		informed := map[string]*kgo.Client{}
+		for mode, r := range routes {
+			informed[mode] = newFranz(t, r)
+			defer informed[mode].Close()
+			brokersOf(t, informed[mode])
+		}
+		err := end(n, ctx)
+		for mode, client := range informed {
+			for range broker.ClusterSize + 1 {
+				_, err := kmsg.NewPtrDescribeClusterRequest().RequestWith(ctx, client)
+				assert.NoError(t, err, mode)
+			}
+		}
+		return err
+	}
+}
 
 func (s *site) restart(t *testing.T, all *traffic, n *broker.Node, end ending, topics []string) {
 	require.NoError(t, end(n, stepContext(t)))

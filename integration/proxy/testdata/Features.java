@@ -1,5 +1,6 @@
 import java.io.FileReader;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -26,9 +27,18 @@ public class Features {
     public static void main(String[] args) throws Exception {
         file = args[0];
         topic = args[1];
+        var results = System.out;
+        System.setOut(System.err); // For the client's log.
+        note("started");
         transact();
-        System.out.println("consumer: " + consume());
-        System.out.println("share consumer: " + consumeShared());
+        note("committed");
+        results.println("consumer: " + consume());
+        note("consumed");
+        results.println("share consumer: " + consumeShared());
+    }
+
+    static void note(String step) {
+        System.err.println(Instant.now() + " " + step);
     }
 
     static Properties settings(Map<String, String> more) throws Exception {
@@ -78,6 +88,7 @@ public class Features {
             var changes = List.of(set("share.auto.offset.reset", "earliest"), set("share.isolation.level", "read_committed"));
             admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.GROUP, group), changes)).all().get();
         }
+        note("configured the share group");
         var settings = settings(Map.of("group.id", group));
         var values = new TreeSet<String>();
         try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
@@ -86,6 +97,7 @@ public class Features {
                 consumer.poll(POLL).forEach(record -> values.add(record.value()));
                 consumer.commitSync();
             }
+            note("consumed in the share group");
         }
         return values;
     }
