@@ -66,7 +66,7 @@ func (c *cluster) config(seed int32) klink.Config {
 }
 
 // start adds a broker, or gives the id a new address.
-func (c *cluster) start(id int32, addr string) *broker {
+func (c *cluster) start(id int32, addr string) {
 	listener, err := net.Listen("tcp", addr)
 	require.NoError(c.t, err)
 	b := &broker{id: id, listener: listener}
@@ -89,7 +89,6 @@ func (c *cluster) start(id int32, addr string) *broker {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.brokers[id] = b
-	return b
 }
 
 // remove stops a broker, and takes it out of the metadata.

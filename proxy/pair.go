@@ -175,7 +175,9 @@ func (p *pair) forward(to *side, frame selector.Receive) {
 	p.queued(to, frame.Payload, p.relay.sel.Forward(to.id, frame))
 }
 
-func (p *pair) send(to *side, payload []byte) { p.queued(to, payload, p.relay.sel.Send(to.id, payload)) }
+func (p *pair) send(to *side, payload []byte) {
+	p.queued(to, payload, p.relay.sel.Send(to.id, payload))
+}
 
 func (p *pair) queued(to *side, payload []byte, err error) {
 	if err == nil {

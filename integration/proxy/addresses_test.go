@@ -60,7 +60,8 @@ func assertClusterDescribed(t *testing.T, client *kgo.Client, served map[int32]s
 		assert.Equal(t, served[b.NodeID], hostPort(b.Host, b.Port))
 	}
 	eventually(t, func() error {
-		found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"group"}}).RequestWith(stepContext(t), client)
+		request := kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"group"}}
+		found, err := request.RequestWith(stepContext(t), client)
 		require.NoError(t, err)
 		c := found.Coordinators[0]
 		if c.ErrorCode == 0 {

@@ -85,8 +85,10 @@ public class Features {
     static TreeSet<String> consumeShared() throws Exception {
         String group = "share-" + topic;
         try (var admin = Admin.create(settings(Map.of()))) {
-            var changes = List.of(set("share.auto.offset.reset", "earliest"), set("share.isolation.level", "read_committed"));
-            admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.GROUP, group), changes)).all().get();
+            var changes = List.of(
+                set("share.auto.offset.reset", "earliest"), set("share.isolation.level", "read_committed"));
+            var resource = new ConfigResource(ConfigResource.Type.GROUP, group);
+            admin.incrementalAlterConfigs(Map.of(resource, changes)).all().get();
         }
         note("configured the share group");
         var settings = settings(Map.of("group.id", group));
