@@ -41,8 +41,9 @@ type Config struct {
 	// Ports is the range for the brokers' ports. Proxies with the same range give a broker the same port.
 	// By default the system chooses a free port for each broker.
 	Ports PortRange
-	// SNI, unless empty, serves every broker on the Listen port. It is a host name in which {id} stands for the node id,
-	// such as "b{id}.kafka.example.com". Add ":PORT" if clients reach the proxy on another port. It needs Clients.TLS.
+	// SNI, unless empty, serves every broker on the Listen port. It is a host name in which {id} stands for the node
+	// id, such as "b{id}.kafka.example.com". Add ":PORT" if clients reach the proxy on another port. It needs
+	// Clients.TLS.
 	SNI string
 
 	// As gives each principal its own identity at the brokers. Unless As is empty, any other principal is refused.

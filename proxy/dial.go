@@ -125,7 +125,7 @@ func (p *pair) clientEnded() {
 	switch {
 	case len(p.held) == 0:
 		p.close()
-	case p.relay.abandoned == mostAbandoned:
+	case p.relay.abandoned == maxAbandoned:
 		p.relay.faults.warn("dropped requests", errors.New("too many clients have left before their broker answered"))
 		p.close()
 	default:

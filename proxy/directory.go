@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// mostNodes bounds the ports that a cluster's replies can make the proxy open.
-	mostNodes = 4096
+	// maxNodes bounds the ports that a cluster's replies can make the proxy open.
+	maxNodes = 4096
 	// forgetAfter is how long a broker keeps its port once the cluster stops naming it. Any restart is shorter.
 	forgetAfter = time.Hour
 	// anyBroker is the node id of a client that is bootstrapping.
@@ -78,8 +78,8 @@ func (d *directory) record(endpoint wire.Endpoint, now time.Time) {
 	}
 	n := d.nodes[endpoint.ID]
 	if n == nil {
-		if len(d.nodes) == mostNodes {
-			d.faults.warn("too many brokers", fmt.Errorf("the cluster has named more than %d", mostNodes))
+		if len(d.nodes) == maxNodes {
+			d.faults.warn("too many brokers", fmt.Errorf("the cluster has named more than %d", maxNodes))
 			return
 		}
 		n = &node{}
@@ -92,10 +92,10 @@ func (d *directory) record(endpoint wire.Endpoint, now time.Time) {
 	n.namedAt = now
 }
 
-// forgetAbsent drops the brokers that have been absent for long. If there are more brokers than ports, it drops all that
-// are absent now. It reports whether it dropped any.
+// forgetAbsent drops the brokers that have been absent for long. If there are more brokers than ports, it drops all
+// that are absent now. It reports whether it dropped any.
 func (d *directory) forgetAbsent(now time.Time) (dropped bool) {
-	crowded := len(d.nodes) == mostNodes || d.ports != PortRange{} && len(d.nodes) > d.ports.size()
+	crowded := len(d.nodes) == maxNodes || d.ports != PortRange{} && len(d.nodes) > d.ports.size()
 	for id, n := range d.nodes {
 		if absent := now.Sub(n.namedAt); absent >= forgetAfter || absent > 0 && crowded {
 			// A port in the range stays open, since another broker may get it at once.
@@ -118,8 +118,8 @@ func (d *directory) assignPorts() {
 		}
 	}
 	if len(displaced) > 0 {
-		d.faults.warn("brokers compete for ports", fmt.Errorf("in the range %v, the nodes %v have the ports of others, "+
-			"and may move when brokers are added: choose a larger range", d.ports, displaced))
+		d.faults.warn("brokers compete for ports", fmt.Errorf("in the range %v, the nodes %v do not have their "+
+			"own ports, and may move when brokers are added: choose a larger range", d.ports, displaced))
 	}
 }
 
@@ -138,7 +138,8 @@ func (d *directory) serve(id int32, host string) (string, int32) {
 	case d.sni != nil:
 		return d.sni.host(id), int32(cmp.Or(d.sni.port, d.listeners.bootstrap.Port))
 	case n.port == 0 && d.ports != PortRange{}:
-		d.faults.warn("a broker has no port", fmt.Errorf("the range %v is full: choose a larger one", d.ports), "node", id)
+		err := fmt.Errorf("the range %v is full: choose a larger one", d.ports)
+		d.faults.warn("a broker has no port", err, "node", id)
 		return "", 0
 	}
 	port, err := d.listeners.open(n.port)

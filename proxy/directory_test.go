@@ -72,7 +72,10 @@ func TestABrokerThatOnlyACoordinatorReplyNamesIsServed(t *testing.T) {
 	leaktest.Check(t)
 	c, elsewhere := newCluster(t, 1), newCluster(t, 9)
 	c.handle = func(_ *broker, _ net.Conn, frame []byte) []byte {
-		return replyTo(frame, &kmsg.FindCoordinatorResponse{NodeID: 9, Host: brokerHost, Port: elsewhere.broker(9).port()})
+		return replyTo(
+			frame,
+			&kmsg.FindCoordinatorResponse{NodeID: 9, Host: brokerHost, Port: elsewhere.broker(9).port()},
+		)
 	}
 	reply := start(t, proxy.Config{Brokers: c.config(1)}).bootstrap().call(&kmsg.FindCoordinatorRequest{Version: 3})
 	found := reply.(*kmsg.FindCoordinatorResponse)
@@ -136,7 +139,9 @@ func dialByName(r *rig, name string, config *tls.Config) client {
 func TestOnePortRoutesByServerName(t *testing.T) {
 	leaktest.Check(t)
 	c, ca := newCluster(t, 1, 20), tlstest.NewCA(t, "CA")
-	server := klink.ServerConfig{TLS: &tls.Config{Certificates: ca.Identity(certs.Leaf{Hosts: []string{"*.kafka.test"}})}}
+	server := klink.ServerConfig{
+		TLS: &tls.Config{Certificates: ca.Identity(certs.Leaf{Hosts: []string{"*.kafka.test"}})},
+	}
 	trust := &tls.Config{RootCAs: ca.Pool()}
 	r := start(t, proxy.Config{Brokers: c.config(1), Clients: server, SNI: "B{id}.kafka.test"})
 

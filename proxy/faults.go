@@ -15,10 +15,10 @@ import (
 const (
 	// repeatAfter is the least time between two lines about the same fault.
 	repeatAfter = time.Minute
-	// mostFaults is how many different faults are logged within repeatAfter. Clients can cause any number, so theirs are
-	// logged only up to mostClientFaults, and leave room for the rest.
-	mostFaults       = 1024
-	mostClientFaults = 256
+	// maxFaults is how many different faults are logged within repeatAfter. Clients can cause any number, so theirs are
+	// logged only up to maxClientFaults, and leave room for the rest.
+	maxFaults       = 1024
+	maxClientFaults = 256
 )
 
 // faultLog logs a fault once, however many clients meet it. Any goroutine may call its methods.
@@ -44,7 +44,7 @@ func newFaultLog(log *slog.Logger) *faultLog {
 func (f *faultLog) warn(message string, err error, attributes ...any) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.warnLocked(mostFaults, message, err, attributes)
+	f.warnLocked(maxFaults, message, err, attributes)
 }
 
 func (f *faultLog) warnLocked(limit int, message string, err error, attributes []any) (logged bool) {
@@ -82,7 +82,7 @@ func (f *faultLog) linkWarnings(peer transport.Peer) {
 func (f *faultLog) clientFailed(client netip.Addr, failure *linkerr.Error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.warnLocked(mostClientFaults, "a client's link failed", failure, []any{"client", client.Unmap().String()})
+	f.warnLocked(maxClientFaults, "a client's link failed", failure, []any{"client", client.Unmap().String()})
 }
 
 // brokerFailed logs each cause once for an outage.
@@ -90,12 +90,12 @@ func (f *faultLog) brokerFailed(link brokerLink, failure *linkerr.Error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.outages[link][failure.Cause] ||
-		!f.warnLocked(mostFaults, "a link to a broker failed", failure, link.attributes()) {
+		!f.warnLocked(maxFaults, "a link to a broker failed", failure, link.attributes()) {
 		return
 	}
 	if f.outages[link] == nil {
 		// Brokers that have left the cluster never answer again.
-		if len(f.outages) == mostFaults {
+		if len(f.outages) == maxFaults {
 			clear(f.outages)
 		}
 		f.outages[link] = map[linkerr.Cause]bool{}

@@ -177,7 +177,9 @@ func TestAClientThatLogsInGetsTheVersionsThatAllBrokersShare(t *testing.T) {
 	c := newCluster(t, 1, 2)
 	c.broker(2).newestFetch.Store(11)
 	r := start(t, proxy.Config{
-		Brokers: c.config(1), Clients: klink.ServerConfig{SASL: users("alice"), AllowCleartext: true}, Deny: []string{"20"},
+		Brokers: c.config(1),
+		Clients: klink.ServerConfig{SASL: users("alice"), AllowCleartext: true},
+		Deny:    []string{"20"},
 	})
 	newest := map[int16]int16{}
 	for _, api := range r.bootstrap().call(&kmsg.ApiVersionsRequest{}).(*kmsg.ApiVersionsResponse).ApiKeys {

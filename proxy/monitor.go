@@ -31,8 +31,9 @@ const (
 
 var errNotChecked = errors.New("no broker has answered yet")
 
-// monitor asks the cluster for its brokers, under the proxy's own identity. So every broker has its port before a client
-// asks, also on a replica that the client did not bootstrap from. Any goroutine may call its methods, except run.
+// monitor asks the cluster for its brokers, under the proxy's own identity. So every broker has its port before a
+// client asks, also on a replica that the client did not bootstrap from. Any goroutine may call its methods, except
+// run.
 type monitor struct {
 	*Proxy
 	seeds  []string
@@ -72,6 +73,7 @@ func (m *monitor) run(ctx context.Context) {
 		m.mu.Lock()
 		m.health = err
 		m.mu.Unlock()
+		m.Stats() // It reads the settings files, so an edit that cannot be used is reported before a client connects.
 
 		wait(ctx, retryInterval, nil)
 		// A refused login is not retried quickly, since that can lock an account.

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"encoding/binary"
 	"errors"
 	"net/netip"
 	"strings"
@@ -13,12 +14,13 @@ import (
 )
 
 const (
-	// mostUnsent is how many bytes may wait for one link before the other link is muted. TCP then pushes back on its peer.
-	mostUnsent = 256 << 10
+	// maxUnsent is how many bytes may wait for one link before the other link is muted. TCP then pushes back on its
+	// peer.
+	maxUnsent = 256 << 10
 	// frameOverhead is what a queued frame costs beside its payload.
 	frameOverhead = 128
-	// mostAwaited is how many requests of one client may await their replies before the client is muted.
-	mostAwaited = 1024
+	// maxAwaited is how many requests of one client may await their replies before the client is muted.
+	maxAwaited = 1024
 
 	brokerSuffix = "/broker"
 )
@@ -36,6 +38,8 @@ type pair struct {
 	rawTokens bool
 	// answered is set by the broker's first reply.
 	answered bool
+	// sentWithoutAcks is set by the first request that gets no reply.
+	sentWithoutAcks bool
 
 	identity *identity
 	node     int32
@@ -101,6 +105,8 @@ func (p *pair) request(frame selector.Receive) {
 	}
 	if request.HasReply {
 		p.awaited = append(p.awaited, awaitedReply{request: request})
+	} else {
+		p.sentWithoutAcks = true
 	}
 	p.toBroker(frame)
 }
@@ -123,6 +129,8 @@ func (p *pair) localReply(request wire.Request) []byte {
 // reply takes a frame from the broker.
 func (p *pair) reply(frame selector.Receive) {
 	switch {
+	case p.sentWithoutAcks && !p.isAwaited(frame.Payload):
+		return // Azure Event Hubs answers a Produce with acks=0, which no client expects.
 	case len(p.awaited) > 0:
 	case p.rawTokens:
 		p.forward(&p.client, frame)
@@ -149,6 +157,12 @@ func (p *pair) reply(frame selector.Receive) {
 	p.sendLocalReplies()
 	p.throttle()
 	p.closeIfFinished()
+}
+
+// isAwaited reports whether a reply has the correlation id of the oldest request.
+func (p *pair) isAwaited(reply []byte) bool {
+	return len(p.awaited) > 0 && len(reply) >= 4 &&
+		int32(binary.BigEndian.Uint32(reply)) == p.awaited[0].request.CorrelationID
 }
 
 func (p *pair) advertise(endpoints []wire.Endpoint, complete bool) {
@@ -189,8 +203,8 @@ func (p *pair) queued(to *side, payload []byte, err error) {
 
 // throttle mutes a link while its frames would have to wait. A client that does not read is muted too, as on Kafka.
 func (p *pair) throttle() {
-	clientIsSlow := p.client.unsent >= mostUnsent
-	brokerIsSlow := p.broker.unsent+p.heldWeight >= mostUnsent || len(p.awaited) >= mostAwaited
+	clientIsSlow := p.client.unsent >= maxUnsent
+	brokerIsSlow := p.broker.unsent+p.heldWeight >= maxUnsent || len(p.awaited) >= maxAwaited
 	p.broker.setMuted(clientIsSlow && p.ready)
 	p.client.setMuted(clientIsSlow || brokerIsSlow || p.relay.finishing)
 }

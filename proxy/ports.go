@@ -57,8 +57,8 @@ func (r PortRange) modulus() int {
 
 // assign gives each id a port. The result depends on the set of ids alone, so every replica has the same one.
 //
-// An id's own port is From plus the id's remainder. If ids share a remainder, the lowest keeps that port, and the others
-// take the highest free ports. Those are returned in displaced. An id gets no port if the range is full.
+// An id's own port is From plus the id's remainder. If ids share a remainder, the lowest keeps that port, and the
+// others take the highest free ports. Those are returned in displaced. An id gets no port if the range is full.
 func (r PortRange) assign(ids []int32) (ports map[int32]int, displaced []int32) {
 	ports = make(map[int32]int, len(ids))
 	taken := make(map[int]bool, len(ids))

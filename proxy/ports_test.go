@@ -82,10 +82,10 @@ func TestTheDirectoryIsBoundedAndForgetsAbsentBrokers(t *testing.T) {
 	d.advertise(named(1), true, "", now.Add(forgetAfter))
 	assert.Len(t, d.nodes, 1)
 
-	tooMany := append(named(mostNodes+1), wire.Endpoint{ID: -2, Host: "real", Port: 9092})
+	tooMany := append(named(maxNodes+1), wire.Endpoint{ID: -2, Host: "real", Port: 9092})
 	d.advertise(tooMany, true, "", now)
-	assert.Len(t, d.nodes, mostNodes)
-	assert.Equal(t, []wire.Endpoint{{ID: 4095, Host: "b4095", Port: 1}, {ID: 4096}, {ID: -2}}, tooMany[mostNodes-1:])
+	assert.Len(t, d.nodes, maxNodes)
+	assert.Equal(t, []wire.Endpoint{{ID: 4095, Host: "b4095", Port: 1}, {ID: 4096}, {ID: -2}}, tooMany[maxNodes-1:])
 }
 
 func FuzzSNI(f *testing.F) {

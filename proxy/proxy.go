@@ -7,7 +7,7 @@
 // Each client's link gets a link of its own to a broker. The proxy serves every broker on a port or a TLS name of its
 // own, and replaces the brokers' addresses in their replies. The two sides of [Config] decide who the brokers see:
 //
-//   - If Brokers has a login or a certificate, they see the proxy, or the identity that As gives the client's principal.
+//   - If Brokers has a login or a certificate, they see the proxy, or the identity that As gives to the client.
 //   - If neither side has SASL, a client's own SASL login passes through.
 package proxy
 
@@ -48,8 +48,8 @@ type Proxy struct {
 	background sync.WaitGroup
 }
 
-// Listen checks the settings, and then opens the bootstrap port. It contacts no broker, so it succeeds while the cluster
-// is down. The caller must call [Proxy.Serve] or [Proxy.Close].
+// Listen checks the settings, and then opens the bootstrap port. It contacts no broker, so it succeeds while the
+// cluster is down. The caller must call [Proxy.Serve] or [Proxy.Close].
 //
 // An error in the settings has the cause linkerr.Config.
 func Listen(config Config) (*Proxy, error) {
@@ -129,7 +129,9 @@ func (p *Proxy) Serve(ctx context.Context) error {
 		case <-running.Done():
 		}
 	})
-	err := p.group.Run(running, func(ctx context.Context, sel *selector.Selector) error { return p.relays[sel].run(ctx) })
+	err := p.group.Run(running, func(ctx context.Context, sel *selector.Selector) error {
+		return p.relays[sel].run(ctx)
+	})
 	stop()
 	p.background.Wait()
 	return cmp.Or(err, p.Close())

@@ -10,9 +10,9 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// mostAbandoned bounds the pairs whose client has left while their broker's link is still in its set-up.
+// maxAbandoned bounds the pairs whose client has left while their broker's link is still in its set-up.
 // Such a client no longer counts against MaxAcceptedLinks.
-const mostAbandoned = 1024
+const maxAbandoned = 1024
 
 // relay is the loop of one selector. It gives each client a link of its own to a broker, on the same selector.
 type relay struct {

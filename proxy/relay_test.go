@@ -198,12 +198,12 @@ func TestABadRequestEndsItsLinkAloneAndReachesNoBroker(t *testing.T) {
 func TestABadReplyEndsItsLinkAloneAndReachesNoClient(t *testing.T) {
 	leaktest.Check(t)
 	c := newCluster(t, 1)
-	replies := [][]byte{{}, {0, 0, 0, 99, 0}, {0, 0, 0, 2, 0, 0, 0, 0, 0, 1, 0x7f, 0xff, 'h'}, {0, 0, 0, 3}}
+	replies := [][]byte{{}, {0, 0, 0, 99, 0}, {0, 0, 0, 2, 0, 0, 0, 0, 0, 1, 0x7f, 0xff, 'h'}}
 	c.handle = func(_ *broker, _ net.Conn, frame []byte) []byte { return replies[frame[7]] }
 	r := start(t, proxy.Config{Brokers: c.config(1)})
 	bystander := r.bootstrap()
 	for _, request := range [][]byte{
-		heartbeat(0), heartbeat(1), encode(&kmsg.FindCoordinatorRequest{}, 2), produceWithoutAcks(3, 0),
+		heartbeat(0), heartbeat(1), encode(&kmsg.FindCoordinatorRequest{}, 2),
 	} {
 		client := r.bootstrap()
 		client.send(request)
@@ -211,6 +211,29 @@ func TestABadReplyEndsItsLinkAloneAndReachesNoClient(t *testing.T) {
 		assert.Len(t, bystander.brokers(), 1)
 	}
 	assert.Equal(t, 1, strings.Count(r.logged(), "cause=protocol"))
+}
+
+func TestAReplyToAProduceWithoutAcksIsDropped(t *testing.T) {
+	leaktest.Check(t)
+	client := start(t, proxy.Config{Brokers: newCluster(t, 1).config(1)}).bootstrap()
+	client.send(produceWithoutAcks(1, 10), heartbeat(2), produceWithoutAcks(3, 10), heartbeat(4))
+	for _, want := range []int32{2, 4} {
+		id, _ := client.receive()
+		assert.Equal(t, want, id)
+	}
+}
+
+func TestAReplyToNoRequestEndsItsLink(t *testing.T) {
+	leaktest.Check(t)
+	c := newCluster(t, 1)
+	c.handle = func(_ *broker, conn net.Conn, frame []byte) []byte {
+		assert.NoError(t, writeFrame(conn, correlationOf(frame)))
+		return correlationOf(frame)
+	}
+	client := start(t, proxy.Config{Brokers: c.config(1)}).bootstrap()
+	client.send(heartbeat(1))
+	client.receive()
+	client.requireClosed()
 }
 
 func TestClientsAreOfferedOnlyWhatTheProxyKnowsAndAllows(t *testing.T) {

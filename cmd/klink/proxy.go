@@ -14,6 +14,7 @@ import (
 
 	"github.com/klink/klink"
 	"github.com/klink/klink/config"
+	"github.com/klink/klink/config/oauth"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/proxy"
 )
@@ -47,15 +48,15 @@ func newProxyCommand() *cobra.Command {
 	flags.settings.register(command)
 	flags.route.register(command)
 	set.StringVar(&flags.config.Listen, "listen", proxy.DefaultListen, "let clients bootstrap from `HOST:PORT`")
-	set.StringVar(&flags.config.Advertise, "advertise", "", "give clients this `HOST`, in place of the one that they used")
+	set.StringVar(&flags.config.Advertise, "advertise", "", "give clients this `HOST`, not the one that they used")
 	set.StringVar(&flags.ports, "ports", "", "serve brokers on the ports `FROM-TO`, in place of any free ones")
-	set.StringVar(&flags.config.SNI, "sni", "", "serve brokers on one TLS port, under a `PATTERN` such as b{id}.example.com")
+	set.StringVar(&flags.config.SNI, "sni", "", "use one TLS port, and a `PATTERN` such as b{id}.example.com")
 	set.StringVar(&flags.serverConfig, "server-config", "", "read the TLS and SASL settings toward clients from `FILE`")
 	set.StringArrayVar(&flags.as, "as", nil, "give a principal its own settings, as `PRINCIPAL=FILE`; may be repeated")
-	set.BoolVar(&flags.config.AllowAnonymous, "allow-anonymous", false, "lend the login to anyone who can reach --listen")
+	set.BoolVar(&flags.config.AllowAnonymous, "allow-anonymous", false, "lend the login to anyone who can connect")
 	set.StringSliceVar(&flags.config.Deny, "deny", nil, "refuse the requests `API,...`, such as DeleteTopics")
 	set.StringVar(&flags.metrics, "metrics", "", "serve /metrics, /healthz and /readyz at `HOST:PORT`")
-	set.DurationVar(&flags.config.Drain, "drain", proxy.DefaultDrain, "after a signal, serve clients for at most this time")
+	set.DurationVar(&flags.config.Drain, "drain", proxy.DefaultDrain, "how long clients are served after a signal")
 	set.BoolVar(&flags.json, "json", false, "log JSON objects, in place of key=value pairs")
 	completeFlag(command, "server-config", completeFile)
 	return command
@@ -104,7 +105,8 @@ func (f *proxyFlags) parse(command *cobra.Command) (err error) {
 	}
 	// A flag that lacks its value takes the next word, which may be -Xkey=secret.
 	values := []string{f.config.Listen, f.config.Advertise, f.config.SNI, f.serverConfig, f.metrics}
-	if slices.ContainsFunc(slices.Concat(values, f.as, f.config.Deny), func(v string) bool { return strings.HasPrefix(v, "-") }) {
+	isFlag := func(value string) bool { return strings.HasPrefix(value, "-") }
+	if slices.ContainsFunc(slices.Concat(values, f.as, f.config.Deny), isFlag) {
 		return errors.New("a flag lacks its value")
 	}
 	switch {
@@ -128,12 +130,15 @@ func (f *proxyFlags) load(ctx context.Context, command *cobra.Command) error {
 		return err
 	}
 	f.route.override(command, overrides)
-	if f.config.Brokers, err = loadSettings(ctx, f.settings, overrides); err != nil {
+	logReloads := config.WithReloadFailure(func(err error) {
+		f.config.Logger.Warn("changed settings cannot be used, so the last good ones stay in use", "error", err.Error())
+	})
+	if f.config.Brokers, err = loadSettings(ctx, f.settings, overrides, logReloads); err != nil {
 		return badSettings{err}
 	}
 	warnings := f.config.Brokers.Warnings
 	if f.serverConfig != "" {
-		if f.config.Clients, err = config.LoadServer(f.serverConfig); err != nil {
+		if f.config.Clients, err = config.LoadServer(f.serverConfig, oauth.ServerOption(), logReloads); err != nil {
 			return badSettings{err}
 		}
 		warnings = append(warnings, f.config.Clients.Warnings...)
@@ -150,7 +155,7 @@ func (f *proxyFlags) load(ctx context.Context, command *cobra.Command) error {
 		if _, repeated := f.config.As[principal]; repeated {
 			return fmt.Errorf("--as names %q twice", principal)
 		}
-		if f.config.As[principal], err = loadSettings(ctx, settingsFlags{file: file}, nil); err != nil {
+		if f.config.As[principal], err = loadSettings(ctx, settingsFlags{file: file}, nil, logReloads); err != nil {
 			// The principal shows where the value was split, which matters if the file's name has an equals sign.
 			return badSettings{fmt.Errorf("--as, for the principal %q: %w", principal, err)}
 		}
@@ -165,8 +170,8 @@ func (f *proxyFlags) load(ctx context.Context, command *cobra.Command) error {
 func explainListen(err error, listen string) error {
 	switch {
 	case errors.Is(err, proxy.ErrAnonymous):
-		return badSettings{fmt.Errorf("anyone who can reach %s could use the proxy's login or certificate: listen on loopback, "+
-			"make clients authenticate with --server-config, or pass --allow-anonymous", listen)}
+		return badSettings{fmt.Errorf("anyone who can reach %s could use the proxy's login or certificate: "+
+			"listen on loopback, make clients authenticate with --server-config, or pass --allow-anonymous", listen)}
 	case errors.Is(err, linkerr.Config):
 		return badSettings{err}
 	default:

@@ -20,8 +20,8 @@ import (
 const (
 	// metricsTimeout is Prometheus's default for a scrape.
 	metricsTimeout = 10 * time.Second
-	// mostScrapers keeps the metrics port from using up the descriptors that Kafka's clients need.
-	mostScrapers = 64
+	// maxScrapers keeps the metrics port from using up the descriptors that Kafka's clients need.
+	maxScrapers = 64
 )
 
 // serveMetrics serves until the caller closes the result.
@@ -45,7 +45,7 @@ func serveMetrics(addr string, p *proxy.Proxy, log *slog.Logger) (io.Closer, err
 		ReadTimeout: metricsTimeout, WriteTimeout: 2 * metricsTimeout,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	go func() { _ = server.Serve(netutil.LimitListener(ln, mostScrapers)) }() // It ends at Close.
+	go func() { _ = server.Serve(netutil.LimitListener(ln, maxScrapers)) }() // It ends at Close.
 	log.Info("serving metrics", "addr", ln.Addr().String())
 	return server, nil
 }

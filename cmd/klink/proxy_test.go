@@ -67,7 +67,12 @@ func TestTheProxyServesReportsAndDrains(t *testing.T) {
 	report := probe.Run(t.Context(), klink.Config{Brokers: []string{addr}}, probe.Options{})
 	require.Nil(t, report.Failure)
 	assert.Len(t, report.Links, 2)
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Equal(c, "200 OK: ok\n", get("/readyz")) }, time.Minute, 10*time.Millisecond)
+	require.EventuallyWithT(
+		t,
+		func(c *assert.CollectT) { assert.Equal(c, "200 OK: ok\n", get("/readyz")) },
+		time.Minute,
+		10*time.Millisecond,
+	)
 	assert.Regexp(t, `klink_logins_total{source="proxy"} [2-9]`, get("/metrics"))
 
 	client, err := net.Dial("tcp", addr)

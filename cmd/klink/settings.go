@@ -85,12 +85,14 @@ func (f settingsFlags) parse() (map[string]string, error) {
 }
 
 // loadSettings returns when ctx ends, even if reading a file is still blocked, as on a pipe or a lost mount.
-func loadSettings(ctx context.Context, flags settingsFlags, overrides map[string]string) (klink.Config, error) {
+func loadSettings(
+	ctx context.Context, flags settingsFlags, overrides map[string]string, more ...config.Option,
+) (klink.Config, error) {
 	var loaded klink.Config
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		switch options := configOptions(overrides); {
+		switch options := append(configOptions(overrides), more...); {
 		case flags.env != "":
 			loaded, err = config.FromEnv(flags.env, options...)
 		case flags.file != "":

@@ -2,7 +2,7 @@
 //
 //	cfg, err := config.Load("client.properties", oauth.Option())
 //
-// It is a separate package so that other programs do not link an HTTP client.
+// It is a separate package so that other programs do not link OAuth and go-jose.
 package oauth
 
 import (

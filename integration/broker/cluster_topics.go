@@ -39,7 +39,10 @@ func (c *Cluster) CreateUnreplicatedTopic(ctx context.Context) (string, error) {
 	defer client.Close()
 	topic := kmsg.CreateTopicsRequestTopic{Topic: "klink-" + rand.Text(), NumPartitions: -1, ReplicationFactor: -1}
 	for _, n := range c.Nodes {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: n.ID, Replicas: []int32{n.ID}})
+		topic.ReplicaAssignment = append(
+			topic.ReplicaAssignment,
+			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: n.ID, Replicas: []int32{n.ID}},
+		)
 	}
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = []kmsg.CreateTopicsRequestTopic{topic}
@@ -92,7 +95,13 @@ func checkHealth(ctx context.Context, node kmsg.Requestor, topic string) error {
 	described := response.Topics[0]
 	for _, p := range described.Partitions {
 		if len(p.ISR) < len(p.Replicas) || p.Leader != p.Replicas[0] {
-			return fmt.Errorf("partition %d has the leader %d, and %v of %v in sync", p.Partition, p.Leader, p.ISR, p.Replicas)
+			return fmt.Errorf(
+				"partition %d has the leader %d, and %v of %v in sync",
+				p.Partition,
+				p.Leader,
+				p.ISR,
+				p.Replicas,
+			)
 		}
 	}
 	return kerr.ErrorForCode(described.ErrorCode)

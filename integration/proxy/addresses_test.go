@@ -71,7 +71,8 @@ func assertClusterDescribed(t *testing.T, client *kgo.Client, served map[int32]s
 	})
 }
 
-// assertLeaderNamed asks broker 0 for a partition that only broker 1 has. The replies' NodeEndpoints then name broker 1.
+// assertLeaderNamed asks broker 0 for a partition that only broker 1 has. The replies' NodeEndpoints then name broker
+// 1.
 func assertLeaderNamed(t *testing.T, client *kgo.Client, topic [16]byte, served map[int32]string) {
 	const leader = 1
 	ctx, wrongBroker := stepContext(t), client.Broker(0)

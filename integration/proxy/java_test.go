@@ -38,7 +38,10 @@ func testJavaFeatures(t *testing.T, r route) {
 
 func testAdminTools(t *testing.T, r route) {
 	run := func(tool broker.Tool, args ...string) string {
-		return runJava(t, tool, append(args, "--bootstrap-server", r.bootstrap, "--command-config", javaSettings(t, r))...)
+		return runJava(
+			t,
+			tool,
+			append(args, "--bootstrap-server", r.bootstrap, "--command-config", javaSettings(t, r))...)
 	}
 	// This tool asks each broker in turn.
 	versions, served := run(broker.APIVersionsTool), brokersOf(t, newFranz(t, r))

@@ -32,7 +32,10 @@ func newFranz(t *testing.T, r route, options ...kgo.Opt) *kgo.Client {
 	options = append(options,
 		kgo.SeedBrokers(r.bootstrap), kgo.Dialer(r.dialer(t).DialContext), kgo.MetadataMinAge(backoff))
 	if r.logsIn() {
-		options = append(options, kgo.SASL(franzscram.Auth{User: r.user.Name, Pass: r.user.Password}.AsSha256Mechanism()))
+		options = append(
+			options,
+			kgo.SASL(franzscram.Auth{User: r.user.Name, Pass: r.user.Password}.AsSha256Mechanism()),
+		)
 	}
 	client, err := kgo.NewClient(options...)
 	require.NoError(t, err)
@@ -44,9 +47,19 @@ func startFranz(t *testing.T, r route) drive.Driver {
 	partitioner := kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
 		return func(record *kgo.Record, _ int) int { return partitionOf(record.Value) }
 	})
-	client := newFranz(t, r, kgo.DefaultProduceTopic(r.topic), kgo.RecordPartitioner(partitioner), kgo.ProducerLinger(0),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ConsumeTopics(r.topic), kgo.ConsumerGroup(r.topic),
-		kgo.SessionTimeout(groupTimeout), kgo.RebalanceTimeout(groupTimeout), kgo.FetchMaxWait(fetchWait))
+	client := newFranz(
+		t,
+		r,
+		kgo.DefaultProduceTopic(r.topic),
+		kgo.RecordPartitioner(partitioner),
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ConsumeTopics(r.topic),
+		kgo.ConsumerGroup(r.topic),
+		kgo.SessionTimeout(groupTimeout),
+		kgo.RebalanceTimeout(groupTimeout),
+		kgo.FetchMaxWait(fetchWait),
+	)
 	return drive.Franz(t, client, client)
 }
 
@@ -154,13 +167,25 @@ func kafkaGoDialer(t *testing.T, r route) *kafka.Dialer {
 
 func startKafkaGo(t *testing.T, r route) drive.Driver {
 	writer := &kafka.Writer{
-		Addr: kafka.TCP(r.bootstrap), Topic: r.topic, RequiredAcks: kafka.RequireAll,
-		Balancer:  kafka.BalancerFunc(func(m kafka.Message, _ ...int) int { return partitionOf(m.Value) }),
-		Transport: &kafka.Transport{Dial: r.dialer(t).DialContext, SASL: kafkaGoLogin(t, r), MetadataTTL: 3 * time.Second},
+		Addr:         kafka.TCP(r.bootstrap),
+		Topic:        r.topic,
+		RequiredAcks: kafka.RequireAll,
+		Balancer:     kafka.BalancerFunc(func(m kafka.Message, _ ...int) int { return partitionOf(m.Value) }),
+		Transport: &kafka.Transport{
+			Dial:        r.dialer(t).DialContext,
+			SASL:        kafkaGoLogin(t, r),
+			MetadataTTL: 3 * time.Second,
+		},
 	}
 	return drive.KafkaGo(t, writer, kafka.NewReader(kafka.ReaderConfig{
-		Brokers: []string{r.bootstrap}, Topic: r.topic, GroupID: r.topic, Dialer: kafkaGoDialer(t, r), MaxWait: 4 * fetchWait,
-		SessionTimeout: groupTimeout, RebalanceTimeout: groupTimeout, JoinGroupBackoff: backoff,
+		Brokers:          []string{r.bootstrap},
+		Topic:            r.topic,
+		GroupID:          r.topic,
+		Dialer:           kafkaGoDialer(t, r),
+		MaxWait:          4 * fetchWait,
+		SessionTimeout:   groupTimeout,
+		RebalanceTimeout: groupTimeout,
+		JoinGroupBackoff: backoff,
 		// Without an interval, ReadMessage drops a message whose commit fails.
 		CommitInterval: time.Second,
 	}))

@@ -26,7 +26,8 @@ var full = flag.Bool("full", false, "run every client and tool in every mode, an
 // TestProxy has every test, since a cluster takes long to start.
 func TestProxy(t *testing.T) {
 	s := startSite(t)
-	// These come first, while the machine is quiet: a broker that stalls past a session's end drops records with acks=0.
+	// These come first, while the machine is quiet: a broker that stalls past a session's end drops records with
+	// acks=0.
 	sideBySide(t, map[string]func(*testing.T){
 		"records without acks all arrive": s.testUnacknowledged,
 		"addresses are replaced":          s.testAddresses,

@@ -67,7 +67,8 @@ func (s *site) testSequences(t *testing.T) {
 	if *full {
 		routes["pass-through in TLS"] = s.startPassThroughTLS(t, otherListener)
 	}
-	// With -full, the clients would leave the JVMs of these tests too little CPU. Without it, they overlap to save time.
+	// With -full, the clients would leave the JVMs of these tests too little CPU. Without it, they overlap to save
+	// time.
 	if *full {
 		s.testWithoutFaults(t, routes)
 	}

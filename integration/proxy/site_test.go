@@ -53,7 +53,8 @@ var clusterSettings = broker.Properties{
 type site struct {
 	cluster *broker.Cluster
 	admin   *kadm.Client
-	// advertised has the address that each broker gives as its own. It is a trap: only --connect-to leads to the broker.
+	// advertised has the address that each broker gives as its own. It is a trap: only --connect-to leads to the
+	// broker.
 	advertised [broker.ClusterSize]string
 	caFile     string
 	program    string
@@ -97,7 +98,8 @@ func startSite(t *testing.T) *site {
 }
 
 func (s *site) build(t *testing.T) error {
-	build := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", *full), "-o", s.program, "./cmd/klink")
+	race := fmt.Sprint("-race=", *full)
+	build := exec.CommandContext(t.Context(), "go", "build", race, "-o", s.program, "./cmd/klink")
 	build.Dir = "../.."
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)

@@ -132,7 +132,11 @@ func (c *cache) refresh() {
 		state.keys, state.fetched, state.failure = keys, state.tried, nil
 	} else {
 		if state.failure == nil && c.onFailure != nil {
-			c.onFailure(unavailable(err))
+			// A panic in the user's function must not end the process.
+			_ = backend.Call("OnFailure", func() error {
+				c.onFailure(unavailable(err))
+				return nil
+			})
 		}
 		state.failure = unavailable(err)
 	}

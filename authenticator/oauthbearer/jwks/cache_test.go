@@ -104,7 +104,10 @@ func TestTheLastGoodKeysOutlastAnOutage(t *testing.T) {
 			key, next, source := jwttest.NewKey("a"), jwttest.NewKey("b"), &issuer{}
 			token, config := key.Sign(jwttest.Claims()), source.config()
 			var failures []error
-			config.OnFailure = func(err error) { failures = append(failures, err) }
+			config.OnFailure = func(err error) {
+				failures = append(failures, err)
+				panic("this must harm nothing")
+			}
 			validator := newValidator(t, config)
 			source.publish(key.JWK())
 			assert.Equal(t, "alice", verdict(t, validator, token))

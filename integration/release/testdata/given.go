@@ -9,7 +9,6 @@ import (
 	kafka "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/net/proxy"
 	"golang.org/x/oauth2"
 
 	"github.com/klink/klink/integration/broker"
