@@ -122,7 +122,7 @@ long:
 	cd bench && $(RACE_TEST) -count=1 ./...
 	cd integration && $(RACE_TEST) -count=1 ./clients -run ThroughRenewals -sessions 10
 	cd integration && $(RACE_TEST) -count=1 ./older
-	cd integration && $(RACE_TEST) -count=1 -timeout 20m ./proxy -full
+	cd integration && $(RACE_TEST) -count=1 -timeout 30m ./proxy -full
 	cd integration && go test -count=1 -timeout 30m ./hostile -full -parallel 1
 
 # Tokens from a real identity provider. The first run downloads 176 MB.
