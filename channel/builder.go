@@ -11,12 +11,12 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Builder makes the stack of one link, bottom first; each layer wraps the one before it. It runs once the
-// socket is connected, and may not block.
+// Builder returns the layers of one link, bottom first. Each layer wraps the one before it. A Builder is called once
+// the socket is connected, and must not block.
 type Builder func(socket transport.Socket, link transport.Link) []transport.Layer
 
-// Stack returns a builder that starts from base, which is usually plaintext.New, and adds each wrapper
-// on top in turn. A nil in place of any of them, or of its layer, fails each link with the cause config.
+// Stack returns a builder that starts from base, which is usually plaintext.New, and adds the wrappers on top in the
+// order given. If base or a wrapper is nil, or returns nil, the link fails with the cause [linkerr.Config].
 func Stack(base func(transport.Socket, transport.Link) transport.Layer, wrappers ...transport.Wrapper) Builder {
 	wrappers = slices.Clone(wrappers)
 	return func(socket transport.Socket, link transport.Link) []transport.Layer {
@@ -30,7 +30,8 @@ func Stack(base func(transport.Socket, transport.Link) transport.Layer, wrappers
 		for below, wrap := range wrappers {
 			layer, err := apply(wrap, layers[below], link)
 			if err != nil {
-				return append(layers, missing{layers[below], fmt.Errorf("wrapper number %d of the stack: %w", below+1, err)})
+				err = fmt.Errorf("wrapper number %d of the stack: %w", below+1, err)
+				return append(layers, missingLayer{layers[below], err})
 			}
 			layers = append(layers, layer)
 		}
@@ -38,6 +39,7 @@ func Stack(base func(transport.Socket, transport.Link) transport.Layer, wrappers
 	}
 }
 
+// apply calls wrap. It returns an error if wrap is nil, returns nil or panics.
 func apply(wrap transport.Wrapper, lower transport.Layer, link transport.Link) (layer transport.Layer, err error) {
 	defer offload.Recover("a layer", &err)
 	if wrap != nil {
@@ -49,12 +51,13 @@ func apply(wrap transport.Wrapper, lower transport.Layer, link transport.Link) (
 	return layer, err
 }
 
-// missing fails the link, since the layer that it stands for may be the one that encrypts.
-type missing struct {
+// missingLayer replaces a layer that could not be built, and fails the link. Skipping the layer would be unsafe,
+// because it may be the one that encrypts.
+type missingLayer struct {
 	transport.Layer
 	err error
 }
 
-func (m missing) Prepare(time.Time) (bool, error) {
+func (m missingLayer) Prepare(time.Time) (bool, error) {
 	return false, linkerr.New(linkerr.Config, m.err).At("", linkerr.StageConfig)
 }

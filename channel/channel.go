@@ -14,46 +14,52 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Channel owns a link's layers, state, timings and first error. It moves bytes, and does not split them into
-// frames. No method blocks, and no two calls may overlap.
+// Channel owns a link's layers, state, timings and first error. It transfers bytes, and does not split them into
+// frames. No method blocks. A Channel is not safe for concurrent use.
 //
-// The code that drives a channel owns the socket. On each visit it calls Prepare, then Write and Read as needed,
-// and then Status, which says when the next visit is due. A panic in a layer ends the channel with an error.
+// The code that drives a channel owns the socket, and works in visits. In each visit it calls Prepare, then Write and
+// Read as needed, and then Status, which says when the next visit is due.
+//
+// A panic in a layer closes the channel with an error.
 type Channel struct {
 	// The fields that every visit uses come first, so that they share few cache lines.
 	state    State
 	prepared int32 // how many layers are ready
 	layers   []transport.Layer
 	top      transport.Layer // the highest layer whose Prepare has been called; nil once closed
-	// err is the first failure. If the state is still Ready, the input that came before it is being read.
+	// err is the first failure. The state can still be Ready, so that the input received before it can be read.
 	err *linkerr.Error
 	// now is the time of the current visit, for Read and Write.
 	now time.Time
 	// protocol is nil once the peer is known to speak our protocol.
 	protocol *protocolCheck
-	// usualLayers backs layers, which saves most links an allocation.
+	// usualLayers is the backing array of layers, which saves most links an allocation.
 	usualLayers [3]transport.Layer
 
-	// stageBegan is nil once the set-up is over.
+	// stageBegan is when the current stage was last timed. It is nil once the set-up is over.
 	stageBegan *time.Time
 	addr       string
 	wake       func()
 	stage      linkerr.Stage
 	timings    []Timing
-	reason     error           // from which err was made
-	lastPeer   *transport.Peer // set at the close
+	reason     error           // the original error, from which explain makes err
+	lastPeer   *transport.Peer // saved by Close, for later calls of Peer
 }
 
-// New returns the channel of a link to addr. The first state is [Resolving] for a link that is dialled,
-// [Connecting] for one that is dialled without a name lookup, and [Preparing] for one that was accepted.
-// The channel has no layers until [Channel.Attach], and until then its state is at most Connecting.
+// New returns the channel of a link to addr. Pass as first:
+//
+//   - [Resolving] for a dialled link that needs a name lookup,
+//   - [Connecting] for a dialled link that needs none,
+//   - [Preparing] for an accepted link.
+//
+// The channel has no layers until [Channel.Attach]. Until then, an accepted link's state is Connecting.
 func New(addr string, first State, now time.Time) *Channel {
 	c := &Channel{addr: addr, stage: linkerr.StageDNS, stageBegan: &now, protocol: new(protocolCheck)}
 	if first > Resolving {
 		c.state, c.stage = Connecting, linkerr.StageTCP
 	}
 	if first > Connecting {
-		c.protocol.loginRuledOut = true // Only a client can have left out its login.
+		c.protocol.loginRuledOut = true // An accepted link is a server's, and only a client logs in.
 	}
 	return c
 }
@@ -66,8 +72,9 @@ func (c *Channel) Resolved(now time.Time) {
 	}
 }
 
-// Attach builds the stack on a connected socket, and moves the channel to [Preparing]. It does nothing if the
-// channel has a stack already, or is closed. The channel fills in link.Addr, and the functions that are nil.
+// Attach builds the stack on a connected socket, and moves the channel to [Preparing]. It does nothing if the channel
+// already has a stack, or is closed. It sets link.Addr, and replaces each nil function of link with one that does
+// nothing.
 func (c *Channel) Attach(build Builder, socket transport.Socket, link transport.Link, now time.Time) {
 	if c.Resolved(now); c.state != Connecting {
 		return
@@ -92,9 +99,11 @@ func (c *Channel) Attach(build Builder, socket transport.Socket, link transport.
 	c.top, c.stage = c.layers[0], c.layers[0].Stage()
 }
 
-// Prepare lets each layer do its work, from the bottom up, and stops at the first that is not ready. Once all are
-// ready, it moves the channel to [Ready]. Call it at the start of every visit, also after that, since layers flush
-// their output and renew sessions in it. A failure shows in [Channel.Err].
+// Prepare lets each layer do its work, from the bottom up, and stops at the first layer that is not ready. Once all are
+// ready, it moves the channel to [Ready]. [Channel.Err] reports any failure.
+//
+// Call Prepare at the start of every visit, even when the channel is ready. Layers use the call to flush their output
+// and to renew (re-authenticate) their sessions.
 func (c *Channel) Prepare(now time.Time) {
 	if c.now = now; c.err != nil {
 		return
@@ -127,7 +136,7 @@ func (c *Channel) Prepare(now time.Time) {
 	}
 }
 
-// moveTo is the one function that moves the state.
+// moveTo makes every change of state after New. It also ends the timing of the current stage.
 func (c *Channel) moveTo(state State, now time.Time) {
 	if c.state < Ready {
 		c.timeStage(now)
@@ -146,17 +155,18 @@ func (c *Channel) timeStage(now time.Time) {
 	*c.stageBegan = now
 }
 
-// Ready reports whether application bytes flow: the set-up is complete, and the link has not failed or been closed.
+// Ready reports whether the set-up is complete, and the link has neither failed nor been closed.
 func (c *Channel) Ready() bool { return c.state == Ready && c.err == nil }
 
-// Read returns at least one application byte, or an error. Until the set-up is complete, the error is
-// [transport.ErrWouldBlock].
+// Read returns at least one application byte, or an error. The error is [transport.ErrWouldBlock] if there is no input
+// now, or the set-up is not complete.
 //
-// The peer's close is an error that matches [io.EOF]. It leaves the channel open, because a peer that has stopped
-// writing may still read: pass it to [Channel.Fail] to end the link. Any other failure closes the channel.
+// If the peer has closed its end, the error matches [io.EOF]. The channel then stays open, because a peer that has
+// stopped writing may still read. To end the link, pass the error to [Channel.Fail]. Any other failure closes the
+// channel.
 func (c *Channel) Read(p []byte) (n int, err error) {
 	if c.state != Ready || len(p) == 0 {
-		return 0, c.refusal()
+		return 0, c.notReadyError()
 	}
 	defer c.catchPanic(&err)
 	if n, err = c.top.Read(p); err == nil && c.protocol != nil {
@@ -170,11 +180,12 @@ func (c *Channel) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// Write takes at least one application byte, or returns an error. Until the set-up is complete, the error is
-// [transport.ErrWouldBlock]. The bytes have reached the socket once [Channel.Status] reports no Output.
+// Write accepts at least one application byte, or returns an error. The error is [transport.ErrWouldBlock] if the
+// layers cannot accept a byte now, or the set-up is not complete. The accepted bytes have reached the socket once
+// [Channel.Status] reports no Output.
 func (c *Channel) Write(p []byte) (n int, err error) {
 	if !c.Ready() || len(p) == 0 {
-		return 0, c.refusal()
+		return 0, c.notReadyError()
 	}
 	defer c.catchPanic(&err)
 	if n, err = c.top.Write(p); err != nil {
@@ -200,10 +211,10 @@ func (c *Channel) Status(want transport.Interest) transport.Status {
 	return c.top.Status(want)
 }
 
-// State returns how far the link has come.
+// State returns the channel's current state.
 func (c *Channel) State() State { return c.state }
 
-// Stage returns the step that the link is at, or was at when it was closed. After a failure it is the stage of
+// Stage returns the link's current stage, or the stage at which it was closed. After a failure it returns the stage of
 // [Channel.Err].
 func (c *Channel) Stage() linkerr.Stage {
 	if c.err != nil {
@@ -212,10 +223,10 @@ func (c *Channel) Stage() linkerr.Stage {
 	return c.stage
 }
 
-// Timings returns how long each stage of the set-up took. A stage that failed is the last.
+// Timings returns how long each stage of the set-up took, in order. If a stage failed, it is the last entry.
 func (c *Channel) Timings() []Timing { return slices.Clone(c.timings) }
 
-// Peer returns what is known of the other end, also after the close.
+// Peer returns what is known about the other end. It still works after Close.
 func (c *Channel) Peer() (peer transport.Peer) {
 	peer.Addr = c.addr
 	switch {

@@ -163,7 +163,7 @@ func TestTheFirstStateDecidesTheFirstStage(t *testing.T) {
 	}
 }
 
-func TestInputOutlivesAFailureOutsideRead(t *testing.T) {
+func TestInputCanBeReadAfterAFailureInPrepareOrWrite(t *testing.T) {
 	leaktest.Check(t)
 	broken := linkerr.New(linkerr.Protocol, nil)
 	for name, fail := range map[string]func(*script, *channel.Channel){
@@ -200,5 +200,7 @@ func TestThePeersCloseLeavesTheChannelOpenForWrites(t *testing.T) {
 func TestStatesHaveNames(t *testing.T) {
 	leaktest.Check(t)
 	assert.Equal(t, "[resolving connecting preparing ready closed state 5]",
-		fmt.Sprintf("%v", []channel.State{channel.Resolving, channel.Connecting, channel.Preparing, channel.Ready, channel.Closed, 5}))
+		fmt.Sprintf("%v", []channel.State{
+			channel.Resolving, channel.Connecting, channel.Preparing, channel.Ready, channel.Closed, 5,
+		}))
 }

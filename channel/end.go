@@ -15,11 +15,11 @@ import (
 
 // Err returns why the link failed, or nil.
 //
-// A failure in Prepare or Write does not close a channel that was ready, so that the input that came before it is
-// not lost. Read until there is an error, and then call [Channel.Close].
+// If a ready channel fails in Prepare or Write, it stays open, so that input received before the failure is not lost.
+// Call Read until it returns an error, and then call [Channel.Close].
 func (c *Channel) Err() *linkerr.Error { return c.err }
 
-// Fail closes the channel for the given reason. If the link has failed already, the first reason stays.
+// Fail closes the channel for the given reason. If the link has already failed, it keeps the first reason.
 func (c *Channel) Fail(reason error, now time.Time) {
 	if c.state == Closed {
 		return
@@ -44,7 +44,8 @@ func (c *Channel) Close(now time.Time) error {
 	}
 	c.lastPeer = new(c.Peer())
 	var err error
-	// Each layer closes the one below. A layer that panics may not have, so the next is then closed from here.
+	// Each layer closes the one below, so closing the top layer is normally enough. A layer that panics may not have
+	// done that, so the loop then closes the next layer down.
 	for _, layer := range slices.Backward(c.layers) {
 		var returned bool
 		if returned, err = closeLayer(layer, err); returned {
@@ -56,13 +57,14 @@ func (c *Channel) Close(now time.Time) error {
 	return err
 }
 
+// closeLayer closes layer, and reports whether its Close returned without a panic.
 func closeLayer(layer transport.Layer, earlier error) (returned bool, err error) {
 	defer offload.Recover("a layer", &err)
 	return true, errors.Join(earlier, layer.Close())
 }
 
-// refusal is the error of a Read or a Write that may not reach the layers.
-func (c *Channel) refusal() error {
+// notReadyError returns the error for a Read or a Write that must not be passed to the layers.
+func (c *Channel) notReadyError() error {
 	switch {
 	case c.err != nil:
 		return c.err
@@ -73,11 +75,12 @@ func (c *Channel) refusal() error {
 	}
 }
 
+// readFailed handles an error from the top layer's Read, and returns the error for the caller.
 func (c *Channel) readFailed(err error) error {
 	if errors.Is(err, transport.ErrWouldBlock) {
 		return err
 	}
-	// The peer's last message, such as a TLS alert, says more than the broken pipe of an earlier write.
+	// Prefer the peer's last message, such as a TLS alert, to the broken pipe of an earlier write.
 	if c.reason != nil && !hasOwnCause(c.reason) && hasOwnCause(err) {
 		c.reason = err
 	}
@@ -88,6 +91,7 @@ func (c *Channel) readFailed(err error) error {
 	return c.err
 }
 
+// hasOwnCause reports whether err has a more specific cause than [linkerr.Closed].
 func hasOwnCause(err error) bool { return linkerr.From(err, linkerr.Closed).Cause != linkerr.Closed }
 
 func (c *Channel) writeFailed(err error) error {
@@ -98,6 +102,7 @@ func (c *Channel) writeFailed(err error) error {
 	return c.err
 }
 
+// failKeepingInput records a failure. It leaves a ready channel open, so that its remaining input can be read.
 func (c *Channel) failKeepingInput(reason error) {
 	if c.state == Ready {
 		c.reason, c.err = reason, c.explain(reason)
@@ -106,7 +111,7 @@ func (c *Channel) failKeepingInput(reason error) {
 	}
 }
 
-// explain gives a failure its cause, its address and its stage.
+// explain converts reason to an error with a cause, an address and a stage.
 func (c *Channel) explain(reason error) *linkerr.Error {
 	if errors.Is(reason, io.EOF) && !errors.As(reason, new(*linkerr.Error)) {
 		reason = linkerr.Errorf(linkerr.Closed, "the peer closed the link: %w", io.EOF)
@@ -114,7 +119,8 @@ func (c *Channel) explain(reason error) *linkerr.Error {
 	return c.protocol.explain(linkerr.From(reason, linkerr.Closed).At(c.addr, c.stage), c.now)
 }
 
-// catchPanic is deferred around every call of a layer. It closes the channel, and sets *err unless err is nil.
+// catchPanic is deferred around every call of a layer. After a panic it closes the channel, and sets *err if err is not
+// nil.
 func (c *Channel) catchPanic(err *error) {
 	value := recover()
 	if value == nil {
@@ -123,9 +129,10 @@ func (c *Channel) catchPanic(err *error) {
 	// The peer's input may have caused the panic, so a new link can succeed.
 	failure := linkerr.New(linkerr.Config, offload.Panicked("a layer", value))
 	failure.Hint, failure.Retriable = "fix the layer: it must return an error instead", true
-	c.reason = cmp.Or(c.err, failure) // Not the earlier reason itself, whose methods may be what panicked.
+	// An earlier failure is kept as c.err. The old c.reason is dropped, because one of its methods may have panicked.
+	c.reason = cmp.Or(c.err, failure)
 	_ = c.Close(c.now)
-	c.wake() // The call may have been outside a visit.
+	c.wake() // The panic may have happened outside a visit, and the driver must see the failure.
 	if err != nil {
 		*err = c.err
 	}

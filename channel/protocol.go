@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// loginWindow is long enough for a close that a broker sends at once, and too short for an idle close.
+	// loginWindow is how soon after a request a close suggests a missing login. It is long enough for a broker that
+	// closes at once, and too short for an idle timeout.
 	loginWindow = 5 * time.Second
-	// requestStart is a frame's length and the shortest request header.
+	// requestStart is the size of a frame's length plus the shortest request header: the API key (2 bytes), the version
+	// (2), the correlation id (4) and the length of the client id (2).
 	requestStart   = framing.HeaderSize + 10
 	apiVersionsKey = 18
 )
@@ -29,12 +31,13 @@ type protocolCheck struct {
 	loginRuledOut bool
 
 	startLength uint8
-	start       [requestStart]byte // of the request that is being written
+	start       [requestStart]byte // the first bytes of the request that is being written
 	in, out     framing.Cursor
-	repliesDue  int       // to the ApiVersions requests
-	requestedAt time.Time // of the first request that needs a login
+	repliesDue  int       // how many ApiVersions requests are unanswered
+	requestedAt time.Time // when the first request that needs a login was written
 }
 
+// sent inspects application bytes that were written.
 func (p *protocolCheck) sent(data []byte, now time.Time) {
 	for len(data) > 0 && !p.loginRuledOut && p.requestedAt.IsZero() {
 		part := p.out.Within(data)
@@ -63,6 +66,8 @@ func (p *protocolCheck) sentRequest(header []byte, now time.Time) {
 	}
 }
 
+// received inspects application bytes that were read. It returns an error if they belong to another protocol. A reply
+// to any request other than ApiVersions rules out a missing login.
 func (p *protocolCheck) received(data []byte) error {
 	for rest := data; len(rest) > 0 && !p.loginRuledOut; {
 		if p.in.Between() {
@@ -78,12 +83,14 @@ func (p *protocolCheck) received(data []byte) error {
 
 func (p *protocolCheck) finished() bool { return p.loginRuledOut && p.first.Done() }
 
-// explain returns failure, or peer-requires-sasl in place of a close that fits a missing login.
+// explain replaces failure with [linkerr.PeerRequiresSASL] if it is a close that suggests a missing login. Otherwise it
+// returns failure unchanged. p may be nil.
 func (p *protocolCheck) explain(failure *linkerr.Error, now time.Time) *linkerr.Error {
 	unanswered := p != nil && !p.loginRuledOut && !p.requestedAt.IsZero() && p.in.Between()
 	if !unanswered || failure.Cause != linkerr.Closed || now.Sub(p.requestedAt) > loginWindow {
 		return failure
 	}
-	guess := linkerr.Errorf(linkerr.PeerRequiresSASL, "no reply to the first request that needs a login: %w", cmp.Or(failure.Err, io.EOF))
+	guess := linkerr.Errorf(linkerr.PeerRequiresSASL,
+		"no reply to the first request that needs a login: %w", cmp.Or(failure.Err, io.EOF))
 	return guess.At(failure.Addr, linkerr.StageSASL)
 }

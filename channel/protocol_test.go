@@ -23,7 +23,8 @@ func frame(payload string) []byte {
 func TestAMissingLoginNeedsAPromptCloseAtTheFirstRealRequest(t *testing.T) {
 	leaktest.Check(t)
 	type step struct{ write, read []byte }
-	apiVersions, metadata := step{write: frame("\x00\x12\x00\x03 header")}, step{write: frame("\x00\x03\x00\x01 header")}
+	apiVersions := step{write: frame("\x00\x12\x00\x03 header")}
+	metadata := step{write: frame("\x00\x03\x00\x01 header")}
 	reply := step{read: frame("reply")}
 	const sasl, closed = linkerr.PeerRequiresSASL, linkerr.Closed
 	for name, test := range map[string]struct {

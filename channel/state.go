@@ -7,18 +7,18 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// State is how far a link has come. It only moves forward, and may go to Closed from anywhere:
+// State is the phase of a link's life. It only moves forward, and can go to Closed from any other state:
 //
 //	Resolving → Connecting → Preparing → Ready → Closed
 type State uint8
 
-// The states. An accepted link is at Preparing as soon as it has its stack.
+// The states. An accepted link skips the name lookup, and is Preparing as soon as it has its stack.
 const (
-	Resolving State = iota
-	Connecting
-	Preparing
-	Ready
-	Closed
+	Resolving  State = iota // The host's name is being looked up.
+	Connecting              // The TCP connection is being made.
+	Preparing               // The layers are doing their set-up, such as the TLS handshake and the SASL login.
+	Ready                   // Application bytes can be read and written.
+	Closed                  // The link has failed or been closed.
 )
 
 // String returns the state's name in lower case.

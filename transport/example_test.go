@@ -25,7 +25,9 @@ func (m meter) Write(p []byte) (int, error) {
 // A wrapper goes in the Layers of a klink.Config. Here it is put over a buffer by hand.
 func ExampleWrapper() {
 	var sent atomic.Int64
-	metered := transport.Wrapper(func(lower transport.Layer, _ transport.Link) transport.Layer { return meter{lower, &sent} })
+	metered := transport.Wrapper(func(lower transport.Layer, _ transport.Link) transport.Layer {
+		return meter{lower, &sent}
+	})
 
 	var socket bytes.Buffer
 	link := transport.Link{Addr: "broker-1:9092"}

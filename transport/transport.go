@@ -1,8 +1,12 @@
-// Package transport defines [Layer], the unit from which a link's stack is built.
+// Package transport defines [Layer], the unit from which a link's stack is built. A link is one TCP connection together
+// with the layers on top of it.
 //
-// Kafka's four security protocols are four stacks: plaintext, ssl(plaintext), sasl(plaintext) and
-// sasl(ssl(plaintext)). To write a layer of your own, embed the layer below in a struct, override the
-// methods that you need, and return it from a [Wrapper]. Package transporttest checks the result.
+// Kafka's four security protocols are four stacks: plaintext, ssl(plaintext), sasl(plaintext) and sasl(ssl(plaintext)).
+// To write a layer of your own, embed the layer below in a struct, override the methods that you need, and return it
+// from a [Wrapper]. Package transporttest checks the result.
+//
+// Layers never block. A selector or a dialer's connection drives them in visits. In each visit it calls Prepare, then
+// Write and Read as needed, and then Status, which says when the next visit is due.
 package transport
 
 import (
@@ -14,49 +18,60 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// ErrWouldBlock says that a Read or a Write can move no byte now. It is not a failure: [Layer.Status]
-// says what to wait for.
+// ErrWouldBlock means that a Read or a Write cannot transfer any bytes now. It is not a failure: [Layer.Status] says
+// what to wait for.
 var ErrWouldBlock = errors.New("transport: would block")
 
-// Layer is one step of a link's stack. No two calls of its methods overlap, and none may block, since one
-// goroutine may serve many links. Slow work runs on another goroutine, which calls [Link.Wake] when it is done, and never the
-// layer below.
+// Layer is one level of a link's stack, such as TLS or SASL.
 //
-// Any error ends the link, except [ErrWouldBlock] from Read or Write. Return a [*linkerr.Error] to choose
-// its cause. In Read and Write, p is never empty, and is the caller's again once they return.
+// Calls of its methods never overlap. No method may block, because one goroutine may serve many links. Run slow work on
+// another goroutine, and have that goroutine call [Link.Wake] when it is done. That goroutine must not call the layer
+// below.
+//
+// Any error ends the link, except [ErrWouldBlock] from Read or Write. Return a [*linkerr.Error] to choose the cause
+// that is reported.
+//
+// In Read and Write, p is never empty. The layer must not keep p after it returns.
 type Layer interface {
-	// Prepare does the layer's own work, and reports whether its set-up is complete. The channel calls
-	// it on each visit, from the bottom of the stack up, and only once the layers below are ready.
-	// The calls go on after set-up, for work such as flushing; a ready layer stays ready. To wait, it
-	// returns false and nil. Nothing above reads or writes before it has reported ready.
+	// Prepare does the layer's own work, such as a handshake, and reports whether its set-up is complete. To wait, it
+	// returns false and nil.
+	//
+	// The channel calls Prepare on each visit, from the bottom of the stack up. A layer is prepared only once the
+	// layers below it are ready, and is not read or written before it is ready itself. The calls continue after the
+	// set-up, for work such as flushing. A layer that has reported ready stays ready.
 	Prepare(now time.Time) (ready bool, err error)
 
-	// Read returns at least one byte or an error, never both. The peer's close is [io.EOF], or an
-	// error that wraps it, and comes after the bytes that were sent before it.
+	// Read returns at least one byte or an error, never both. It reports the peer's close as [io.EOF], or as an error
+	// that wraps io.EOF. It returns the bytes that the peer sent before the close first.
 	Read(p []byte) (int, error)
 
-	// Write takes at least one byte or returns an error, never both. It may take less than all of p,
-	// and does not change p. What the layer holds must be bounded, so that a slow peer slows the caller.
+	// Write accepts at least one byte or returns an error, never both. It may accept less than all of p, and must not
+	// change p. The layer must limit how much it buffers, so that a slow peer slows the caller.
 	Write(p []byte) (int, error)
 
-	// Status says what to wait for, given what the caller wants to do. A layer asks the one below, with
-	// its own needs added to want and whatever it is holding back taken out, and only adds to the answer.
-	// It may be called any number of times, also before the layer is ready, and changes nothing.
+	// Status says what to wait for, given the directions that the caller wants to use. It may be called any number of
+	// times, even before the layer is ready, and must not change any state.
+	//
+	// To implement it, add the directions that the layer itself needs to want, and remove those that it is holding
+	// back. Pass that to Status of the layer below. Add to the result, but do not clear any of it.
 	Status(want Interest) Status
 
-	// Stage names the layer's set-up in errors and timings.
+	// Stage returns the name under which the layer's set-up appears in errors and timings.
 	Stage() linkerr.Stage
 
-	// Peer returns what this layer and those below know of the other end so far. A layer starts from the
-	// Peer of the one below.
+	// Peer returns what this layer and those below know about the other end so far. To implement it, add to the Peer of
+	// the layer below.
 	Peer() Peer
 
-	// Close stops the layer's work, frees what it holds, and closes the layer below. It may make one
-	// attempt at a last message. It is called also on a layer that was never prepared, and only once unless a Close panics.
+	// Close stops the layer's work, frees its memory, and closes the layer below. It may make one attempt to write a
+	// last message, such as TLS close_notify.
+	//
+	// Close is called even if the layer was never prepared. It is called only once, unless the Close of a layer above
+	// it panics.
 	Close() error
 }
 
-// Interest is a set of directions.
+// Interest is a set of I/O directions.
 type Interest uint8
 
 // The directions.
@@ -65,24 +80,24 @@ const (
 	Write
 )
 
-// Status is what a layer waits for. With the zero Status, it waits for [Link.Wake] or for nothing.
+// Status is what a layer waits for. The zero Status means that the layer waits only for [Link.Wake], if anything.
 type Status struct {
-	// Socket is the readiness of the socket that would let the layer go on.
+	// Socket has the directions in which a ready socket would let the layer make progress.
 	Socket Interest
-	// Input reports that the layer holds input that is wanted and that the socket cannot show, so the
-	// channel should come back without waiting.
+	// Input reports that the layer has buffered input that the caller wants. Polling the socket cannot show that input,
+	// so the next visit should happen without waiting.
 	Input bool
-	// Output reports that bytes which Write took have not reached the kernel.
+	// Output reports that Write has accepted bytes that have not reached the kernel yet.
 	Output bool
-	// Held is the memory that the layer and those below keep for bytes on their way. A selector bounds the sum
-	// over its links.
+	// Held is how many bytes of memory this layer and those below use for buffered data. A selector limits the sum over
+	// its links.
 	Held int
-	// Deadline, unless zero, is when the layer must be visited again.
+	// Deadline is the latest time for the next visit. Zero means no deadline.
 	Deadline time.Time
 }
 
-// Socket is a connected, non-blocking socket. Its Read and Write behave as those of a [Layer] do.
-// A layer does not close it.
+// Socket is a connected, non-blocking socket. Its Read and Write follow the same rules as those of a [Layer]. A layer
+// must not close it.
 type Socket interface {
 	io.Reader
 	io.Writer
@@ -94,15 +109,16 @@ type Link struct {
 	Addr string
 	// Local and Remote are the ends of the socket.
 	Local, Remote netip.AddrPort
-	// Wake asks for a visit. Any goroutine may call it, at any time, even after Close.
+	// Wake asks for a visit. It may be called from any goroutine at any time, even after Close.
 	Wake func()
-	// Renewed is for a layer to report the end of a renewal, for the counts and the hooks.
-	// Call it from a method of the layer, with a nil error for a success.
+	// Renewed reports the end of a renewal (re-authentication) to the link's statistics and trace hooks. Pass a nil
+	// error for a success. Call it only from a method of the layer.
 	Renewed func(took time.Duration, err error)
-	// Queued is for a layer to report that its set-up waits behind other links for a resource of this process.
-	// The time until done is called does not count against the set-up's timeout. Any goroutine may call both.
+	// Queued reports that the layer's set-up is waiting behind other links for a resource of this process, such as a
+	// CPU slot. Call done when the wait ends. The time in between does not count against the set-up timeout. Queued and
+	// done may be called from any goroutine.
 	Queued func() (done func())
 }
 
-// Wrapper puts a new layer on top of lower. It runs once for each link, and may not block.
+// Wrapper puts a new layer on top of lower. It is called once for each link, and must not block.
 type Wrapper func(lower Layer, link Link) Layer

@@ -1,4 +1,4 @@
-// Package plaintext is the bottom of every stack: the socket itself, as a layer.
+// Package plaintext is the bottom layer of every stack. It passes bytes to and from the socket unchanged.
 //
 //	builder := channel.Stack(plaintext.New, ssl.Client(tlsSettings), sasl.Client(saslSettings))
 package plaintext

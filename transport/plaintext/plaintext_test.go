@@ -25,7 +25,10 @@ func (c *closable) Close() error { c.closed = true; return nil }
 
 func TestTheLayerIsTheSocketAndLeavesItOpen(t *testing.T) {
 	leaktest.Check(t)
-	link := transport.Link{Addr: "broker.test:9092", Local: netip.MustParseAddrPort("127.0.0.1:1"), Remote: netip.MustParseAddrPort("127.0.0.1:2")}
+	link := transport.Link{
+		Addr: "broker.test:9092", Local: netip.MustParseAddrPort("127.0.0.1:1"),
+		Remote: netip.MustParseAddrPort("127.0.0.1:2"),
+	}
 	var wire closable
 	c := channel.New(link.Addr, channel.Connecting, time.Now())
 	c.Attach(channel.Stack(plaintext.New), &wire, link, time.Now())
