@@ -10,10 +10,10 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// cachedSessions is one for each broker of a large cluster.
+// cachedSessions is the size of the session cache. It allows one session for each broker of a large cluster.
 const cachedSessions = 1024
 
-// Client is what the client's ends of many links share.
+// Client holds the settings and the session cache that a client's links share.
 type Client struct {
 	base     *tls.Config
 	names    certs.NameCheck
@@ -21,7 +21,7 @@ type Client struct {
 	tracker  *rotation.Tracker
 }
 
-// NewClient copies config. It and stores may be nil.
+// NewClient returns a Client with a copy of config. Both config and stores may be nil.
 func NewClient(config *tls.Config, stores *certs.Stores, names certs.NameCheck) *Client {
 	c := &Client{base: cloned(config), names: names, tracker: trackerFor(stores)}
 	c.sessions.stores = stores
@@ -30,13 +30,13 @@ func NewClient(config *tls.Config, stores *certs.Stores, names certs.NameCheck) 
 }
 
 // Begin sets up a handshake with the server at addr. It may read files.
-func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
-	h := &Handshake{config: forLink(c.base, foreign), names: c.names}
+func (c *Client) Begin(addr string, run CallbackRunner) *Handshake {
+	h := &Handshake{config: forLink(c.base, run), names: c.names}
 	if h.config.ServerName == "" {
 		h.config.ServerName = hostport.Host(addr)
 	}
-	h.track(c.tracker, addr, foreign)
-	material, sessions := c.sessions.current(h, foreign)
+	h.track(c.tracker, addr, run)
+	material, sessions := c.sessions.current(h, run)
 	apply(material, h.config)
 	if material != nil {
 		h.trusted = material.Trusted
@@ -51,10 +51,12 @@ func (c *Client) Begin(addr string, foreign Foreign) *Handshake {
 	return h
 }
 
+// noteCertificateRequest wraps GetClientCertificate, to record whether the server asked for a certificate and which one
+// was sent. Explain uses that to say why the server refused the client.
 func (h *Handshake) noteCertificateRequest() {
 	held, fetch := h.config.Certificates, h.config.GetClientCertificate
 	h.config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		h.request = &certificateRequest{answeredLate: request.Version >= tls.VersionTLS13}
+		h.request = &certificateRequest{lateVerdict: request.Version >= tls.VersionTLS13}
 		if fetch == nil {
 			chosen := h.request.choose(request, held)
 			h.ownChain = chosen.Certificate
@@ -71,8 +73,8 @@ func (h *Handshake) noteCertificateRequest() {
 	}
 }
 
-// keyedSessions files sessions under the whole address. crypto/tls uses the host alone, and would carry a
-// session from one listener to another.
+// keyedSessions caches sessions by host and port. crypto/tls uses only the host as its key, so it would offer one
+// listener's session to another listener on the same host.
 type keyedSessions struct {
 	shared tls.ClientSessionCache
 	key    string

@@ -11,13 +11,14 @@ import (
 
 // ClientExpiry is when a server's link must end, because its client's certificate stops being valid.
 type ClientExpiry struct {
-	// At is on the system's clock, also where tls.Config.Time gives the handshake another.
+	// At is a time on the system's clock, even if tls.Config.Time gives the handshake another clock.
 	At          time.Time
 	certificate *x509.Certificate
 }
 
-// ClientExpiry is for a handshake that has succeeded, resumed or not. It returns nil on a client, and for a client
-// without a certificate. It calls tls.Config.Time, so it must not run on the goroutine that polls.
+// ClientExpiry returns the expiry of the client's chain after a successful handshake, full or resumed. It returns nil
+// on a client, and if the client sent no certificate. It calls tls.Config.Time, which is the user's code, so it must
+// not run on the goroutine that polls.
 func (h *Handshake) ClientExpiry(conn *tls.Conn) *ClientExpiry {
 	if !h.server {
 		return nil
@@ -33,13 +34,13 @@ func (h *Handshake) ClientExpiry(conn *tls.Conn) *ClientExpiry {
 	if len(state.VerifiedChains) > 0 {
 		certificate = LimitingCertificate(state.VerifiedChains)
 	} else if certificate.NotAfter.Before(now.Add(skew)) {
-		return nil // The settings take a certificate that is out of date, so its dates mean nothing to them.
+		return nil // The settings accepted an expired certificate, so they do not enforce its dates.
 	}
 	return &ClientExpiry{At: certificate.NotAfter.Add(-skew), certificate: certificate}
 }
 
-// LimitingCertificate returns the one whose end leaves no valid chain. A chain ends with its first certificate to
-// expire. A cross-signed CA gives several chains, of which one is enough.
+// LimitingCertificate returns the certificate after whose expiry none of chains is valid. A chain is valid until its
+// first certificate expires. A cross-signed CA gives several chains, and one valid chain is enough.
 func LimitingCertificate(chains [][]*x509.Certificate) *x509.Certificate {
 	byEnd := func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }
 	firsts := make([]*x509.Certificate, len(chains))
@@ -49,7 +50,7 @@ func LimitingCertificate(chains [][]*x509.Certificate) *x509.Certificate {
 	return slices.MaxFunc(firsts, byEnd)
 }
 
-// Check returns an error from At on. A nil ClientExpiry never does.
+// Check returns an error if now is At or later. It returns nil if e is nil.
 func (e *ClientExpiry) Check(now time.Time) error {
 	if e == nil || now.Before(e.At) {
 		return nil

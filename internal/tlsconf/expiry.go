@@ -10,68 +10,74 @@ import (
 	"github.com/klink/klink/certs"
 )
 
-// expiry follows when this end's own certificate ends. It is safe for concurrent use.
+// expiry tracks when this end's own certificate expires. It is safe for concurrent use.
 type expiry struct {
 	stores *certs.Stores
-	fixed  time.Time
-	// supplied is the end of what a callback gave last. No callback is called just to ask.
+	// fixed is the earliest expiry in tls.Config.Certificates, or zero.
+	fixed time.Time
+	// supplied is the expiry of the certificate that a callback returned most recently. Callbacks are only observed,
+	// and never called just to find the expiry.
 	supplied atomic.Pointer[time.Time]
 }
 
-// WatchClient returns the copy of config that a client's links must use, and a function that says when its
-// certificate ends. Stores may be nil.
+// WatchClient returns a copy of config, and a function that returns when the client's certificate expires. The client's
+// links must use the copy, whose callbacks record the expiry. stores may be nil.
 func WatchClient(config *tls.Config, stores *certs.Stores) (*tls.Config, func() time.Time) {
 	config, e := config.Clone(), &expiry{stores: stores}
-	if config.GetClientCertificate = noting(e, config.GetClientCertificate); config.GetClientCertificate == nil {
-		e.fixed = firstEnd(config.Certificates...)
+	config.GetClientCertificate = recordingExpiry(e, config.GetClientCertificate)
+	if config.GetClientCertificate == nil {
+		e.fixed = earliestExpiry(config.Certificates...)
 	}
-	return config, e.first
+	return config, e.earliest
 }
 
 // WatchServer is [WatchClient] for a server.
 func WatchServer(config *tls.Config, stores *certs.Stores) (*tls.Config, func() time.Time) {
-	config, e := config.Clone(), &expiry{stores: stores, fixed: firstEnd(config.Certificates...)}
-	config.GetCertificate = noting(e, config.GetCertificate)
+	config, e := config.Clone(), &expiry{stores: stores, fixed: earliestExpiry(config.Certificates...)}
+	config.GetCertificate = recordingExpiry(e, config.GetCertificate)
 	if choose := config.GetConfigForClient; choose != nil {
 		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			chosen, err := choose(hello)
 			if chosen == nil || err != nil {
 				return nil, err
 			}
-			e.note(chosen.Certificates...)
+			e.record(chosen.Certificates...)
 			chosen = chosen.Clone()
-			chosen.GetCertificate = noting(e, chosen.GetCertificate)
+			chosen.GetCertificate = recordingExpiry(e, chosen.GetCertificate)
 			return chosen, nil
 		}
 	}
-	return config, e.first
+	return config, e.earliest
 }
 
-func noting[Request any](e *expiry, fetch func(Request) (*tls.Certificate, error)) func(Request) (*tls.Certificate, error) {
+// recordingExpiry wraps fetch, so that e records the expiry of each certificate that it returns.
+func recordingExpiry[Request any](
+	e *expiry, fetch func(Request) (*tls.Certificate, error),
+) func(Request) (*tls.Certificate, error) {
 	if fetch == nil {
 		return nil
 	}
 	return func(request Request) (*tls.Certificate, error) {
 		identity, err := fetch(request)
 		if identity != nil && err == nil {
-			e.note(*identity)
+			e.record(*identity)
 		}
 		return identity, err
 	}
 }
 
-func (e *expiry) note(identities ...tls.Certificate) {
-	if end := firstEnd(identities...); !end.IsZero() {
+func (e *expiry) record(identities ...tls.Certificate) {
+	if end := earliestExpiry(identities...); !end.IsZero() {
 		e.supplied.Store(&end)
 	}
 }
 
-// first returns the first end, or zero if none is known. It looks at the stores' files, as a handshake would.
-func (e *expiry) first() time.Time {
+// earliest returns the earliest expiry, or zero if none is known. It checks the stores' files, as a handshake would.
+func (e *expiry) earliest() time.Time {
 	if e.stores != nil {
-		// After a failed reload it is the last good material, which is what links use too.
+		// After a failed reload, Current returns the last good material, which links use too.
 		if material, _ := e.stores.Current(); len(material.Identities) > 0 {
-			return firstEnd(material.Identities...)
+			return earliestExpiry(material.Identities...)
 		}
 	}
 	if supplied := e.supplied.Load(); supplied != nil && (e.fixed.IsZero() || supplied.Before(e.fixed)) {
@@ -80,7 +86,7 @@ func (e *expiry) first() time.Time {
 	return e.fixed
 }
 
-func firstEnd(identities ...tls.Certificate) time.Time {
+func earliestExpiry(identities ...tls.Certificate) time.Time {
 	var ends []time.Time
 	for _, identity := range identities {
 		leaf := identity.Leaf

@@ -37,7 +37,7 @@ var certificateAlerts = []tls.AlertError{
 	unknownCA, accessDenied, certificateRequired,
 }
 
-// untypedFailures are those that crypto/tls tells apart by their text alone. Tests pin each one.
+// untypedFailures are errors of crypto/tls that can be recognized only by their text. A test checks each text.
 var untypedFailures = []struct {
 	text  string
 	cause linkerr.Cause
@@ -61,35 +61,38 @@ func (h *Handshake) Explain(err error) *linkerr.Error {
 	return h.allowRetry(h.classify(err).At("", linkerr.StageTLS))
 }
 
-// ExplainClose classifies the end of the connection in the handshake, given whether it was the only
-// answer to a client's hello. A cause that a layer below has chosen stays.
+// ExplainClose classifies a connection that ended during the handshake. unanswered means that the peer sent nothing in
+// reply to our ClientHello, which suggests that it does not use TLS. If err already has a cause from a layer below,
+// that cause is kept.
 func ExplainClose(err error, unanswered bool) *linkerr.Error {
 	if own, ok := errors.AsType[*linkerr.Error](err); ok {
 		return own.At("", linkerr.StageTLS)
 	}
 	if !unanswered {
-		return linkerr.Errorf(linkerr.Closed, "the peer closed the link in the handshake: %w", err).At("", linkerr.StageTLS)
+		failure := linkerr.Errorf(linkerr.Closed, "the peer closed the link in the handshake: %w", err)
+		return failure.At("", linkerr.StageTLS)
 	}
 	guess := linkerr.Errorf(linkerr.PeerNotTLS, "the peer closed the link without a byte in reply: %w", err)
-	guess.Hint = "a guess from a bare close: the listener may not use TLS, so check the port, or try security.protocol PLAINTEXT or SASL_PLAINTEXT"
+	guess.Hint = "a guess from a bare close: the listener may not use TLS, " +
+		"so check the port, or try security.protocol PLAINTEXT or SASL_PLAINTEXT"
 	guess.Retriable = true
 	return guess.At("", linkerr.StageTLS)
 }
 
-// ExplainRead classifies an error that crypto/tls gave after the handshake. Until the first application
-// byte, a TLS 1.3 client can still hear that its certificate was refused.
+// ExplainRead classifies an error that crypto/tls gave after the handshake. hadData says whether any application data
+// has arrived. Until it has, a TLS 1.3 client can still learn that its certificate was refused.
 func (h *Handshake) ExplainRead(err error, hadData bool) error {
 	switch {
 	case errors.Is(err, io.EOF):
 		return io.EOF
-	case !hadData && h.refusesCertificate(err) && h.request.answeredLate:
+	case !hadData && h.refusesCertificate(err) && h.request.lateVerdict:
 		return h.Explain(err)
-	case !hadData && h.refusesByBadRecord(err) && h.request.answeredLate:
+	case !hadData && h.refusesByBadRecord(err) && h.request.lateVerdict:
 		return h.Explain(err)
 	case remoteAlert(err) != nil:
 		return linkerr.New(linkerr.Closed, err)
 	default:
-		// Settings that made one handshake can make another.
+		// The settings worked for this handshake, so a new link can succeed.
 		failure := linkerr.New(linkerr.Protocol, err)
 		failure.Retriable = true
 		return failure
@@ -148,7 +151,8 @@ func classifyChain(err error) *linkerr.Error {
 		for i, ip := range leaf.IPAddresses {
 			ips[i] = ip.String()
 		}
-		return linkerr.Errorf(linkerr.NameMismatch, "the certificate has the DNS names %s, the IP addresses %s and the CN %q: %w",
+		return linkerr.Errorf(linkerr.NameMismatch,
+			"the certificate has the DNS names %s, the IP addresses %s and the CN %q: %w",
 			listed(leaf.DNSNames), listed(ips), leaf.Subject.CommonName, mismatch)
 	}
 	if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok && unknown.Cert != nil {
@@ -174,8 +178,8 @@ func (h *Handshake) classifyAlert(err error) *linkerr.Error {
 	case !h.server && isAlert(err, handshakeFailure, protocolVersion):
 		// A server sends the same alerts when its key suits no version or suite that we offer.
 		failure := linkerr.New(linkerr.TLSNoOverlap, err)
-		failure.Hint += "; also check that the broker's key store (its ssl.keystore.location) has an RSA or ECDSA key, " +
-			"and not DSA, which older keytool makes by default"
+		failure.Hint += "; also check that the broker's key store (its ssl.keystore.location) " +
+			"has an RSA or ECDSA key, and not DSA, which older keytool makes by default"
 		return failure
 	case isAlert(err, handshakeFailure, protocolVersion, insufficientSecurity):
 		return linkerr.New(linkerr.TLSNoOverlap, err)
@@ -192,16 +196,18 @@ func (h *Handshake) refusesCertificate(err error) bool {
 	return h.request != nil && (isAlert(err, certificateAlerts...) || isAlert(err, handshakeFailure, decryptError))
 }
 
-// refusesByBadRecord reports whether err may stand for a refusal of our certificate. In place of their alert, Kafka 2.8
-// and older send their last messages again.
+// refusesByBadRecord reports whether err may mean that the server refused our certificate. Kafka 2.8 and older send
+// their last messages again instead of an alert, which crypto/tls reports as a bad record.
 func (h *Handshake) refusesByBadRecord(err error) bool {
 	_, badHeader := errors.AsType[tls.RecordHeaderError](err)
 	op, _ := errors.AsType[*net.OpError](err)
-	outOfOrder := strings.Contains(err.Error(), "received unexpected handshake message") // crypto/tls gives it no type.
+	// crypto/tls has no type for this error.
+	outOfOrder := strings.Contains(err.Error(), "received unexpected handshake message")
 	return h.request != nil && (badHeader || outOfOrder || op != nil && op.Op == "local error")
 }
 
-// explainBadRecord is a guess unless we know a reason to be refused, since the network can damage a record too.
+// explainBadRecord reports a bad record as a refusal of our certificate. The network can damage a record too. So if we
+// sent a certificate and see no fault in it, the error is marked as a guess and is retriable.
 func (h *Handshake) explainBadRecord(err error) *linkerr.Error {
 	failure := h.explainRefusal(fmt.Errorf("it answered with a bad record, as Kafka 2.8 and older do: %w", err))
 	if h.request.sent && h.ownFault() == nil {
@@ -218,7 +224,8 @@ func remoteAlert(err error) error {
 	return nil
 }
 
-// isAlert compares texts, because a received alert has an unexported type.
+// isAlert reports whether err is one of the given alerts, received from the peer. It compares their texts, because a
+// received alert has an unexported type.
 func isAlert(err error, among ...tls.AlertError) bool {
 	received := remoteAlert(err)
 	return received != nil && slices.ContainsFunc(among, func(alert tls.AlertError) bool {

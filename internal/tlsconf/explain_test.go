@@ -18,16 +18,16 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// meeting is our end's handshake with a plain crypto/tls peer, driven by blocking calls.
-type meeting struct {
+// handshakePair is our end's handshake with a plain crypto/tls peer, driven by blocking calls.
+type handshakePair struct {
 	t              *testing.T
 	client, server *tls.Config
 	// peer, unless nil, takes the place of the peer's handshake.
 	peer func(raw net.Conn)
 }
 
-func newMeeting(t *testing.T, version uint16) *meeting {
-	m := &meeting{t: t}
+func newMeeting(t *testing.T, version uint16) *handshakePair {
+	m := &handshakePair{t: t}
 	ca := tlstest.NewCA(t, "home")
 	m.client, m.server = ca.Configs(version)
 	m.client.ServerName, m.client.Certificates = tlstest.Host, ca.Identity(certs.Leaf{})
@@ -37,15 +37,18 @@ func newMeeting(t *testing.T, version uint16) *meeting {
 
 func inline(call func()) { call() }
 
-func (m *meeting) asClient() (*Handshake, error) {
-	return m.run(NewClient(m.client, nil, certs.AlternativeNames).Begin(tlstest.Host+":9093", inline), func(raw net.Conn) *tls.Conn { return tls.Server(raw, m.server) })
+func (m *handshakePair) asClient() (*Handshake, error) {
+	return m.run(NewClient(m.client, nil, certs.AlternativeNames).Begin(tlstest.Host+":9093", inline),
+		func(raw net.Conn) *tls.Conn { return tls.Server(raw, m.server) })
 }
 
-func (m *meeting) asServer() (*Handshake, error) {
-	return m.run(NewServer(m.server, nil).Begin(inline), func(raw net.Conn) *tls.Conn { return tls.Client(raw, m.client) })
+func (m *handshakePair) asServer() (*Handshake, error) {
+	return m.run(NewServer(m.server, nil).Begin(inline), func(raw net.Conn) *tls.Conn {
+		return tls.Client(raw, m.client)
+	})
 }
 
-func (m *meeting) run(ours *Handshake, theirs func(net.Conn) *tls.Conn) (*Handshake, error) {
+func (m *handshakePair) run(ours *Handshake, theirs func(net.Conn) *tls.Conn) (*Handshake, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(m.t, err)
 	defer listener.Close()
@@ -70,44 +73,49 @@ func (m *meeting) run(ours *Handshake, theirs func(net.Conn) *tls.Conn) (*Handsh
 
 func garble(c *tls.Config) { c.Certificates[0].Certificate = [][]byte{[]byte("not DER")} }
 
-func TestEachUntypedFailureIsStillWordedSo(t *testing.T) {
+func TestUntypedFailuresStillMatchTheTextOfCryptoTLS(t *testing.T) {
 	leaktest.Check(t)
-	client, server := (*meeting).asClient, (*meeting).asServer
+	client, server := (*handshakePair).asClient, (*handshakePair).asServer
 	pins := map[string]struct {
-		end     func(*meeting) (*Handshake, error)
-		arrange func(*meeting)
+		end     func(*handshakePair) (*Handshake, error)
+		arrange func(*handshakePair)
 		want    linkerr.Cause
 	}{
-		"no cipher suite supported by both": {server, func(m *meeting) {
+		"no cipher suite supported by both": {server, func(m *handshakePair) {
 			m.server.MaxVersion, m.server.CipherSuites = tls.VersionTLS12, []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}
 		}, linkerr.TLSNoOverlap},
-		"no key exchanges supported by both": {server, func(m *meeting) {
-			m.client.CurvePreferences, m.server.CurvePreferences = []tls.CurveID{tls.X25519}, []tls.CurveID{tls.CurveP384}
+		"no key exchanges supported by both": {server, func(m *handshakePair) {
+			m.client.CurvePreferences = []tls.CurveID{tls.X25519}
+			m.server.CurvePreferences = []tls.CurveID{tls.CurveP384}
 		}, linkerr.TLSNoOverlap},
-		"client offered only unsupported versions": {server, func(m *meeting) {
+		"client offered only unsupported versions": {server, func(m *handshakePair) {
 			m.client.MaxVersion, m.server.MinVersion = tls.VersionTLS12, tls.VersionTLS13
 		}, linkerr.TLSNoOverlap},
-		"server selected unsupported protocol version": {client, func(m *meeting) {
+		"server selected unsupported protocol version": {client, func(m *handshakePair) {
 			// A ServerHello of TLS 1.0, from a server that is too old to read the versions on offer.
 			hello := "\x16\x03\x01\x00\x2a\x02\x00\x00\x26\x03\x01" + strings.Repeat("r", 32) + "\x00\x00\x2f\x00"
 			m.peer = func(raw net.Conn) { _, _ = io.WriteString(raw, hello) }
 		}, linkerr.TLSNoOverlap},
-		"client didn't provide a certificate": {server, func(m *meeting) { m.client.Certificates = nil }, linkerr.ClientCertRequired},
-		"failed to parse client certificate": {server, func(m *meeting) {
+		"client didn't provide a certificate": {
+			server, func(m *handshakePair) { m.client.Certificates = nil }, linkerr.ClientCertRequired,
+		},
+		"failed to parse client certificate": {server, func(m *handshakePair) {
 			garble(m.client)
 			m.server.ClientCAs = x509.NewCertPool()
 		}, linkerr.ClientCertRefused},
-		"invalid signature by the client certificate": {server, func(m *meeting) {
+		"invalid signature by the client certificate": {server, func(m *handshakePair) {
 			m.client.Certificates[0].PrivateKey = m.server.Certificates[0].PrivateKey
 		}, linkerr.ClientCertRefused},
-		"failed to parse certificate from server": {client, func(m *meeting) { garble(m.server) }, linkerr.CertInvalid},
-		"invalid signature by the server certificate": {client, func(m *meeting) {
+		"failed to parse certificate from server": {
+			client, func(m *handshakePair) { garble(m.server) }, linkerr.CertInvalid,
+		},
+		"invalid signature by the server certificate": {client, func(m *handshakePair) {
 			m.server.Certificates[0].PrivateKey = m.client.Certificates[0].PrivateKey
 		}, linkerr.CertInvalid},
-		"no supported versions satisfy": {client, func(m *meeting) {
+		"no supported versions satisfy": {client, func(m *handshakePair) {
 			m.client.MinVersion, m.client.MaxVersion = tls.VersionTLS13, tls.VersionTLS12
 		}, linkerr.Config},
-		"no certificates configured": {server, func(m *meeting) { m.server = nil }, linkerr.Config},
+		"no certificates configured": {server, func(m *handshakePair) { m.server = nil }, linkerr.Config},
 	}
 	require.Len(t, pins, len(untypedFailures))
 	for _, known := range untypedFailures {

@@ -13,8 +13,11 @@ import (
 // maxExamined is how many certificates of a chain are examined for a fault. It is Java's limit for a chain.
 const maxExamined = 10
 
-var weakSignatures = []x509.SignatureAlgorithm{x509.MD2WithRSA, x509.MD5WithRSA, x509.SHA1WithRSA, x509.DSAWithSHA1, x509.ECDSAWithSHA1}
+var weakSignatures = []x509.SignatureAlgorithm{
+	x509.MD2WithRSA, x509.MD5WithRSA, x509.SHA1WithRSA, x509.DSAWithSHA1, x509.ECDSAWithSHA1,
+}
 
+// hinted is [linkerr.Errorf] with a hint that replaces the cause's default one.
 func hinted(cause linkerr.Cause, hint, format string, args ...any) *linkerr.Error {
 	failure := linkerr.Errorf(cause, format, args...)
 	failure.Hint = hint
@@ -36,7 +39,7 @@ func excludesUsage(c *x509.Certificate, usage x509.ExtKeyUsage) bool {
 	return limited && !slices.Contains(c.ExtKeyUsage, usage) && !slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny)
 }
 
-// outOfDate returns words that follow the name of c, or "" if c is valid now.
+// outOfDate returns a phrase such as "expired at ...", to put after the name of c. It returns "" if c is valid now.
 func outOfDate(c *x509.Certificate, now time.Time) string {
 	switch {
 	case now.After(c.NotAfter):

@@ -16,7 +16,7 @@ var (
 	writtenEscape    = regexp.MustCompile(`(?s)\\(.)`)
 )
 
-// FuzzDistinguishedName reads a principal back as RFC 2253 says, so that no subject can pass for another in an ACL.
+// FuzzDistinguishedName reads a principal back as RFC 2253 says, to check that no two subjects look alike in an ACL.
 func FuzzDistinguishedName(f *testing.F) {
 	for _, name := range []pkix.Name{
 		{CommonName: "alice", Organization: []string{"a", "b"}, SerialNumber: "1"},

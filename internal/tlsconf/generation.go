@@ -7,8 +7,8 @@ import (
 	"github.com/klink/klink/certs"
 )
 
-// generations ties what resumes a session, a cache or ticket keys, to one state of the stores, so that no
-// session outlives a change of identity or trust.
+// generations replaces the Resumer whenever the stores change, so that no session is resumed after a change of identity
+// or trust. The Resumer is a client's session cache, or a server's ticket keys.
 type generations[Resumer any] struct {
 	stores *certs.Stores // nil if the tls.Config has all the material
 	fresh  func() Resumer
@@ -19,12 +19,13 @@ type generations[Resumer any] struct {
 	resumer  Resumer
 }
 
-// current reads files, so it may block. The material is nil without stores.
-func (g *generations[Resumer]) current(h *Handshake, foreign Foreign) (*certs.Material, Resumer) {
+// current returns the stores' current material and its Resumer. It reads files, so it may block. The material is nil if
+// there are no stores.
+func (g *generations[Resumer]) current(h *Handshake, run CallbackRunner) (*certs.Material, Resumer) {
 	var material *certs.Material
 	if g.stores != nil {
 		var stale error
-		foreign(func() { material, stale = g.stores.Current() })
+		run(func() { material, stale = g.stores.Current() })
 		if stale != nil {
 			h.warn("the stores have changed and cannot be loaded, so the last good ones are in use: " + stale.Error())
 		}
@@ -37,7 +38,7 @@ func (g *generations[Resumer]) current(h *Handshake, foreign Foreign) (*certs.Ma
 	return material, g.resumer
 }
 
-// apply puts material in config.
+// apply replaces the identities and the trusted CAs in config with those that material has. material may be nil.
 func apply(material *certs.Material, config *tls.Config) {
 	if material == nil {
 		return

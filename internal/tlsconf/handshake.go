@@ -14,18 +14,18 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Handshake is the settings of one link, and the notes that explain its failure.
+// Handshake holds the TLS settings of one link, and records the facts that are needed to explain a failure.
 type Handshake struct {
 	config   *tls.Config
 	server   bool
 	request  *certificateRequest   // nil unless the server asked this client for a certificate
-	chains   [][]*x509.Certificate // nil unless verified by hand
+	chains   [][]*x509.Certificate // nil unless verifyManually has verified the server's chain
 	clock    func() time.Time      // a server's tls.Config.Time, which may be nil
 	warnings []string
 	tracker  *rotation.Tracker // nil unless this is a client whose stores can change
 	addr     string
 
-	// The rest is a client's own.
+	// Only a client uses the remaining fields.
 	names    certs.NameCheck
 	trusted  []*x509.Certificate // nil unless trust comes from a store
 	ownChain [][]byte            // nil unless this client sent a certificate
@@ -33,7 +33,7 @@ type Handshake struct {
 
 func (h *Handshake) warn(warning string) { h.warnings = append(h.warnings, text.Printable(warning)) }
 
-// now is a client's time for certificates.
+// now returns the time at which a client checks certificates.
 func (h *Handshake) now() time.Time {
 	if h.config.Time != nil {
 		return h.config.Time()
@@ -41,11 +41,12 @@ func (h *Handshake) now() time.Time {
 	return time.Now()
 }
 
-// Warnings returns what was amiss and did not stop the handshake.
+// Warnings returns the problems that did not stop the handshake.
 func (h *Handshake) Warnings() []string { return h.warnings }
 
-// Foreign runs a call into the user's code, which may block.
-type Foreign func(call func())
+// CallbackRunner runs a call that may block, such as a user's callback or a read of the stores' files. Package ssl uses
+// it to release the handshake's CPU slot during the call.
+type CallbackRunner func(call func())
 
 // Conn returns the TLS connection over raw, with its handshake still to run.
 func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
@@ -55,15 +56,16 @@ func (h *Handshake) Conn(raw net.Conn) *tls.Conn {
 	return tls.Client(raw, h.config)
 }
 
-// State returns what conn's finished handshake showed, with the chain that a failed one refused.
+// State returns the state of conn after its handshake has ended. If failure is a refusal of the peer's chain, the state
+// includes that chain.
 func (h *Handshake) State(conn *tls.Conn, failure error) *tls.ConnectionState {
 	state := conn.ConnectionState()
 	if h.chains != nil {
 		state.VerifiedChains = h.chains
 	}
 	// A callback's error may be about another connection, such as one to a key service.
-	_, foreign := errors.AsType[callbackError](failure)
-	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok && !foreign {
+	_, fromCallback := errors.AsType[callbackError](failure)
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](failure); ok && !fromCallback {
 		state.PeerCertificates = refused.UnverifiedCertificates
 	}
 	return &state
@@ -76,44 +78,46 @@ func cloned(config *tls.Config) *tls.Config {
 	return config.Clone()
 }
 
-// forLink returns a copy of base whose callbacks run through foreign.
-func forLink(base *tls.Config, foreign Foreign) *tls.Config {
+// forLink returns a copy of base for one link. The copy's callbacks are called through run.
+func forLink(base *tls.Config, run CallbackRunner) *tls.Config {
 	config := base.Clone()
 	config.Renegotiation = tls.RenegotiateNever
-	// Small first records help a browser paint early. A frame is of no use until it is whole.
+	// Small first records help a browser render early, but a Kafka frame is useless until it is complete.
 	config.DynamicRecordSizingDisabled = true
 
-	config.GetCertificate = fetching(foreign, base.GetCertificate)
-	config.GetClientCertificate = fetching(foreign, base.GetClientCertificate)
-	if choose := fetching(foreign, base.GetConfigForClient); choose != nil {
+	config.GetCertificate = wrapGetter(run, base.GetCertificate)
+	config.GetClientCertificate = wrapGetter(run, base.GetClientCertificate)
+	if choose := wrapGetter(run, base.GetConfigForClient); choose != nil {
 		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			chosen, err := choose(hello)
 			if chosen == nil || err != nil {
 				return nil, err
 			}
-			chosen = forLink(chosen, foreign)
+			chosen = forLink(chosen, run)
 			chosen.SessionTicketsDisabled = true
 			return chosen, nil
 		}
 	}
-	config.GetEncryptedClientHelloKeys = fetching(foreign, base.GetEncryptedClientHelloKeys)
-	config.WrapSession, config.UnwrapSession = fetching2(foreign, base.WrapSession), fetching2(foreign, base.UnwrapSession)
-	config.VerifyConnection = verifying(foreign, base.VerifyConnection)
-	config.EncryptedClientHelloRejectionVerify = verifying(foreign, base.EncryptedClientHelloRejectionVerify)
+	config.GetEncryptedClientHelloKeys = wrapGetter(run, base.GetEncryptedClientHelloKeys)
+	config.WrapSession = wrapGetter2(run, base.WrapSession)
+	config.UnwrapSession = wrapGetter2(run, base.UnwrapSession)
+	config.VerifyConnection = wrapVerifier(run, base.VerifyConnection)
+	config.EncryptedClientHelloRejectionVerify = wrapVerifier(run, base.EncryptedClientHelloRejectionVerify)
 	if verify := base.VerifyPeerCertificate; verify != nil {
 		config.VerifyPeerCertificate = func(raw [][]byte, chains [][]*x509.Certificate) error {
-			return guarded(foreign, linkerr.CertInvalid, func() error { return verify(raw, chains) })
+			return runCallback(run, linkerr.CertInvalid, func() error { return verify(raw, chains) })
 		}
 	}
 	return config
 }
 
-func fetching[In, Out any](foreign Foreign, fetch func(In) (Out, error)) func(In) (Out, error) {
+// wrapGetter wraps a user's callback that returns a value, such as a certificate. It returns nil if fetch is nil.
+func wrapGetter[In, Out any](run CallbackRunner, fetch func(In) (Out, error)) func(In) (Out, error) {
 	if fetch == nil {
 		return nil
 	}
 	return func(in In) (out Out, err error) {
-		err = guarded(foreign, linkerr.CredentialsUnavailable, func() (err error) {
+		err = runCallback(run, linkerr.CredentialsUnavailable, func() (err error) {
 			out, err = fetch(in)
 			return err
 		})
@@ -121,25 +125,27 @@ func fetching[In, Out any](foreign Foreign, fetch func(In) (Out, error)) func(In
 	}
 }
 
-func fetching2[A, B, Out any](foreign Foreign, fetch func(A, B) (Out, error)) func(A, B) (Out, error) {
+// wrapGetter2 is wrapGetter for a callback with two arguments.
+func wrapGetter2[A, B, Out any](run CallbackRunner, fetch func(A, B) (Out, error)) func(A, B) (Out, error) {
 	if fetch == nil {
 		return nil
 	}
 	return func(a A, b B) (Out, error) {
-		return fetching(foreign, func(a A) (Out, error) { return fetch(a, b) })(a)
+		return wrapGetter(run, func(a A) (Out, error) { return fetch(a, b) })(a)
 	}
 }
 
-func verifying(foreign Foreign, verify func(tls.ConnectionState) error) func(tls.ConnectionState) error {
+// wrapVerifier wraps a user's callback that verifies the peer. It returns nil if verify is nil.
+func wrapVerifier(run CallbackRunner, verify func(tls.ConnectionState) error) func(tls.ConnectionState) error {
 	if verify == nil {
 		return nil
 	}
 	return func(state tls.ConnectionState) error {
-		return guarded(foreign, linkerr.CertInvalid, func() error { return verify(state) })
+		return runCallback(run, linkerr.CertInvalid, func() error { return verify(state) })
 	}
 }
 
-// callbackError marks an error as the user's own, whatever it looks like.
+// callbackError marks an error that a user's callback returned, so that it is not mistaken for the peer's error.
 type callbackError struct {
 	error
 	cause linkerr.Cause
@@ -147,8 +153,9 @@ type callbackError struct {
 
 func (e callbackError) Unwrap() error { return e.error }
 
-func guarded(foreign Foreign, cause linkerr.Cause, callback func() error) (err error) {
-	foreign(func() {
+// runCallback calls a user's callback through run. It returns an error or a panic as a callbackError with cause.
+func runCallback(run CallbackRunner, cause linkerr.Cause, callback func() error) (err error) {
+	run(func() {
 		defer offload.Recover("a TLS callback", &err)
 		err = callback()
 	})

@@ -20,7 +20,7 @@ var keywords = map[string]string{
 	"0.9.2342.19200300.100.1.25": "DC",
 }
 
-// attributeSET is one step of a name. Its suffix tells encoding/asn1 that it is a SET.
+// attributeSET is one relative distinguished name. The suffix SET tells encoding/asn1 to decode it as a SET.
 type attributeSET []attribute
 
 type attribute struct {
@@ -28,7 +28,7 @@ type attribute struct {
 	Value asn1.RawValue
 }
 
-// distinguishedName writes a name as Java's X500Principal does, since that is the text in Kafka's ACLs.
+// distinguishedName formats a name as Java's X500Principal does, because Kafka's ACLs use that text.
 func distinguishedName(der []byte) string {
 	var name []attributeSET
 	if _, err := asn1.Unmarshal(der, &name); err != nil {
@@ -57,7 +57,7 @@ func (a attribute) String() string {
 	return keyword + "=" + escaped(text)
 }
 
-// escaped keeps a value from passing for several attributes.
+// escaped escapes the special characters in a value, so that it cannot be read as several attributes.
 func escaped(text string) string {
 	const blanks = " \r"
 	start, end := len(text)-len(strings.TrimLeft(text, blanks)), len(strings.TrimRight(text, blanks))

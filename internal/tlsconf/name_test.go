@@ -30,7 +30,7 @@ func TestNamesAreWrittenAsJavaWritesThem(t *testing.T) {
 		`CN=a+OU=b,O=c`:               {step(o, "c"), append(step(cn, "a"), step(ou, "b")...)},
 		`2.5.4.5=#13023432,CN=zoë`:    {step(cn, "zoë"), step(serial, "42")},
 		`CN=a\,OU\=admin\#`:           {step(cn, "a,OU=admin#")},
-		`CN=\ \ a b\ `:                {step(cn, "  a b ")}, //nolint:gocritic // The blank at the end is what is tested.
+		`CN=\ \ a b\ `:                {step(cn, "  a b ")}, //nolint:gocritic // The trailing blank is under test.
 		`CN=a\00b`:                    {step(cn, "a\x00b")},
 		`CN=#020107`:                  {{{Type: cn, Value: 7}}},
 	} {

@@ -17,7 +17,7 @@ func (h *Handshake) explainRefusal(answer error) *linkerr.Error {
 	return fault
 }
 
-// ownFault returns what is wrong with the chain that this client sent, or nil if nothing shows.
+// ownFault returns what is wrong with the chain that this client sent, or nil if it finds no fault.
 func (h *Handshake) ownFault() *linkerr.Error {
 	const cause = linkerr.ClientCertRefused
 	for i, der := range h.ownChain[:min(len(h.ownChain), maxExamined)] {
@@ -31,9 +31,11 @@ func (h *Handshake) ownFault() *linkerr.Error {
 		}
 		switch dates := outOfDate(c, h.now()); {
 		case dates != "":
-			return hinted(cause, "put a certificate that is in date in our key store, or correct this machine's clock", "%s %s", name, dates)
+			return hinted(cause, "put a certificate that is in date in our key store, or correct this machine's clock",
+				"%s %s", name, dates)
 		case excludesUsage(c, x509.ExtKeyUsageClientAuth):
-			return hinted(cause, "have it reissued with the extended key usage clientAuth, and put that in our key store",
+			return hinted(cause,
+				"have it reissued with the extended key usage clientAuth, and put that in our key store",
 				"%s is not for clients, as its extended key usage lacks clientAuth", name)
 		case i == 0 && c.KeyUsage != 0 && c.KeyUsage&x509.KeyUsageDigitalSignature == 0:
 			return hinted(cause, "have it reissued with the key usage digitalSignature, and put that in our key store",

@@ -11,12 +11,12 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// certificateRequest is what came of a server's request for a client certificate. The alert that follows
-// depends on the broker's JDK, so it cannot tell a missing certificate from a refused one.
+// certificateRequest records how this client answered a server's request for a certificate. The server's alert depends
+// on its JDK, so the alert alone cannot distinguish a missing certificate from a refused one.
 type certificateRequest struct {
 	sent bool
-	// answeredLate is set in TLS 1.3, where the verdict comes after our handshake has ended.
-	answeredLate bool
+	// lateVerdict is set in TLS 1.3, where the server accepts or refuses the certificate after our handshake has ended.
+	lateVerdict bool
 	// withheld says why none of the certificates that we hold was sent.
 	withheld string
 }
@@ -54,7 +54,9 @@ func isTrustedItself(request *tls.CertificateRequestInfo, held *tls.Certificate)
 	anyIssuer := *request
 	anyIssuer.AcceptableCAs = nil
 	return err == nil && anyIssuer.SupportsCertificate(held) == nil &&
-		slices.ContainsFunc(request.AcceptableCAs, func(name []byte) bool { return slices.Equal(name, leaf.RawSubject) })
+		slices.ContainsFunc(request.AcceptableCAs, func(name []byte) bool {
+			return slices.Equal(name, leaf.RawSubject)
+		})
 }
 
 func (r *certificateRequest) explain(alert error) *linkerr.Error {
@@ -64,7 +66,8 @@ func (r *certificateRequest) explain(alert error) *linkerr.Error {
 	case r.withheld != "":
 		return linkerr.Errorf(linkerr.ClientCertRefused, "%s: %w", r.withheld, alert)
 	default:
-		return linkerr.Errorf(linkerr.ClientCertRequired, "the listener asked for a certificate, and we have none: %w", alert)
+		return linkerr.Errorf(linkerr.ClientCertRequired,
+			"the listener asked for a certificate, and we have none: %w", alert)
 	}
 }
 

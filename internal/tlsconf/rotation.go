@@ -20,25 +20,25 @@ func trackerFor(stores *certs.Stores) *rotation.Tracker {
 	})
 }
 
-// track has the outcome of a client's handshake recorded. It may read files.
-func (h *Handshake) track(tracker *rotation.Tracker, addr string, foreign Foreign) {
+// track tells tracker that a client's handshake begins, and keeps tracker to record the outcome. It may read files.
+func (h *Handshake) track(tracker *rotation.Tracker, addr string, run CallbackRunner) {
 	if tracker == nil {
 		return
 	}
 	h.tracker, h.addr = tracker, addr
-	// The handshake goes ahead during a pause: unlike a wrong password, it cannot lock an account.
-	foreign(func() { _ = tracker.Begin(context.Background(), addr) })
+	// Ignore the tracker's pause. Unlike a wrong password, a refused certificate cannot lock an account.
+	run(func() { _ = tracker.Begin(context.Background(), addr) })
 }
 
-// Succeeded is called at the end of the handshake, and again with hadData at the first application byte.
-// Only that byte tells a TLS 1.3 client that its certificate was accepted.
+// Succeeded records that the server has accepted this client. Call it at the end of the handshake, and again with
+// hadData set at the first application byte. Only that byte tells a TLS 1.3 client that its certificate was accepted.
 func (h *Handshake) Succeeded(hadData bool) {
-	if late := h.request != nil && h.request.answeredLate; hadData == late {
+	if late := h.request != nil && h.request.lateVerdict; hadData == late {
 		h.tracker.Accepted(h.addr)
 	}
 }
 
-// allowRetry returns failure as a retriable error if stores that have worked may be in the middle of a rotation.
+// allowRetry makes failure retriable if the stores have worked before, and may be in the middle of a rotation.
 func (h *Handshake) allowRetry(failure *linkerr.Error) *linkerr.Error {
 	if failure.Cause == linkerr.UnknownCA || failure.Cause == linkerr.ClientCertRefused {
 		return h.tracker.Refused(h.addr, failure)

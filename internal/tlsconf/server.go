@@ -8,14 +8,15 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Server is what the server's ends of many links share.
+// Server holds the settings and the session ticket keys that a server's links share.
 type Server struct {
 	base *tls.Config
-	// tickets has the config whose keys seal them. Each link's copy would draw keys of its own.
+	// tickets has the config whose keys encrypt session tickets. Without it, each link's copy of base would generate
+	// its own keys, and no session could be resumed.
 	tickets generations[*tls.Config]
 }
 
-// NewServer copies config. Stores may be nil.
+// NewServer returns a Server with a copy of config. stores may be nil.
 func NewServer(config *tls.Config, stores *certs.Stores) *Server {
 	base := cloned(config)
 	// A resumed session would skip these callbacks, whose answer may have changed.
@@ -34,9 +35,9 @@ func NewServer(config *tls.Config, stores *certs.Stores) *Server {
 }
 
 // Begin sets up a handshake with one client. It may read files.
-func (s *Server) Begin(foreign Foreign) *Handshake {
-	h := &Handshake{config: forLink(s.base, foreign), server: true, clock: s.base.Time}
-	material, keys := s.tickets.current(h, foreign)
+func (s *Server) Begin(run CallbackRunner) *Handshake {
+	h := &Handshake{config: forLink(s.base, run), server: true, clock: s.base.Time}
+	material, keys := s.tickets.current(h, run)
 	apply(material, h.config)
 	choose := h.config.GetConfigForClient
 	h.config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (chosen *tls.Config, err error) {
@@ -57,10 +58,10 @@ func (s *Server) Begin(foreign Foreign) *Handshake {
 	return h
 }
 
-// CheckServer refuses settings with which no handshake can succeed. Stores may be nil.
+// CheckServer returns an error for settings with which no handshake can succeed. stores may be nil.
 func CheckServer(config *tls.Config, stores *certs.Stores) error {
 	config = cloned(config)
-	material, _ := stores.Current() // After a failed reload it is the last good one.
+	material, _ := stores.Current() // After a failed reload, this is the last good material.
 	apply(material, config)
 	if len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
 		return linkerr.Errorf(linkerr.Config, "TLS has no certificate")
@@ -68,16 +69,18 @@ func CheckServer(config *tls.Config, stores *certs.Stores) error {
 	return checkTrust(config)
 }
 
-// checkTrust keeps crypto/tls from turning to the system's CAs, whose every customer would then have a principal.
+// checkTrust returns an error if config verifies client certificates without ClientCAs. crypto/tls would then use the
+// system's CAs, so anyone with a certificate from a public CA could authenticate.
 func checkTrust(config *tls.Config) error {
 	if config.ClientAuth >= tls.VerifyClientCertIfGiven && config.ClientCAs == nil {
-		return linkerr.Errorf(linkerr.Config, "TLS verifies client certificates, and has no CA for them: set ClientCAs, or a trust store")
+		return linkerr.Errorf(linkerr.Config,
+			"TLS verifies client certificates, and has no CA for them: set ClientCAs, or a trust store")
 	}
 	return nil
 }
 
-// Principal returns the subject of a client's verified certificate in the form of RFC 2253, as Kafka
-// does, or else nothing.
+// Principal returns the subject of a client's verified certificate in the form of RFC 2253, as Kafka does. It returns
+// "" if the client has no verified certificate.
 func Principal(state *tls.ConnectionState) string {
 	if len(state.VerifiedChains) == 0 {
 		return ""

@@ -23,15 +23,16 @@ var nameConstraints = asn1.ObjectIdentifier{2, 5, 29, 30}
 func (h *Handshake) verifyServer() {
 	config, names := h.config, h.names
 	verifyConnection, verifyChains := config.VerifyConnection, config.VerifyPeerCertificate
-	// crypto/tls cannot relax its name check alone, so where that is called for we verify all by hand.
-	byHand := !config.InsecureSkipVerify && (names == certs.AnyName || names == certs.CommonNameToo && config.RootCAs != nil)
-	if byHand {
+	// crypto/tls cannot relax only its name check. To relax it, we turn off all its checks and verify the chain here.
+	manual := !config.InsecureSkipVerify &&
+		(names == certs.AnyName || names == certs.CommonNameToo && config.RootCAs != nil)
+	if manual {
 		config.InsecureSkipVerify, config.VerifyPeerCertificate = true, nil
 	}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if byHand {
+		if manual {
 			var err error
-			if h.chains, err = h.verifyByHand(state.PeerCertificates, names); err != nil {
+			if h.chains, err = h.verifyManually(state.PeerCertificates, names); err != nil {
 				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 			}
 			state.VerifiedChains = h.chains
@@ -39,7 +40,7 @@ func (h *Handshake) verifyServer() {
 		if err := h.checkStaple(state); err != nil {
 			return err
 		}
-		if byHand && verifyChains != nil {
+		if manual && verifyChains != nil {
 			if err := verifyChains(rawChain(state.PeerCertificates), state.VerifiedChains); err != nil {
 				return err
 			}
@@ -51,7 +52,8 @@ func (h *Handshake) verifyServer() {
 	}
 }
 
-func (h *Handshake) verifyByHand(shown []*x509.Certificate, names certs.NameCheck) ([][]*x509.Certificate, error) {
+// verifyManually verifies the server's chain as crypto/tls would, but checks the host name as names says.
+func (h *Handshake) verifyManually(shown []*x509.Certificate, names certs.NameCheck) ([][]*x509.Certificate, error) {
 	options := x509.VerifyOptions{
 		Roots:         h.config.RootCAs,
 		Intermediates: x509.NewCertPool(),
@@ -70,12 +72,13 @@ func (h *Handshake) verifyByHand(shown []*x509.Certificate, names certs.NameChec
 	if mismatch == nil {
 		return chains, nil
 	}
-	// Constraints are checked against alternative names only, so a CN could slip past them.
+	// A CA's name constraints apply only to alternative names, so accepting a CN could bypass them.
 	chains = slices.DeleteFunc(chains, hasNameConstraints)
 	if len(chains) == 0 || !commonNameMatches(leaf, host) {
 		return nil, mismatch
 	}
-	h.warn(fmt.Sprintf("the certificate names %s only in its CN, which many clients refuse: reissue it with a DNS SAN", host))
+	h.warn(fmt.Sprintf("the certificate names %s only in its CN, which many clients refuse: reissue it with a DNS SAN",
+		host))
 	return chains, nil
 }
 
@@ -89,7 +92,9 @@ func commonNameMatches(leaf *x509.Certificate, host string) bool {
 
 func hasNameConstraints(chain []*x509.Certificate) bool {
 	return slices.ContainsFunc(chain, func(certificate *x509.Certificate) bool {
-		return slices.ContainsFunc(certificate.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(nameConstraints) })
+		return slices.ContainsFunc(certificate.Extensions, func(e pkix.Extension) bool {
+			return e.Id.Equal(nameConstraints)
+		})
 	})
 }
 
@@ -101,8 +106,8 @@ func rawChain(chain []*x509.Certificate) [][]byte {
 	return raw
 }
 
-// checkStaple refuses a certificate that its issuer says is revoked. A staple that cannot be read proves
-// nothing, and a server could as well have left it out.
+// checkStaple refuses a certificate if its stapled OCSP response says that it is revoked. An invalid response gives
+// only a warning: it proves nothing, and the server could have sent none at all.
 func (h *Handshake) checkStaple(state tls.ConnectionState) error {
 	if len(state.OCSPResponse) == 0 || len(state.VerifiedChains) == 0 {
 		return nil
@@ -120,13 +125,15 @@ func (h *Handshake) checkStaple(state tls.ConnectionState) error {
 	if staple.Status != ocsp.Revoked {
 		return nil
 	}
-	failure := linkerr.Errorf(linkerr.CertInvalid, "the stapled OCSP response says that the certificate was revoked on %s", staple.RevokedAt.Format(time.DateOnly))
+	failure := linkerr.Errorf(linkerr.CertInvalid,
+		"the stapled OCSP response says that the certificate was revoked on %s", staple.RevokedAt.Format(time.DateOnly))
 	failure.Hint = "the broker needs a new certificate"
 	return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: failure}
 }
 
-// parseStaple also takes a response in which the issuer encloses its own certificate, as OpenSSL does. The
-// library mistakes that for a delegate's, and refuses it unless the issuer is a root.
+// parseStaple parses and verifies an OCSP response. It also accepts a response that includes the issuer's own
+// certificate, as OpenSSL's responses do. Package ocsp mistakes that certificate for a delegated responder's, and
+// refuses it unless the issuer is a root.
 func parseStaple(der []byte, leaf, issuer *x509.Certificate) (*ocsp.Response, error) {
 	staple, err := ocsp.ParseResponseForCert(der, leaf, nil)
 	if err != nil || issuer == nil || staple.CheckSignatureFrom(issuer) == nil {

@@ -79,7 +79,9 @@ func (i *issued) with(issuers ...*issued) []tls.Certificate {
 
 // fromSettings returns what a settings file gives, with more settings as pairs of key and value.
 func fromSettings(t *testing.T, trusted string, more ...string) klink.Config {
-	settings := map[string]string{"security.protocol": "SSL", "ssl.truststore.type": "PEM", "ssl.truststore.certificates": trusted}
+	settings := map[string]string{
+		"security.protocol": "SSL", "ssl.truststore.type": "PEM", "ssl.truststore.certificates": trusted,
+	}
 	for i := 0; i < len(more); i += 2 {
 		settings[more[i]] = more[i+1]
 	}
@@ -107,17 +109,47 @@ func TestRefusedChainOfATrustedCASaysWhatIsWrong(t *testing.T) {
 		cause       linkerr.Cause
 		says, store string
 	}{
-		"SHA-1":                {root, issueCert(t, "broker", root, nil, withSHA1).with(root), linkerr.CertInvalid, `"CN=broker" is signed with ECDSA-SHA1`, brokerStore},
-		"SHA-1 below a middle": {root, issueCert(t, "broker", middle, nil, withSHA1).with(middle), linkerr.CertInvalid, `"CN=broker" is signed with`, brokerStore},
-		"SHA-1 middle":         {root, middleWith(asCA, withSHA1), linkerr.CertInvalid, `"CN=middle" is signed with`, brokerStore},
-		"middle is no CA":      {root, middleWith(), linkerr.CertInvalid, `"CN=middle", which the broker sent, may not sign`, brokerStore},
-		"middle expired":       {root, middleWith(asCA, asExpired), linkerr.CertExpired, `"CN=middle", which the broker sent, expired at`, brokerStore},
-		"another middle":       {root, lowLeaf.with(issueCert(t, "middle", root, nil, asCA)), linkerr.CertInvalid, "cannot be verified with", brokerStore},
-		"root is no CA":        {rootWith(), leaf.with(), linkerr.CertInvalid, `trusted certificate "CN=root" may not sign`, trustStore},
-		"root expired":         {rootWith(asCA, asExpired), leaf.with(), linkerr.CertExpired, `our copy of the CA "CN=root" expired at`, trustStore},
-		"root was renewed":     {rootWith(asCA, asExpired), lowLeaf.with(middle, root), linkerr.CertExpired, `our copy of the CA "CN=root" expired at`, trustStore},
-		"root has a new key":   {issueCert(t, "root", nil, nil, asCA), leaf.with(root), linkerr.UnknownCA, "its key did not sign", trustStore},
-		"root has a new name":  {issueCert(t, "old", nil, root.key, asCA), leaf.with(), linkerr.UnknownCA, `differently, "CN=old"`, trustStore},
+		"SHA-1": {
+			root, issueCert(t, "broker", root, nil, withSHA1).with(root), linkerr.CertInvalid,
+			`"CN=broker" is signed with ECDSA-SHA1`, brokerStore,
+		},
+		"SHA-1 below a middle": {
+			root, issueCert(t, "broker", middle, nil, withSHA1).with(middle), linkerr.CertInvalid,
+			`"CN=broker" is signed with`, brokerStore,
+		},
+		"SHA-1 middle": {
+			root, middleWith(asCA, withSHA1), linkerr.CertInvalid, `"CN=middle" is signed with`, brokerStore,
+		},
+		"middle is no CA": {
+			root, middleWith(), linkerr.CertInvalid, `"CN=middle", which the broker sent, may not sign`, brokerStore,
+		},
+		"middle expired": {
+			root, middleWith(asCA, asExpired), linkerr.CertExpired, `"CN=middle", which the broker sent, expired at`,
+			brokerStore,
+		},
+		"another middle": {
+			root, lowLeaf.with(issueCert(t, "middle", root, nil, asCA)), linkerr.CertInvalid, "cannot be verified with",
+			brokerStore,
+		},
+		"root is no CA": {
+			rootWith(), leaf.with(), linkerr.CertInvalid, `trusted certificate "CN=root" may not sign`, trustStore,
+		},
+		"root expired": {
+			rootWith(asCA, asExpired), leaf.with(), linkerr.CertExpired, `our copy of the CA "CN=root" expired at`,
+			trustStore,
+		},
+		"root was renewed": {
+			rootWith(asCA, asExpired), lowLeaf.with(middle, root), linkerr.CertExpired,
+			`our copy of the CA "CN=root" expired at`, trustStore,
+		},
+		"root has a new key": {
+			issueCert(t, "root", nil, nil, asCA), leaf.with(root), linkerr.UnknownCA, "its key did not sign",
+			trustStore,
+		},
+		"root has a new name": {
+			issueCert(t, "old", nil, root.key, asCA), leaf.with(), linkerr.UnknownCA, `differently, "CN=old"`,
+			trustStore,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, names := range []certs.NameCheck{certs.AlternativeNames, certs.CommonNameToo} {
@@ -155,12 +187,15 @@ func runOpenSSL(t *testing.T, args ...string) []byte {
 }
 
 func TestTrustedCAWithAnUnusableKeyIsNamed(t *testing.T) {
-	for newKey, says := range map[string]string{"ed448": "a type of key that Go cannot use", "rsa:512": "is too short"} {
+	for newKey, says := range map[string]string{
+		"ed448": "a type of key that Go cannot use", "rsa:512": "is too short",
+	} {
 		// The CA's key is refused before any signature is checked, so another key can sign in its name.
 		broker := issueCert(t, "broker", issueCert(t, "root", nil, tlstest.RSAKey(t), asCA, func(c *x509.Certificate) {
 			c.RawSubject = []byte("\x30\x0f\x31\x0d\x30\x0b\x06\x03\x55\x04\x03\x0c\x04root") // OpenSSL's encoding
 		}), nil)
-		assert.Contains(t, dialBroker(t, fromSettings(t, string(byOpenSSL(t, newKey))), broker.with()).failsWith(t, linkerr.CertInvalid), says)
+		client := fromSettings(t, string(byOpenSSL(t, newKey)))
+		assert.Contains(t, dialBroker(t, client, broker.with()).failsWith(t, linkerr.CertInvalid), says)
 	}
 }
 
@@ -168,7 +203,8 @@ func TestBrokerWithADSAKeyConnectsOnceItsKeyStoreIsChanged(t *testing.T) {
 	eachVersion(t, asClient, func(t *testing.T, r *rig) {
 		dsa, usable := r.file(byOpenSSL(t, "dsa:"+r.file(runOpenSSL(t, "dsaparam", "1024")))), r.server.Certificates
 		r.server.Certificates = nil
-		failure := r.dial(r.openssl("-cipher", "DEFAULT:@SECLEVEL=0", "-cert", dsa).address()).endsWith(fatal(linkerr.TLSNoOverlap))
+		server := r.openssl("-cipher", "DEFAULT:@SECLEVEL=0", "-cert", dsa)
+		failure := r.dial(server.address()).endsWith(fatal(linkerr.TLSNoOverlap))
 		assert.Regexp(t, "ssl.keystore.location.*DSA", failure.Hint)
 		r.server.Certificates = usable
 		r.withOpenSSL()
@@ -194,12 +230,14 @@ func TestCertificateWithoutNamesConnectsAsAdvised(t *testing.T) {
 	const key = "ssl.endpoint.identification.algorithm"
 	root := issueCert(t, "root", nil, nil, asCA)
 	broker := issueCert(t, "hosted", root, nil, withoutNames).with()
-	assert.Regexp(t, key+".*pose as the broker", dialBroker(t, fromSettings(t, root.pem()), broker).failsWith(t, linkerr.NameMismatch))
+	assert.Regexp(t, key+".*pose as the broker",
+		dialBroker(t, fromSettings(t, root.pem()), broker).failsWith(t, linkerr.NameMismatch))
 	for _, value := range []string{"", "none"} {
 		assert.Nil(t, dialBroker(t, fromSettings(t, root.pem(), key, value), broker).err)
 	}
 	named := issueCert(t, "hosted", root, nil, func(c *x509.Certificate) { c.DNSNames = []string{"other.test"} })
-	assert.NotContains(t, dialBroker(t, fromSettings(t, root.pem()), named.with()).failsWith(t, linkerr.NameMismatch), key)
+	assert.NotContains(t, dialBroker(t, fromSettings(t, root.pem()), named.with()).failsWith(t, linkerr.NameMismatch),
+		key)
 }
 
 func TestRefusalSaysWhatIsWrongWithOurCertificate(t *testing.T) {
@@ -209,7 +247,10 @@ func TestRefusalSaysWhatIsWrongWithOurCertificate(t *testing.T) {
 		pool := x509.NewCertPool()
 		pool.AddCert(root.Certificate)
 		dial := func(ours []tls.Certificate) echoed {
-			server := &tls.Config{Certificates: issueCert(t, "broker", root, nil).with(), ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert}
+			server := &tls.Config{
+				Certificates: issueCert(t, "broker", root, nil).with(), ClientCAs: pool,
+				ClientAuth: tls.RequireAndVerifyClientCert,
+			}
 			// Java checks the key usage, and Go does not.
 			server.VerifyConnection = func(state tls.ConnectionState) error {
 				if state.PeerCertificates[0].KeyUsage == x509.KeyUsageKeyEncipherment {
@@ -217,14 +258,21 @@ func TestRefusalSaysWhatIsWrongWithOurCertificate(t *testing.T) {
 				}
 				return nil
 			}
-			return newEchoRig(t, klink.Config{TLS: &tls.Config{RootCAs: pool, Certificates: ours, MaxVersion: version}}, klink.ServerConfig{TLS: server}).dial(tlstest.Host)
+			client := &tls.Config{RootCAs: pool, Certificates: ours, MaxVersion: version}
+			return newEchoRig(t, klink.Config{TLS: client}, klink.ServerConfig{TLS: server}).dial(tlstest.Host)
 		}
 		ours := func(edits ...certEdit) []tls.Certificate { return issueCert(t, "app", root, nil, edits...).with() }
 		for says, identity := range map[string][]tls.Certificate{
-			`"CN=app" expired at`:           ours(asExpired),
-			`"CN=app" is not valid until`:   ours(func(c *x509.Certificate) { c.NotBefore = c.NotAfter.Add(-time.Minute) }),
-			"lacks clientAuth":              ours(func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} }),
-			"lacks digitalSignature":        ours(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageKeyEncipherment }),
+			`"CN=app" expired at`: ours(asExpired),
+			`"CN=app" is not valid until`: ours(func(c *x509.Certificate) {
+				c.NotBefore = c.NotAfter.Add(-time.Minute)
+			}),
+			"lacks clientAuth": ours(func(c *x509.Certificate) {
+				c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+			}),
+			"lacks digitalSignature": ours(func(c *x509.Certificate) {
+				c.KeyUsage = x509.KeyUsageKeyEncipherment
+			}),
 			`its CA "CN=middle" expired at`: issueCert(t, "app", oldMiddle, nil).with(oldMiddle),
 		} {
 			assert.Contains(t, dial(identity).failsWith(t, linkerr.ClientCertRefused), says)
@@ -238,13 +286,18 @@ func TestServerTrustsOnlyCAsWhoseRulesAllowClients(t *testing.T) {
 	for lastArc, accepted := range map[string]bool{"\x01": false, "\x02": true} { // serverAuth, clientAuth
 		rules := "\x30\x0c\x30\x0a\x06\x08\x2b\x06\x01\x05\x05\x07\x03" + lastArc
 		stores, err := certs.Open(certs.Config{TrustStore: certs.Source{
-			Content: pem.EncodeToMemory(&pem.Block{Type: "TRUSTED CERTIFICATE", Bytes: []byte(string(root.Raw) + rules)}),
+			Content: pem.EncodeToMemory(&pem.Block{
+				Type: "TRUSTED CERTIFICATE", Bytes: []byte(string(root.Raw) + rules),
+			}),
 		}})
 		require.NoError(t, err)
 		client := fromSettings(t, root.pem())
 		client.TLS.Certificates = issueCert(t, "app", root, nil).with()
-		server := &tls.Config{Certificates: issueCert(t, "broker", root, nil).with(), ClientAuth: tls.RequireAndVerifyClientCert}
-		assert.Equal(t, accepted, newEchoRig(t, client, klink.ServerConfig{TLS: server, Stores: stores}).dial(tlstest.Host).err == nil)
+		server := &tls.Config{
+			Certificates: issueCert(t, "broker", root, nil).with(), ClientAuth: tls.RequireAndVerifyClientCert,
+		}
+		assert.Equal(t, accepted,
+			newEchoRig(t, client, klink.ServerConfig{TLS: server, Stores: stores}).dial(tlstest.Host).err == nil)
 	}
 }
 
@@ -265,12 +318,15 @@ func (k *oldKafka) Write(p []byte) (int, error) {
 // serve refuses a client that has no certificate, or an expired one. It sends the others one byte.
 func (k *oldKafka) serve(identity []tls.Certificate) {
 	defer k.Close()
-	conn := tls.Server(k, &tls.Config{Certificates: identity, ClientAuth: tls.RequestClientCert, VerifyConnection: func(state tls.ConnectionState) error {
-		if k.refused = len(state.PeerCertificates) == 0 || time.Now().After(state.PeerCertificates[0].NotAfter); k.refused {
+	config := &tls.Config{Certificates: identity, ClientAuth: tls.RequestClientCert}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		k.refused = len(state.PeerCertificates) == 0 || time.Now().After(state.PeerCertificates[0].NotAfter)
+		if k.refused {
 			return assert.AnError
 		}
 		return nil
-	}})
+	}
+	conn := tls.Server(k, config)
 	_, _ = conn.Write([]byte{0})
 	_, _ = io.Copy(io.Discard, k.Conn)
 }
@@ -293,7 +349,9 @@ func TestBadRecordFromOldKafkaIsARefusal(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		root := issueCert(t, "root", nil, nil, asCA)
 		broker := issueCert(t, "broker", root, nil).with()
-		for _, record := range []string{"\x17\x03\x03\x00\x20" + strings.Repeat("x", 32), strings.Repeat("\x00", 40), "\x17\x03\x03\xff\xffx"} {
+		for _, record := range []string{
+			"\x17\x03\x03\x00\x20" + strings.Repeat("x", 32), strings.Repeat("\x00", 40), "\x17\x03\x03\xff\xffx",
+		} {
 			dial := func(ours []tls.Certificate) error {
 				listener, err := net.Listen("tcp", "127.0.0.1:0")
 				require.NoError(t, err)

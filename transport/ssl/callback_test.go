@@ -43,7 +43,9 @@ var hooks = []hook{
 	{"VerifyPeerCertificate", asClient, verifyPeerCertificate, fatal(linkerr.CertInvalid)},
 	{"VerifyPeerCertificate", asServer, verifyPeerCertificate, fatal(linkerr.ClientCertRefused)},
 	{"GetClientCertificate", asClient, func(c *tls.Config, call func() error) {
-		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.Certificates[0], call() }
+		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &c.Certificates[0], call()
+		}
 	}, retriable(linkerr.CredentialsUnavailable)},
 	{"GetCertificate", asServer, func(c *tls.Config, call func() error) {
 		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &c.Certificates[0], call() }
@@ -221,7 +223,7 @@ func TestClosingALinkEndsItsCallbacksContext(t *testing.T) {
 	r.await(ended)
 }
 
-func TestSessionCallbackRunsAsForeignCode(t *testing.T) {
+func TestSessionCallbackRunsAsAUserCallback(t *testing.T) {
 	leaktest.Check(t)
 	r := newRig(t, asServer, tls.VersionTLS12)
 	r.server.WrapSession = func(tls.ConnectionState, *tls.SessionState) ([]byte, error) { return nil, io.ErrNoProgress }

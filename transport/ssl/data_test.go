@@ -63,7 +63,7 @@ func TestDataThatArrivesWithFinishedIsDelivered(t *testing.T) {
 
 func TestDataAheadOfACloseIsDelivered(t *testing.T) {
 	leaktest.Check(t)
-	for name, farewell := range map[string]func(*tls.Conn, *cork) error{
+	for name, closePeer := range map[string]func(*tls.Conn, *cork) error{
 		"close_notify alone": func(peer *tls.Conn, joined *cork) error {
 			return errors.Join(peer.CloseWrite(), joined.SetWriteDeadline(time.Time{}), joined.flush())
 		},
@@ -81,7 +81,7 @@ func TestDataAheadOfACloseIsDelivered(t *testing.T) {
 				l, peer, joined := r.corked()
 				write(t, peer, frame("one"))
 				write(t, peer, frame("two"))
-				require.NoError(t, farewell(peer, joined))
+				require.NoError(t, closePeer(peer, joined))
 				require.ErrorIs(t, l.endsWith(dropped(linkerr.Closed)), io.EOF)
 				assert.Equal(t, []string{"one", "two"}, l.frames)
 			})

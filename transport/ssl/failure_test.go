@@ -55,7 +55,7 @@ func TestClientExplainsWhatCameInPlaceOfAServerHello(t *testing.T) {
 	}
 }
 
-func TestServerTakesASilentCloseForNoMoreThanThat(t *testing.T) {
+func TestServerReportsASilentCloseAsAnOrdinaryClose(t *testing.T) {
 	leaktest.Check(t)
 	l, raw := newRig(t, asServer, tls.VersionTLS13).open()
 	require.NoError(t, raw.Close())

@@ -32,7 +32,9 @@ func (d *dripping) Read(p []byte) (int, error) {
 // and that it gets at once the header of what is no record.
 func FuzzRecords(f *testing.F) {
 	const records = "\x16\x03\x01\x00\x01h" + "\x14\x03\x03\x00\x00" + "\x17\x03\x03\x00\x03abc"
-	for _, tail := range []string{"", "\x15\x03", "\x17\x03\x03\x48\x00x", "\x17\x03\x03\x48\x01x", "\x18\x03\x03\x00\x09", "HTTP/1.1 400"} {
+	for _, tail := range []string{
+		"", "\x15\x03", "\x17\x03\x03\x48\x00x", "\x17\x03\x03\x48\x01x", "\x18\x03\x03\x00\x09", "HTTP/1.1 400",
+	} {
 		f.Add([]byte(records+tail), uint8(0), uint8(255))
 		f.Add([]byte(records+tail), uint8(255), uint8(2))
 	}

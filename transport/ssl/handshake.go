@@ -12,55 +12,61 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// handshake runs crypto/tls, whose handshake cannot be paused by an error, on a goroutine. That goroutine
-// and the loop take turns: the loop sends input, and gets a turn back when more is needed or all is done.
-// They share no pooled memory, so the loop can close the link at any time without waiting.
+// handshake runs a crypto/tls handshake on its own goroutine. It needs one because crypto/tls treats every error in a
+// handshake as final, so a read cannot report that it would block.
+//
+// The handshake advances in steps. The loop, which is the goroutine that drives the link, starts a step by sending
+// input. The handshake's goroutine sends back a stepResult when it needs more input, or when it has finished. The two
+// goroutines share no pooled memory, so the loop can close the link at any time without waiting.
 type handshake struct {
-	inputs chan []byte
-	turns  chan turn
-	link   transport.Link
-	cancel context.CancelFunc
+	inputs  chan []byte
+	results chan stepResult
+	link    transport.Link
+	cancel  context.CancelFunc
 
-	// The loop's own.
+	// Only the loop uses these fields. computing is set from give until take returns the step's result.
 	started, computing bool
 
-	// The goroutine's own.
-	begin   func(tlsconf.Foreign) *tlsconf.Handshake
+	// Only the handshake's goroutine uses these fields.
+	begin   beginFunc
 	pipe    *pipe
 	setup   *tlsconf.Handshake
 	slot    slot
 	feeder  feeder
 	input   []byte
-	current turn
+	current stepResult
 }
 
-// turn is what the goroutine did with its last input.
-type turn struct {
+// stepResult is what the handshake's goroutine did with the input of one step.
+type stepResult struct {
 	setup  *tlsconf.Handshake
-	taken  int
-	output []byte
+	taken  int    // how many bytes of the input were consumed
+	output []byte // to be sent to the peer
 
-	// The rest is set in the last turn.
+	// The remaining fields are set only by the last step.
 	conn         *tls.Conn
 	clientExpiry *tlsconf.ClientExpiry
 	err          error
 	failure      *linkerr.Error // explains err
 }
 
-func newHandshake(begin func(tlsconf.Foreign) *tlsconf.Handshake, turns *gate, link transport.Link, raw *pipe) *handshake {
+// beginFunc sets up the handshake of one link. It may read files, so it runs on the handshake's goroutine.
+type beginFunc func(tlsconf.CallbackRunner) *tlsconf.Handshake
+
+func newHandshake(begin beginFunc, slots *limiter, link transport.Link, raw *pipe) *handshake {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &handshake{
-		inputs: make(chan []byte, 1),
-		turns:  make(chan turn, 1),
-		link:   link,
-		cancel: cancel,
-		begin:  begin,
-		pipe:   raw,
-		slot:   slot{gate: turns, ctx: ctx, queued: link.Queued},
+		inputs:  make(chan []byte, 1),
+		results: make(chan stepResult, 1),
+		link:    link,
+		cancel:  cancel,
+		begin:   begin,
+		pipe:    raw,
+		slot:    slot{limiter: slots, ctx: ctx, queued: link.Queued},
 	}
 }
 
-// give starts the goroutine's next turn, on a copy of input.
+// give starts the next step with a copy of input. The first call starts the goroutine.
 func (h *handshake) give(input []byte) {
 	h.inputs <- bytes.Clone(input)
 	h.computing = true
@@ -70,32 +76,32 @@ func (h *handshake) give(input []byte) {
 	}
 }
 
-// take returns the goroutine's turn, if it has ended.
-func (h *handshake) take() (turn, bool) {
+// take returns the result of the current step, if the step has ended. It does not block.
+func (h *handshake) take() (stepResult, bool) {
 	select {
-	case ended := <-h.turns:
+	case ended := <-h.results:
 		h.computing = false
 		return ended, true
 	default:
-		return turn{}, false
+		return stepResult{}, false
 	}
 }
 
 func (h *handshake) run() {
-	if !h.beginTurn() {
+	if !h.beginStep() {
 		return
 	}
-	h.setup = h.begin(h.slot.without)
+	h.setup = h.begin(h.slot.releaseDuring)
 	conn := h.setup.Conn(h.pipe)
-	err := h.shake(conn)
+	err := h.runHandshake(conn)
 	h.current.conn, h.current.err = conn, err
 	if err != nil && h.slot.ctx.Err() == nil {
 		h.current.failure = h.setup.Explain(err)
 	}
-	h.endTurn()
+	h.endStep()
 }
 
-func (h *handshake) shake(conn *tls.Conn) (err error) {
+func (h *handshake) runHandshake(conn *tls.Conn) (err error) {
 	defer offload.Recover("the TLS handshake", &err)
 	if err = conn.HandshakeContext(h.slot.ctx); err == nil {
 		h.current.clientExpiry = h.setup.ClientExpiry(conn)
@@ -103,7 +109,8 @@ func (h *handshake) shake(conn *tls.Conn) (err error) {
 	return err
 }
 
-func (h *handshake) beginTurn() bool {
+// beginStep waits for input, and then for a CPU slot. It reports false if the link ended first.
+func (h *handshake) beginStep() bool {
 	select {
 	case h.input = <-h.inputs:
 		return h.slot.acquire()
@@ -112,32 +119,35 @@ func (h *handshake) beginTurn() bool {
 	}
 }
 
-func (h *handshake) endTurn() {
+// endStep releases the CPU slot, and sends the step's result to the loop.
+func (h *handshake) endStep() {
 	h.slot.release()
 	h.current.setup = h.setup
 	if h.slot.ctx.Err() == nil {
-		h.turns <- h.current // There is room: the loop gives input only after it has taken the last turn.
+		// This does not block, because the loop starts a step only after it has taken the previous result.
+		h.results <- h.current
 		h.link.Wake()
 	}
-	h.current, h.input = turn{}, nil // The link keeps h for life, through its callbacks.
+	// Drop the buffers. The callbacks in the link's tls.Config keep h reachable for as long as the link lives.
+	h.current, h.input = stepResult{}, nil
 }
 
-// Read is called by crypto/tls, and waits for the loop when it has no whole record.
+// Read is called by crypto/tls. If the input has no complete record, Read ends the step and waits for the next.
 func (h *handshake) Read(p []byte) (int, error) {
 	for {
 		if n := h.feeder.feed(p, h.input[h.current.taken:]); n > 0 {
 			h.current.taken += n
 			return n, nil
 		}
-		h.endTurn()
-		if !h.beginTurn() {
+		h.endStep()
+		if !h.beginStep() {
 			h.input = nil
 			return 0, net.ErrClosed
 		}
 	}
 }
 
-// Write is called by crypto/tls, for which a failed write would be final.
+// Write is called by crypto/tls. It buffers p and never fails, because crypto/tls treats a write error as final.
 func (h *handshake) Write(p []byte) (int, error) {
 	h.current.output = append(h.current.output, p...)
 	return len(p), nil

@@ -105,7 +105,8 @@ func TestClientNamesTheServerThatItWants(t *testing.T) {
 func TestServerChoosesItsCertificateByTheNameAskedFor(t *testing.T) {
 	leaktest.Check(t)
 	eachVersion(t, asServer, func(t *testing.T, r *rig) {
-		r.server.Certificates = append(r.server.Certificates, r.ca.Identity(certs.Leaf{Hosts: []string{"second.test"}})...)
+		r.server.Certificates = append(r.server.Certificates,
+			r.ca.Identity(certs.Leaf{Hosts: []string{"second.test"}})...)
 		r.client.ServerName = "second.test"
 		l, _ := r.establish()
 		assert.Equal(t, "second.test", l.peer().TLS.ServerName)

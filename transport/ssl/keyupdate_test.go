@@ -78,7 +78,7 @@ func (u *updater) send(contentType byte, content ...byte) {
 	u.below.input = u.gcm.Seal(append(u.below.input, header...), nonce, append(content, contentType), header)
 }
 
-func TestRecordsWithoutDataDoNotHoldTheLoop(t *testing.T) {
+func TestRecordsWithoutDataDoNotStallTheLoop(t *testing.T) {
 	leaktest.Check(t)
 	peer, l := newUpdater(t)
 	// An overlong key update, at one byte a record.

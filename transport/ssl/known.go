@@ -2,11 +2,12 @@ package ssl
 
 import "sync"
 
-// mostKnownPeers is far above the brokers of one cluster. Past it, knownPeers starts anew.
-const mostKnownPeers = 4096
+// maxKnownPeers is far above the number of brokers in a cluster. A full set is emptied.
+const maxKnownPeers = 4096
 
-// knownPeers has the addresses with which a client has completed a handshake. If one of them closes a link without an
-// answer, it is overloaded or restarting: the close is no sign that it does not use TLS. A nil knownPeers stays empty.
+// knownPeers is the set of addresses with which a client has completed a handshake. If such a peer closes a link
+// without a reply, it is overloaded or restarting, so the close is not reported as a peer without TLS. A nil
+// *knownPeers is always empty.
 type knownPeers struct {
 	mu    sync.Mutex
 	addrs map[string]struct{}
@@ -18,7 +19,7 @@ func (k *knownPeers) add(addr string) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.addrs == nil || len(k.addrs) >= mostKnownPeers {
+	if k.addrs == nil || len(k.addrs) >= maxKnownPeers {
 		k.addrs = map[string]struct{}{}
 	}
 	k.addrs[addr] = struct{}{}

@@ -12,41 +12,43 @@ import (
 )
 
 const (
+	// recordPayload is the most plaintext that one TLS record can hold.
 	recordPayload = 16 << 10
-	// writeSize is seven full records, which with their overhead fill one buffer.
+	// writeSize is the most that one Write accepts. Seven full records and their overhead fit in bufferSize.
 	writeSize = 7 * recordPayload
-	// backlogLimit bounds the replies that a peer can call for, by key updates, while it reads none.
+	// backlogLimit limits unsent output. Without it, a peer could request key updates and never read our replies.
 	backlogLimit = 192 << 10
 )
 
-// layer has exactly one of handshake, failure and conn.
+// layer is the TLS layer of one link. Until Close, exactly one of handshake, failure and conn is not nil.
 type layer struct {
 	wire      wire
 	conn      *tls.Conn
 	handshake *handshake
 	failure   *failure
-	// clientExpiry is set along with conn, on a server whose client has a certificate.
+	// clientExpiry is set together with conn, on a server whose client sent a certificate.
 	clientExpiry *tlsconf.ClientExpiry
 
 	// readErr is reported only after the bytes that came before it.
 	readErr error
-	// peeked is the first byte of data, if that was found in place of an alert.
+	// peeked is the byte of data that writeFailure read while it looked for an alert. Read returns it first.
 	peeked []byte
-	// mayHoldPlaintext is set when conn filled the caller's buffer, since it cannot say what it has left.
+	// mayHoldPlaintext is set when conn filled the caller's buffer. conn may then have more, and cannot be asked.
 	mayHoldPlaintext bool
 	hadData, server  bool
-	// handshakeSize is the input of the handshake, and withoutData the input since the last record that had data.
+	// handshakeSize counts the input bytes of the handshake. withoutData counts the input bytes since the last record
+	// that had application data. Both are for the estimate in held.
 	handshakeSize, withoutData int
 	known                      *knownPeers // nil on a server
 
-	pipe        pipe               // the handshake's goroutine has it until its last turn
-	setup       *tlsconf.Handshake // nil until the first turn of the handshake
+	pipe        pipe               // owned by the handshake's goroutine until its last step has ended
+	setup       *tlsconf.Handshake // nil until the first step of the handshake has ended
 	failedState *tls.ConnectionState
 }
 
-func newLayer(lower transport.Layer, link transport.Link, begin func(tlsconf.Foreign) *tlsconf.Handshake, turns *gate) *layer {
+func newLayer(lower transport.Layer, link transport.Link, begin beginFunc, slots *limiter) *layer {
 	l := &layer{wire: wire{lower: lower}}
-	l.handshake = newHandshake(begin, turns, link, &l.pipe)
+	l.handshake = newHandshake(begin, slots, link, &l.pipe)
 	l.pipe = pipe{ReadWriter: l.handshake, local: link.Local, remote: link.Remote}
 	return l
 }
@@ -68,7 +70,7 @@ func (l *layer) Read(p []byte) (int, error) {
 			n += l.decrypt(p[n:])
 			continue
 		}
-		// Records without data, such as key updates, must not keep the loop here.
+		// Limit the reads of one call. Otherwise records without data, such as key updates, could keep it running.
 		if read := l.wire.received - start; read > 0 && n > 0 || read >= bufferSize {
 			break
 		}
@@ -78,7 +80,7 @@ func (l *layer) Read(p []byte) (int, error) {
 		}
 	}
 	l.wire.in.Shrink()
-	l.wire.flush() // Reading can write: the reply to a key update, or an alert.
+	l.wire.flush() // Reading can produce output: the reply to a key update, or an alert.
 	switch {
 	case n > 0:
 		return n, nil
@@ -89,6 +91,7 @@ func (l *layer) Read(p []byte) (int, error) {
 	}
 }
 
+// decrypt reads plaintext from conn into p, and returns how many bytes. It stores a failure in readErr.
 func (l *layer) decrypt(p []byte) int {
 	before := l.wire.in.Len()
 	n, err := l.conn.Read(p)
@@ -101,7 +104,7 @@ func (l *layer) decrypt(p []byte) int {
 		l.setup.Succeeded(true)
 	}
 	switch {
-	case err != nil && !errors.Is(err, starvedError{}):
+	case err != nil && !errors.Is(err, noRecordError{}):
 		l.readErr = l.setup.ExplainRead(err, l.hadData)
 	case l.wire.out.Len() > backlogLimit:
 		l.readErr = linkerr.Errorf(linkerr.Protocol, "the peer keeps asking for key updates and reads none")
@@ -117,10 +120,11 @@ func (l *layer) Write(p []byte) (int, error) {
 		return 0, transport.ErrWouldBlock
 	}
 	p = p[:min(len(p), writeSize)]
-	// Several records are gathered for one system call.
+	// A single record goes straight to the layer below. Several records are buffered, to share one system call.
 	if l.wire.direct = len(p) <= recordPayload; !l.wire.direct {
-		const overheadShare, leastOverhead = 128, 128 // above any suite's
-		l.wire.out.Reserve(len(p) + len(p)/overheadShare + leastOverhead)
+		// This allows 128 bytes for each record, which is more than any cipher suite adds.
+		const overheadDivisor, minOverhead = 128, 128
+		l.wire.out.Reserve(len(p) + len(p)/overheadDivisor + minOverhead)
 	}
 	_, err := l.conn.Write(p)
 	if l.wire.direct = false; err != nil {
@@ -132,8 +136,10 @@ func (l *layer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// writeFailure returns why writes fail, if they do. A TLS 1.3 server refuses a certificate and closes after
-// our handshake is over, so a write can fail while the alert that explains it is still unread.
+// writeFailure returns the error to report for a failed write, or nil if no write has failed.
+//
+// In TLS 1.3, a server refuses our certificate and closes only after our side of the handshake is over. A write can
+// then fail while the alert that explains it is still unread, so writeFailure looks for that alert.
 func (l *layer) writeFailure() error {
 	if l.wire.writeErr == nil || l.hadData {
 		return l.wire.writeErr
@@ -155,7 +161,7 @@ func (l *layer) Status(want transport.Interest) transport.Status {
 	default:
 		want = 0
 	}
-	// After a failed write the socket shows an error, which brings the visit that reports it.
+	// After a failed write, polling for Write reports the socket's error at once. That visit reports the failure.
 	if l.wire.flushing() || l.established() && l.wire.writeErr != nil {
 		want |= transport.Write
 	}
@@ -163,7 +169,8 @@ func (l *layer) Status(want transport.Interest) transport.Status {
 	status.Held += l.held()
 	status.Output = status.Output || l.wire.out.Len() > 0
 	if want&transport.Read != 0 && l.established() {
-		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() || l.readErr != nil || l.wire.readErr != nil
+		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() ||
+			l.readErr != nil || l.wire.readErr != nil
 	}
 	if due := l.deadline(); !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
 		status.Deadline = due
@@ -199,14 +206,28 @@ func (l *layer) Peer() transport.Peer {
 	return peer
 }
 
-// Close makes one attempt at close_notify, behind whatever output is left.
+// Close makes one attempt to send the remaining output, followed by close_notify.
 func (l *layer) Close() error {
 	l.endHandshake()
 	if l.established() {
-		_ = l.conn.CloseWrite() // It writes to memory.
+		_ = l.conn.CloseWrite() // This only appends to wire.out.
 		l.wire.flush()
 	}
 	l.wire.in.Reset()
 	l.wire.out.Reset()
 	return l.wire.lower.Close()
+}
+
+const (
+	// usualHandshake is more than the input of an ordinary handshake. Every link needs that much, so it is not counted.
+	usualHandshake = 8 << 10
+	// keptFactor is the most bytes that crypto/tls keeps for each byte of handshake messages. It keeps a buffer that
+	// may have doubled, and the parsed certificates.
+	keptFactor = 4
+)
+
+// held returns the layer's part of [transport.Status.Held]. crypto/tls never shrinks its buffer for handshake messages,
+// and does not report its size. That size is therefore estimated from the input.
+func (l *layer) held() int {
+	return l.wire.in.Held() + l.wire.out.Held() + keptFactor*max(l.handshakeSize+l.withoutData-usualHandshake, 0)
 }

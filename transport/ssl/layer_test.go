@@ -40,7 +40,8 @@ func establishedInMemory(t *testing.T) (*channel.Channel, *memorySocket) {
 	woken := make(chan struct{}, 100)
 	open := func(socket *memorySocket, wrap transport.Wrapper) *channel.Channel {
 		c := channel.New(tlstest.Host+":9093", channel.Connecting, time.Now())
-		c.Attach(channel.Stack(plaintext.New, wrap), socket, transport.Link{Wake: func() { woken <- struct{}{} }}, time.Now())
+		wake := func() { woken <- struct{}{} }
+		c.Attach(channel.Stack(plaintext.New, wrap), socket, transport.Link{Wake: wake}, time.Now())
 		t.Cleanup(func() { c.Close(time.Now()) })
 		return c
 	}

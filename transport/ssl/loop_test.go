@@ -18,8 +18,8 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// patience only keeps a broken test from hanging.
-const patience = 30 * time.Second
+// testTimeout only keeps a broken test from hanging.
+const testTimeout = 30 * time.Second
 
 // loop is a selector that the test's goroutine polls while it waits for something.
 type loop struct {
@@ -39,7 +39,7 @@ type link struct {
 
 func newLoop(t *testing.T) *loop {
 	sel, err := selector.New(channel.Stack(plaintext.New), selector.Options{
-		Resolve: toLoopback, SetupTimeout: 2 * patience, MaxQueuedSends: 8,
+		Resolve: toLoopback, SetupTimeout: 2 * testTimeout, MaxQueuedSends: 8,
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { sel.Close() })
@@ -60,7 +60,7 @@ func (lp *loop) newLink() *link {
 // until polls until done. Whatever changes done, other than a result, must call Wakeup.
 func (lp *loop) until(done func() bool) {
 	lp.t.Helper()
-	ctx, cancel := context.WithTimeout(lp.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(lp.t.Context(), testTimeout)
 	defer cancel()
 	for !done() {
 		got, err := lp.sel.Poll(ctx, time.Hour)

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// pipe is the net.Conn that crypto/tls sees: first the handshake, then the wire. It has no socket to close
-// and no deadline to keep.
+// pipe is the net.Conn that crypto/tls uses. Its ReadWriter is the handshake at first, and the wire once the handshake
+// has succeeded. It has no socket, so Close and the deadline methods do nothing.
 type pipe struct {
 	io.ReadWriter
 	local, remote netip.AddrPort
@@ -21,10 +21,10 @@ func (*pipe) SetDeadline(time.Time) error      { return nil }
 func (*pipe) SetReadDeadline(time.Time) error  { return nil }
 func (*pipe) SetWriteDeadline(time.Time) error { return nil }
 
-// starvedError says that no whole record is at hand. crypto/tls keeps every read error for good, except a
-// net.Error that is temporary.
-type starvedError struct{}
+// noRecordError tells crypto/tls that no complete record has arrived. It is a temporary net.Error, because crypto/tls
+// treats every other read error as final.
+type noRecordError struct{}
 
-func (starvedError) Error() string   { return "no whole TLS record has arrived" }
-func (starvedError) Timeout() bool   { return true }
-func (starvedError) Temporary() bool { return true }
+func (noRecordError) Error() string   { return "no whole TLS record has arrived" }
+func (noRecordError) Timeout() bool   { return true }
+func (noRecordError) Temporary() bool { return true }

@@ -8,14 +8,14 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// alertPatience is how long a failed handshake waits for room to send its alert.
-const alertPatience = time.Second
+// alertTimeout is how long a failed handshake waits for room to send its alert.
+const alertTimeout = time.Second
 
-// notTLSAlert is Kafka's answer to a client that speaks no TLS. crypto/tls would close without a word, and
-// leave that client guessing.
+// notTLSAlert is the fatal internal_error alert that Kafka sends to a client that does not use TLS. crypto/tls would
+// send nothing, so the client could not tell why the link was closed.
 const notTLSAlert = "\x15\x03\x03\x00\x02\x02\x50"
 
-// failure is a handshake that has failed, and is sending its alert before it says so.
+// failure is the state after a failed handshake. err is reported once the alert has been sent, or at reportBy.
 type failure struct {
 	err      *linkerr.Error
 	reportBy time.Time
@@ -23,9 +23,9 @@ type failure struct {
 
 func (l *layer) Prepare(now time.Time) (bool, error) {
 	if !l.established() {
-		return l.shakeHands(now)
+		return l.advanceHandshake(now)
 	}
-	// Read goes on after either error, so the frames that have arrived are not lost.
+	// Read still works after either of these errors, so the frames that have arrived are not lost.
 	if l.wire.flush(); l.wire.writeErr != nil {
 		return true, l.writeFailure()
 	}
@@ -35,11 +35,13 @@ func (l *layer) Prepare(now time.Time) (bool, error) {
 	return true, nil
 }
 
-func (l *layer) shakeHands(now time.Time) (bool, error) {
+// advanceHandshake is Prepare until the handshake has succeeded. The order matters: a finished step's output must be
+// collected before the flush, and its input must be consumed before the next step is given the rest.
+func (l *layer) advanceHandshake(now time.Time) (bool, error) {
 	if l.failure == nil {
 		l.collect(now)
 	}
-	// A failed write does not end the handshake at once: the peer's alert, still to be read, says more.
+	// A failed write does not end the handshake at once, because an unread alert from the peer may explain it.
 	l.wire.flush()
 	if l.handshake != nil && !l.handshake.computing {
 		l.supply(now)
@@ -50,22 +52,22 @@ func (l *layer) shakeHands(now time.Time) (bool, error) {
 	return l.established(), l.clientExpiry.Check(now)
 }
 
-// collect takes what the handshake's goroutine has made.
+// collect applies the result of the handshake's current step, if that step has ended.
 func (l *layer) collect(now time.Time) {
-	turn, ok := l.handshake.take()
+	result, ok := l.handshake.take()
 	if !ok {
 		return
 	}
-	l.setup = turn.setup
-	l.wire.in.Consume(turn.taken)
-	l.handshakeSize += turn.taken
-	l.wire.out.Append(turn.output)
-	if turn.conn == nil {
+	l.setup = result.setup
+	l.wire.in.Consume(result.taken)
+	l.handshakeSize += result.taken
+	l.wire.out.Append(result.output)
+	if result.conn == nil {
 		return
 	}
-	if turn.err != nil {
-		l.failedState = l.setup.State(turn.conn, turn.err)
-		l.fail(turn.failure, now)
+	if result.err != nil {
+		l.failedState = l.setup.State(result.conn, result.err)
+		l.fail(result.failure, now)
 		if l.server && l.failure.err.Cause == linkerr.PeerNotTLS {
 			l.wire.out.Append([]byte(notTLSAlert))
 		}
@@ -74,10 +76,11 @@ func (l *layer) collect(now time.Time) {
 	l.known.add(l.handshake.link.Addr)
 	l.endHandshake()
 	l.setup.Succeeded(false)
-	l.conn, l.clientExpiry, l.pipe.ReadWriter = turn.conn, turn.clientExpiry, &l.wire
+	l.conn, l.clientExpiry, l.pipe.ReadWriter = result.conn, result.clientExpiry, &l.wire
 }
 
-// supply gives the handshake its next records, once they are whole. A server has no goroutine before that.
+// supply starts the handshake's next step once a complete record has arrived. A client's first step needs no input. A
+// server starts no goroutine until its first record is complete.
 func (l *layer) supply(now time.Time) {
 	opening := !l.server && !l.handshake.started
 	for !opening && !l.wire.hasRecord() {
@@ -90,13 +93,14 @@ func (l *layer) supply(now time.Time) {
 	case opening || l.wire.hasRecord():
 		l.handshake.give(l.wire.in.Bytes())
 	case broken != nil:
-		l.fail(tlsconf.ExplainClose(broken, !l.server && l.wire.received == 0 && !l.known.has(l.handshake.link.Addr)), now)
+		unanswered := !l.server && l.wire.received == 0 && !l.known.has(l.handshake.link.Addr)
+		l.fail(tlsconf.ExplainClose(broken, unanswered), now)
 	}
 }
 
 func (l *layer) fail(err *linkerr.Error, now time.Time) {
 	l.endHandshake()
-	l.failure = &failure{err: err, reportBy: now.Add(alertPatience)}
+	l.failure = &failure{err: err, reportBy: now.Add(alertTimeout)}
 }
 
 func (l *layer) endHandshake() {

@@ -46,11 +46,13 @@ func TestClientSaysWhyItRefusedTheServer(t *testing.T) {
 		cause   linkerr.Cause
 		text    string
 	}{
-		"foreign CA": {func(r *rig) {
+		"untrusted CA": {func(r *rig) {
 			r.server.Certificates = tlstest.NewCA(r.t, "abroad").Identity(certs.Leaf{Hosts: hosts})
 		}, linkerr.UnknownCA, `the issuer is "CN=abroad"`},
 		"no settings, so the system's roots": {func(r *rig) { r.client = nil }, linkerr.UnknownCA, ""},
-		"another name":                       {func(r *rig) { r.host = "other.test" }, linkerr.NameMismatch, `DNS names ["broker.test"]`},
+		"another name": {
+			func(r *rig) { r.host = "other.test" }, linkerr.NameMismatch, `DNS names ["broker.test"]`,
+		},
 		"an IP address only as a DNS SAN": {func(r *rig) {
 			r.host = "127.0.0.1"
 			r.selfSigned(&x509.Certificate{DNSNames: []string{"127.0.0.1"}, IPAddresses: []net.IP{{127, 0, 0, 2}}})
@@ -68,7 +70,9 @@ func TestClientSaysWhyItRefusedTheServer(t *testing.T) {
 			r.client.Time = func() time.Time { return time.Now().Add(-24 * time.Hour) }
 		}, linkerr.CertExpired, "is before"},
 		"for clients only": {func(r *rig) {
-			r.selfSigned(&x509.Certificate{DNSNames: hosts, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+			r.selfSigned(&x509.Certificate{
+				DNSNames: hosts, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			})
 		}, linkerr.CertInvalid, "key usage"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -119,11 +123,15 @@ func TestBothEndsSayWhatWasWrongWithTheClientCertificate(t *testing.T) {
 			r.client.Certificates[0].PrivateKey = r.server.Certificates[0].PrivateKey
 		}, linkerr.ClientCertRefused},
 		"none from a callback": {func(r *rig) {
-			r.client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &tls.Certificate{}, nil }
+			r.client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return &tls.Certificate{}, nil
+			}
 		}, linkerr.ClientCertRequired},
 		"untrusted from a callback": {func(r *rig) {
 			r.forged()
-			r.client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &r.client.Certificates[0], nil }
+			r.client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return &r.client.Certificates[0], nil
+			}
 		}, linkerr.ClientCertRefused},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +140,8 @@ func TestBothEndsSayWhatWasWrongWithTheClientCertificate(t *testing.T) {
 				c.arrange(r)
 				l, heard := r.refused()
 				_ = l.endsWith(fatal(c.cause))
-				assert.Equal(t, r.role == asClient && r.version == tls.VersionTLS13, l.ready, "ready before the refusal")
+				assert.Equal(t, r.role == asClient && r.version == tls.VersionTLS13, l.ready,
+					"ready before the refusal")
 				assert.Empty(t, l.end.Info.Peer.Principal)
 				if r.role == asServer {
 					assert.ErrorContains(t, heard, "remote error")
@@ -148,7 +157,8 @@ func TestIssuersWantedAreShownBesideIssuersHeld(t *testing.T) {
 		r.mutual()
 		r.client.Certificates = tlstest.NewCA(t, "abroad").Identity(certs.Leaf{})
 		l, _ := r.refused()
-		assert.ErrorContains(t, l.endsWith(fatal(linkerr.ClientCertRefused)), `issuers held ["CN=abroad"], issuers wanted ["CN=home"]`)
+		assert.ErrorContains(t, l.endsWith(fatal(linkerr.ClientCertRefused)),
+			`issuers held ["CN=abroad"], issuers wanted ["CN=home"]`)
 	})
 }
 

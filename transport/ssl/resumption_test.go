@@ -77,7 +77,7 @@ func TestBuildersShareNoSessions(t *testing.T) {
 	}, asClient, asServer)
 }
 
-func TestResumptionIsOffWhereItWouldSkipTheCallersSay(t *testing.T) {
+func TestResumptionIsOffWhereItWouldSkipACallback(t *testing.T) {
 	leaktest.Check(t)
 	for name, c := range map[string]struct {
 		roles []role
@@ -89,7 +89,9 @@ func TestResumptionIsOffWhereItWouldSkipTheCallersSay(t *testing.T) {
 		}},
 		"GetClientCertificate": {[]role{asClient}, func(c *tls.Config) {
 			c.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-			c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.Certificates[0], nil }
+			c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return &c.Certificates[0], nil
+			}
 		}},
 		"GetCertificate": {[]role{asServer}, func(c *tls.Config) {
 			c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &c.Certificates[0], nil }

@@ -41,7 +41,10 @@ type rig struct {
 }
 
 func newRig(t *testing.T, ours role, version uint16) *rig {
-	r := &rig{loop: newLoop(t), role: ours, version: version, ca: tlstest.NewCA(t, "home"), host: tlstest.Host, listener: listen(t)}
+	r := &rig{
+		loop: newLoop(t), role: ours, version: version, ca: tlstest.NewCA(t, "home"), host: tlstest.Host,
+		listener: listen(t),
+	}
 	r.client, r.server = r.ca.Configs(version)
 	if ours == asServer {
 		r.client.ServerName = tlstest.Host
@@ -93,7 +96,8 @@ func (r *rig) stack() selector.LinkOption {
 		if r.role == asServer {
 			end = ssl.Server
 		}
-		r.builder = channel.Stack(plaintext.New, slices.Concat(r.below, []transport.Wrapper{end(ssl.Config{TLS: r.ours()})}, r.above)...)
+		r.builder = channel.Stack(plaintext.New,
+			slices.Concat(r.below, []transport.Wrapper{end(ssl.Config{TLS: r.ours()})}, r.above)...)
 	}
 	return selector.WithBuilder(r.builder)
 }

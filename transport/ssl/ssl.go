@@ -1,10 +1,10 @@
-// Package ssl is non-blocking TLS over any layer, on the standard crypto/tls.
+// Package ssl provides non-blocking TLS over any layer, using the standard crypto/tls.
 //
-// Most users set TLS in a klink.Config and never name this package. [Client] and [Server] are for a stack
-// in an order of your own.
+// Most users set TLS in a klink.Config and never import this package. Use [Client] and [Server] to build a stack with
+// the layers in an order of your own.
 //
-// A handshake runs on a short-lived goroutine, and so do the callbacks of a [tls.Config]. After it,
-// records are sealed and opened on the goroutine that polls.
+// Each handshake runs on its own short-lived goroutine, and so do the callbacks of a [tls.Config]. After the handshake,
+// records are encrypted and decrypted on the goroutine that drives the link.
 package ssl
 
 import (
@@ -15,40 +15,43 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Config is the settings of either end.
+// Config holds the settings of a client or a server.
 type Config struct {
-	// TLS is copied and never changed. On a client, nil means the system's roots, and an empty ServerName
-	// means the host as dialled.
+	// TLS is copied, and never modified. On a client, a nil TLS trusts the system's roots, and an empty ServerName
+	// means the host that was dialled. Renegotiation is always off.
 	//
-	// Renegotiation is always off. Sessions are resumed from a cache of klink's own, in place of
-	// ClientSessionCache, unless SessionTicketsDisabled is set, or a callback that a resumed handshake
-	// would skip: GetClientCertificate, GetCertificate, GetConfigForClient or VerifyPeerCertificate.
+	// Sessions are resumed by default. A client uses klink's own cache, and ignores ClientSessionCache. Resumption is
+	// off if SessionTicketsDisabled is set. It is also off if a callback is set that a resumed handshake would skip:
+	// VerifyPeerCertificate, a client's GetClientCertificate, or a server's GetCertificate or GetConfigForClient.
 	TLS *tls.Config
-	// Stores, unless nil, is asked at each handshake, so that new links follow its files. The keys or the
-	// trust that it has replace those of TLS, and no session is resumed across a change of either.
+	// Stores, if not nil, is checked at each handshake, so that new links use the current contents of its files. If it
+	// has keys or trusted certificates, they replace those in TLS. No session is resumed after either has changed.
 	Stores *certs.Stores
 	// NameCheck is how a client compares the host that it dialled with the server's certificate.
 	NameCheck certs.NameCheck
 }
 
-// Client returns the client's end. Its links share their sessions, and take turns at handshakes.
+// Client returns a wrapper for the client's end of TLS. The links that it wraps share one session cache, and a limit on
+// how many handshakes use the CPU at once.
 func Client(config Config) transport.Wrapper {
-	shared, turns := tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck), newGate()
+	shared, slots := tlsconf.NewClient(config.TLS, config.Stores, config.NameCheck), newLimiter()
 	known := new(knownPeers)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		begin := func(foreign tlsconf.Foreign) *tlsconf.Handshake { return shared.Begin(link.Addr, foreign) }
-		l := newLayer(lower, link, begin, turns)
+		begin := func(run tlsconf.CallbackRunner) *tlsconf.Handshake { return shared.Begin(link.Addr, run) }
+		l := newLayer(lower, link, begin, slots)
 		l.known = known
 		return l
 	}
 }
 
-// Server returns the server's end. Its links share their ticket keys, and take turns at handshakes. A link ends
-// with the cause cert-expired when a certificate in its client's chain expires.
+// Server returns a wrapper for the server's end of TLS. The links that it wraps share their session ticket keys, and a
+// limit on how many handshakes use the CPU at once.
+//
+// A link ends with the cause cert-expired when its client's certificate chain expires.
 func Server(config Config) transport.Wrapper {
-	shared, turns := tlsconf.NewServer(config.TLS, config.Stores), newGate()
+	shared, slots := tlsconf.NewServer(config.TLS, config.Stores), newLimiter()
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
-		l := newLayer(lower, link, shared.Begin, turns)
+		l := newLayer(lower, link, shared.Begin, slots)
 		l.server = true
 		return l
 	}

@@ -64,16 +64,19 @@ func newPair(clientConfig, serverConfig *tls.Config) pair {
 	up, down := make(chan []byte, 16), make(chan []byte, 16)
 	raw := &memory{in: down, out: up}
 	clientConfig.ServerName = tlstest.Host
-	return pair{raw, tls.Client(&pipe{ReadWriter: raw}, clientConfig), tls.Server(&pipe{ReadWriter: &memory{in: up, out: down}}, serverConfig)}
+	return pair{
+		raw, tls.Client(&pipe{ReadWriter: raw}, clientConfig),
+		tls.Server(&pipe{ReadWriter: &memory{in: up, out: down}}, serverConfig),
+	}
 }
 
-// shake does both handshakes, and leaves the client starved for input.
+// shake does both handshakes, and makes the client's further reads fail with noRecordError.
 func (p pair) shake(t *testing.T) pair {
 	served := make(chan error, 1)
 	go func() { served <- p.server.Handshake() }()
 	require.NoError(t, p.client.Handshake())
 	require.NoError(t, <-served)
-	p.raw.readErr = starvedError{}
+	p.raw.readErr = noRecordError{}
 	return p
 }
 
@@ -90,17 +93,19 @@ func (p pair) read() (string, error) {
 
 func eachPair(t *testing.T, test func(*testing.T, pair)) {
 	for _, version := range tlstest.Versions {
-		t.Run(tls.VersionName(version), func(t *testing.T) { test(t, newPair(tlstest.NewCA(t, "home").Configs(version))) })
+		t.Run(tls.VersionName(version), func(t *testing.T) {
+			test(t, newPair(tlstest.NewCA(t, "home").Configs(version)))
+		})
 	}
 }
 
 func TestStdlibKeepsEvenATemporaryErrorOfAHandshake(t *testing.T) {
 	leaktest.Check(t)
 	eachPair(t, func(t *testing.T, p pair) {
-		p.raw.readErr = starvedError{}
-		require.ErrorIs(t, p.client.Handshake(), starvedError{})
+		p.raw.readErr = noRecordError{}
+		require.ErrorIs(t, p.client.Handshake(), noRecordError{})
 		p.raw.unread = tlstest.Alert(40)
-		assert.ErrorIs(t, p.client.Handshake(), starvedError{})
+		assert.ErrorIs(t, p.client.Handshake(), noRecordError{})
 	})
 }
 
@@ -108,9 +113,9 @@ func TestStdlibKeepsEvenATemporaryErrorOfAWrite(t *testing.T) {
 	leaktest.Check(t)
 	eachPair(t, func(t *testing.T, p pair) {
 		p.shake(t)
-		for _, p.raw.writeErr = range []error{starvedError{}, nil} {
+		for _, p.raw.writeErr = range []error{noRecordError{}, nil} {
 			_, err := p.client.Write([]byte("x"))
-			assert.ErrorIs(t, err, starvedError{})
+			assert.ErrorIs(t, err, noRecordError{})
 		}
 	})
 }
@@ -119,7 +124,7 @@ func TestStdlibForgetsATemporaryErrorOfAReadAndNoOther(t *testing.T) {
 	leaktest.Check(t)
 	eachPair(t, func(t *testing.T, p pair) {
 		_, err := p.shake(t).read()
-		require.ErrorIs(t, err, starvedError{})
+		require.ErrorIs(t, err, noRecordError{})
 		p.serve(t, "heard")
 		got, _ := p.read()
 		assert.Equal(t, "heard", got)
@@ -188,7 +193,7 @@ func TestStdlibResumesWithTheOldIdentityAndSkipsVerifyPeerCertificate(t *testing
 			client.Certificates = ca.Identity(certs.Leaf{CommonName: name})
 			p := newPair(client, server).shake(t)
 			_, err := p.read() // It takes the ticket.
-			require.ErrorIs(t, err, starvedError{})
+			require.ErrorIs(t, err, noRecordError{})
 			assert.Equal(t, "alice", p.server.ConnectionState().PeerCertificates[0].Subject.CommonName)
 		}
 		assert.Equal(t, 1, verified)

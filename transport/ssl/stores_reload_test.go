@@ -36,7 +36,10 @@ func eachChangingEnd(t *testing.T, test func(t *testing.T, end changingEnd)) {
 	for name, isServer := range map[string]bool{"client": false, "server": true} {
 		t.Run(name, func(t *testing.T) {
 			eachTLSVersion(t, func(t *testing.T, version uint16) {
-				end := changingEnd{ca: tlstest.NewCA(t, "ca"), dir: storeDir{t, filepath.Join(t.TempDir(), "current")}, isServer: isServer}
+				end := changingEnd{
+					ca: tlstest.NewCA(t, "ca"), dir: storeDir{t, filepath.Join(t.TempDir(), "current")},
+					isServer: isServer,
+				}
 				if old := newStoreDir(t, end.ca, "old"); runtime.GOOS == "windows" {
 					end.dir = old
 				} else {
@@ -81,7 +84,7 @@ func TestNewLinksUseAPairReplacedInPlaceAndOpenOnesLiveOn(t *testing.T) {
 	})
 }
 
-func TestNewLinksFollowASymlinkSwap(t *testing.T) {
+func TestNewLinksReloadAfterASymlinkSwap(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a symbolic link needs a privilege")
 	}
@@ -121,7 +124,7 @@ func TestNoSessionOutlivesAChangeOfTrust(t *testing.T) {
 	})
 }
 
-func TestRelaxedNameCheckFollowsTrustToo(t *testing.T) {
+func TestRelaxedNameCheckUsesReloadedTrustToo(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		ca := tlstest.NewCA(t, "ca")
 		client := newStoreDir(t, ca, "client")
@@ -136,7 +139,8 @@ func TestCallersTicketKeysDoNotCarryASessionPastAChange(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		ca, sealer := tlstest.NewCA(t, "ca"), &tls.Config{}
 		client, _ := ca.Configs(version)
-		dir, server := newStoreDir(t, ca, "old"), &tls.Config{WrapSession: sealer.EncryptTicket, UnwrapSession: sealer.DecryptTicket}
+		dir := newStoreDir(t, ca, "old")
+		server := &tls.Config{WrapSession: sealer.EncryptTicket, UnwrapSession: sealer.DecryptTicket}
 		server.SetSessionTicketKeys([][32]byte{{1}})
 		rig := newEchoRig(t, klink.Config{TLS: client}, klink.ServerConfig{TLS: server, Stores: dir.open()})
 		rig.resumes()
@@ -153,7 +157,9 @@ func TestStoresReplaceWhatTheTLSConfigHasOrFetches(t *testing.T) {
 		client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return held, nil }
 		server.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return held, nil }
 		server.ClientAuth = tls.RequireAndVerifyClientCert
-		choosing := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return server, nil }}
+		choosing := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			return server, nil
+		}}
 		for _, config := range []*tls.Config{server, choosing} {
 			rig := newEchoRig(t,
 				klink.Config{TLS: client, Stores: newStoreDir(t, ca, "alice").open()},

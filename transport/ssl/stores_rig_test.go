@@ -47,7 +47,10 @@ func newEchoRig(t *testing.T, client klink.Config, server klink.ServerConfig) *e
 	sel, err := klink.NewSelector(client)
 	require.NoError(t, err)
 	t.Cleanup(func() { sel.Close() })
-	return &echoRig{&rig{loop: &loop{t: t, sel: sel, links: map[string]*link{}}, listener: listen(t), builder: builder}, map[string]*link{}}
+	return &echoRig{
+		&rig{loop: &loop{t: t, sel: sel, links: map[string]*link{}}, listener: listen(t), builder: builder},
+		map[string]*link{},
+	}
 }
 
 func (r *echoRig) dial(host string) echoed {
@@ -126,7 +129,9 @@ func (d storeDir) write(file string, data []byte) {
 
 func (d storeDir) open() *certs.Stores {
 	source := func(file string) certs.Source { return certs.Source{Path: filepath.Join(d.path, file)} }
-	stores, err := certs.Open(certs.Config{KeyStore: source("key"), Chain: source("chain"), TrustStore: source("trust")})
+	stores, err := certs.Open(certs.Config{
+		KeyStore: source("key"), Chain: source("chain"), TrustStore: source("trust"),
+	})
 	require.NoError(d.t, err)
 	return stores
 }

@@ -57,14 +57,19 @@ func trusting(root *tls.Certificate, version uint16) *tls.Config {
 }
 
 func showing(t *testing.T, shown *tls.Certificate, client *tls.Config, names certs.NameCheck) *echoRig {
-	return newEchoRig(t, klink.Config{TLS: client, NameCheck: names}, klink.ServerConfig{TLS: &tls.Config{Certificates: []tls.Certificate{*shown}}})
+	return newEchoRig(t, klink.Config{TLS: client, NameCheck: names}, klink.ServerConfig{
+		TLS: &tls.Config{Certificates: []tls.Certificate{*shown}},
+	})
 }
 
-func TestCommonNameStandsInOnlyWhereAskedForAndWithAWarning(t *testing.T) {
+func TestCommonNameIsAcceptedOnlyByOptInAndWithAWarning(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		root := signed(t, nil, "root", aCA)
-		shown := signed(t, signed(t, root, "middle", aCA), "Broker.Test", x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}})
-		showing(t, shown, trusting(root, version), certs.AlternativeNames).dial(tlstest.Host).failsWith(t, linkerr.NameMismatch)
+		shown := signed(t, signed(t, root, "middle", aCA), "Broker.Test", x509.Certificate{
+			IPAddresses: []net.IP{{127, 0, 0, 1}},
+		})
+		showing(t, shown, trusting(root, version), certs.AlternativeNames).
+			dial(tlstest.Host).failsWith(t, linkerr.NameMismatch)
 
 		rig := showing(t, shown, trusting(root, version), certs.CommonNameToo)
 		for _, link := range []echoed{rig.succeeds(), rig.resumes()} {
@@ -78,32 +83,42 @@ func TestCommonNameStandsInOnlyWhereAskedForAndWithAWarning(t *testing.T) {
 	})
 }
 
-func TestNamesThatOnlyAnyNameTakes(t *testing.T) {
+func TestNamesThatOnlyAnyNameAccepts(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		root := signed(t, nil, "root", aCA)
-		constrained := signed(t, root, "constrained", x509.Certificate{IsCA: true, PermittedDNSDomains: []string{"other.test"}})
+		constrained := signed(t, root, "constrained", x509.Certificate{
+			IsCA: true, PermittedDNSDomains: []string{"other.test"},
+		})
 		for _, c := range []struct {
 			shown      *tls.Certificate
 			host, says string
 		}{
 			{signed(t, root, "other.test", x509.Certificate{}), tlstest.Host, `the CN "other.test"`},
-			{signed(t, root, tlstest.Host, x509.Certificate{DNSNames: []string{"other.test"}}), tlstest.Host, `DNS names ["other.test"]`},
+			{
+				signed(t, root, tlstest.Host, x509.Certificate{DNSNames: []string{"other.test"}}), tlstest.Host,
+				`DNS names ["other.test"]`,
+			},
 			{signed(t, constrained, tlstest.Host, x509.Certificate{}), tlstest.Host, "DNS names []"},
 			{signed(t, root, "127.0.0.1", x509.Certificate{}), "127.0.0.1", "IP addresses []"},
 			{signed(t, root, "::1%lo", x509.Certificate{}), "::1%lo", "IP addresses []"},
-			{signed(t, root, "broker", x509.Certificate{DNSNames: []string{"127.0.0.1"}}), "127.0.0.1", `DNS names ["127.0.0.1"]`},
+			{
+				signed(t, root, "broker", x509.Certificate{DNSNames: []string{"127.0.0.1"}}), "127.0.0.1",
+				`DNS names ["127.0.0.1"]`,
+			},
 		} {
 			for _, names := range []certs.NameCheck{certs.AlternativeNames, certs.CommonNameToo} {
-				assert.Contains(t, showing(t, c.shown, trusting(root, version), names).dial(c.host).failsWith(t, linkerr.NameMismatch), c.says)
+				outcome := showing(t, c.shown, trusting(root, version), names).dial(c.host)
+				assert.Contains(t, outcome.failsWith(t, linkerr.NameMismatch), c.says)
 			}
 			assert.Nil(t, showing(t, c.shown, trusting(root, version), certs.AnyName).dial(c.host).err)
 		}
 	})
 }
 
-func TestCommonNameNeverStandsInUnderTheSystemsRoots(t *testing.T) {
+func TestCommonNameIsNeverAcceptedUnderTheSystemsRoots(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
-		shown, client := signed(t, signed(t, nil, "root", aCA), tlstest.Host, x509.Certificate{}), &tls.Config{MaxVersion: version}
+		shown := signed(t, signed(t, nil, "root", aCA), tlstest.Host, x509.Certificate{})
+		client := &tls.Config{MaxVersion: version}
 		if runtime.GOOS == "windows" || runtime.GOOS == "darwin" { // The system's own verifier chooses the cause.
 			assert.NotNil(t, showing(t, shown, client, certs.CommonNameToo).dial(tlstest.Host).err)
 			return
@@ -120,7 +135,7 @@ func TestChainIsVerifiedUnderEveryNameCheck(t *testing.T) {
 		expired.NotAfter = time.Now().Add(-time.Hour)
 		forClients.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 		for shown, cause := range map[*tls.Certificate]linkerr.Cause{
-			signed(t, signed(t, nil, "foreign", aCA), "broker", aBroker):                  linkerr.UnknownCA,
+			signed(t, signed(t, nil, "untrusted", aCA), "broker", aBroker):                linkerr.UnknownCA,
 			signed(t, signed(t, root, "not a CA", x509.Certificate{}), "broker", aBroker): linkerr.CertInvalid,
 			signed(t, root, "broker", expired):                                            linkerr.CertExpired,
 			signed(t, root, "broker", forClients):                                         linkerr.CertInvalid,
@@ -137,7 +152,9 @@ func TestChainIsVerifiedUnderEveryNameCheck(t *testing.T) {
 func TestSessionIsNotResumedOnceItsIssuerHasExpired(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		root := signed(t, nil, "root", aCA)
-		shown := signed(t, signed(t, root, "middle", x509.Certificate{IsCA: true, NotAfter: time.Now().Add(time.Hour)}), "broker", aBroker)
+		shown := signed(t, signed(t, root, "middle", x509.Certificate{
+			IsCA: true, NotAfter: time.Now().Add(time.Hour),
+		}), "broker", aBroker)
 		for _, names := range everyNameCheck {
 			var hoursOn atomic.Int64
 			client := trusting(root, version)
@@ -171,14 +188,19 @@ func TestCallersChecksSeeTheVerifiedChainUnderEveryNameCheck(t *testing.T) {
 	})
 }
 
-func TestStapleRefusesACertificateOnlyOnItsIssuersWord(t *testing.T) {
+func TestStapleRevokesACertificateOnlyIfItsIssuerVouchesForIt(t *testing.T) {
 	eachTLSVersion(t, func(t *testing.T, version uint16) {
 		root := signed(t, nil, "root", aCA)
 		middle, stranger := signed(t, root, "middle", aCA), signed(t, nil, "stranger", aCA)
-		delegate := signed(t, middle, "responder", x509.Certificate{ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageOCSPSigning}})
+		delegate := signed(t, middle, "responder", x509.Certificate{
+			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageOCSPSigning},
+		})
 		shown := signed(t, middle, "broker", aBroker)
 		staple := func(status int, about, signer *tls.Certificate, enclosed *x509.Certificate) []byte {
-			response := ocsp.Response{Status: status, SerialNumber: about.Leaf.SerialNumber, RevokedAt: time.Unix(1e9, 0), Certificate: enclosed}
+			response := ocsp.Response{
+				Status: status, SerialNumber: about.Leaf.SerialNumber, RevokedAt: time.Unix(1e9, 0),
+				Certificate: enclosed,
+			}
 			der, err := ocsp.CreateResponse(middle.Leaf, signer.Leaf, response, signer.PrivateKey.(crypto.Signer))
 			require.NoError(t, err)
 			return der
@@ -189,12 +211,14 @@ func TestStapleRefusesACertificateOnlyOnItsIssuersWord(t *testing.T) {
 				return showing(t, shown, trusting(root, version), names).dial(tlstest.Host)
 			}
 			for _, revoked := range [][]byte{
-				staple(ocsp.Revoked, shown, middle, nil), staple(ocsp.Revoked, shown, middle, middle.Leaf), staple(ocsp.Revoked, shown, delegate, delegate.Leaf),
+				staple(ocsp.Revoked, shown, middle, nil), staple(ocsp.Revoked, shown, middle, middle.Leaf),
+				staple(ocsp.Revoked, shown, delegate, delegate.Leaf),
 			} {
 				assert.Contains(t, dial(revoked).failsWith(t, linkerr.CertInvalid), "revoked on 2001-09-09")
 			}
 			for _, ignored := range [][]byte{
-				[]byte("noise"), staple(ocsp.Revoked, delegate, middle, nil), staple(ocsp.Revoked, shown, stranger, nil), staple(ocsp.Revoked, shown, stranger, stranger.Leaf),
+				[]byte("noise"), staple(ocsp.Revoked, delegate, middle, nil),
+				staple(ocsp.Revoked, shown, stranger, nil), staple(ocsp.Revoked, shown, stranger, stranger.Leaf),
 			} {
 				link := dial(ignored)
 				assert.Nil(t, link.err)

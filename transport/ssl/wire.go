@@ -16,22 +16,22 @@ const (
 	bufferSize = 128 << 10
 )
 
-// wire holds the records on their way between crypto/tls and the layer below. It has buffers only while
-// it has bytes.
+// wire buffers the encrypted records between crypto/tls and the layer below. It releases its buffers when they are
+// empty.
 type wire struct {
 	lower   transport.Layer
 	in, out buffer.Queue
 	feeder  feeder
 	// direct is set while a write of one record may go straight to the layer below, without a copy.
 	direct bool
-	// received counts the bytes that the layer below has given.
+	// received counts the bytes read from the layer below.
 	received int64
 	// readErr is reported only after the records that came before it.
 	readErr, writeErr error
 }
 
-// fill reads from the layer below, and reports whether that gave any bytes. It reads little more than
-// is wanted, since a link that is then paused keeps the rest.
+// fill reads from the layer below, and reports whether it got any bytes. It reads at most one record more than wanted,
+// because a link that is then muted has to keep the extra bytes in memory.
 func (w *wire) fill(wanted int) bool {
 	if w.readErr != nil {
 		return false
@@ -45,14 +45,14 @@ func (w *wire) fill(wanted int) bool {
 	return n > 0
 }
 
-// flush writes to the layer below until all is gone, it would block, or it has failed.
+// flush writes buffered output until none is left, the layer below would block, or a write fails.
 func (w *wire) flush() {
 	if w.out.Held() > 0 {
 		w.out.Consume(w.send(w.out.Bytes()))
 	}
 }
 
-// send returns how much of p the layer below has taken.
+// send writes p to the layer below, and returns how many bytes were accepted.
 func (w *wire) send(p []byte) (sent int) {
 	for sent < len(p) && w.writeErr == nil {
 		n, err := w.lower.Write(p[sent:])
@@ -64,7 +64,7 @@ func (w *wire) send(p []byte) (sent int) {
 	return sent
 }
 
-// flushing reports whether there is output that can still go.
+// flushing reports whether there is buffered output, and no write has failed.
 func (w *wire) flushing() bool { return w.out.Len() > 0 && w.writeErr == nil }
 
 func (w *wire) hasRecord() bool { return w.feeder.left > 0 || recordSize(w.in.Bytes()) > 0 }
@@ -73,13 +73,14 @@ func (w *wire) hasRecord() bool { return w.feeder.left > 0 || recordSize(w.in.By
 func (w *wire) Read(p []byte) (int, error) {
 	n := w.feeder.feed(p, w.in.Bytes())
 	if n == 0 {
-		return 0, starvedError{}
+		return 0, noRecordError{}
 	}
 	w.in.Consume(n)
 	return n, nil
 }
 
-// Write is called by crypto/tls, for which a failed write would be final.
+// Write is called by crypto/tls. It buffers what it cannot send and never fails, because crypto/tls treats a write
+// error as final.
 func (w *wire) Write(p []byte) (int, error) {
 	sent := 0
 	if w.direct && w.out.Len() == 0 {
@@ -89,10 +90,10 @@ func (w *wire) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// feeder gives crypto/tls whole records, one at a time. Its private buffer then stays at one record, and
-// never hides another from us.
+// feeder gives crypto/tls complete records, one at a time. The private buffer of crypto/tls then never grows past one
+// record, and never holds a further record that Status could not report.
 type feeder struct {
-	left int // of the record that has been begun
+	left int // how many bytes of the current record have not been given yet
 }
 
 func (f *feeder) feed(p, input []byte) int {
@@ -104,9 +105,10 @@ func (f *feeder) feed(p, input []byte) int {
 	return n
 }
 
-// recordSize returns the size of the first record, or 0 until it is whole. Input that cannot be a record
-// is passed on at once, for crypto/tls to refuse.
+// recordSize returns the size of the first record in input, or 0 if that record is incomplete. If input cannot be a
+// record, it returns len(input), so that crypto/tls gets the bytes at once and refuses them.
 func recordSize(input []byte) int {
+	// The record types run from change_cipher_spec to application_data. Every TLS version has major version 3.
 	const firstType, lastType, majorVersion = 20, 23, 3
 	if len(input) < recordHeaderSize {
 		return 0
