@@ -160,7 +160,7 @@ func (l *link) give(p []byte) {
 }
 
 // answer reads a SASL request, and returns the server's next step. The caller must send its reply.
-func (l *link) answer() saslsession.Turn {
+func (l *link) answer() saslsession.Action {
 	l.t.Helper()
 	return l.session.Receive(context.Background(), l.take()[4:], time.Now())
 }
@@ -169,10 +169,10 @@ func (l *link) answer() saslsession.Turn {
 func (l *link) converse() {
 	l.t.Helper()
 	for done := false; !done; {
-		turn := l.answer()
-		require.NoError(l.t, turn.Err)
-		l.give(turn.Send)
-		done = turn.Done
+		action := l.answer()
+		require.NoError(l.t, action.Err)
+		l.give(action.Send)
+		done = action.Done
 	}
 }
 

@@ -69,19 +69,25 @@ func replyFrame(id uint32, response kmsg.Response) []byte {
 
 func addLogins(f *testing.F) {
 	handshake := func(id uint32, code int16) []byte {
-		return replyFrame(id, &kmsg.SASLHandshakeResponse{ErrorCode: code, SupportedMechanisms: []string{"MUTUAL", "PLAIN"}})
+		return replyFrame(id, &kmsg.SASLHandshakeResponse{
+			ErrorCode: code, SupportedMechanisms: []string{"MUTUAL", "PLAIN"},
+		})
 	}
 	for version := range int16(3) {
 		token := func(id uint32, code int16, text string) []byte {
 			return replyFrame(id, &kmsg.SASLAuthenticateResponse{
-				Version: version, ErrorCode: code, ErrorMessage: new("no"), SASLAuthBytes: []byte(text), SessionLifetimeMillis: 5000,
+				Version: version, ErrorCode: code, ErrorMessage: new("no"), SASLAuthBytes: []byte(text),
+				SessionLifetimeMillis: 5000,
 			})
 		}
 		apis := []kmsg.ApiVersionsResponseApiKey{{ApiKey: 17, MaxVersion: 1}, {ApiKey: 36, MaxVersion: version}}
-		login := slices.Concat(replyFrame(openingID, &kmsg.ApiVersionsResponse{ApiKeys: apis}), handshake(openingID+1, 0), token(openingID+2, 0, serverProof))
+		login := slices.Concat(replyFrame(openingID, &kmsg.ApiVersionsResponse{ApiKeys: apis}),
+			handshake(openingID+1, 0), token(openingID+2, 0, serverProof))
 		renewal := slices.Concat(handshake(renewalID, 0), token(renewalID, 0, serverProof))
-		f.Add(slices.Concat(login, renewal, handshake(renewalID, 34), handshake(renewalID, 0), token(renewalID, 58, "")), uint16(10), false)
-		f.Add(slices.Concat(login, token(openingID+3, 0, ""), handshake(renewalID, 34), renewal, token(renewalID, 0, "")), uint16(4500), true)
+		refused := slices.Concat(handshake(renewalID, 34), handshake(renewalID, 0), token(renewalID, 58, ""))
+		f.Add(slices.Concat(login, renewal, refused), uint16(10), false)
+		postponed := slices.Concat(handshake(renewalID, 34), renewal, token(renewalID, 0, ""))
+		f.Add(slices.Concat(login, token(openingID+3, 0, ""), postponed), uint16(4500), true)
 	}
 	versions := replyFrame(openingID, &kmsg.ApiVersionsResponse{})
 	f.Add(slices.Concat(versions, handshake(openingID+1, 0), framed(nil), framed([]byte(serverProof))), uint16(0), true)
@@ -99,34 +105,36 @@ func FuzzClient(f *testing.F) {
 			mechanism.lastWord = []byte("bye")
 		}
 		client := saslsession.NewClient(mechanism, "c", authenticator.Link{})
-		turn, session, invited := client.Begin(), saslsession.Turn{}, false
+		action, session, invited := client.Begin(), saslsession.Action{}, false
 		for reply, rest, ok := cutFrame(stream); ok; reply, rest, ok = cutFrame(rest) {
-			asked := turn.Send
+			asked := action.Send
 			now = now.Add(time.Duration(paceMillis) * time.Millisecond)
-			if turn = client.Receive(t.Context(), reply, now); turn.Err != nil {
-				checkFailure(t, turn, stream)
+			if action = client.Receive(t.Context(), reply, now); action.Err != nil {
+				checkFailure(t, action, stream)
 				return
 			}
 			require.True(t, answers(reply, asked), "a reply to another request was taken")
 			require.False(t, refusesToken(reply, asked), "a refusal was passed over")
 			invited = invited || isHandshake(asked) && reply[4]|reply[5] == 0
-			require.True(t, invited || !bytes.Contains(turn.Send, []byte(clientSecret)), "the secret went out unasked")
-			if !turn.Done {
+			require.True(t, invited || !bytes.Contains(action.Send, []byte(clientSecret)),
+				"the secret went out unasked")
+			if !action.Done {
 				continue
 			}
-			if turn.Renewed || turn.Login.Lifetime != session.Login.Lifetime || !session.Done {
+			if action.Renewed || action.Login.Lifetime != session.Login.Lifetime || !session.Done {
 				require.True(t, mechanism.proved, "a session began without the server's proof")
 			}
-			if turn.Login.Lifetime == 0 {
+			if action.Login.Lifetime == 0 {
 				return
 			}
 			var schedule saslsession.Schedule
-			schedule.Begin(now, turn.Login.Lifetime, 0)
-			require.IsIncreasing(t, []time.Time{now, schedule.Due(), schedule.ReadBy, schedule.FinishBy, schedule.Expiry})
-			session, invited = turn, false
+			schedule.Begin(now, action.Login.Lifetime, 0)
+			require.IsIncreasing(t,
+				[]time.Time{now, schedule.Due(), schedule.ReadBy, schedule.FinishBy, schedule.Expiry})
+			session, invited = action, false
 			exchange, err := client.FetchCredentials(t.Context(), schedule.Expiry)
 			require.NoError(t, err)
-			turn = client.Renew(exchange, renewalID, now)
+			action = client.Renew(exchange, renewalID, now)
 		}
 	})
 }
@@ -150,11 +158,11 @@ func refusesToken(reply, request []byte) bool {
 	}
 }
 
-func checkFailure(t *testing.T, turn saslsession.Turn, stream []byte) {
-	require.False(t, turn.Done)
-	require.Empty(t, turn.Send)
+func checkFailure(t *testing.T, action saslsession.Action, stream []byte) {
+	require.False(t, action.Done)
+	require.Empty(t, action.Send)
 	var failure *linkerr.Error
-	require.ErrorAs(t, turn.Err, &failure)
+	require.ErrorAs(t, action.Err, &failure)
 	require.Equal(t, linkerr.StageSASL, failure.Stage)
 	require.NotRegexp(t, `panicked: |[\x00-\x1f]`, failure.Error())
 	if !bytes.Contains(stream, []byte(clientSecret)) {

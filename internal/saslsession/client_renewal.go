@@ -10,12 +10,12 @@ import (
 
 func (c *Client) renewing() bool { return !c.renewalBegan.IsZero() }
 
-// FetchCredentials starts the mechanism for a renewal of a session that ends at expiry. It may block. It changes
-// nothing, so a call that never returns can be abandoned, and may overlap with any other.
+// FetchCredentials starts the mechanism for the renewal of a session that ends at expiry. It may block. It does not
+// modify c, so it may overlap with any other call, and can be abandoned if it never returns.
 func (c *Client) FetchCredentials(ctx context.Context, expiry time.Time) (exchange authenticator.Exchange, err error) {
 	link := c.link
 	link.SessionExpiry = expiry
-	err = guarded(func() (err error) {
+	err = catchPanic(func() (err error) {
 		exchange, err = c.mechanism.Start(ctx, link)
 		return err
 	})
@@ -25,14 +25,15 @@ func (c *Client) FetchCredentials(ctx context.Context, expiry time.Time) (exchan
 	return exchange, nil
 }
 
-// Renew opens a renewal (re-authentication, KIP-368), whose requests all have correlationID. It does not block.
-func (c *Client) Renew(exchange authenticator.Exchange, correlationID int32, began time.Time) Turn {
+// Renew starts a renewal (re-authentication, KIP-368). All its requests use correlationID. It does not block.
+func (c *Client) Renew(exchange authenticator.Exchange, correlationID int32, began time.Time) Action {
 	c.exchange, c.correlationID, c.renewalBegan, c.rounds = exchange, correlationID, began, 0
 	return c.report(c.askForHandshake(), nil)
 }
 
-// tooSoon handles error 34, with which Kafka refuses a renewal and keeps the session as it was.
-func (c *Client) tooSoon() Turn {
+// tooSoon handles ILLEGAL_SASL_STATE (34), which is Kafka's reply to a renewal that comes too soon after the last. The
+// session continues unchanged.
+func (c *Client) tooSoon() Action {
 	c.state, c.exchange, c.renewalBegan = loggedIn, nil, time.Time{}
-	return Turn{Done: true}
+	return Action{Done: true}
 }

@@ -12,24 +12,24 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// Listener is what the server's ends of many links share.
+// Listener holds the settings that all the sessions of a server share.
 type Listener struct {
-	// FailureDelay holds a refusal back, to slow guessing.
+	// FailureDelay delays the reply to a failed login, to slow down password guessing.
 	FailureDelay time.Duration
-	// SessionLifetime, if positive, bounds each session.
+	// SessionLifetime, if positive, is the longest that a session lasts.
 	SessionLifetime time.Duration
-	// CurrentVersions, unless nil, gives the list for each answer to ApiVersions.
+	// CurrentVersions, if not nil, returns the list for each reply to ApiVersions.
 	CurrentVersions func(context.Context) ([]transport.APIVersion, error)
 
 	mechanisms map[string]authenticator.ServerMechanism
 	offered    []string
 	versions   []transport.APIVersion
-	// badSettings fails each link.
+	// badSettings, if not nil, is the error with which every link fails.
 	badSettings error
 }
 
-// NewListener offers mechanisms, and answers ApiVersions with versions. The requests of a login are added to
-// that list, or cut to what we speak.
+// NewListener returns a listener that offers mechanisms, and answers ApiVersions with versions. The requests of a login
+// are added to that list. If one is already listed, its newest version is lowered to the newest that we support.
 func NewListener(mechanisms []authenticator.ServerMechanism, versions []transport.APIVersion) *Listener {
 	l := &Listener{mechanisms: map[string]authenticator.ServerMechanism{}, versions: withLoginVersions(versions)}
 	if l.badSettings = CheckOffer(mechanisms); l.badSettings != nil {
@@ -76,6 +76,6 @@ func (l *Listener) NewServer(link authenticator.Link) *Server {
 	return &Server{listener: l, link: link, login: transport.Login{Offered: l.offered, APIVersions: l.versions}}
 }
 
-func (l *Listener) speaks(req *kafkawire.Request) bool {
-	return req.Version >= 0 && req.Version <= newestOf(l.versions, req.Key)
+func (l *Listener) supports(req *kafkawire.Request) bool {
+	return req.Version >= 0 && req.Version <= maxVersion(l.versions, req.Key)
 }

@@ -3,6 +3,7 @@ package saslsession
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,7 +15,8 @@ import (
 
 func unreadable(request string, err error) *linkerr.Error {
 	failure := linkerr.Errorf(linkerr.Protocol, "the reply to %s cannot be read: %w", request, err)
-	// Another reserved id shows a server that speaks SASL and has lost step: Kafka's own client tries again.
+	// Another reserved id means that the server speaks SASL, but its replies are out of sequence. Kafka's Java client
+	// tries again in that case.
 	wrong, ok := errors.AsType[kafkawire.WrongIDError](err)
 	failure.Retriable = ok && wrong.Got >= firstReservedID
 	return failure
@@ -43,7 +45,7 @@ func (c *Client) handshakeRefusal(code int16) *linkerr.Error {
 func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.Error {
 	detail := fmt.Errorf("the server answered with error %d", response.ErrorCode)
 	if response.ErrorMessage != nil {
-		// A text that is dropped looks like none, so that the error does not say that it had a secret.
+		// Treat a message that was dropped like a missing one, so that the error does not reveal that it had a secret.
 		if message := c.withoutSecrets(*response.ErrorMessage); message != "" {
 			detail = fmt.Errorf("the server says: %s", message)
 		}
@@ -55,7 +57,8 @@ func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.
 		}
 		failure := linkerr.New(linkerr.BadCredentials, detail)
 		if len(c.login.Offered) > 1 {
-			failure.Hint += fmt.Sprintf(", and that the user exists under %s: the listener offers %s", c.login.Mechanism, c.offered())
+			failure.Hint += fmt.Sprintf(", and that the user exists under %s: the listener offers %s",
+				c.login.Mechanism, c.offered())
 		}
 		if adviser, ok := c.mechanism.(authenticator.Adviser); ok && adviser.Advice() != "" {
 			failure.Hint += "; " + adviser.Advice()
@@ -66,7 +69,7 @@ func (c *Client) loginRefusal(response *kmsg.SASLAuthenticateResponse) *linkerr.
 	case illegalState:
 		return linkerr.New(linkerr.Protocol, detail)
 	default:
-		// No verdict on the credentials: Kafka's own client tries again.
+		// Other codes say nothing about the credentials. Kafka's Java client tries again after them.
 		return linkerr.New(linkerr.Closed, detail)
 	}
 }
@@ -76,4 +79,33 @@ func (c *Client) offered() string {
 		return "none"
 	}
 	return strings.Join(c.login.Offered, ", ")
+}
+
+// knownRefusals are messages that come with the error code for wrong credentials, although a new link can succeed.
+var knownRefusals = []struct {
+	message *regexp.Regexp
+	cause   linkerr.Cause
+	hint    string
+}{
+	// Kafka's SaslServerAuthenticator and klink's server both start with these words.
+	{regexp.MustCompile(`^Cannot change principals `), linkerr.BadCredentials,
+		"the credentials now belong to another principal, and a link keeps its first: connect again. " +
+			"On AWS, a new role session name is a new principal: to keep one name, set awsRoleArn"},
+	// Amazon MSK puts a request id in brackets before its reason.
+	{regexp.MustCompile(`^\[[^\]]*\]: Too many connects`), linkerr.Closed,
+		"Amazon MSK limits new IAM links each second: connect again, with a reconnect backoff of 1 s or more"},
+	{regexp.MustCompile(`^\[[^\]]*\]: Session too short`), linkerr.BadCredentials,
+		"the AWS credentials are about to expire: connect again once their source has new ones"},
+}
+
+// knownRefusal returns a retriable error if the server's message is one of knownRefusals, and otherwise nil.
+func knownRefusal(message *string, detail error) *linkerr.Error {
+	for _, known := range knownRefusals {
+		if message != nil && known.message.MatchString(*message) {
+			failure := linkerr.New(known.cause, detail)
+			failure.Hint, failure.Retriable = known.hint, true
+			return failure
+		}
+	}
+	return nil
 }

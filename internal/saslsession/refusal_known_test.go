@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-func TestRefusalsThatANewLinkCanGetPast(t *testing.T) {
+func TestKnownTemporaryRefusalsAreRetriable(t *testing.T) {
 	const request = "[446c81dc-9ab3-4d4b-b174-4ecd9baa406c]: "
 	for message, want := range map[string]linkerr.Error{
 		"Cannot change principals during re-authentication from IAM.a: IAM.b": {

@@ -22,8 +22,8 @@ type tracked struct {
 	tracker *rotation.Tracker
 }
 
-// Start does not send credentials that the broker has just refused. This slows the attempts down for every
-// caller, also for a Kafka client that dials again by itself.
+// Start fails if the broker has just refused the same credentials, and the pause after that is not over. This slows
+// down the attempts of every caller, including a Kafka client that reconnects by itself. A renewal is not paused.
 func (t tracked) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
 	if link.SessionExpiry.IsZero() {
 		if refusal := t.tracker.Begin(ctx, link.Addr); refusal != nil {
@@ -40,7 +40,7 @@ func (t tracked) Advice() string {
 	return ""
 }
 
-// tracker is nil if the credentials cannot change.
+// tracker returns nil if the credentials cannot change.
 func (c *Client) tracker() *rotation.Tracker {
 	mechanism, _ := c.mechanism.(tracked)
 	return mechanism.tracker
@@ -51,11 +51,12 @@ func (c *Client) allowRetry(failure *linkerr.Error) *linkerr.Error {
 	switch {
 	case failure.Retriable:
 	case failure.Cause == linkerr.BadCredentials && c.renewing():
-		// A link is bound to its first principal, so a new one may log in where this one cannot renew.
+		// A link is bound to its first principal, so a new link may be able to log in although this one cannot renew.
 		failure.Retriable = true
-	case failure.Cause == linkerr.BadCredentials, failure.Cause == linkerr.CredentialsUnavailable, failure.Cause == linkerr.Config:
-		// The second cause is a token endpoint that refuses a secret. The third is an empty password, as
-		// from a file that is being written.
+	case failure.Cause == linkerr.BadCredentials, failure.Cause == linkerr.CredentialsUnavailable,
+		failure.Cause == linkerr.Config:
+		// A rotation can cause CredentialsUnavailable when a token endpoint refuses a secret. It can cause Config when
+		// the password is empty because its file is being written.
 		return c.tracker().Refused(c.link.Addr, failure)
 	}
 	return failure

@@ -10,7 +10,7 @@ import (
 // bearerAcknowledgement answers the refusal of a token (RFC 7628, section 3.2.3). It has no secret.
 const bearerAcknowledgement = "\x01"
 
-// These find the secret in a message, also in one from a mechanism that is not ours.
+// These patterns find the secret in a SASL message, even if a third party's mechanism wrote it.
 var (
 	// bearerField is from RFC 7628, section 3.1. The padding is left out, since JSON may escape it.
 	bearerField = regexp.MustCompile(`\x01auth=(?i:bearer) +([^\x01=]+)`)
@@ -36,7 +36,7 @@ func filterFor(message []byte) redact.Filter {
 	return redact.Message(string(message))
 }
 
-// withoutSecrets returns what may be shown of the server's text in this login. That may be nothing.
+// withoutSecrets returns the server's text without the secrets of this login. The result may be empty.
 func (c *Client) withoutSecrets(text string) string {
 	for _, filter := range c.filters {
 		text = filter(text)

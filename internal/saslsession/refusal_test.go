@@ -17,14 +17,16 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// quoting refuses a login with its first message, after so many challenges.
+// quoting refuses a login after the given number of challenges. Its refusal quotes the client's first message.
 type quoting struct{ challenges int }
 
 func (quoting) Name() string { return "OAUTHBEARER" }
 
 func (q quoting) Start(context.Context, authenticator.Link) (authenticator.ServerExchange, error) {
 	var heard []string
-	return authenticator.ServerExchangeFunc(func(_ context.Context, response []byte) ([]byte, *authenticator.Identity, error) {
+	return authenticator.ServerExchangeFunc(func(
+		_ context.Context, response []byte,
+	) ([]byte, *authenticator.Identity, error) {
 		if heard = append(heard, string(response)); len(heard) <= q.challenges {
 			return []byte(`{"status":"invalid_token"}`), nil, nil
 		}
@@ -33,30 +35,33 @@ func (q quoting) Start(context.Context, authenticator.Link) (authenticator.Serve
 }
 
 func TestATokenThatTheServerQuotesIsNotShown(t *testing.T) {
-	mechanism, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.Static("hunter2.hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"}})
+	mechanism, err := oauthbearer.New(oauthbearer.Config{
+		Source: oauthbearer.Static("hunter2.hunter2.hunter2"), Extensions: map[string]string{"pool": "p1"},
+	})
 	require.NoError(t, err)
 	for challenges := range 2 {
-		assert.ErrorContains(t, refusal(t, mechanism, quoting{challenges}), `cannot take n,,\x01auth=Bearer <token>\x01pool=p1`)
+		assert.ErrorContains(t, refusal(t, mechanism, quoting{challenges}),
+			`cannot take n,,\x01auth=Bearer <token>\x01pool=p1`)
 	}
 }
 
 // refusal runs a login that fails.
 func refusal(t *testing.T, mechanism authenticator.Mechanism, server authenticator.ServerMechanism) error {
-	turn := converse(t, mechanism, server)
-	require.ErrorIs(t, turn.Err, linkerr.BadCredentials)
-	return turn.Err
+	action := converse(t, mechanism, server)
+	require.ErrorIs(t, action.Err, linkerr.BadCredentials)
+	return action.Err
 }
 
-func converse(t *testing.T, mechanism authenticator.Mechanism, half authenticator.ServerMechanism) saslsession.Turn {
+func converse(t *testing.T, mechanism authenticator.Mechanism, half authenticator.ServerMechanism) saslsession.Action {
 	link := authenticator.Link{Encrypted: true}
 	client := saslsession.NewClient(mechanism, "", link)
 	server := saslsession.NewListener([]authenticator.ServerMechanism{half}, nil).NewServer(link)
-	turn := client.Begin()
-	for turn.Err == nil && !turn.Done {
-		reply := server.Receive(t.Context(), turn.Send[framing.HeaderSize:], time.Time{})
-		turn = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Time{})
+	action := client.Begin()
+	for action.Err == nil && !action.Done {
+		reply := server.Receive(t.Context(), action.Send[framing.HeaderSize:], time.Time{})
+		action = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Time{})
 	}
-	return turn
+	return action
 }
 
 // sending is a mechanism of one message. It takes its name from the server that quotes it.
@@ -65,7 +70,9 @@ type sending struct{ message string }
 func (sending) Name() string { return quoting{}.Name() }
 
 func (s sending) Start(context.Context, authenticator.Link) (authenticator.Exchange, error) {
-	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) { return []byte(s.message), true, nil }), nil
+	return authenticator.ExchangeFunc(func(context.Context, []byte) ([]byte, bool, error) {
+		return []byte(s.message), true, nil
+	}), nil
 }
 
 func TestASecretIsFoundInTheMessageOfAnyMechanism(t *testing.T) {
@@ -85,7 +92,9 @@ func TestASecretIsFoundInTheMessageOfAnyMechanism(t *testing.T) {
 func TestARefusedPasswordIsNotSentDuringThePause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, theirs, heard := "old", "old", 0
-		mechanism := saslsession.Track(plain.From(func(context.Context) (string, string, error) { return "alice", ours, nil }))
+		mechanism := saslsession.Track(plain.From(func(context.Context) (string, string, error) {
+			return "alice", ours, nil
+		}))
 		server := plain.Server(func(_ context.Context, _, password string) (bool, error) {
 			heard++
 			return password == theirs, nil

@@ -6,23 +6,23 @@ import (
 )
 
 const (
-	// renewalSpacing is the least time between two renewals that Kafka takes.
+	// renewalSpacing is the minimum time that Kafka requires between two renewals.
 	renewalSpacing = time.Second
-	// maxAttempts is how many renewals in a row must have failed before a link whose session is over ends.
+	// maxAttempts is how many renewals in a row must fail before a link with an expired session is ended.
 	maxAttempts = 3
 	// century stands for "no end", and keeps the time arithmetic from overflowing.
 	century = 100 * 365 * 24 * time.Hour
 )
 
-// Schedule has the times of a client's session. In order:
+// Schedule holds the deadlines of a client's session. In order of time, they are:
 //
-//	sent       the last token of the login is written; the broker's count starts later, so ours is safe
+//	sent       the login's last token is written; the broker starts its clock later, so our deadlines are safe
 //	due        the next request waits for a renewal
-//	ReadBy     the broker must have read a request; the rest of the session allows for the network
+//	ReadBy     the broker must have read a request; the rest of the session is a margin for network delay
 //	FinishBy   the last byte of a request must have been written
 //	Expiry     the session ends
 //
-// The zero Schedule is a session without an end.
+// The zero Schedule is a session that does not expire.
 type Schedule struct {
 	ReadBy, FinishBy, Expiry time.Time
 
@@ -33,12 +33,14 @@ type Schedule struct {
 	failures int
 }
 
-// Begin starts a session whose last token was sent at sent. A positive renewAfter brings its renewal forward.
+// Begin starts a session whose last token was sent at sent. If renewAfter is positive, the renewal is due no later than
+// renewAfter after sent.
 func (s *Schedule) Begin(sent time.Time, lifetime, renewAfter time.Duration) {
 	if lifetime == 0 {
 		*s = Schedule{}
 		return
 	}
+	// The margin for network delay is a second, or a quarter of a very short session.
 	networkTime := min(time.Second, lifetime/4)
 	s.Expiry = sent.Add(lifetime)
 	s.ReadBy, s.FinishBy = s.Expiry.Add(-networkTime), s.Expiry.Add(-networkTime/4)
@@ -47,9 +49,14 @@ func (s *Schedule) Begin(sent time.Time, lifetime, renewAfter time.Duration) {
 	}
 }
 
-// timeLeftWhenDue is 15% of the lifetime, plus up to 10% at random so that links that logged in together do not renew
-// together. A session that can spare it keeps enough time to pipeline. For example, one of an hour comes due with 9 to
-// 15 minutes left, one of five minutes with 125 to 155 s, and one of 20 s with 5 s.
+// timeLeftWhenDue returns how long before its expiry a session is due for renewal. That is 15% of the lifetime, plus up
+// to 10% at random, so that links that logged in together do not renew together.
+//
+// A session of at least twice pipelineTime is due while it still has time to pipeline requests. A shorter session is
+// due with at least 5 s left, or half its lifetime if that is less.
+//
+// For example, a session of an hour is due with 9 to 15 minutes left, one of five minutes with 125 to 155 s, and one of
+// 20 s with 5 s.
 func timeLeftWhenDue(lifetime time.Duration) time.Duration {
 	const least = 5 * time.Second
 	share, jitter := lifetime/100*15, time.Duration(rand.Float64()*float64(lifetime/10))
@@ -59,8 +66,8 @@ func timeLeftWhenDue(lifetime time.Duration) time.Duration {
 	return max(share+jitter, min(least, lifetime/2))
 }
 
-// Attempted notes the end of an attempt to renew, after Begin if it gave a new session. A session that is over
-// already counts as a failure.
+// Attempted records the end of an attempt to renew. If the attempt gave a new session, call Begin first. A new session
+// that is already past ReadBy counts as a failure.
 func (s *Schedule) Attempted(renewed bool, now time.Time) {
 	if s.earliest, s.failures = now.Add(renewalSpacing), s.failures+1; renewed && !s.over(now) {
 		s.failures = 0
@@ -77,7 +84,7 @@ func (s *Schedule) Due() time.Time {
 	return s.earliest
 }
 
-// Earliest returns when a renewal may begin that is needed before it is due.
+// Earliest returns the earliest time at which the broker accepts another renewal.
 func (s *Schedule) Earliest() time.Time { return s.earliest }
 
 // Failing reports whether the last attempt to renew has failed.

@@ -10,27 +10,31 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// KeySize is how much of a request [OpensRenewal] needs.
+// KeySize is how many bytes of a request [OpensRenewal] needs: the API key.
 const KeySize = 2
 
-// OpensRenewal reports whether a request that starts with key, on a link with a session, is the session's.
+// OpensRenewal reports whether a request that starts with key begins a renewal, on a link that has logged in.
 func OpensRenewal(key []byte) bool {
 	return len(key) == KeySize && binary.BigEndian.Uint16(key) == handshakeKey
 }
 
-func (s *Server) refuseRenewal(req *kafkawire.Request, mechanism string, now time.Time) (refusal Turn, refused bool) {
-	// Each renewal costs us a login's work, so they must be spaced, as Kafka demands too.
+// refuseRenewal returns the action that refuses a renewal, and true. It returns false if the renewal may go ahead.
+func (s *Server) refuseRenewal(req *kafkawire.Request, mechanism string, now time.Time) (Action, bool) {
+	// Each renewal costs as much as a login, so we limit their rate, as Kafka does.
 	tooSoon := !s.renewalBegan.IsZero() && now.Sub(s.renewalBegan) < renewalSpacing
 	switch {
 	case s.expiry.IsZero() || tooSoon && now.Before(s.expiry):
-		refusal = s.resume()
+		refusal := s.resume()
 		refusal.Send = req.Reply(&kmsg.SASLHandshakeResponse{ErrorCode: illegalState})
 		return refusal, true
 	case tooSoon:
-		return Turn{Err: linkerr.Errorf(linkerr.SessionExpired, "the session has ended, and its renewal came too soon after the last")}, true
+		return Action{Err: linkerr.Errorf(linkerr.SessionExpired,
+			"the session has ended, and its renewal came too soon after the last")}, true
 	case req.Version == 0 || mechanism != s.login.Mechanism:
-		return s.delayed(broken("the client asked to renew its %s session by %.40q with SaslHandshake v%d", s.login.Mechanism, mechanism, req.Version), now), true
+		refusal := protocolError("the client asked to renew its %s session by %.40q with SaslHandshake v%d",
+			s.login.Mechanism, mechanism, req.Version)
+		return s.delayed(refusal, now), true
 	default:
-		return Turn{}, false
+		return Action{}, false
 	}
 }

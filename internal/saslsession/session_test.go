@@ -26,13 +26,13 @@ func playUpTo(t *testing.T, index int, password string) (receiver saslsession.Se
 	mechanisms := []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}
 	var sender saslsession.Session = saslsession.NewClient(plain.New("alice", password), "c", link)
 	receiver = saslsession.NewListener(mechanisms, nil).NewServer(link)
-	turn := sender.Begin()
+	action := sender.Begin()
 	for range index {
-		turn = receiver.Receive(t.Context(), turn.Send[framing.HeaderSize:], time.Time{})
-		require.NoError(t, turn.Err)
+		action = receiver.Receive(t.Context(), action.Send[framing.HeaderSize:], time.Time{})
+		require.NoError(t, action.Err)
 		sender, receiver = receiver, sender
 	}
-	return receiver, turn.Send[framing.HeaderSize:]
+	return receiver, action.Send[framing.HeaderSize:]
 }
 
 func TestAFrameCutShortAnywhereEndsTheLogin(t *testing.T) {
@@ -42,15 +42,15 @@ func TestAFrameCutShortAnywhereEndsTheLogin(t *testing.T) {
 		require.NoError(t, receiver.Receive(t.Context(), whole, time.Time{}).Err)
 		for length := range whole {
 			receiver, _ := playUpTo(t, index, "secret")
-			turn := receiver.Receive(t.Context(), whole[:length], time.Time{})
-			require.Error(t, turn.Err, "frame %d, cut to %d bytes", index, length)
-			require.NotContains(t, turn.Err.Error(), "panicked")
-			require.False(t, turn.Done)
+			action := receiver.Receive(t.Context(), whole[:length], time.Time{})
+			require.Error(t, action.Err, "frame %d, cut to %d bytes", index, length)
+			require.NotContains(t, action.Err.Error(), "panicked")
+			require.False(t, action.Done)
 		}
 	}
 }
 
-func TestNoDamageToAWrongPasswordLogsIn(t *testing.T) {
+func TestACorruptedTokenWithAWrongPasswordNeverLogsIn(t *testing.T) {
 	leaktest.Check(t)
 	const tokenIndex = 4
 	_, whole := playUpTo(t, tokenIndex, "guess")
@@ -59,9 +59,9 @@ func TestNoDamageToAWrongPasswordLogsIn(t *testing.T) {
 			damaged := slices.Clone(whole)
 			damaged[i] = value
 			server, _ := playUpTo(t, tokenIndex, "guess")
-			turn := server.Receive(t.Context(), damaged, time.Time{})
-			require.ErrorAs(t, turn.Err, new(*linkerr.Error), "byte %d as %#x", i, value)
-			require.False(t, turn.Done)
+			action := server.Receive(t.Context(), damaged, time.Time{})
+			require.ErrorAs(t, action.Err, new(*linkerr.Error), "byte %d as %#x", i, value)
+			require.False(t, action.Done)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// CheckClientID refuses an id that no request can carry.
+// CheckClientID returns an error if id is too long for a request header.
 func CheckClientID(id string) error {
 	if len(id) > math.MaxInt16 {
 		return linkerr.Errorf(linkerr.Config, "ClientID has %d bytes, and Kafka's limit is %d", len(id), math.MaxInt16)
@@ -15,15 +15,17 @@ func CheckClientID(id string) error {
 	return nil
 }
 
-// CheckName refuses the name of a mechanism whose constructor was given a wrong argument.
+// CheckName returns an error for an empty mechanism name. A mechanism has one if its constructor was given an invalid
+// argument.
 func CheckName(name string) error {
 	if name == "" {
-		return linkerr.Errorf(linkerr.Config, "SASL has a mechanism with no name: check the arguments that it was made with")
+		return linkerr.Errorf(linkerr.Config,
+			"SASL has a mechanism with no name: check the arguments that it was made with")
 	}
 	return nil
 }
 
-// CheckOffer refuses mechanisms that a server cannot offer.
+// CheckOffer returns an error if mechanisms is empty, or has a nil entry, an empty name or a duplicate name.
 func CheckOffer(mechanisms []authenticator.ServerMechanism) error {
 	if len(mechanisms) == 0 {
 		return linkerr.Errorf(linkerr.Config, "SASL is set, and has no mechanism")

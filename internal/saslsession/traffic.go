@@ -12,43 +12,46 @@ import (
 )
 
 const (
-	// MaxStaged is how much input the client sets aside for an application that is not reading. It then stops reading.
+	// MaxStaged is how much input a client buffers for an application that is not reading. At this limit the client
+	// stops reading too.
 	MaxStaged = 256 << 10
-	// mostAdmitted bounds the work of Admit, which is repeated for whatever the layer below does not take.
-	mostAdmitted = 256 << 10
+	// maxAdmitted limits the bytes that one call of Admit scans. Bytes that the layer below does not accept are scanned
+	// again in the next call.
+	maxAdmitted = 256 << 10
 
 	correlationIDSize = 4
 )
 
-// Traffic is a client's view of the application's frames. It knows which requests are unanswered, and keeps a
-// renewal from splitting a request or taking a reply for its own. It does no I/O.
+// Traffic tracks the application's frames on a client's link. It knows which requests are unanswered and where each
+// frame ends. A renewal needs that to avoid splitting a request, and to tell its own replies from the application's.
+// Traffic does no I/O.
 type Traffic struct {
 	backlog backlog
 	in      framing.Cursor
 
 	renewing bool
-	ownID    int32
-	head     []byte // of a frame whose owner is not known yet
-	own      framing.Assembler
-	reply    []byte
-	staged   buffer.Chain
+	ownID    int32             // the renewal's correlation id
+	head     []byte            // the start of a frame whose correlation id has not arrived yet
+	own      framing.Assembler // a partly read reply to the renewal
+	reply    []byte            // a complete reply to the renewal, until TakeReply
+	staged   buffer.Chain      // input that was read for the application, until TakeStaged
 }
 
-// NewTraffic returns the view of a link that has just logged in.
+// NewTraffic returns the Traffic of a link that has just logged in.
 func NewTraffic() *Traffic {
-	return &Traffic{backlog: backlog{pace: firstPace, unused: [2]int32{rand.Int32(), rand.Int32()}}}
+	return &Traffic{backlog: backlog{pace: initialPace, unusedIDs: [2]int32{rand.Int32(), rand.Int32()}}}
 }
 
-// BetweenRequests reports whether the last request has been written whole.
+// BetweenRequests reports whether the last request has been written completely.
 func (t *Traffic) BetweenRequests() bool { return t.backlog.out.Between() }
 
-// AwaitsReply reports whether a request that gets a reply has not had all of it.
+// AwaitsReply reports whether any request is still waiting for all or part of its reply.
 func (t *Traffic) AwaitsReply() bool { return t.backlog.awaited > 0 }
 
 // HasUnconfirmed reports whether requests that get no reply have been written since the last reply of any kind.
 func (t *Traffic) HasUnconfirmed() bool { return t.backlog.unconfirmed > 0 }
 
-// Settled reports whether the link can end without the loss of a reply, as far as can be known.
+// Settled reports whether the link can end without losing a reply, as far as the client can tell.
 func (t *Traffic) Settled() bool {
 	awaited := t.backlog.awaited
 	if !t.BetweenRequests() && t.backlog.lastAwaited {
@@ -57,28 +60,30 @@ func (t *Traffic) Settled() bool {
 	return awaited <= 0 && t.in.Between() && t.HasRoom()
 }
 
-// Fits reports whether the broker reads a request that is written now before limit.
+// Fits reports whether the broker will read a request that is written now before limit.
 func (t *Traffic) Fits(now, limit time.Time) bool { return t.backlog.fits(now, limit) }
 
 // Admit returns p up to the first request that the broker might not read before limit.
 func (t *Traffic) Admit(p []byte, now, limit time.Time) []byte {
 	trial := t.backlog
-	return p[:trial.add(p[:min(len(p), mostAdmitted)], now, &limit)]
+	return p[:trial.add(p[:min(len(p), maxAdmitted)], now, &limit)]
 }
 
-// Wrote notes bytes of the application's that have gone out.
+// Wrote records application bytes that the layer below has accepted.
 func (t *Traffic) Wrote(p []byte, now time.Time) { t.backlog.add(p, now, nil) }
 
-// Passed notes input that went straight to the application, as it does outside a renewal.
+// Passed records input that went straight to the application, which is the case outside a renewal.
 func (t *Traffic) Passed(p []byte) { t.backlog.replied(t.in.Advance(p)) }
 
-// BeginRenewal returns the correlation id for its requests. Until EndRenewal, all input goes to Demultiplex.
+// BeginRenewal returns the correlation id for the renewal's requests. Until EndRenewal, the caller must pass all input
+// to Demultiplex.
 func (t *Traffic) BeginRenewal() int32 {
-	t.renewing, t.ownID = true, t.backlog.unused[0]
+	t.renewing, t.ownID = true, t.backlog.unusedIDs[0]
 	return t.ownID
 }
 
-// EndRenewal lets input pass again, behind what is staged.
+// EndRenewal ends the demultiplexing. The application must read the staged input before any new input. EndRenewal
+// returns an error if the server has sent, or begun to send, an extra reply to the renewal.
 func (t *Traffic) EndRenewal() error {
 	t.stage(t.head)
 	t.renewing, t.head = false, nil
@@ -152,7 +157,7 @@ func (t *Traffic) stage(p []byte) {
 // TakeReply returns the renewal's reply, if it has arrived.
 func (t *Traffic) TakeReply(now time.Time) (reply []byte, ok bool) {
 	if reply, t.reply = t.reply, nil; reply != nil {
-		t.backlog.overtaken(now)
+		t.backlog.renewalReplied(now)
 	}
 	return reply, reply != nil
 }
@@ -169,10 +174,10 @@ func (t *Traffic) HasStaged() bool { return t.staged.Len() > 0 }
 // TakeStaged moves staged input into p, and returns how many bytes.
 func (t *Traffic) TakeStaged(p []byte) int { return t.staged.Take(p) }
 
-// Held returns the memory of the input that is kept.
+// Held returns how many bytes of memory the buffered input uses.
 func (t *Traffic) Held() int { return t.staged.Held() + t.own.Held() }
 
-// Release drops what is held.
+// Release frees the buffered input.
 func (t *Traffic) Release() {
 	t.own.Reset()
 	t.staged.Reset()

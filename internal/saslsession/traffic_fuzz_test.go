@@ -16,11 +16,13 @@ import (
 // ownMark stands for the renewal's correlation id, which is drawn at random.
 const ownMark = "OWN!"
 
-// FuzzTraffic begins a renewal at any byte of a broker's replies, and checks that each has its rightful owner.
+// FuzzTraffic begins a renewal at any byte of a broker's replies, and checks that each reply goes to its requester.
 func FuzzTraffic(f *testing.F) {
 	theirs, ours := framed([]byte("1234 records")), framed([]byte(ownMark+" token"))
 	replies := slices.Concat(theirs, framed(nil), ours, framed([]byte("OWN")), theirs, ours)
-	for _, tail := range [][]byte{nil, theirs[:6], theirs[:10], ours[:7], ours[:9], []byte("\xff\xff\xff\xff" + ownMark)} {
+	for _, tail := range [][]byte{
+		nil, theirs[:6], theirs[:10], ours[:7], ours[:9], []byte("\xff\xff\xff\xff" + ownMark),
+	} {
 		f.Add(slices.Concat(replies, tail), uint8(len(tail)), uint8(len(tail)))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, early, step uint8) {

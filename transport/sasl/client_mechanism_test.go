@@ -33,7 +33,7 @@ func stepping(step authenticator.ExchangeFunc) starting {
 	return func(context.Context, authenticator.Link) (authenticator.Exchange, error) { return step, nil }
 }
 
-// twoSteps has the last word, as GSSAPI does.
+// twoSteps sends the last token of the exchange, as GSSAPI does.
 func twoSteps(_ context.Context, challenge []byte) ([]byte, bool, error) {
 	if challenge == nil {
 		return []byte("first"), false, nil
@@ -54,13 +54,14 @@ func TestMechanismIsToldOfItsLink(t *testing.T) {
 func TestClientIsReadyOnlyOnceBothEndsAreDone(t *testing.T) {
 	leaktest.Check(t)
 	e := clientAtToken(t, stepping(twoSteps))
-	assert.Equal(t, tokenRequest(tokenID+1, "last"), e.feed(tokenReply(tokenID, "", 0)), "an empty reply is a challenge, not a verdict")
+	assert.Equal(t, tokenRequest(tokenID+1, "last"), e.feed(tokenReply(tokenID, "", 0)),
+		"an empty reply is a challenge, not a verdict")
 	e.requireWaiting()
 	e.feed(tokenReply(tokenID+1, "", 0))
 	e.requireReady()
 }
 
-func TestClientAwaitsNoVerdictOnALastRawToken(t *testing.T) {
+func TestClientExpectsNoReplyToALastRawToken(t *testing.T) {
 	leaktest.Check(t)
 	e := newClient(t, stepping(twoSteps))
 	e.feed(rawVersions, handshakeOK)
@@ -68,7 +69,7 @@ func TestClientAwaitsNoVerdictOnALastRawToken(t *testing.T) {
 	e.requireReady()
 }
 
-func TestClientAwaitsTheVerdictOnAMechanismWithNothingToSay(t *testing.T) {
+func TestClientAwaitsTheReplyToAnEmptyFirstToken(t *testing.T) {
 	leaktest.Check(t)
 	e := newClient(t, stepping(func(context.Context, []byte) ([]byte, bool, error) { return nil, true, nil }))
 	e.feed(wrappedVersions)
@@ -86,12 +87,20 @@ func TestAFailingMechanismEndsItsLink(t *testing.T) {
 		cause     linkerr.Cause
 		says      string
 	}{
-		"an error":         {failing(errors.New("the vault is sealed")), linkerr.CredentialsUnavailable, "the vault is sealed"},
-		"its own cause":    {failing(linkerr.Errorf(linkerr.Config, "no keytab")), linkerr.Config, "no keytab"},
-		"a nil error":      {failing((*linkerr.Error)(nil)), linkerr.CredentialsUnavailable, "panicked"},
-		"no exchange":      {failing(nil), linkerr.CredentialsUnavailable, "panicked"},
-		"a panic in Start": {func(context.Context, authenticator.Link) (authenticator.Exchange, error) { panic(password) }, linkerr.CredentialsUnavailable, "panicked"},
-		"a panic in Step":  {stepping(func(context.Context, []byte) ([]byte, bool, error) { panic(password) }), linkerr.CredentialsUnavailable, "panicked"},
+		"an error": {
+			failing(errors.New("the vault is sealed")), linkerr.CredentialsUnavailable, "the vault is sealed",
+		},
+		"its own cause": {failing(linkerr.Errorf(linkerr.Config, "no keytab")), linkerr.Config, "no keytab"},
+		"a nil error":   {failing((*linkerr.Error)(nil)), linkerr.CredentialsUnavailable, "panicked"},
+		"no exchange":   {failing(nil), linkerr.CredentialsUnavailable, "panicked"},
+		"a panic in Start": {
+			func(context.Context, authenticator.Link) (authenticator.Exchange, error) { panic(password) },
+			linkerr.CredentialsUnavailable, "panicked",
+		},
+		"a panic in Step": {
+			stepping(func(context.Context, []byte) ([]byte, bool, error) { panic(password) }),
+			linkerr.CredentialsUnavailable, "panicked",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			failure := clientAtToken(t, test.mechanism).requireFailed(test.cause)
@@ -150,7 +159,7 @@ func TestClientIsReadyOnlyForAServerThatProvesItselfInSCRAM(t *testing.T) {
 	leaktest.Check(t)
 	const salt = ",s=MDEyMzQ1Njc4OWFiY2RlZg=="
 	for name, test := range map[string]struct {
-		// first has $ for the client's nonce. The server signs with secret, or else ends without a word.
+		// first has $ for the client's nonce. The server signs with secret, or else ends without a signature.
 		first, secret string
 		proved        bool
 	}{

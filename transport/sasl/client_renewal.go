@@ -12,14 +12,16 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// credentialsWait is how long requests wait for credentials while the session still has time for them.
+// credentialsWait is how long new requests wait for a renewal's credentials. After that they are sent in the current
+// session, if it has enough time left.
 const credentialsWait = time.Second
 
-// attempt is one try at a renewal (re-authentication). It first fetches credentials, and the session goes on if that
-// fails. It then has the conversation with the broker, between two requests.
+// attempt is one attempt at a renewal (re-authentication). It first fetches credentials. If that fails, the current
+// session continues. Otherwise the attempt runs the SASL conversation with the broker, between two requests.
 type attempt struct {
 	began time.Time
-	// cancel ends the context of Start, which the mechanism may use until the conversation is over.
+	// cancel cancels the context given to the mechanism's Start. The mechanism may use that context until the
+	// conversation is over.
 	cancel   context.CancelFunc
 	fetching offload.Job[credentials]
 	exchange authenticator.Exchange // set once fetching has succeeded
@@ -44,10 +46,13 @@ func (c *client) renewalGoesFirst() bool {
 	}
 }
 
-// nextAttempt returns when a held request starts a renewal. Until that is due, it waits for the earlier replies instead.
+// nextAttempt returns when a held request starts a renewal.
 //
-// Behind requests that get no reply, it starts one at once, since the broker's answer shows that it has read them.
-// Within a second of the last renewal that answer is "too soon", which shows the same.
+//   - If replies are outstanding, the request waits for them until the renewal is due.
+//   - If the request is behind requests that get no reply, it starts a renewal at once. The broker's reply to the
+//     renewal proves that it has read them. Within a second of the last renewal the broker replies "too soon", which
+//     proves the same.
+//   - Otherwise it starts a renewal as soon as the broker allows one.
 func (c *client) nextAttempt() time.Time {
 	switch {
 	case c.traffic.AwaitsReply():
@@ -60,7 +65,7 @@ func (c *client) nextAttempt() time.Time {
 }
 
 func (c *client) needsAttempt() bool {
-	return c.held && c.attempt == nil && c.ending == nil && !c.mayWrite()
+	return c.writeHeld && c.attempt == nil && c.pendingFailure == nil && !c.mayWrite()
 }
 
 func (c *client) fetchIfNeeded() {
@@ -76,15 +81,15 @@ func (c *client) fetchIfNeeded() {
 	})
 }
 
-// renew takes the current attempt as far as it can go, and starts the next if a held request needs one.
+// renew advances the current attempt as far as it can, and starts a new attempt if a held request needs one.
 func (c *client) renew() error {
 	if a := c.attempt; a != nil && a.fetching.Running() {
 		c.takeCredentials(a)
 	}
-	if a := c.attempt; a != nil && c.talk == nil && c.mayConverse() {
+	if a := c.attempt; a != nil && c.conv == nil && c.mayConverse() {
 		c.open(c.session, c, c.session.Renew(a.exchange, c.traffic.BeginRenewal(), a.began))
 	}
-	if c.talk != nil {
+	if c.conv != nil {
 		if err := c.converseToRenew(c.attempt); err != nil {
 			return err
 		}
@@ -93,6 +98,7 @@ func (c *client) renew() error {
 	return nil
 }
 
+// takeCredentials collects the result of the fetch, if there is one. An error or a timeout ends the attempt.
 func (c *client) takeCredentials(a *attempt) {
 	got, ok := a.fetching.Take()
 	if !ok && c.now.Before(a.began.Add(c.mechanismTimeout)) {
@@ -107,30 +113,32 @@ func (c *client) takeCredentials(a *attempt) {
 	}
 }
 
-// mayConverse reports whether an attempt has its credentials, and its first request would split none of the application's.
+// mayConverse reports whether the current attempt can start its conversation. It needs its credentials, and must not
+// interrupt a partly written request.
 func (c *client) mayConverse() bool {
-	return !c.attempt.fetching.Running() && !c.writing() && c.ending == nil && c.inputErr == nil
+	return !c.attempt.fetching.Running() && !c.writing() && c.pendingFailure == nil && c.inputErr == nil
 }
 
 func (c *client) converseToRenew(a *attempt) error {
-	talk := c.talk
+	conv := c.conv
 	last, err := c.converse(c.now)
 	switch {
 	case last.Done:
 		err = c.traffic.EndRenewal()
-		c.endConversation(last, talk.sentAt)
+		c.endConversation(last, conv.sentAt)
 	case err != nil:
-	case c.inputErr != nil && (!a.answered || !talk.thinking.Running()):
-		// No reply can come. If one is being examined, the close waits for that: a refusal says more.
-		err = talk.explain(c.inputErr)
+	case c.inputErr != nil && (!a.answered || !conv.receiving.Running()):
+		// No more replies can arrive. If the session is still processing a reply, this case waits for the result,
+		// because a refusal in that reply explains more than the close.
+		err = conv.explain(c.inputErr)
 	}
 	last.ReportRenewal(c.renewed, c.now.Sub(a.began), err)
 	return err
 }
 
-func (c *client) endConversation(last saslsession.Turn, sentAt time.Time) {
+func (c *client) endConversation(last saslsession.Action, sentAt time.Time) {
 	if !last.Renewed && c.attempt.began.Before(c.schedule.Earliest()) {
-		c.endAttempt() // The refusal was expected.
+		c.endAttempt() // The attempt began early, so "too soon" was expected and is not a failure.
 		return
 	}
 	reason := "the server refused every renewal"
@@ -141,12 +149,14 @@ func (c *client) endConversation(last saslsession.Turn, sentAt time.Time) {
 	c.concludeAttempt(last.Renewed, linkerr.Errorf(linkerr.SessionExpired, "%s", reason))
 }
 
-// concludeAttempt ends the link for reason if the session is over and further attempts are unlikely to help.
-// While replies are on their way, it goes on trying, since ending the link would lose them.
+// concludeAttempt records the outcome of the current attempt. It ends the link with reason if the session has expired
+// and further attempts are unlikely to help. While replies are outstanding it allows more attempts, because ending the
+// link would lose those replies.
 func (c *client) concludeAttempt(renewed bool, reason error) {
 	c.endAttempt()
-	if c.schedule.Attempted(renewed, c.now); c.schedule.Exhausted(c.now) && c.held && c.traffic.Settled() {
-		c.ending = reason
+	c.schedule.Attempted(renewed, c.now)
+	if c.schedule.Exhausted(c.now) && c.writeHeld && c.traffic.Settled() {
+		c.pendingFailure = reason
 	}
 }
 
@@ -157,25 +167,25 @@ func (c *client) endAttempt() {
 	}
 }
 
-// nextStep returns when Prepare has work that no event will announce, or zero.
-func (c *client) nextStep() time.Time {
+// nextDeadline returns when Prepare must be called even without a socket event or a wake-up. Zero means never.
+func (c *client) nextDeadline() time.Time {
 	switch a := c.attempt; {
-	case c.ending != nil && c.traffic.Settled():
+	case c.pendingFailure != nil && c.traffic.Settled():
 		return c.now
 	case c.needsAttempt():
 		return cmp.Or(c.nextAttempt(), c.now)
 	case a == nil:
-	case a.fetching.Running() && c.held && c.renewalGoesFirst():
+	case a.fetching.Running() && c.writeHeld && c.renewalGoesFirst():
 		return a.began.Add(min(credentialsWait, c.mechanismTimeout))
 	case a.fetching.Running():
 		return a.began.Add(c.mechanismTimeout)
-	case c.talk == nil && c.mayConverse():
+	case c.conv == nil && c.mayConverse():
 		return c.now
 	}
 	return time.Time{}
 }
 
-// next, holding and paused make the client the source of its renewal's frames.
+// next, holding and paused implement frameSource for the conversation of a renewal.
 func (c *client) next() ([]byte, error) {
 	if reply, ok := c.traffic.TakeReply(c.now); ok {
 		c.attempt.answered = true

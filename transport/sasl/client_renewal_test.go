@@ -105,7 +105,7 @@ func TestRenewalsAreASecondApart(t *testing.T) {
 	assert.Equal(t, work(3), a.grant(a.requireHandshake(a.wait(1)), lifetime))
 }
 
-func TestACallerWhoStaysAwayInARenewalWritesNothingIntoTheSessionThatItMissed(t *testing.T) {
+func TestNothingIsWrittenInASessionThatExpiredBetweenVisits(t *testing.T) {
 	leaktest.Check(t)
 	missSession := func(a *app, handshake string) string {
 		id := a.requireHandshake(handshake)
@@ -125,7 +125,7 @@ func TestACallerWhoStaysAwayInARenewalWritesNothingIntoTheSessionThatItMissed(t 
 	always.requireEnded(linkerr.SessionExpired, true)
 }
 
-func TestError34PutsARenewalOff(t *testing.T) {
+func TestError34PostponesARenewal(t *testing.T) {
 	leaktest.Check(t)
 	a := dueClient(t, alice)
 	assert.Equal(t, work(1), a.deliver(handshakeReply(a.requireHandshake(a.send(work(1))), 34)))
@@ -157,7 +157,7 @@ func TestError34AtTheEndOfASessionHoldsRequestsAndThenGivesUp(t *testing.T) {
 	a.requireEnded(linkerr.SessionExpired, true)
 }
 
-func TestMissingCredentialsHarmNoSessionThatHasTimeLeft(t *testing.T) {
+func TestMissingCredentialsDoNotEndASessionThatHasTimeLeft(t *testing.T) {
 	leaktest.Check(t)
 	a := dueClient(t, sealedVault)
 	for id := range 9 {
@@ -190,7 +190,7 @@ func TestCredentialsThatAreSlowToFail(t *testing.T) {
 	assert.ErrorIs(t, late.err, linkerr.CredentialsUnavailable)
 }
 
-// hangingClient's first so many calls for credentials last until they are cancelled.
+// hangingClient returns a client whose first calls for credentials block until they are cancelled.
 func hangingClient(t *testing.T, calls int) (a *app, hanging <-chan context.Context) {
 	contexts, left := make(chan context.Context, calls), atomic.Int32{}
 	left.Store(int32(calls))
@@ -254,7 +254,7 @@ func TestAStepThatHangsEndsTheLink(t *testing.T) {
 	a.requireEnded(linkerr.CredentialsUnavailable, true)
 }
 
-func TestMissingCredentialsEndNoLinkThatAwaitsAReply(t *testing.T) {
+func TestMissingCredentialsDoNotEndALinkThatAwaitsAReply(t *testing.T) {
 	leaktest.Check(t)
 	a := loggedInClient(t, sasl.ClientConfig{Mechanism: sealedVault}, lifetime)
 	a.send(fetch(1, time.Hour) + work(2))
@@ -301,7 +301,7 @@ func TestARenewalHasTheServerProveItselfAgain(t *testing.T) {
 	a.requireEnded(linkerr.ServerUnverified, false)
 }
 
-func TestACloseIsTheSessionsEndOnlyInPlaceOfALateReply(t *testing.T) {
+func TestACloseMeansSessionExpiredOnlyIfAReplyWasDue(t *testing.T) {
 	leaktest.Check(t)
 	closedAfter := func(elapsed time.Duration, requests string) *app {
 		a := loggedInClient(t, sasl.ClientConfig{Mechanism: alice}, lifetime)

@@ -59,7 +59,8 @@ func TestClientUsesTheNewestVersionThatBothEndsHave(t *testing.T) {
 	for offered, used := range map[int]int{0: 0, 1: 1, 2: 2, 99: 2} {
 		t.Run(fmt.Sprint(offered), func(t *testing.T) {
 			e, exchange := newClient(t, alice), plainExchanges(tokenID)[used]
-			assert.Equal(t, handshakeRequest(1, firstID+1, "PLAIN"), e.feed(versionsReply(firstID, 0, api(17, 0, 99), api(36, 0, offered))))
+			assert.Equal(t, handshakeRequest(1, firstID+1, "PLAIN"),
+				e.feed(versionsReply(firstID, 0, api(17, 0, 99), api(36, 0, offered))))
 			assert.Equal(t, exchange.request, e.feed(handshakeOK))
 			e.requireWaiting()
 			assert.Empty(t, e.feed(exchange.reply))
@@ -88,7 +89,9 @@ func TestClientSendsRawTokensToAnOldServer(t *testing.T) {
 
 func TestClientShowsWhatTheServerSaid(t *testing.T) {
 	leaktest.Check(t)
-	for millis, lifetime := range map[int64]time.Duration{0: 0, -5: 0, 1500: 1500 * time.Millisecond, math.MaxInt64: 100 * 365 * 24 * time.Hour} {
+	for millis, lifetime := range map[int64]time.Duration{
+		0: 0, -5: 0, 1500: 1500 * time.Millisecond, math.MaxInt64: 100 * 365 * 24 * time.Hour,
+	} {
 		e := clientAtToken(t, alice)
 		e.feed(tokenReply(tokenID, "", millis))
 		assert.Equal(t, &transport.Login{
@@ -100,7 +103,9 @@ func TestClientShowsWhatTheServerSaid(t *testing.T) {
 
 func TestClientWrapsWithinTheReservedIDsAndGivesUpAfter32Rounds(t *testing.T) {
 	leaktest.Check(t)
-	e := clientAtToken(t, stepping(func(context.Context, []byte) ([]byte, bool, error) { return []byte("more"), false, nil }))
+	e := clientAtToken(t, stepping(func(context.Context, []byte) ([]byte, bool, error) {
+		return []byte("more"), false, nil
+	}))
 	id := func(round int) int { return firstID + (round+1)%8 }
 	for round := 1; round < 32; round++ {
 		require.Equal(t, tokenRequest(id(round+1), "more"), e.feed(tokenReply(id(round), "again", 0)))
@@ -119,27 +124,46 @@ func TestClientExplainsEachBadReply(t *testing.T) {
 		retriable bool
 		says      string
 	}{
-		"a TLS alert":          {"\x15\x03\x03\x00\x02\x02\x50", linkerr.PeerSpeaksTLS, false, "TLS"},
-		"an HTTP status":       {"HTTP/1.1 400 Bad Request\r\n", linkerr.PeerNotKafka, false, "HTTP"},
-		"a negative length":    {i32(-1), linkerr.PeerNotKafka, false, "ff ff ff ff"},
-		"an empty frame":       {frame(), linkerr.PeerNotKafka, false, "ApiVersions"},
-		"our own request":      {request(18, 0, firstID), linkerr.PeerNotKafka, false, "correlation id"},
-		"versions, wrong id":   {versionsReply(7, 0), linkerr.PeerNotKafka, false, "correlation id is 7"},
-		"handshake, wrong id":  {atHandshake + handshakeReply(7, 0, "PLAIN"), linkerr.Protocol, false, "correlation id is 7"},
-		"handshake 33":         {atHandshake + handshakeReply(firstID+1, 33, "GSSAPI", "X"), linkerr.MechanismUnsupported, false, "GSSAPI, X"},
-		"handshake 34":         {atHandshake + handshakeReply(firstID+1, 34), linkerr.PeerWithoutSASL, false, "no mechanism"},
-		"handshake 34, a list": {atHandshake + handshakeReply(firstID+1, 34, "PLAIN"), linkerr.Protocol, false, "error 34"},
-		"handshake 35":         {atHandshake + handshakeReply(firstID+1, 35), linkerr.Protocol, false, "error 35"},
-		"token, wrong id":      {atToken + tokenReply(7, "", 0), linkerr.Protocol, false, "correlation id is 7"},
-		"token, reserved id":   {atToken + tokenReply(firstID, "", 0), linkerr.Protocol, true, "correlation id"},
-		"token 58":             {atToken + errorReply(tokenID, 58, "no such user"), linkerr.BadCredentials, false, "no such user"},
-		"token 58, no message": {atToken + errorReply(tokenID, 58, ""), linkerr.BadCredentials, false, "offers PLAIN, SCRAM-SHA-256"},
-		"token 58, escapes":    {atToken + errorReply(tokenID, 58, "a\n\x1b[2J"), linkerr.BadCredentials, false, `a\n\x1b[2J`},
-		"token 33":             {atToken + errorReply(tokenID, 33, ""), linkerr.MechanismUnsupported, false, "error 33"},
-		"token 34":             {atToken + errorReply(tokenID, 34, ""), linkerr.Protocol, false, "error 34"},
-		"token -1":             {atToken + errorReply(tokenID, -1, ""), linkerr.Closed, true, "error -1"},
-		"token, endless tags":  {atFlexibleToken + frame(i32(tokenID), endlessTags), linkerr.Protocol, false, "cannot be read"},
-		"versions refused":     {versionsReply(firstID, 35), linkerr.Protocol, false, "ApiVersions v0 with error 35"},
+		"a TLS alert":        {"\x15\x03\x03\x00\x02\x02\x50", linkerr.PeerSpeaksTLS, false, "TLS"},
+		"an HTTP status":     {"HTTP/1.1 400 Bad Request\r\n", linkerr.PeerNotKafka, false, "HTTP"},
+		"a negative length":  {i32(-1), linkerr.PeerNotKafka, false, "ff ff ff ff"},
+		"an empty frame":     {frame(), linkerr.PeerNotKafka, false, "ApiVersions"},
+		"our own request":    {request(18, 0, firstID), linkerr.PeerNotKafka, false, "correlation id"},
+		"versions, wrong id": {versionsReply(7, 0), linkerr.PeerNotKafka, false, "correlation id is 7"},
+		"handshake, wrong id": {
+			atHandshake + handshakeReply(7, 0, "PLAIN"), linkerr.Protocol, false, "correlation id is 7",
+		},
+		"handshake 33": {
+			atHandshake + handshakeReply(firstID+1, 33, "GSSAPI", "X"), linkerr.MechanismUnsupported, false,
+			"GSSAPI, X",
+		},
+		"handshake 34": {
+			atHandshake + handshakeReply(firstID+1, 34), linkerr.PeerWithoutSASL, false, "no mechanism",
+		},
+		"handshake 34, a list": {
+			atHandshake + handshakeReply(firstID+1, 34, "PLAIN"), linkerr.Protocol, false, "error 34",
+		},
+		"handshake 35":       {atHandshake + handshakeReply(firstID+1, 35), linkerr.Protocol, false, "error 35"},
+		"token, wrong id":    {atToken + tokenReply(7, "", 0), linkerr.Protocol, false, "correlation id is 7"},
+		"token, reserved id": {atToken + tokenReply(firstID, "", 0), linkerr.Protocol, true, "correlation id"},
+		"token 58": {
+			atToken + errorReply(tokenID, 58, "no such user"), linkerr.BadCredentials, false, "no such user",
+		},
+		"token 58, no message": {
+			atToken + errorReply(tokenID, 58, ""), linkerr.BadCredentials, false, "offers PLAIN, SCRAM-SHA-256",
+		},
+		"token 58, escapes": {
+			atToken + errorReply(tokenID, 58, "a\n\x1b[2J"), linkerr.BadCredentials, false, `a\n\x1b[2J`,
+		},
+		"token 33": {
+			atToken + errorReply(tokenID, 33, ""), linkerr.MechanismUnsupported, false, "error 33",
+		},
+		"token 34": {atToken + errorReply(tokenID, 34, ""), linkerr.Protocol, false, "error 34"},
+		"token -1": {atToken + errorReply(tokenID, -1, ""), linkerr.Closed, true, "error -1"},
+		"token, endless tags": {
+			atFlexibleToken + frame(i32(tokenID), endlessTags), linkerr.Protocol, false, "cannot be read",
+		},
+		"versions refused": {versionsReply(firstID, 35), linkerr.Protocol, false, "ApiVersions v0 with error 35"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newClient(t, alice)
@@ -158,7 +182,9 @@ func (renamed) Name() string { return "OTHER" }
 
 func TestBytesThatComeWithASuccessAreIgnoredForPLAINAlone(t *testing.T) {
 	leaktest.Check(t)
-	for _, replies := range []string{wrappedVersions + handshakeOK + tokenReply(tokenID, "more", 0), rawVersions + handshakeOK + frame("more")} {
+	for _, replies := range []string{
+		wrappedVersions + handshakeOK + tokenReply(tokenID, "more", 0), rawVersions + handshakeOK + frame("more"),
+	} {
 		plain, other := newClient(t, alice), newClient(t, renamed{alice})
 		plain.feed(replies)
 		plain.requireReady()
@@ -189,7 +215,7 @@ func TestClientNamesTheReplyThatACloseReplaced(t *testing.T) {
 	}
 }
 
-func TestClientPrefersThePeersLastWordsToAFailedWrite(t *testing.T) {
+func TestClientPrefersAReadErrorToAFailedWrite(t *testing.T) {
 	leaktest.Check(t)
 	e := newEnd(t, sasl.Client(sasl.ClientConfig{Mechanism: alice}))
 	e.wire.writeErr, e.wire.readErr = io.ErrClosedPipe, linkerr.New(linkerr.ClientCertRefused, nil)

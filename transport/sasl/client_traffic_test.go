@@ -83,7 +83,7 @@ func TestASecondReplyToARenewalEndsTheLink(t *testing.T) {
 	assert.Empty(t, a.received)
 }
 
-func TestAMutedLinkSetsFewRepliesAsideAndRenewsOnceItIsRead(t *testing.T) {
+func TestAMutedLinkLimitsStagedRepliesAndRenewsOnceItIsRead(t *testing.T) {
 	leaktest.Check(t)
 	large := frame(i32(1), strings.Repeat("x", 4<<20))
 	a := dueClient(t, alice)

@@ -41,7 +41,9 @@ func TestConformance(t *testing.T) {
 				AllowCleartext: !c.overTLS,
 			}))
 			config.Server = append(config.Server, sasl.Server(sasl.ServerConfig{
-				Mechanisms:      []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))},
+				Mechanisms: []authenticator.ServerMechanism{
+					plain.Server(plain.Users(map[string]string{"alice": "secret"})),
+				},
 				SessionLifetime: c.lifetime,
 				AllowCleartext:  !c.overTLS,
 			}))

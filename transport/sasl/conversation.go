@@ -15,33 +15,35 @@ import (
 type frameSource interface {
 	// next returns a frame, or [transport.ErrWouldBlock].
 	next() ([]byte, error)
-	// holding reports whether next can get on without the socket.
+	// holding reports whether next can make progress without reading the socket.
 	holding() bool
 	// paused reports whether the source has stopped reading the socket for now.
 	paused() bool
 }
 
-// conversation drives one login or renewal without blocking: it sends a turn, takes a frame, and has a
-// goroutine work out the next turn.
+// conversation drives one login or renewal without blocking. It repeats three steps: send the frame of the current
+// action, read the peer's next frame, and run the session's Receive on a goroutine to get the next action.
 type conversation struct {
 	lower   transport.Layer
 	frames  frameSource
 	session saslsession.Session
 	wake    func()
-	// ctx spans all the turns, since a mechanism may keep the one that its Start was given.
+	// ctx lasts for the whole conversation, because a mechanism may keep the context that its Start was given.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	turn     saslsession.Turn // its Send shrinks as it is written, and its NotBefore is cleared once past
-	thinking offload.Job[saslsession.Turn]
-	// timeout, unless zero, bounds the work on each turn, which must then end by thinkingDue.
-	timeout     time.Duration
-	thinkingDue time.Time
-	// sentAt is when the last turn that has a frame began to be sent.
+	// action is the current action. Its Send shrinks as it is written, and its NotBefore is cleared once it has passed.
+	action saslsession.Action
+	// receiving runs session.Receive. While it is running, nothing else may use session.
+	receiving offload.Job[saslsession.Action]
+	// timeout, if not zero, limits each call of session.Receive. receiveBy is the deadline of the current call.
+	timeout   time.Duration
+	receiveBy time.Time
+	// sentAt is when the latest action with a frame to send was taken from the session.
 	sentAt time.Time
 }
 
-// advance goes as far as it can, and reports whether the conversation is done.
+// advance makes as much progress as it can without blocking, and reports whether the conversation is done.
 func (c *conversation) advance(now time.Time) (bool, error) {
 	done, err := c.step(now)
 	if errors.Is(err, transport.ErrWouldBlock) {
@@ -51,31 +53,31 @@ func (c *conversation) advance(now time.Time) (bool, error) {
 }
 
 func (c *conversation) step(now time.Time) (bool, error) {
-	if c.thinking.Running() {
-		turn, ok := c.thinking.Take()
-		if !ok && c.timeout > 0 && !now.Before(c.thinkingDue) {
-			// The peer takes nothing else in the middle of a login, so only a new link can try again.
+	if c.receiving.Running() {
+		action, ok := c.receiving.Take()
+		if !ok && c.timeout > 0 && !now.Before(c.receiveBy) {
+			// The peer accepts no other request in the middle of a login, so only a new link can try again.
 			return false, mechanismTimedOut(c.timeout)
 		}
 		if !ok {
 			return false, nil
 		}
-		if c.turn = turn; len(turn.Send) > 0 {
+		if c.action = action; len(action.Send) > 0 {
 			c.sentAt = now
 		}
 	}
-	if now.Before(c.turn.NotBefore) {
+	if now.Before(c.action.NotBefore) {
 		return false, nil
 	}
-	c.turn.NotBefore = time.Time{}
+	c.action.NotBefore = time.Time{}
 	err := c.send()
 	switch {
-	case c.turn.Err != nil:
-		// It has had its one attempt: a peer that does not read needs no reason.
-		return false, c.turn.Err
+	case c.action.Err != nil:
+		// The last frame gets only one attempt, so that a peer that does not read cannot keep the link open.
+		return false, c.action.Err
 	case err != nil:
-		return false, c.explain(c.lastWords(err))
-	case c.turn.Done:
+		return false, c.explain(c.preferReadError(err))
+	case c.action.Done:
 		return true, nil
 	}
 	frame, err := c.frames.next()
@@ -84,35 +86,39 @@ func (c *conversation) step(now time.Time) (bool, error) {
 	}
 	ctx, session := c.ctx, c.session
 	if c.timeout > 0 {
-		c.thinkingDue = now.Add(c.timeout)
+		c.receiveBy = now.Add(c.timeout)
 	}
-	c.thinking.Start(ctx, c.wake, func(context.Context) saslsession.Turn { return session.Receive(ctx, frame, now) })
+	c.receiving.Start(ctx, c.wake, func(context.Context) saslsession.Action {
+		return session.Receive(ctx, frame, now)
+	})
 	return false, nil
 }
 
 func mechanismTimedOut(timeout time.Duration) error {
-	return linkerr.Errorf(linkerr.CredentialsUnavailable, "the mechanism took over %v in a renewal", timeout).At("", linkerr.StageSASL)
+	failure := linkerr.Errorf(linkerr.CredentialsUnavailable, "the mechanism took over %v in a renewal", timeout)
+	return failure.At("", linkerr.StageSASL)
 }
 
 func (c *conversation) end() {
 	c.cancel()
-	c.thinking.Cancel()
+	c.receiving.Cancel()
 }
 
 func (c *conversation) send() error {
-	for len(c.turn.Send) > 0 {
-		n, err := c.lower.Write(c.turn.Send)
+	for len(c.action.Send) > 0 {
+		n, err := c.lower.Write(c.action.Send)
 		if err != nil {
 			return err
 		}
-		c.turn.Send = c.turn.Send[n:]
+		c.action.Send = c.action.Send[n:]
 	}
-	c.turn.Send = nil
+	c.action.Send = nil
 	return nil
 }
 
-// lastWords prefers what the peer said before it left, such as a TLS alert, to a broken pipe.
-func (c *conversation) lastWords(writeErr error) error {
+// preferReadError returns the error to report for a failed write. If the peer sent a reason before it closed, such as a
+// TLS alert, that explains more than a broken pipe.
+func (c *conversation) preferReadError(writeErr error) error {
 	if errors.Is(writeErr, transport.ErrWouldBlock) {
 		return writeErr
 	}
@@ -126,20 +132,20 @@ func (c *conversation) explain(err error) error {
 	if errors.Is(err, transport.ErrWouldBlock) || errors.As(err, new(*linkerr.Error)) {
 		return err
 	}
-	if c.thinking.Running() { // The session belongs to that goroutine.
+	if c.receiving.Running() { // Another goroutine is using the session, so Interrupted must not be called.
 		return linkerr.Errorf(linkerr.Closed, "the peer closed the link before our next SASL message: %w", err)
 	}
 	return linkerr.From(c.session.Interrupted(err), linkerr.Closed)
 }
 
-// status adds what the conversation waits for to want.
+// status returns the status of the layer below, for want plus the directions that the conversation needs.
 func (c *conversation) status(want transport.Interest) transport.Status {
 	switch {
-	case c.thinking.Running():
-		return withDeadline(c.lower.Status(want), c.thinkingDue)
-	case !c.turn.NotBefore.IsZero():
-		return withDeadline(c.lower.Status(want), c.turn.NotBefore)
-	case len(c.turn.Send) > 0:
+	case c.receiving.Running():
+		return withDeadline(c.lower.Status(want), c.receiveBy)
+	case !c.action.NotBefore.IsZero():
+		return withDeadline(c.lower.Status(want), c.action.NotBefore)
+	case len(c.action.Send) > 0:
 		return c.lower.Status(want | transport.Write)
 	default:
 		if !c.frames.paused() {
@@ -151,7 +157,7 @@ func (c *conversation) status(want transport.Interest) transport.Status {
 	}
 }
 
-// withDeadline returns status with a deadline no later than due, unless that is zero.
+// withDeadline returns status with a deadline no later than due. A zero due changes nothing.
 func withDeadline(status transport.Status, due time.Time) transport.Status {
 	if !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
 		status.Deadline = due

@@ -22,7 +22,8 @@ func ExampleClient() {
 	}
 	defer server.Close()
 
-	builder := channel.Stack(plaintext.New, sasl.Client(sasl.ClientConfig{Mechanism: scram.SHA512(server.Credentials())}))
+	config := sasl.ClientConfig{Mechanism: scram.SHA512(server.Credentials())}
+	builder := channel.Stack(plaintext.New, sasl.Client(config))
 	sel, err := selector.New(builder, selector.Options{})
 	if err != nil {
 		log.Panic(err)

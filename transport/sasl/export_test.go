@@ -2,11 +2,11 @@ package sasl
 
 import "github.com/klink/klink/transport"
 
-// Thinking reports whether a goroutine of the layer's has a result still to be taken.
-func Thinking(l transport.Layer) bool { return l.(interface{ thinking() bool }).thinking() }
+// Busy reports whether the layer has started a goroutine whose result it has not taken yet.
+func Busy(l transport.Layer) bool { return l.(interface{ busy() bool }).busy() }
 
-func (c *client) thinking() bool {
-	return c.layer.thinking() || c.attempt != nil && c.attempt.fetching.Running()
+func (c *client) busy() bool {
+	return c.layer.busy() || c.attempt != nil && c.attempt.fetching.Running()
 }
 
-func (l *layer) thinking() bool { return l.talk != nil && l.talk.thinking.Running() }
+func (l *layer) busy() bool { return l.conv != nil && l.conv.receiving.Running() }

@@ -68,6 +68,9 @@ func plainExchanges(id int) []struct{ request, reply string } {
 	return []struct{ request, reply string }{
 		{request(36, 0, id, blob(plainToken)), frame(i32(id), i16(0), str(""), blob(""))},
 		{tokenRequest(id, plainToken), tokenReply(id, "", 0)},
-		{request(36, 2, id, noTags, compact(plainToken), noTags), frame(i32(id), noTags, i16(0), compact(""), compact(""), i64(0), noTags)},
+		{
+			request(36, 2, id, noTags, compact(plainToken), noTags),
+			frame(i32(id), noTags, i16(0), compact(""), compact(""), i64(0), noTags),
+		},
 	}
 }

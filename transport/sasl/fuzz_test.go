@@ -65,7 +65,9 @@ type outcome struct {
 }
 
 func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
-	a := &app{end: newServer(t, sasl.ServerConfig{Mechanisms: admitting(secret), SessionLifetime: lifetime, FailureDelay: -1})}
+	a := &app{end: newServer(t, sasl.ServerConfig{
+		Mechanisms: admitting(secret), SessionLifetime: lifetime, FailureDelay: -1,
+	})}
 	deliver := func(input string) {
 		for piece := range slices.Chunk([]byte(input), step) {
 			if a.err != nil {
@@ -74,7 +76,8 @@ func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
 			seen.written += a.deliver(string(piece))
 			principal := a.channel.Peer().Principal
 			if seen.principal != "" && principal != seen.principal || principal == "" && a.received != "" {
-				t.Fatalf("the principal went from %q to %q, with %d bytes received", seen.principal, principal, len(a.received))
+				t.Fatalf("the principal went from %q to %q, with %d bytes received", seen.principal, principal,
+					len(a.received))
 			}
 			seen.principal = principal
 		}
@@ -88,7 +91,8 @@ func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
 	for at := 0; at+6 <= len(a.received); {
 		size := int(binary.BigEndian.Uint32([]byte(a.received[at:])))
 		require.False(t, expired && at >= early, "a request began after the end of the session")
-		require.False(t, size >= 2 && strings.HasPrefix(a.received[at+4:], i16(17)), "a renewal reached the application")
+		require.False(t, size >= 2 && strings.HasPrefix(a.received[at+4:], i16(17)),
+			"a renewal reached the application")
 		at += 4 + size
 	}
 	if seen.received = a.received; a.err != nil {

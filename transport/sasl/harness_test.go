@@ -15,8 +15,8 @@ import (
 const (
 	peerAddr = "broker.test:9093"
 	password = "hunter2-secret"
-	// patience is reached only by a test that is failing.
-	patience = 30 * time.Second
+	// testTimeout is reached only by a test that is failing.
+	testTimeout = 30 * time.Second
 )
 
 // epoch is the time on an end's clock until a test moves it.
@@ -167,7 +167,7 @@ func await(t *testing.T, event <-chan struct{}) {
 	t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(t, "the event never came")
 	}
 }

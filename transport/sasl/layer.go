@@ -12,11 +12,11 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// layer is what the two ends have in common.
+// layer is the part that the client's and the server's layers have in common.
 type layer struct {
-	// What each frame needs comes first, so that it shares few cache lines.
+	// The fields that every Read and Write uses come first, so that they share few cache lines.
 	transport.Layer
-	talk     *conversation // nil outside a login or a renewal
+	conv     *conversation // nil outside a login or a renewal
 	loggedIn bool
 	// now is the time of the current visit, for Read and Write.
 	now time.Time
@@ -24,10 +24,10 @@ type layer struct {
 	wake    func()
 	renewed func(time.Duration, error)
 	input   reader
-	// mechanismTimeout bounds each call of a mechanism in a renewal. The driver bounds the first login.
+	// mechanismTimeout limits each call of a mechanism in a renewal. The channel's driver limits the first login.
 	mechanismTimeout time.Duration
-	// talkBegan is when the last login or renewal was opened.
-	talkBegan time.Time
+	// convBegan is when the last login or renewal was opened.
+	convBegan time.Time
 
 	login     transport.Login
 	principal string
@@ -42,7 +42,8 @@ func newLayer(lower transport.Layer, link transport.Link, mechanismTimeout time.
 	}
 }
 
-// describe must wait until the layer below is ready, since only then does it know the TLS state.
+// describe returns the link as a mechanism sees it. It must not be called until the layer below is ready, because the
+// TLS state is unknown before that.
 func (l *layer) describe(allowCleartext bool) authenticator.Link {
 	peer := l.Layer.Peer()
 	return authenticator.Link{
@@ -51,26 +52,27 @@ func (l *layer) describe(allowCleartext bool) authenticator.Link {
 	}
 }
 
-func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Turn) {
-	l.talk = &conversation{lower: l.Layer, frames: frames, session: session, wake: l.wake, turn: opening}
-	if l.talkBegan = l.now; l.loggedIn {
-		l.talk.timeout = l.mechanismTimeout
+// open starts the conversation of a login or a renewal.
+func (l *layer) open(session saslsession.Session, frames frameSource, opening saslsession.Action) {
+	l.conv = &conversation{lower: l.Layer, frames: frames, session: session, wake: l.wake, action: opening}
+	if l.convBegan = l.now; l.loggedIn {
+		l.conv.timeout = l.mechanismTimeout
 	}
-	l.talk.ctx, l.talk.cancel = context.WithCancel(context.Background())
+	l.conv.ctx, l.conv.cancel = context.WithCancel(context.Background())
 }
 
-// converse advances the conversation, and returns its last turn once it is done.
-func (l *layer) converse(now time.Time) (last saslsession.Turn, err error) {
-	done, err := l.talk.advance(now)
-	turn := l.talk.turn
-	l.login = turn.Login
+// converse advances the conversation. Once that is done, it returns the last action, and before that a zero Action.
+func (l *layer) converse(now time.Time) (last saslsession.Action, err error) {
+	done, err := l.conv.advance(now)
+	action := l.conv.action
+	l.login = action.Login
 	if !done {
-		return saslsession.Turn{}, err
+		return saslsession.Action{}, err
 	}
-	l.talk.end()
-	l.talk, l.loggedIn = nil, true
-	l.principal, l.claims, l.expiry = turn.Principal, turn.Claims, turn.Expiry
-	return turn, nil
+	l.conv.end()
+	l.conv, l.loggedIn = nil, true
+	l.principal, l.claims, l.expiry = action.Principal, action.Claims, action.Expiry
+	return action, nil
 }
 
 func (*layer) Stage() linkerr.Stage { return linkerr.StageSASL }
@@ -82,8 +84,8 @@ func (l *layer) Peer() transport.Peer {
 }
 
 func (l *layer) Close() error {
-	if l.talk != nil {
-		l.talk.end()
+	if l.conv != nil {
+		l.conv.end()
 	}
 	l.input.release()
 	return l.Layer.Close()

@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/internal/saslsession"
 )
 
-// reader is the input from the layer below, with what has been read ahead in front of it.
+// reader reads from the layer below. It first returns any bytes that readAhead has buffered.
 type reader struct {
 	lower     io.Reader
 	ahead     buffer.Queue
@@ -37,7 +37,7 @@ func (r *reader) holding() bool { return r.ahead.Len() > 0 }
 
 func (*reader) paused() bool { return false }
 
-// next reads one frame and not a byte more, since what follows it may be the application's.
+// next reads exactly one frame, because the bytes after it may belong to the application.
 func (r *reader) next() ([]byte, error) {
 	scratch := buffer.Get(buffer.ScratchSize)
 	defer scratch.Release()

@@ -76,7 +76,8 @@ func (a *app) goesOn(err error) bool {
 func (a *app) wouldWake() bool {
 	status := a.channel.Status(a.want())
 	readable, writable := a.wire.in != "" || a.wire.readErr != nil, !errors.Is(a.wire.writeErr, transport.ErrWouldBlock)
-	return status.Input || status.Socket&transport.Read != 0 && readable || status.Socket&transport.Write != 0 && writable ||
+	return status.Input || status.Socket&transport.Read != 0 && readable ||
+		status.Socket&transport.Write != 0 && writable ||
 		!status.Deadline.IsZero() && !a.now.Before(status.Deadline)
 }
 
@@ -97,7 +98,7 @@ func (a *app) deliver(input ...string) string {
 	for _, part := range input {
 		a.wire.in += part
 	}
-	for a.visitUntilAsleep(); a.err == nil && sasl.Thinking(a.layer); a.visitUntilAsleep() {
+	for a.visitUntilAsleep(); a.err == nil && sasl.Busy(a.layer); a.visitUntilAsleep() {
 		await(a.t, a.woken)
 	}
 	written := a.wire.out
@@ -147,6 +148,6 @@ func produce(id int, acks int16) string {
 	return encode(id, &kmsg.ProduceRequest{Version: 9, Acks: acks})
 }
 
-// work is no request that a broker could read, so the client expects no reply to it.
+// work is not a valid Kafka request, so the client expects no reply to it.
 func work(id int) string   { return request(0, 3, id, "records") }
 func answer(id int) string { return frame(i32(id), "answer") }

@@ -2,9 +2,9 @@ package sasl
 
 import "github.com/klink/klink/internal/kafkawire"
 
-// longestStart is how much of a request is kept to find its acks: a client id and a transactional id of 32 KiB each
-// fit. A request that needs more counts as one that gets a reply.
-const longestStart = 80 << 10
+// maxPrefix is the most bytes of a request that are kept to find its acks field. That is enough for a client id and a
+// transactional id of 32 KiB each. A request that needs more is assumed to get a reply.
+const maxPrefix = 80 << 10
 
 // dueReplies counts the requests that a server's application has been given, and has not answered.
 type dueReplies struct {
@@ -13,11 +13,12 @@ type dueReplies struct {
 	classified bool
 	// start is the beginning of the current request, if its first part was too short to classify.
 	start []byte
-	// retryAt doubles, so that a request that comes byte by byte costs linear time.
+	// retryAt is the length of start at which classify tries again. It doubles, so that a request that arrives byte by
+	// byte costs linear time.
 	retryAt int
 }
 
-// request takes the next part of a request's payload.
+// request inspects the next part of a request's payload. last says that the part ends the request.
 func (d *dueReplies) request(part []byte, last bool) {
 	if !d.classified {
 		d.classify(part, last)
@@ -35,8 +36,8 @@ func (d *dueReplies) classify(part []byte, last bool) {
 		return
 	}
 	kind, _, ok := kafkawire.Classify(start)
-	if !ok && !last && len(start) < longestStart {
-		d.start, d.retryAt = append(d.start[:0], start...), min(2*len(start), longestStart)
+	if !ok && !last && len(start) < maxPrefix {
+		d.start, d.retryAt = append(d.start[:0], start...), min(2*len(start), maxPrefix)
 		return
 	}
 	if kind != kafkawire.Unanswered {

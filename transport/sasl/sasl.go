@@ -1,9 +1,11 @@
-// Package sasl is Kafka's SASL login over any layer, and the renewal of its session (KIP-368).
+// Package sasl provides Kafka's SASL login over any layer. It also renews a session before it expires, which Kafka
+// calls re-authentication (KIP-368).
 //
-// Most users set SASL in a klink.Config and never name this package. [Client] and [Server] are for a stack
-// in an order of your own.
+// Most users set SASL in a klink.Config and never import this package. Use [Client] and [Server] to build a stack with
+// the layers in an order of your own.
 //
-// Mechanisms run off the goroutine that polls. SASL never wraps application data: only TLS protects that.
+// Mechanisms run on their own goroutines, so they may block. SASL does not encrypt or sign application data: use TLS
+// for that.
 package sasl
 
 import (
@@ -17,56 +19,58 @@ import (
 )
 
 const (
-	// defaultFailureDelay is Kafka's.
+	// defaultFailureDelay is the default of Kafka's connection.failed.authentication.delay.ms.
 	defaultFailureDelay = 100 * time.Millisecond
-	// defaultMechanismTimeout is what a selector gives a whole first login.
+	// defaultMechanismTimeout equals a selector's default SetupTimeout, which covers the first login.
 	defaultMechanismTimeout = 10 * time.Second
 )
 
-// ClientConfig is the settings of the client's end.
+// ClientConfig holds the settings of a client.
 type ClientConfig struct {
 	// Mechanism must be set.
 	Mechanism authenticator.Mechanism
 	// ClientID names the client in the requests of the login. The default is "klink".
 	ClientID string
-	// RenewAfter, if positive, renews a session that has an end no later than this after its login. By
-	// default that is after 75 to 85% of its lifetime, or earlier if that leaves too little time: see
-	// docs/authentication.md.
+	// RenewAfter, if positive, is the longest time from a login until its renewal is due. It has no effect on a session
+	// that does not expire. By default a renewal is due after 75 to 85% of the session's lifetime, or earlier if that
+	// would leave too little time. See docs/authentication.md.
 	RenewAfter time.Duration
-	// MechanismTimeout, if positive, bounds each call of the mechanism in a renewal. The default is 10 s.
+	// MechanismTimeout, if positive, limits each call of the mechanism during a renewal. The default is 10 s.
 	MechanismTimeout time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
 
-// ServerConfig is the settings of the server's end.
+// ServerConfig holds the settings of a server.
 type ServerConfig struct {
-	// Mechanisms are those on offer: at least one, each with a name of its own.
+	// Mechanisms are the mechanisms that the server offers. There must be at least one, and their names must differ.
 	Mechanisms []authenticator.ServerMechanism
-	// APIVersions answers a client that asks before its login; some choose all their versions from it.
-	// The requests of the login itself are added. A client that asks again later is the application's
-	// to answer.
+	// APIVersions is the reply to an ApiVersions request that comes before the login. Some clients choose all their
+	// request versions from that reply. The layer adds the requests that the login itself uses. The application must
+	// answer any ApiVersions request that comes after the login.
 	APIVersions []transport.APIVersion
-	// CurrentAPIVersions, unless nil, is asked for that list instead, by each client that wants it. It runs on a goroutine
-	// of its own, and may block until its context ends. An error ends the link without a reply.
+	// CurrentAPIVersions, if not nil, replaces APIVersions, and is called for each client that asks. It runs on its own
+	// goroutine, and may block until its context ends. An error ends the link without a reply.
 	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
-	// AnswerInOrder is for a server that takes several requests of a link at once, and answers each as Kafka does. A
-	// renewal, or the close after a session's end, then waits until every earlier request has its reply.
+	// AnswerInOrder makes the layer wait until the application has answered every earlier request, before it answers a
+	// renewal or closes an expired session. Set it if the application reads several requests from a link before it
+	// replies, and replies to the same requests as Kafka does.
 	AnswerInOrder bool
-	// FailureDelay is how long a refusal is held back, to slow guessing. The default is 100 ms, and a
-	// negative value means none.
+	// FailureDelay is how long the server delays the reply to a failed login, to slow down password guessing. The
+	// default is 100 ms. A negative value means no delay.
 	FailureDelay time.Duration
-	// SessionLifetime, if positive, is how long a login lasts at most, like connections.max.reauth.ms.
-	// A credential's expiry ends a session too. A client must renew it before its next request.
+	// SessionLifetime, if positive, is the longest that a session lasts, like Kafka's connections.max.reauth.ms. A
+	// session also ends when its credential expires. Once it has ended, the client must renew it before sending another
+	// request.
 	SessionLifetime time.Duration
-	// MechanismTimeout, if positive, bounds each call of a mechanism in a renewal. The default is 10 s.
-	// The first login is bounded by the code that drives the channel, as in a selector's SetupTimeout.
+	// MechanismTimeout, if positive, limits each call of a mechanism during a renewal. The default is 10 s. The code
+	// that drives the channel limits the first login, for example with a selector's SetupTimeout.
 	MechanismTimeout time.Duration
 	// AllowCleartext lets a password or a bearer token cross a link that is not encrypted.
 	AllowCleartext bool
 }
 
-// Client returns the client's end. Settings that cannot work fail each link with the cause config.
+// Client returns a wrapper for the client's end of SASL. If config is invalid, each link fails with the cause config.
 func Client(config ClientConfig) transport.Wrapper {
 	config.Mechanism = saslsession.Track(config.Mechanism)
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
@@ -74,11 +78,12 @@ func Client(config ClientConfig) transport.Wrapper {
 	}
 }
 
-// Server returns the server's end. Settings that cannot work fail each link with the cause config.
+// Server returns a wrapper for the server's end of SASL. If config is invalid, each link fails with the cause config.
 func Server(config ServerConfig) transport.Wrapper {
 	listener := saslsession.NewListener(config.Mechanisms, config.APIVersions)
 	listener.CurrentVersions = config.CurrentAPIVersions
-	listener.FailureDelay, listener.SessionLifetime = cmp.Or(config.FailureDelay, defaultFailureDelay), config.SessionLifetime
+	listener.FailureDelay = cmp.Or(config.FailureDelay, defaultFailureDelay)
+	listener.SessionLifetime = config.SessionLifetime
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		return &server{
 			layer: newLayer(lower, link, config.MechanismTimeout), listener: listener,

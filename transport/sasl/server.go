@@ -13,8 +13,9 @@ import (
 // Kafka's Java client stalls until its request.timeout.ms if it gets both in one read from TLS.
 const renewalGap = 20 * time.Millisecond
 
-// server takes a login and, where the session has an end, looks at the start of each request: a renewal is
-// its own to answer, and anything else must come in time.
+// server is the server's SASL layer. It accepts a login. If the session expires, it then inspects the start of each
+// request. It answers a renewal itself, and passes any other request to the application only while the session is
+// valid.
 type server struct {
 	layer
 	listener       *saslsession.Listener
@@ -22,11 +23,13 @@ type server struct {
 	answerInOrder  bool
 	session        *saslsession.Server
 
+	// watching is set once a session with an expiry has begun. Until then, bytes pass through uninspected.
 	watching bool
 	in, out  framing.Cursor
-	// handedOver says that requests have been read, and the application has had no chance to mute since.
+	// handedOver is set when Read has just returned requests. It delays a renewal by one Read, so that the application
+	// can mute the link first.
 	handedOver bool
-	// replyHeld says that the application has a reply that the layer below would not take.
+	// replyHeld is set while the layer below has not accepted all of the application's last Write.
 	replyHeld bool
 	// due stays at zero unless answerInOrder is set.
 	due dueReplies
@@ -40,13 +43,13 @@ func (s *server) Prepare(now time.Time) (bool, error) {
 		s.session = s.listener.NewServer(s.describe(s.allowCleartext))
 		s.open(s.session, &s.input, s.session.Begin())
 	}
-	if s.talk == nil {
+	if s.conv == nil {
 		return true, nil
 	}
 	renewing := s.loggedIn
 	last, err := s.converse(now)
 	if renewing {
-		last.ReportRenewal(s.renewed, now.Sub(s.talkBegan), err)
+		last.ReportRenewal(s.renewed, now.Sub(s.convBegan), err)
 	}
 	s.watching = s.watching || !last.Expiry.IsZero()
 	return s.loggedIn, err
@@ -54,13 +57,13 @@ func (s *server) Prepare(now time.Time) (bool, error) {
 
 func (s *server) Read(p []byte) (int, error) {
 	switch {
-	case !s.loggedIn || s.talk != nil:
+	case !s.loggedIn || s.conv != nil:
 		return 0, transport.ErrWouldBlock
 	case !s.watching:
 		return s.Layer.Read(p)
 	}
 	defer s.input.ahead.Shrink()
-	for !s.canGoOn() {
+	for !s.hasEnoughInput() {
 		if err := s.input.readAhead(); err != nil {
 			return 0, err
 		}
@@ -76,14 +79,15 @@ func (s *server) Read(p []byte) (int, error) {
 		return 0, linkerr.Errorf(linkerr.SessionExpired, "the client sent a request after its session had ended")
 	}
 	if !s.handedOver && !s.replying() {
-		s.open(s.session, &s.input, saslsession.Turn{Login: s.login, NotBefore: s.renewFrom})
+		s.open(s.session, &s.input, saslsession.Action{Login: s.login, NotBefore: s.renewFrom})
 	}
 	s.handedOver = false
 	return 0, transport.ErrWouldBlock
 }
 
-// canGoOn reports whether enough has been read ahead to tell whose the next byte is.
-func (s *server) canGoOn() bool {
+// hasEnoughInput reports whether enough has been read ahead to tell if the next byte belongs to the application or to a
+// renewal.
+func (s *server) hasEnoughInput() bool {
 	if !s.in.Between() {
 		return s.input.holding()
 	}
@@ -98,11 +102,12 @@ func (s *server) atRenewal() bool {
 
 func (s *server) expired() bool { return !s.expiry.IsZero() && !s.now.Before(s.expiry) }
 
-// takeRequests moves input into p, up to a renewal or a request that is too late.
+// takeRequests moves buffered input into p. It stops at a renewal, or at a request that starts after the session has
+// expired.
 func (s *server) takeRequests(p []byte) int {
 	expired := s.expired()
 	n := 0
-	for n < len(p) && s.canGoOn() && !s.atRenewal() && (!expired || !s.in.Between()) {
+	for n < len(p) && s.hasEnoughInput() && !s.atRenewal() && (!expired || !s.in.Between()) {
 		part := p[n : n+copy(p[n:], s.in.Within(s.input.ahead.Bytes()))]
 		inPayload := s.in.InPayload()
 		if ended := s.in.Advance(part) > 0; inPayload && s.answerInOrder {
@@ -118,7 +123,7 @@ func (s *server) takeRequests(p []byte) int {
 func (s *server) replying() bool { return s.replyHeld || !s.out.Between() }
 
 func (s *server) Write(p []byte) (int, error) {
-	if !s.loggedIn || s.talk != nil {
+	if !s.loggedIn || s.conv != nil {
 		return 0, transport.ErrWouldBlock
 	}
 	n, err := s.Layer.Write(p)
@@ -139,17 +144,17 @@ func (s *server) Status(want transport.Interest) transport.Status {
 }
 
 func (s *server) waitsFor(want transport.Interest) transport.Status {
-	if s.talk != nil {
-		return s.talk.status(0)
+	if s.conv != nil {
+		return s.conv.status(0)
 	}
 	if !s.watching {
 		return s.Layer.Status(want)
 	}
-	awaitsReplies := s.due.count > 0 && s.in.Between() && s.canGoOn() && (s.atRenewal() || s.expired())
+	awaitsReplies := s.due.count > 0 && s.in.Between() && s.hasEnoughInput() && (s.atRenewal() || s.expired())
 	if awaitsReplies || s.atRenewal() && s.replying() {
 		want &^= transport.Read
 	}
 	status := s.Layer.Status(want)
-	status.Input = status.Input || want&transport.Read != 0 && s.canGoOn()
+	status.Input = status.Input || want&transport.Read != 0 && s.hasEnoughInput()
 	return status
 }

@@ -71,7 +71,7 @@ func TestOneListenerServesSeveralMechanisms(t *testing.T) {
 	}
 }
 
-func TestServerSendsNothingAfterAClientsLastRawWord(t *testing.T) {
+func TestServerSendsNothingAfterAClientsLastRawToken(t *testing.T) {
 	leaktest.Check(t)
 	e := serverAtToken(t, 0, granting(authenticator.Identity{Principal: "bob"}))
 	assert.Equal(t, frame("challenge"), e.feed(frame("first")))
@@ -100,19 +100,36 @@ func TestServerTellsAClientNoMoreThanARefusalSays(t *testing.T) {
 	}{
 		"an error":          {failing(errors.New("no user bob")), linkerr.BadCredentials, "no user bob", generic},
 		"an error in Start": {notStarting(errors.New("no store")), linkerr.BadCredentials, "no store", generic},
-		"its own cause":     {failing(linkerr.Errorf(linkerr.CredentialsUnavailable, "no store")), linkerr.CredentialsUnavailable, "no store", outage},
-		"a refusal":         {failing(fmt.Errorf("user bob: %w", refusal)), linkerr.BadCredentials, "user bob", refusal.Message},
-		"refusal in Start":  {notStarting(refusal), linkerr.BadCredentials, refusal.Message, refusal.Message},
-		"a long refusal":    {failing(&authenticator.Refusal{Message: long}), linkerr.BadCredentials, "xxx", long[:4096]},
-		"a nil refusal":     {failing((*authenticator.Refusal)(nil)), linkerr.BadCredentials, "nil", generic},
-		"no principal":      {granting(authenticator.Identity{}), linkerr.BadCredentials, "empty principal", generic},
-		"expired":           {granting(authenticator.Identity{Principal: "bob", Expiry: epoch}), linkerr.BadCredentials, "expired", generic},
-		"under a millisecond left": {
-			granting(authenticator.Identity{Principal: "bob", Expiry: epoch.Add(time.Millisecond - 1)}), linkerr.BadCredentials, "expired", generic,
+		"its own cause": {
+			failing(linkerr.Errorf(linkerr.CredentialsUnavailable, "no store")), linkerr.CredentialsUnavailable,
+			"no store", outage,
 		},
-		"a panic in Start": {func(context.Context) (authenticator.ServerExchange, error) { panic(password) }, linkerr.CredentialsUnavailable, "panicked", outage},
+		"a refusal": {
+			failing(fmt.Errorf("user bob: %w", refusal)), linkerr.BadCredentials, "user bob", refusal.Message,
+		},
+		"refusal in Start": {notStarting(refusal), linkerr.BadCredentials, refusal.Message, refusal.Message},
+		"a long refusal": {
+			failing(&authenticator.Refusal{Message: long}), linkerr.BadCredentials, "xxx", long[:4096],
+		},
+		"a nil refusal": {failing((*authenticator.Refusal)(nil)), linkerr.BadCredentials, "nil", generic},
+		"no principal":  {granting(authenticator.Identity{}), linkerr.BadCredentials, "empty principal", generic},
+		"expired": {
+			granting(authenticator.Identity{Principal: "bob", Expiry: epoch}), linkerr.BadCredentials, "expired",
+			generic,
+		},
+		"under a millisecond left": {
+			granting(authenticator.Identity{
+				Principal: "bob", Expiry: epoch.Add(time.Millisecond - 1),
+			}), linkerr.BadCredentials, "expired", generic,
+		},
+		"a panic in Start": {
+			func(context.Context) (authenticator.ServerExchange, error) { panic(password) },
+			linkerr.CredentialsUnavailable, "panicked", outage,
+		},
 		"a panic in Step": {
-			judging(func(context.Context, []byte) ([]byte, *authenticator.Identity, error) { panic(password) }), linkerr.CredentialsUnavailable, "panicked", outage,
+			judging(func(context.Context, []byte) ([]byte, *authenticator.Identity, error) {
+				panic(password)
+			}), linkerr.CredentialsUnavailable, "panicked", outage,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,7 +24,9 @@ var (
 
 func loggedInServer(t *testing.T, most time.Duration) *app {
 	users := plain.Server(plain.Users(map[string]string{"alice": password, "bob": password}))
-	a := &app{end: newServer(t, sasl.ServerConfig{Mechanisms: []authenticator.ServerMechanism{users}, SessionLifetime: most})}
+	a := &app{
+		end: newServer(t, sasl.ServerConfig{Mechanisms: []authenticator.ServerMechanism{users}, SessionLifetime: most}),
+	}
 	require.Equal(t, plainOffered+tokenReply(2, "", most.Milliseconds()), a.deliver(plainLogin))
 	return a
 }
@@ -67,7 +69,7 @@ func TestServerReportsAClientThatLeavesDuringARenewal(t *testing.T) {
 	assert.ErrorContains(t, a.err, "in the middle of a renewal")
 }
 
-func TestServerTakesARenewalInItsTurnAndNeverWhileMuted(t *testing.T) {
+func TestServerHandlesARenewalInRequestOrderAndNeverWhileMuted(t *testing.T) {
 	leaktest.Check(t)
 	a := loggedInServer(t, lifetime)
 	a.wire.in = work(7) + plainLogin
@@ -143,7 +145,9 @@ func TestABadRenewalEndsTheLinkAfterTheDelay(t *testing.T) {
 			askPlain + tokenRequest(2, "\x00bob\x00"+password),
 			errorReply(2, 58, `Cannot change principals in a renewal, from "alice" to "bob"`), linkerr.BadCredentials,
 		},
-		"a wrong password":         {askPlain + tokenRequest(2, "\x00alice\x00wrong"), i32(2) + i16(58), linkerr.BadCredentials},
+		"a wrong password": {
+			askPlain + tokenRequest(2, "\x00alice\x00wrong"), i32(2) + i16(58), linkerr.BadCredentials,
+		},
 		"a mechanism not on offer": {handshakeRequest(1, 1, "OTHER"), "", linkerr.Protocol},
 		"raw tokens":               {askRawPlain, "", linkerr.Protocol},
 		"a request in the middle":  {askPlain, "", linkerr.Protocol},
@@ -196,8 +200,12 @@ func TestAClientThatCannotLearnItsLifetimeIsCutOffToo(t *testing.T) {
 func TestASessionEndsWithItsCredentialOrItsLifetime(t *testing.T) {
 	leaktest.Check(t)
 	mechanism := granting(authenticator.Identity{Principal: "alice", Expiry: epoch.Add(time.Minute)})
-	for most, want := range map[time.Duration]time.Duration{0: time.Minute, time.Hour: time.Minute, time.Second: time.Second} {
-		a := &app{end: newServer(t, sasl.ServerConfig{Mechanisms: []authenticator.ServerMechanism{mechanism}, SessionLifetime: most})}
+	for most, want := range map[time.Duration]time.Duration{
+		0: time.Minute, time.Hour: time.Minute, time.Second: time.Second,
+	} {
+		a := &app{end: newServer(t, sasl.ServerConfig{
+			Mechanisms: []authenticator.ServerMechanism{mechanism}, SessionLifetime: most,
+		})}
 		a.deliver(handshakeRequest(1, 1, "TEST"))
 		assert.Equal(t, tokenReply(2, "", want.Milliseconds()), a.deliver(tokenRequest(2, "token")))
 		a.wait(want)

@@ -66,10 +66,13 @@ func TestServerAnswersEachVersionOfApiVersions(t *testing.T) {
 	}
 }
 
-func TestServerAddsTheLoginsRequestsToItsListOrCutsThem(t *testing.T) {
+func TestServerAddsTheLoginsRequestsToItsListOrCapsTheirVersions(t *testing.T) {
 	leaktest.Check(t)
-	e := newServer(t, sasl.ServerConfig{APIVersions: []transport.APIVersion{{Key: 36, Max: 1}, {Key: 17, Max: 9}, {Key: 0, Min: 3, Max: 12}}})
-	assert.Equal(t, versionsReply(9, 0, api(0, 3, 12), api(17, 0, 1), api(18, 0, 5), api(36, 0, 1)), e.feed(request(18, 0, 9)))
+	e := newServer(t, sasl.ServerConfig{
+		APIVersions: []transport.APIVersion{{Key: 36, Max: 1}, {Key: 17, Max: 9}, {Key: 0, Min: 3, Max: 12}},
+	})
+	assert.Equal(t, versionsReply(9, 0, api(0, 3, 12), api(17, 0, 1), api(18, 0, 5), api(36, 0, 1)),
+		e.feed(request(18, 0, 9)))
 }
 
 func TestServerLetsAClientRetryApiVersions(t *testing.T) {
@@ -118,19 +121,23 @@ func TestServerClosesAtOnceAndWithoutAReply(t *testing.T) {
 		before, input string
 		cause         linkerr.Cause
 	}{
-		"ApiVersions twice":              {request(18, 0, 9), request(18, 0, 10), linkerr.Protocol},
-		"SaslHandshake v2":               {"", handshakeRequest(2, 1, "PLAIN"), linkerr.Protocol},
-		"SaslHandshake v-1":              {"", handshakeRequest(-1, 1, "PLAIN"), linkerr.Protocol},
-		"SaslAuthenticate v3":            {askPlain, request(36, 3, 2, noTags, compact(plainToken), noTags), linkerr.Protocol},
-		"SaslAuthenticate first":         {"", tokenRequest(1, plainToken), linkerr.Protocol},
-		"Metadata first":                 {"", request(3, 0, 1, i32(0)), linkerr.PeerWithoutSASL},
-		"Metadata after ApiVersions":     {request(18, 0, 9), request(3, 0, 1, i32(0)), linkerr.PeerWithoutSASL},
-		"an empty frame":                 {"", frame(), linkerr.Protocol},
-		"a raw token first":              {"", frame(plainToken), linkerr.Protocol},
-		"a handshake without its body":   {"", request(17, 1, 1), linkerr.Protocol},
-		"a token without its body":       {askPlain, request(36, 1, 2), linkerr.Protocol},
-		"endless tags in the header":     {"", request(18, 3, 9, endlessTags), linkerr.Protocol},
-		"endless tags in the body":       {"", request(18, 3, 9, noTags, compact("a"), compact("1"), endlessTags), linkerr.Protocol},
+		"ApiVersions twice": {request(18, 0, 9), request(18, 0, 10), linkerr.Protocol},
+		"SaslHandshake v2":  {"", handshakeRequest(2, 1, "PLAIN"), linkerr.Protocol},
+		"SaslHandshake v-1": {"", handshakeRequest(-1, 1, "PLAIN"), linkerr.Protocol},
+		"SaslAuthenticate v3": {
+			askPlain, request(36, 3, 2, noTags, compact(plainToken), noTags), linkerr.Protocol,
+		},
+		"SaslAuthenticate first":       {"", tokenRequest(1, plainToken), linkerr.Protocol},
+		"Metadata first":               {"", request(3, 0, 1, i32(0)), linkerr.PeerWithoutSASL},
+		"Metadata after ApiVersions":   {request(18, 0, 9), request(3, 0, 1, i32(0)), linkerr.PeerWithoutSASL},
+		"an empty frame":               {"", frame(), linkerr.Protocol},
+		"a raw token first":            {"", frame(plainToken), linkerr.Protocol},
+		"a handshake without its body": {"", request(17, 1, 1), linkerr.Protocol},
+		"a token without its body":     {askPlain, request(36, 1, 2), linkerr.Protocol},
+		"endless tags in the header":   {"", request(18, 3, 9, endlessTags), linkerr.Protocol},
+		"endless tags in the body": {
+			"", request(18, 3, 9, noTags, compact("a"), compact("1"), endlessTags), linkerr.Protocol,
+		},
 		"33 frames without a real login": {strings.Repeat(request(18, 6, 9), 32), askPlain, linkerr.Protocol},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -156,22 +163,30 @@ func TestServerClosesAtOnceOnALengthThatNoLoginHas(t *testing.T) {
 	}
 }
 
-func TestServerHoldsARefusalBack(t *testing.T) {
+func TestServerDelaysARefusal(t *testing.T) {
 	leaktest.Check(t)
 	wrong := errorReply(2, 58, "Authentication failed: invalid user name or password")
 	for name, test := range map[string]struct {
 		before, input, reply string
 		cause                linkerr.Cause
 	}{
-		"another mechanism":       {"", handshakeRequest(1, 1, "GSSAPI"), handshakeReply(1, 33, "PLAIN"), linkerr.MechanismUnsupported},
-		"a mechanism in lower":    {"", handshakeRequest(1, 1, "plain"), handshakeReply(1, 33, "PLAIN"), linkerr.MechanismUnsupported},
-		"a second handshake":      {askPlain, handshakeRequest(1, 2, "PLAIN"), handshakeReply(2, 34), linkerr.Protocol},
-		"ApiVersions in a login":  {askPlain, request(18, 0, 2), versionsReply(2, 34), linkerr.Protocol},
-		"Metadata in a login":     {askPlain, request(3, 0, 2, i32(0)), "", linkerr.Protocol},
-		"a wrong password":        {askPlain, tokenRequest(2, plainToken+"x"), wrong, linkerr.BadCredentials},
-		"an unknown user":         {askPlain, tokenRequest(2, "\x00mallory\x00"+password), wrong, linkerr.BadCredentials},
-		"a wrong, then the right": {askPlain, tokenRequest(2, plainToken+"x") + tokenRequest(3, plainToken), wrong, linkerr.BadCredentials},
-		"a wrong raw password":    {askRawPlain, frame(plainToken + "x"), "", linkerr.BadCredentials},
+		"another mechanism": {
+			"", handshakeRequest(1, 1, "GSSAPI"), handshakeReply(1, 33, "PLAIN"), linkerr.MechanismUnsupported,
+		},
+		"a mechanism in lower": {
+			"", handshakeRequest(1, 1, "plain"), handshakeReply(1, 33, "PLAIN"), linkerr.MechanismUnsupported,
+		},
+		"a second handshake":     {askPlain, handshakeRequest(1, 2, "PLAIN"), handshakeReply(2, 34), linkerr.Protocol},
+		"ApiVersions in a login": {askPlain, request(18, 0, 2), versionsReply(2, 34), linkerr.Protocol},
+		"Metadata in a login":    {askPlain, request(3, 0, 2, i32(0)), "", linkerr.Protocol},
+		"a wrong password":       {askPlain, tokenRequest(2, plainToken+"x"), wrong, linkerr.BadCredentials},
+		"an unknown user": {
+			askPlain, tokenRequest(2, "\x00mallory\x00"+password), wrong, linkerr.BadCredentials,
+		},
+		"a wrong, then the right": {
+			askPlain, tokenRequest(2, plainToken+"x") + tokenRequest(3, plainToken), wrong, linkerr.BadCredentials,
+		},
+		"a wrong raw password": {askRawPlain, frame(plainToken + "x"), "", linkerr.BadCredentials},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, setting := range []time.Duration{0, time.Hour} {
@@ -229,7 +244,7 @@ func TestNoApplicationByteMovesUntilTheLastReplyIsOut(t *testing.T) {
 	assert.Equal(t, frame("first")+frame("second"), got)
 }
 
-func TestServerInvitesAPasswordWithoutTLSOnlyByOptIn(t *testing.T) {
+func TestServerAcceptsPlainWithoutTLSOnlyByOptIn(t *testing.T) {
 	leaktest.Check(t)
 	mechanisms := []authenticator.ServerMechanism{plainServer, granting(authenticator.Identity{Principal: "bob"})}
 	askWithoutTLS := func(allow bool) (*end, string) {

@@ -1,5 +1,5 @@
-// Package backend tells a refused login from an outage of what a server checks logins against, such as a user
-// database. A refusal stops a client for good, and after an outage the client tries again.
+// Package backend distinguishes a refused login from an outage of the server's backend, such as a user database. The
+// difference matters because a client gives up after a refusal, but tries again after an outage.
 package backend
 
 import (
@@ -13,7 +13,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Call runs the user's code, which what names. A panic in it is an outage, since it says nothing of the credentials.
+// Call runs call, which is the user's code. what names it in the error for a panic. A panic counts as an outage,
+// because it says nothing about the credentials.
 func Call(what string, call func() error) (err error) {
 	returned := false
 	defer func() {
@@ -37,22 +38,24 @@ func Explain(err error, fallback linkerr.Cause) *linkerr.Error {
 	switch {
 	case errors.As(err, new(*authenticator.Refusal)):
 		fallback = linkerr.BadCredentials
-	case unanswered(err):
+	case isNetworkFailure(err):
 		fallback = linkerr.CredentialsUnavailable
 	}
 	return linkerr.From(err, fallback)
 }
 
-// unanswered does not take every [net.Error], because a syscall.Errno is one. The ENOENT of one user's key file
-// must stay a refusal, or a client could tell which users exist.
-func unanswered(err error) bool {
+// isNetworkFailure reports whether err is a timeout, a cancellation or a network error. It does not accept every
+// [net.Error], because syscall.Errno implements that interface. ENOENT for one user's key file must stay a refusal, or
+// a client could tell which users exist.
+func isNetworkFailure(err error) bool {
 	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
 		return true
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok && request.Op != "parse" {
 		return true
 	}
-	return errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	return errors.As(err, new(*net.OpError)) ||
+		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
 // IsOutage reports whether a client should try again after failure.

@@ -1,5 +1,5 @@
-// Package filtered keeps the secrets that are encoded inside a bearer token out of a server's refusal. OAUTHBEARER
-// knows only the token itself, and a server may quote what it has decoded.
+// Package filtered removes secrets that are encoded inside a bearer token from a server's refusal. The OAUTHBEARER
+// mechanism can redact only the token itself, but a server may quote what it decoded from the token.
 package filtered
 
 import (
@@ -21,7 +21,7 @@ type bearer struct {
 }
 
 func (b bearer) Step(ctx context.Context, challenge []byte) ([]byte, bool, error) {
-	// A challenge that is not empty is a refusal, and must stay one.
+	// A non-empty challenge means a refusal, so it must not become empty even if the filter drops all of it.
 	if len(challenge) > 0 {
 		challenge = []byte(cmp.Or(b.filter(string(challenge)), "no reason can be shown"))
 	}

@@ -25,13 +25,13 @@ func LogIn(t *testing.T, mechanism authenticator.Mechanism, half authenticator.S
 	link := authenticator.Link{Addr: Broker + ":9098", Host: Broker, Encrypted: true}
 	client := saslsession.NewClient(mechanism, "", link)
 	server := saslsession.NewListener([]authenticator.ServerMechanism{half}, nil).NewServer(link)
-	var reply saslsession.Turn
-	turn := client.Begin()
-	for turn.Err == nil && !turn.Done {
-		reply = server.Receive(t.Context(), turn.Send[framing.HeaderSize:], time.Now())
-		turn = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Now())
+	var reply saslsession.Action
+	action := client.Begin()
+	for action.Err == nil && !action.Done {
+		reply = server.Receive(t.Context(), action.Send[framing.HeaderSize:], time.Now())
+		action = client.Receive(t.Context(), reply.Send[framing.HeaderSize:], time.Now())
 	}
-	return reply.Principal, turn.Err
+	return reply.Principal, action.Err
 }
 
 // Link is a real link to a klinktest endpoint.
