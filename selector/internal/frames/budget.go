@@ -6,24 +6,29 @@ import (
 )
 
 const (
-	// smallFrame is the largest frame that gets all its memory at once, and so never waits while it holds some.
+	// smallFrame is the size of the largest small frame. A small frame gets all its memory at once, so it never waits
+	// for memory while it holds some.
 	smallFrame = buffer.ScratchSize
-	// MediumFrame is the largest frame that does not count as large. Kafka's default limit on a batch is half that.
+	// MediumFrame is the size of the largest medium frame. It is twice Kafka's default limit on a record batch.
 	MediumFrame = 2 << 20
 )
 
-// readAheadCost is the most that the whole frames in one full read can cost: that is if all are empty.
+// readAheadCost is the most memory that the whole frames in one full read can take. The worst case is a read full of
+// empty frames.
 var readAheadCost = buffer.ScratchSize / framing.HeaderSize * buffer.Cost(0)
 
-// Budget bounds the memory of the frames that its links receive, from their first byte to their last
-// release. One goroutine owns it and its links.
+// Budget limits the memory of the frames that its links receive, from each frame's first byte to its last release. One
+// goroutine owns the budget and its links.
 //
-// A frame is small, medium or large by the length in its header. An eighth of the limit is reserved for small frames
-// and an eighth for medium ones, so that each kind flows whatever larger frames hold.
+// A frame is small, medium or large, by the length in its header. An eighth of the limit is reserved for small frames,
+// and another eighth for medium frames. So larger frames can never block smaller ones.
 //
-// Medium and large frames grow as they arrive. Half-read ones may fill three quarters of the limit, and the large among
-// them one half. They could still fill that much and deadlock. To prevent that, one link at a time has the overdraft of
-// each kind: its frame counts only once it is whole. The limit can thus be passed by one frame of each kind.
+// The buffers of medium and large frames grow as their bytes arrive. While partly read, such frames may together fill
+// three quarters of the limit, and the large ones alone may fill half of it.
+//
+// Partly read frames could fill that room and deadlock, with none able to finish. To prevent that, one medium frame and
+// one large frame at a time have the overdraft: permission to be read to the end, whatever that costs. Such a frame
+// counts against the limit only once it is whole. So the limit can be exceeded by one frame of each of these two kinds.
 type Budget struct {
 	limit, reserve int
 	small          buffer.Account
@@ -34,14 +39,15 @@ type Budget struct {
 	scratch []byte
 }
 
-// growing is the memory of one kind of frame that grows as it arrives.
+// growing accounts for one kind of frame whose buffer grows as it arrives: medium or large.
 type growing struct {
 	account    buffer.Account
-	unfinished int // the memory of those that are half read
-	overdrawn  *Queues
+	unfinished int     // the memory of the frames that are partly read
+	overdrawn  *Queues // the link that has the overdraft, or nil
 	loan       loan
 }
 
+// overdraft returns the memory of the frame that has the overdraft.
 func (g *growing) overdraft() int {
 	if g.overdrawn == nil {
 		return 0
@@ -49,15 +55,19 @@ func (g *growing) overdraft() int {
 	return g.overdrawn.in.unfinished
 }
 
-// counted and halfRead leave out the frame that has the overdraft.
+// counted returns the memory of all frames of the kind, and halfRead that of the partly read ones. Both leave out the
+// frame that has the overdraft.
 func (g *growing) counted() int  { return g.account.Used() - g.overdraft() }
 func (g *growing) halfRead() int { return g.unfinished - g.overdraft() }
 
-// NewBudget returns a budget of limit bytes. Any goroutine that releases a frame then calls freed.
+// NewBudget returns a budget of limit bytes. freed is called after a frame's last Release, on the goroutine that
+// released it. It is not called after a Recycle.
 func NewBudget(limit int, freed func()) *Budget {
 	b := &Budget{limit: limit, reserve: limit / 8}
 	b.small.Freed, b.medium.account.Freed, b.large.account.Freed = freed, freed, freed
-	b.accounts = framing.Accounts{Small: &b.small, Medium: &b.medium.account, Large: &b.large.account, MediumSize: MediumFrame}
+	b.accounts = framing.Accounts{
+		Small: &b.small, Medium: &b.medium.account, Large: &b.large.account, MediumSize: MediumFrame,
+	}
 	return b
 }
 
@@ -71,10 +81,11 @@ func (b *Budget) borrowScratch() []byte {
 // Used returns the bytes that frames hold now.
 func (b *Budget) Used() int { return b.small.Used() + b.medium.account.Used() + b.large.account.Used() }
 
-// Reserve returns the size of each reserve. While whole frames hold less than that, some half-read frame can go on.
+// Reserve returns the size of each of the two reserves. As long as whole frames hold less than that, at least one
+// partly read frame can make progress.
 func (b *Budget) Reserve() int { return b.reserve }
 
-// kindOf returns nil for a small frame.
+// kindOf returns the accounts for a frame of the given size, or nil for a small frame.
 func (b *Budget) kindOf(size int) *growing {
 	switch {
 	case size <= smallFrame:
@@ -86,11 +97,13 @@ func (b *Budget) kindOf(size int) *growing {
 	}
 }
 
+// leftForSmall returns the memory that small frames may still take. Larger frames never count against their reserve.
 func (b *Budget) leftForSmall() int {
 	return b.limit - b.small.Used() - min(b.medium.counted()+b.large.counted(), b.limit-b.reserve)
 }
 
-// leftFor returns what frames of a kind may still take: in all, and while they are half read.
+// leftFor returns the memory that frames of a kind may still take. inAll is the room for all of them, which leaves the
+// smaller kinds their reserves. halfRead is the room under the separate limits on partly read frames.
 func (b *Budget) leftFor(kind *growing) (inAll, halfRead int) {
 	inAll = b.limit - max(b.small.Used(), b.reserve)
 	halfRead = b.limit/4*3 - b.medium.halfRead() - b.large.halfRead()
@@ -100,21 +113,22 @@ func (b *Budget) leftFor(kind *growing) (inAll, halfRead int) {
 	return inAll - max(b.medium.counted(), b.reserve) - b.large.counted(), min(halfRead, b.limit/2-b.large.halfRead())
 }
 
-// roomFor returns the largest buffer that a half-read frame of a kind may take.
+// roomFor returns the size of the largest buffer that a partly read frame of a kind may take.
 func (b *Budget) roomFor(kind *growing) int {
 	inAll, halfRead := b.leftFor(kind)
 	return min(inAll, halfRead)
 }
 
-// Need is what a link must have from its budget before it reads on.
+// Need is what a link must get from its budget before it can continue to read.
 type Need uint8
 
 // The needs.
 const (
 	NeedsNothing Need = iota
-	// NeedsMemory means that the budget is spent.
+	// NeedsMemory means that the budget is used up.
 	NeedsMemory
-	// NeedsRoom means that a medium or large frame cannot grow, unless by [Queues.Overdraw].
+	// NeedsRoom means that the buffer of a medium or large frame has no room to grow. [Queues.Overdraw] can let it grow
+	// anyway.
 	NeedsRoom
 )
 
@@ -136,8 +150,9 @@ func (q *Queues) Need() Need {
 // FrameSize returns the length of the frame that is being read, or 0 until its header is whole.
 func (q *Queues) FrameSize() int { return q.in.assembler.Size() }
 
-// MayOverdraw reports whether the link is inside a medium or large frame, and can have the overdraft of that kind. It
-// cannot if the budget is spent, or if another link has the overdraft and holds more than would fit without.
+// MayOverdraw reports whether the link is reading a medium or large frame, and can have the overdraft of that kind. It
+// cannot if the budget is used up. It also cannot if another link has the overdraft, and that link's frame would not
+// fit in the budget without it.
 func (q *Queues) MayOverdraw() bool {
 	kind := q.in.kind
 	if kind == nil {
@@ -147,15 +162,14 @@ func (q *Queues) MayOverdraw() bool {
 	return kind.overdraft() < inAll && kind.overdraft() <= halfRead
 }
 
-// Overdraw lets the link read its frame to the end whatever that costs, and reports whether it did. That takes
-// [Queues.MayOverdraw] and, in a group, a loan from the [Pool]. The link's owner must then read it for as long as it
-// is [Queues.Overdrawn].
+// Overdraw gives the link the overdraft, and reports whether it could. That requires [Queues.MayOverdraw] and, in a
+// group, a loan from the [Pool]. The selector must then keep reading the link for as long as it is [Queues.Overdrawn].
 func (q *Queues) Overdraw() bool {
 	if !q.MayOverdraw() {
 		return false
 	}
 	kind, pool := q.in.kind, q.limits.Budget.pool
-	kind.overdrawn = nil // The link that had it holds no more than fits without.
+	kind.overdrawn = nil // MayOverdraw has checked that the previous holder's frame fits without the overdraft.
 	if pool != nil && !pool.borrow(&kind.loan, buffer.Cost(q.FrameSize())) {
 		return false
 	}
@@ -166,8 +180,8 @@ func (q *Queues) Overdraw() bool {
 // Overdrawn reports whether the link has an overdraft.
 func (q *Queues) Overdrawn() bool { return q.in.kind != nil && q.in.kind.overdrawn == q }
 
-// mayReadAhead reports whether the budget can bear whatever frames a full read turns out to hold. Large frames have the
-// least room, so what fits there fits anywhere.
+// mayReadAhead reports whether the budget has room for any frames that a read of the whole scratch buffer could bring.
+// It checks the room for large frames. They have the least room, so whatever fits there also fits the other kinds.
 func (q *Queues) mayReadAhead() bool {
 	b := q.limits.Budget
 	room := buffer.Cost(q.in.assembler.RoomAfter(buffer.ScratchSize))
@@ -175,7 +189,7 @@ func (q *Queues) mayReadAhead() bool {
 	return !q.Overdrawn() && room <= halfRead && room+readAheadCost <= inAll
 }
 
-// noteUnfinished tells the budget what the link's half-read frame holds now.
+// noteUnfinished tells the budget how much memory the link's partly read frame holds now.
 func (q *Queues) noteUnfinished() {
 	frame := &q.in.assembler
 	kind := q.limits.Budget.kindOf(frame.Size())

@@ -41,7 +41,8 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			for i := range own {
 				own[i] = sizes[random.IntN(len(sizes))]
 			}
-			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(3) * random.IntN(16_000) }}, own...))
+			piece := func() int { return random.IntN(3) * random.IntN(16_000) }
+			channels = append(channels, budgeted(budget, &script{piece: piece}, own...))
 		}
 		var held []*buffer.Buffer
 		for received, steps := 0, 0; received < links*framesEach || len(held) > 0; steps++ {
@@ -51,7 +52,8 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 			}
 			c.Read(2, start)
 			if used := budget.Used(); steps > 50_000 || used > limit+buffer.Cost(largest)+buffer.Cost(smallFrame) {
-				require.Failf(t, "deadlocked, or over the limit", "seed %d: %d bytes of %d after %d steps", seed, used, limit, steps)
+				require.Failf(t, "deadlocked, or over the limit",
+					"seed %d: %d bytes of %d after %d steps", seed, used, limit, steps)
 			}
 			for frame := range c.Receive(1, start) {
 				held, received = append(held, frame), received+1
@@ -134,7 +136,8 @@ func TestFramesOfEveryKindArriveWithinTheBudgetAndOneFrameOfEach(t *testing.T) {
 		var channels []*link
 		for range links {
 			random.Shuffle(len(sizes), func(i, j int) { sizes[i], sizes[j] = sizes[j], sizes[i] })
-			channels = append(channels, budgeted(budget, &script{piece: func() int { return random.IntN(2) * 200_000 }}, sizes...))
+			piece := func() int { return random.IntN(2) * 200_000 }
+			channels = append(channels, budgeted(budget, &script{piece: piece}, sizes...))
 		}
 		var held []*buffer.Buffer
 		most := limit + buffer.Cost(large) + buffer.Cost(frames.MediumFrame) + buffer.Cost(smallFrame)

@@ -2,14 +2,16 @@ package frames
 
 import "slices"
 
-// keptCapacity is how many slots an empty queue keeps: enough for steady pipelining, little when idle.
+// keptCapacity is the largest capacity that an empty queue keeps. It is enough for steady pipelining, and limits the
+// memory of an idle link.
 const keptCapacity = 1024
 
 // fifo is a queue that reuses its memory. It must not be copied.
 type fifo[T any] struct {
 	slots []T
 	head  int
-	// first is all the memory that most links need, and lies beside their other state.
+	// first is the initial storage of slots. Most links never need more, and it lies next to their other state in
+	// memory.
 	first [1]T
 }
 

@@ -81,7 +81,7 @@ func TestOneWriteEndsAfterTheLinksShare(t *testing.T) {
 	assert.Equal(t, transport.Write, c.Status(false).Socket)
 }
 
-func TestThePeersLastWordsExplainAFailedWrite(t *testing.T) {
+func TestThePeersLastInputExplainsAFailedWrite(t *testing.T) {
 	leaktest.Check(t)
 	alert := linkerr.New(linkerr.ClientCertRefused, nil)
 	for _, c := range []struct{ write, read, want error }{

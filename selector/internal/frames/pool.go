@@ -8,9 +8,9 @@ import (
 
 // Pool is the memory that the budgets of a group borrow for their overdrafts. Any goroutine may use it.
 //
-// A budget borrows a frame's whole cost before it gives that frame the overdraft, and repays once it is within its own
-// limit again. When the pool is spent, one more budget may borrow for each kind of frame. So the group can pass its
-// limit by one medium and one large frame, as a lone budget can.
+// A budget borrows a frame's whole cost before it gives that frame the overdraft. It repays the loan once it is within
+// its own limit again. When the pool is used up, it still grants one more loan for each kind of frame. So a group can
+// exceed its limit by one medium and one large frame, just as a single budget can.
 type Pool struct {
 	mu            sync.Mutex
 	left          int
@@ -20,8 +20,8 @@ type Pool struct {
 
 // borrowers are the loans for one kind of frame.
 type borrowers struct {
-	queue []*loan // those that were refused, the oldest first
-	// beyond is the loan that did not fit in the pool, or nil.
+	queue []*loan // the loans that were refused and now wait, the oldest first
+	// beyond is the one loan that was granted although it did not fit in the pool, or nil.
 	beyond *loan
 }
 
@@ -29,7 +29,7 @@ type borrowers struct {
 type loan struct {
 	among *borrowers
 	wake  func()
-	// size is what the loan took from the pool. It is zero for the loan beyond.
+	// size is what the loan took from the pool. It is zero for the loan in borrowers.beyond.
 	size   int
 	open   atomic.Bool
 	queued bool
@@ -40,7 +40,8 @@ type loan struct {
 // NewPool returns a pool of size bytes.
 func NewPool(size int) *Pool { return &Pool{left: size} }
 
-// Join makes the budget borrow its overdrafts from pool. Any goroutine calls wake when a refused loan may be granted.
+// Join makes the budget borrow its overdrafts from pool. wake is called, on any goroutine, when the budget should ask
+// again for a loan that was refused.
 func (b *Budget) Join(pool *Pool, wake func()) {
 	b.pool = pool
 	b.medium.loan.among, b.medium.loan.wake = &pool.medium, wake
@@ -53,8 +54,8 @@ func (b *Budget) InDebt() bool { return b.medium.loan.open.Load() || b.large.loa
 // PoolAwaited reports whether some budget of the group waits for a loan.
 func (b *Budget) PoolAwaited() bool { return b.pool != nil && b.pool.waiting.Load() > 0 }
 
-// Settle repays the loans that the budget no longer needs. It also leaves the queue for each loan that it has not asked
-// for since the last call. A budget that has joined a pool must call it before each wait.
+// Settle repays the loans that the budget no longer needs. It also stops waiting for any loan that the budget has not
+// asked for since the last call. The selector of a budget that has joined a pool must call Settle before each wait.
 func (b *Budget) Settle() {
 	for _, kind := range [...]*growing{&b.medium, &b.large} {
 		l := &kind.loan
@@ -70,13 +71,13 @@ func (b *Budget) Settle() {
 	}
 }
 
-// Leave ends the budget's loans, and its wait for any.
+// Leave repays the budget's loans, and stops waiting for any.
 func (b *Budget) Leave() {
 	b.pool.withdraw(&b.medium.loan)
 	b.pool.withdraw(&b.large.loan)
 }
 
-// borrow replaces the loan with one of size bytes, or repays it and queues.
+// borrow repays the loan, and then asks for a new one of size bytes. If that is refused, the loan waits in the queue.
 func (p *Pool) borrow(l *loan, size int) (granted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,7 +113,7 @@ func (p *Pool) repay(l *loan) (wasOpen bool) {
 	return l.open.Swap(false)
 }
 
-// setQueued reports whether the loan has left its queue.
+// setQueued adds the loan to its queue or removes it, and reports whether it removed the loan.
 func (p *Pool) setQueued(l *loan, queued bool) (left bool) {
 	switch {
 	case queued && !l.queued:
@@ -127,7 +128,7 @@ func (p *Pool) setQueued(l *loan, queued bool) (left bool) {
 	return left
 }
 
-// wakeNext wakes the first budget of each queue, unless its loan is the one that has just been decided.
+// wakeNext wakes the budget at the head of each queue, unless that budget's loan is the one that was just decided.
 func (p *Pool) wakeNext(decided *loan) {
 	for _, queue := range [...][]*loan{p.medium.queue, p.large.queue} {
 		if len(queue) > 0 && queue[0] != decided {

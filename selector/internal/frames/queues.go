@@ -1,5 +1,7 @@
 // Package frames turns a channel's bytes into frames for a selector. It has the queues of each link, and the memory
 // budget that links share.
+//
+// A frame is staged from when it has been read in full until the selector takes it.
 package frames
 
 import (
@@ -25,9 +27,10 @@ type Limits struct {
 
 // Queues are the frames on their way to and from one channel. One goroutine owns them, and no method blocks.
 //
-// After the link has failed, frames that arrived whole can still be taken, and unfinished sends are handed back.
+// After the link has failed, the frames that arrived whole can still be taken, and [Queues.Finished] returns the
+// unfinished sends as failed.
 type Queues struct {
-	// SmallWrites makes Write offer little at a time, so that a layer holds little when the socket is full.
+	// SmallWrites makes Write pass little to the layers at a time, so that they buffer little when the socket is full.
 	SmallWrites bool
 
 	channel    *channel.Channel
@@ -43,13 +46,13 @@ func New(c *channel.Channel, limits *Limits) Queues {
 	return Queues{channel: c, limits: limits, in: inbox{assembler: assembler}}
 }
 
-// MarkActive starts the link's idle time anew.
+// MarkActive restarts the link's idle time.
 func (q *Queues) MarkActive(now time.Time) { q.lastActive = now }
 
 // LastActive returns when the link last moved application bytes or was marked active, or zero for never.
 func (q *Queues) LastActive() time.Time { return q.lastActive }
 
-// Status says what the link waits for, given whether the selector wants frames from it.
+// Status returns what the link waits for. reading says whether the selector wants frames from it.
 func (q *Queues) Status(reading bool) transport.Status {
 	var want transport.Interest
 	if reading && !q.in.ended {

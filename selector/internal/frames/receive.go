@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// directSize is the least part of a frame that is worth a call of its own, to save its copy.
+	// If directSize bytes or more of a frame are missing, they are read straight into the frame's buffer. From this
+	// size on, saving the copy is worth a read of its own.
 	directSize = 16 << 10
 	// lastReadBytes bounds what is read from a link that has failed. No socket buffers more by default.
 	lastReadBytes = 64 << 20
@@ -22,15 +23,15 @@ const (
 type inbox struct {
 	assembler  framing.Assembler
 	staged     fifo[*buffer.Buffer]
-	kind       *growing // of the frame that is being read; nil unless it is medium or large
-	unfinished int      // its memory, as the budget has it
+	kind       *growing // the kind of the frame that is being read; nil unless it is medium or large
+	unfinished int      // that frame's memory, as last reported to the budget
 	lastRead   int32    // bytes read since the link failed
 	// Discard sets these.
 	discarding, ended bool
 }
 
-// Read takes input from a ready channel's stack and stages the frames that it completes. It stops when
-// the stack runs dry, the link has read its share, enough frames are staged, or the link has a [Need].
+// Read takes input from a ready channel's stack, and stages the frames that it completes. It stops when the stack has
+// no more input, it has read bytesPerVisit, enough frames are staged, or the link has a [Need].
 func (q *Queues) Read(enough int, now time.Time) {
 	for total := 0; q.channel.Ready() && total < bytesPerVisit && q.Staged() < enough && q.Need() == NeedsNothing; {
 		n, more, err := q.readOnce(now)
@@ -44,8 +45,10 @@ func (q *Queues) Read(enough int, now time.Time) {
 	}
 }
 
-// readOnce reports whether more input is likely to be waiting. A wrong guess costs a call or a poll.
-// Unless it may read ahead, it stays within the current header or body, whose cost is known.
+// readOnce reads from the stack once. more is a guess at whether more input is waiting. A wrong guess costs only one
+// extra read or one extra poll.
+//
+// If the budget has no room to read ahead, the read stays within the current header or body, whose cost is known.
 func (q *Queues) readOnce(now time.Time) (n int, more bool, err error) {
 	defer q.noteUnfinished()
 	frame, ahead := &q.in.assembler, q.mayReadAhead()
@@ -87,10 +90,10 @@ func (q *Queues) fail(reason error, now time.Time) {
 	q.DropUnfinished()
 }
 
-// MidFrame reports whether a half-read frame holds memory.
+// MidFrame reports whether a partly read frame holds memory.
 func (q *Queues) MidFrame() bool { return q.in.assembler.Held() > 0 }
 
-// DropUnfinished releases a half-read frame. No Read may follow.
+// DropUnfinished releases a partly read frame. Read must not be called after it.
 func (q *Queues) DropUnfinished() {
 	q.in.assembler.Reset()
 	q.noteUnfinished()

@@ -21,16 +21,17 @@ var ErrBusy = errors.New("klink: the link's send queue is full")
 // Send is a payload on its way out.
 type Send struct {
 	Payload []byte
-	// Frame, if the payload is a received one, is the hold that keeps it. The queue only carries it.
+	// Frame is the buffer of a payload that is being forwarded, or nil. The queue neither retains nor releases it.
 	Frame *buffer.Buffer
 }
 
-// outbox holds sends from the oldest to the newest: those in the kernel, those in the stack, the rest.
+// outbox holds sends from the oldest to the newest. First come those that have reached the kernel, then those that the
+// stack has taken, and then the rest.
 type outbox struct {
 	sends     fifo[Send]
 	flushed   int // sends that have reached the kernel
 	written   int // sends that the stack has taken, the flushed ones included
-	offset    int // bytes that it has taken of the next, counting its length
+	offset    int // bytes that the stack has taken of the next send, including its 4-byte length
 	forwarded int // the memory of the received frames among the sends
 }
 
@@ -55,8 +56,8 @@ func (q *Queues) Sends() int { return q.out.sends.len() }
 // Forwarded returns what the received frames among the link's sends cost their budget.
 func (q *Queues) Forwarded() int { return q.out.forwarded }
 
-// Finished returns the oldest sends: those that have reached the kernel, and after them those that never will.
-// The link holds them until [Queues.Forget].
+// Finished returns the sends that have reached the kernel. If the link has ended, it also returns the rest as failed.
+// The link holds both until [Queues.Forget].
 func (q *Queues) Finished() (sent, failed []Send) {
 	q.noteFlushed() // A layer may flush in any call: TLS does when it reads.
 	sends := q.out.sends.items()
@@ -76,13 +77,13 @@ func (q *Queues) Forget(n int) {
 }
 
 func (q *Queues) noteFlushed() {
-	// Ready is asked last, since a layer that panics in Status closes the channel.
+	// Check Ready last, because the channel closes if a layer panics in Status.
 	if q.out.flushed < q.out.written && !q.channel.Status(0).Output && q.channel.Ready() {
 		q.out.flushed = q.out.written
 	}
 }
 
-// Write gives queued frames to a ready channel's stack, until it takes no more or the link has written its share.
+// Write gives queued frames to a ready channel's stack, until the stack takes no more or has taken bytesPerVisit.
 func (q *Queues) Write(now time.Time) {
 	for total := 0; q.channel.Ready(); {
 		q.noteFlushed()
@@ -91,15 +92,15 @@ func (q *Queues) Write(now time.Time) {
 		}
 		n, err := q.writeOnce()
 		if err != nil {
-			return // The channel keeps a failure.
+			return // The write would block, or the channel has recorded the failure.
 		}
 		q.wrote(n, now)
 		total += n
 	}
 }
 
-// writeOnce writes a large remainder from where it lies, and joins anything smaller with what follows, so
-// that small frames share TLS records and system calls.
+// writeOnce writes to the stack once. If much of the current payload is left, it writes that without a copy. Otherwise
+// it copies as many frames as fit into the scratch buffer, so that small frames share TLS records and system calls.
 func (q *Queues) writeOnce() (int, error) {
 	pending, offset := q.out.sends.items()[q.out.written:], q.out.offset
 	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= buffer.ScratchSize {
