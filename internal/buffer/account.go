@@ -3,22 +3,26 @@ package buffer
 import "sync/atomic"
 
 const (
-	// bookkeeping covers a Buffer and the pointers to it, which outweigh the content of a small one.
+	// bookkeeping is charged for the Buffer struct and the pointers to it. For a small buffer they are larger than the
+	// content.
 	bookkeeping = 64
-	// An account keeps spare buffers up to spareClass, and spareBytes of them: a busy poll's small frames.
+	// An account keeps spare buffers of size classes up to spareClass, and at most spareBytes of them. That is enough
+	// for the small frames of a busy poll.
 	spareClass = 12 // 4 KiB
 	spareBytes = 512 << 10
 )
 
-// Account adds up the memory of the buffers that are charged to it, until their last release. One goroutine
-// owns it. Most small buffers come back on that goroutine, and then cost neither an atomic write nor a pool.
+// Account adds up the memory of the buffers that are charged to it. A buffer counts until its last release.
+//
+// One goroutine owns an account. Most small buffers are released on that goroutine with [Buffer.Recycle]. The account
+// keeps those as spares, which needs neither an atomic write nor a sync.Pool.
 type Account struct {
-	// Freed, if set before the first charge, is called after each release that is not a [Buffer.Recycle],
-	// on the goroutine that made it.
+	// Freed, unless nil, is called after a buffer's last release, on the goroutine that released it. It is not called
+	// after a [Buffer.Recycle]. Set it before the first Get.
 	Freed func()
 
-	charged  int64        // less what was recycled
-	released atomic.Int64 // on any goroutine
+	charged  int64        // bytes charged, minus bytes recycled; only the owner uses it
+	released atomic.Int64 // bytes released, on any goroutine
 
 	spare     [spareClass + 1][]*Buffer
 	spareCost int
@@ -35,7 +39,7 @@ func (b *Buffer) Cost() int {
 	return cap(b.B) + bookkeeping
 }
 
-// Get is the package's [Get], charged to a. A nil account charges nobody.
+// Get is like the function [Get], and charges the buffer to a. If a is nil, nothing is charged.
 func (a *Account) Get(size int) *Buffer {
 	if a == nil {
 		return Get(size)
@@ -54,10 +58,10 @@ func (a *Account) Get(size int) *Buffer {
 	return b
 }
 
-// Used returns the bytes on loan.
+// Used returns the memory of the buffers that are charged to a and not yet released.
 func (a *Account) Used() int { return int(a.charged - a.released.Load()) }
 
-// Recycle is [Buffer.Release] on the goroutine that owns the buffer's account.
+// Recycle is a faster [Buffer.Release]. Only the goroutine that owns the buffer's account may call it.
 func (b *Buffer) Recycle() {
 	if !b.drop() {
 		return
@@ -78,7 +82,7 @@ func (b *Buffer) Recycle() {
 	b.pool()
 }
 
-func (b *Buffer) settle() {
+func (b *Buffer) uncharge() {
 	a := b.account
 	if a == nil {
 		return

@@ -10,7 +10,7 @@ import (
 	"github.com/klink/klink/internal/testkit/leaktest"
 )
 
-func TestWhicheverHolderIsLastSettlesTheAccount(t *testing.T) {
+func TestWhicheverHolderIsLastUnchargesTheAccount(t *testing.T) {
 	leaktest.Check(t)
 	var account buffer.Account
 	for range 200 {

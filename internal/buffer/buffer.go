@@ -7,17 +7,18 @@ import (
 	"sync/atomic"
 )
 
-// Sizes are powers of two. Above the largest class a buffer is too rare to be worth keeping.
+// A buffer of class n has 2^n bytes. Buffers above the largest class are too rare to be worth pooling.
 const (
 	smallestClass = 6  // 64 bytes
 	largestClass  = 26 // 64 MiB
 )
 
-// ScratchSize is the buffer, shared between links, through which bytes pass that nobody keeps there.
+// ScratchSize is the size of a scratch buffer. Links share such a buffer, and each uses it for one read or write at a
+// time.
 const ScratchSize = 64 << 10
 
-// abandoned is a flag in Buffer.sharers. When the last holder of such a buffer leaves, sharers becomes uncounted, which
-// is so large that no later release is the last.
+// abandoned is the flag that [Buffer.Abandon] sets in Buffer.sharers. When the last holder releases an abandoned
+// buffer, sharers is set to uncounted. That is so large that no later release counts as the last.
 const (
 	abandoned = 1 << 30
 	uncounted = abandoned | abandoned>>1
@@ -25,9 +26,10 @@ const (
 
 var pools [largestClass + 1]sync.Pool
 
-// Buffer is pooled memory with a count of its holders. Adding or taking away a holder of a nil Buffer does nothing.
+// Buffer is pooled memory with a reference count. Each reference is called a holder. Retain and Release do nothing on a
+// nil Buffer.
 type Buffer struct {
-	// B is the content. It must not be made to point elsewhere.
+	// B is the content. It may be resliced or appended to, but must keep its underlying array.
 	B       []byte
 	account *Account
 	// sharers counts the holders after the first, so that a buffer with only one costs no atomic write.
@@ -74,10 +76,10 @@ func (b *Buffer) Retain() {
 	b.sharers.Add(1)
 }
 
-// Release takes a holder away, and recycles the buffer after the last. Any goroutine may call it.
+// Release removes a holder. After the last one, the buffer returns to its pool. Any goroutine may call it.
 func (b *Buffer) Release() {
 	if b.drop() {
-		b.settle()
+		b.uncharge()
 		b.wipe()
 		b.pool()
 	}
@@ -92,6 +94,7 @@ func (b *Buffer) Abandon() {
 	}
 }
 
+// drop removes a holder, and reports whether the buffer can now be reused.
 func (b *Buffer) drop() (last bool) {
 	if b == nil {
 		return false
@@ -99,7 +102,7 @@ func (b *Buffer) drop() (last bool) {
 	for sharers := b.sharers.Load(); sharers > 0; sharers = b.sharers.Load() {
 		if sharers == abandoned && b.sharers.CompareAndSwap(abandoned, uncounted) {
 			count(-1)
-			b.settle()
+			b.uncharge()
 			return false
 		}
 		if sharers != abandoned && b.sharers.CompareAndSwap(sharers, sharers-1) {
@@ -125,7 +128,8 @@ func (b *Buffer) pool() {
 	}
 }
 
-// Grow returns a buffer with b's content and room for size bytes in all. It takes over the hold on b.
+// Grow returns a buffer with b's content and room for size bytes in all. The caller then holds that buffer instead of
+// b.
 func (b *Buffer) Grow(size int) *Buffer {
 	if size <= cap(b.B) {
 		return b

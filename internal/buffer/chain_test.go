@@ -10,7 +10,7 @@ import (
 
 func TestChainBehavesAsABytesBuffer(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
-	random, sizes := rand.New(source), []int{0, 1, 1000, linkSize - 1, linkSize, 2*linkSize + 1}
+	random, sizes := rand.New(source), []int{0, 1, 1000, chunkSize - 1, chunkSize, 2*chunkSize + 1}
 	var chain Chain
 	var model bytes.Buffer
 	for range 500 {

@@ -1,7 +1,6 @@
 package buffer
 
-// Queue is a first-in, first-out run of bytes that holds a buffer only while it has content.
-// The zero Queue is empty.
+// Queue is a first-in, first-out queue of bytes. It holds a buffer only while it has content. The zero Queue is empty.
 type Queue struct {
 	buf  *Buffer
 	head int
@@ -26,14 +25,14 @@ func (q *Queue) Bytes() []byte {
 	return q.buf.B[q.head:]
 }
 
-// Reserve makes room for size more bytes, so that a run of appends moves nothing.
+// Reserve makes room for size more bytes, so that appending them does not move the content.
 func (q *Queue) Reserve(size int) {
 	if q.buf == nil || cap(q.buf.B)-len(q.buf.B) < size {
 		q.move(q.Len() + size)
 	}
 }
 
-// Space returns room for at least size more bytes. Commit must follow.
+// Space returns room for at least size more bytes. Call Commit after filling it.
 func (q *Queue) Space(size int) []byte {
 	q.Reserve(size)
 	return q.buf.B[len(q.buf.B):cap(q.buf.B)]
@@ -60,7 +59,8 @@ func (q *Queue) Consume(n int) {
 	}
 }
 
-// Shrink moves a little content out of a large buffer, ahead of a wait that may be long.
+// Shrink moves the content to a smaller buffer, if it fills less than a quarter of its current one. Call it before a
+// wait that may be long.
 func (q *Queue) Shrink() {
 	if q.buf != nil && cap(q.buf.B) > 4*max(q.Len(), 1<<smallestClass) {
 		q.move(q.Len())

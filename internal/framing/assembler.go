@@ -11,15 +11,15 @@ import (
 // HeaderSize is the size of a frame's length.
 const HeaderSize = 4
 
-// A frame's buffer starts small and grows by this factor, so memory follows the bytes received and not
-// the length claimed, while a large frame is still copied only a third over.
+// A frame's buffer starts small, and grows by growthFactor. So its memory depends on the bytes received, and not on
+// the length that the peer claims. With a factor of 4, all the copies add up to about a third of the final buffer.
 const (
 	growthFactor = 4
 	smallestRoom = 512
 )
 
-// Accounts are charged for frames by their length: Small up to [Assembler.AtOnce], Medium up to MediumSize, and Large
-// above that.
+// Accounts says which account is charged for a frame, by the frame's length. Small is for lengths up to
+// [Assembler.AtOnce], Medium up to MediumSize, and Large above that.
 type Accounts struct {
 	Small, Medium, Large *buffer.Account
 	MediumSize           int
@@ -30,7 +30,7 @@ type Accounts struct {
 type Assembler struct {
 	// AtOnce is the size up to which a frame gets all its memory with its first byte.
 	AtOnce int
-	// Accounts, unless nil, says who is charged for the frames.
+	// Accounts, unless nil, are charged for the frames.
 	Accounts *Accounts
 
 	body     *buffer.Buffer // nil until it is needed
@@ -45,7 +45,8 @@ type Assembler struct {
 func (a *Assembler) Feed(p []byte, limit int) (frame *buffer.Buffer, taken int, err error) {
 	if a.have == 0 && len(p) >= HeaderSize {
 		// Most frames are small and arrive whole.
-		if size := int(int32(binary.BigEndian.Uint32(p))); size >= 0 && size <= min(limit, a.AtOnce, len(p)-HeaderSize) {
+		size := int(int32(binary.BigEndian.Uint32(p)))
+		if size >= 0 && size <= min(limit, a.AtOnce, len(p)-HeaderSize) {
 			frame = a.account(size).Get(size)
 			frame.B, a.lastSize = append(frame.B, p[HeaderSize:HeaderSize+size]...), size
 			return frame, HeaderSize + size, nil
@@ -100,13 +101,14 @@ func (a *Assembler) Held() int {
 	return cap(a.body.B)
 }
 
-// HasRoom reports whether Space needs no more memory.
+// HasRoom reports whether Space can return without allocating.
 func (a *Assembler) HasRoom() bool { return a.received() < a.Held() }
 
-// NextRoom returns the memory that Space takes when it has no room.
+// NextRoom returns the size of the buffer that Space allocates if there is no room.
 func (a *Assembler) NextRoom() int { return buffer.Capacity(a.roomFor(a.received())) }
 
-// RoomAfter bounds the memory that an unfinished frame, this one or a later, takes in n more bytes.
+// RoomAfter returns the most memory that an unfinished frame can hold after n more bytes of input. That frame may be
+// the current one or a later one.
 func (a *Assembler) RoomAfter(n int) int {
 	return buffer.Capacity(max(growthFactor*(a.received()+n), a.lastSize, a.AtOnce))
 }
@@ -161,7 +163,8 @@ func (a *Assembler) account(size int) *buffer.Account {
 	}
 }
 
-// roomFor trusts a peer with as much as its last frame, which it really sent.
+// roomFor returns the buffer size for the current frame, once received bytes of it have arrived. A frame may start with
+// as much memory as the previous frame had, because the peer has really sent that much.
 func (a *Assembler) roomFor(received int) int {
 	if a.size <= a.AtOnce || received > a.size/growthFactor {
 		return a.size

@@ -2,12 +2,11 @@ package framing
 
 import "encoding/binary"
 
-// Cursor follows the frame boundaries of a stream that passes by, and keeps none of it.
-// The zero Cursor is between frames.
+// Cursor tracks the frame boundaries in a stream, without keeping any payload. The zero Cursor is between frames.
 type Cursor struct {
 	head [HeaderSize]byte
-	have int   // of head
-	left int64 // of the payload, once the length is whole
+	have int   // bytes of head that have arrived
+	left int64 // bytes of the payload still to come, once the length is whole
 }
 
 // Between reports whether the last frame has ended and the next has not begun.
@@ -16,7 +15,7 @@ func (c *Cursor) Between() bool { return c.have == 0 }
 // InPayload reports whether the next byte belongs to a payload, and not to a length.
 func (c *Cursor) InPayload() bool { return c.have == HeaderSize }
 
-// Within returns as much of p as is sure to belong to the current frame, or to the next if none has begun.
+// Within returns the part of p that is certain to belong to the current frame. Between frames, that is the next frame.
 func (c *Cursor) Within(p []byte) []byte {
 	if !c.InPayload() {
 		return p[:min(len(p), HeaderSize-c.have)]
@@ -41,8 +40,8 @@ func (c *Cursor) Advance(p []byte) (ended int) {
 	return ended
 }
 
-// Peek returns the first n bytes of the payload that p begins with, or all of a shorter one. It reports
-// false if p does not have them yet.
+// Peek returns the first n bytes of the payload of the frame that p starts with. If the payload is shorter, Peek
+// returns all of it. It reports false if p does not have those bytes yet.
 func Peek(p []byte, n int) (start []byte, ok bool) {
 	if len(p) < HeaderSize {
 		return nil, false

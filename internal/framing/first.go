@@ -8,8 +8,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// FirstBytes names the protocol of a peer whose stream does not start with the length of a frame.
-// The zero FirstBytes has seen nothing.
+// FirstBytes recognizes a peer that speaks another protocol, such as TLS or HTTP, by the first four bytes of its
+// stream. The zero FirstBytes has seen no input.
 type FirstBytes struct {
 	header [HeaderSize]byte
 	have   uint8

@@ -15,10 +15,14 @@ import (
 
 const fuzzLimit = 100 << 20
 
-// FuzzFrames holds the assembler and the cursor, fed in pieces, to a reading of the whole stream at once.
+// FuzzFrames feeds the assembler and the cursor in pieces, and compares them with a parse of the whole stream.
 func FuzzFrames(f *testing.F) {
-	frames := slices.Concat(header(0), header(1), []byte("a"), header(9), []byte("123456789"), header(600), make([]byte, 600))
-	for _, tail := range []string{"", "\x00\x00", "\x06\x40\x00\x00x", "\x06\x40\x00\x01", "\xff\xff\xff\xff", "\x16\x03\x01\x02", "GET /"} {
+	frames := slices.Concat(
+		header(0), header(1), []byte("a"), header(9), []byte("123456789"), header(600), make([]byte, 600),
+	)
+	for _, tail := range []string{
+		"", "\x00\x00", "\x06\x40\x00\x00x", "\x06\x40\x00\x01", "\xff\xff\xff\xff", "\x16\x03\x01\x02", "GET /",
+	} {
 		f.Add([]byte(tail), uint8(255), false)
 		f.Add(slices.Concat(frames, []byte(tail)), uint8(255), false)
 		f.Add(slices.Concat(frames, []byte(tail)), uint8(2), true)
