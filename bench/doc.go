@@ -1,12 +1,13 @@
-// Command bench measures klink beside its peers, and prints tables and writes out/results.json.
+// Command bench compares klink with other implementations, which it calls peers. It prints tables, and writes
+// out/results.json.
 //
-// Each client is a process of its own. Rounds are short and shuffled, and each ratio pairs two runs of one
-// round, so that a noisy machine harms all alike. A missed target is reported, and is no failure; a wrong echo
-// or another cipher is.
+// Each client runs in its own process. Rounds are short, the clients run in a random order within each, and each ratio
+// compares two runs of the same round. So noise on the machine affects all clients alike. A missed target is only
+// reported. A wrong echo or a different cipher makes the command fail.
 //
-// The sections cpu, sasl, memory, scale and storm run against an echo server on loopback, and reconnect, dialer
-// and rpc against a real broker. That and the java peer need a JDK and Maven. The flag -h lists the choices, and
-// ./chart draws the cpu section.
+// The sections cpu, sasl, memory, scale and storm run against an echo server on loopback, and proxy against a fake
+// broker. The sections reconnect, dialer and rpc run against a real broker. The real broker and the java peer need a
+// JDK and Maven. The flag -h lists the choices, and ./chart draws the cpu section.
 //
 // To tune one case:
 //

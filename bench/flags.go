@@ -21,20 +21,28 @@ type options struct {
 	out      string
 }
 
-// parseFlags ends the program if one is wrong.
+// parseFlags ends the program if a flag is wrong.
 func parseFlags(args []string) options {
-	o := options{sections: sections, plan: measure.Plan{Rounds: 15, ManyLinks: 10_000, Workloads: workload.Standard, Peers: client.Peers}}
+	o := options{
+		sections: sections,
+		plan:     measure.Plan{Rounds: 15, ManyLinks: 10_000, Workloads: workload.Standard, Peers: client.Peers},
+	}
 	clientName := func(name client.Name) string { return string(name) }
-	goClients := []client.Name{client.Klink, client.KlinkSASL, client.KlinkRenewing, client.PlainGo, client.TunedGo, client.Nbio, client.Floor}
+	goClients := []client.Name{
+		client.Klink, client.KlinkSASL, client.KlinkRenewing, client.PlainGo, client.TunedGo, client.Nbio, client.Floor,
+	}
 
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	listFlag(flags, &o.sections, "sections", "measure only these", sections, func(s section) string { return s.name })
-	listFlag(flags, &o.plan.Workloads, "workloads", "run only these", workload.Standard, func(w workload.Workload) string { return w.Name })
+	listFlag(flags, &o.plan.Workloads, "workloads", "run only these", workload.Standard,
+		func(w workload.Workload) string { return w.Name })
 	listFlag(flags, &o.plan.Peers, "peers", "compare only with these", client.Peers, clientName)
-	listFlag(flags, &o.plan.Profiled, "profile", "write CPU profiles of the rounds of these, which slows them", goClients, clientName)
+	listFlag(flags, &o.plan.Profiled, "profile", "write CPU profiles of these clients, which slows them",
+		goClients, clientName)
 	countFlag(flags, &o.plan.Rounds, "rounds", "rounds in each comparison", 1)
 	countFlag(flags, &o.plan.ManyLinks, "links", "links in memory and scale; a storm has a tenth", 20)
-	flags.DurationVar(&o.plan.JavaWarmUp, "java-warm-up", 12*time.Second, "how long the JVM runs each workload before it counts")
+	flags.DurationVar(&o.plan.JavaWarmUp, "java-warm-up", 12*time.Second,
+		"how long the JVM runs each workload before it counts")
 	flags.StringVar(&o.out, "out", "out", "the `directory` for results.json and the profiles")
 	_ = flags.Parse(args) // It exits on an error.
 	o.plan.ProfileDir = o.out

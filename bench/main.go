@@ -32,15 +32,24 @@ type section struct {
 }
 
 var sections = []section{
-	{"cpu", "Client CPU per frame over TLS", measure.Plan.CPU, func(r *report.Results) *[]report.Row { return &r.CPU }},
-	{"sasl", "SASL_SSL beside SSL, CPU per frame", measure.Plan.SASL, func(r *report.Results) *[]report.Row { return &r.SASL }},
-	{"memory", "Heap and stacks per idle link", measure.Plan.Memory, func(r *report.Results) *[]report.Row { return &r.Memory }},
-	{"scale", "Many links beside few", measure.Plan.Scale, func(r *report.Results) *[]report.Row { return &r.Scale }},
-	{"storm", "An established link in a storm of handshakes", measure.Plan.Storm, func(r *report.Results) *[]report.Row { return &r.Storm }},
-	{"reconnect", "Client CPU per link to a real broker, with SCRAM-SHA-512 over TLS", measure.Plan.Reconnect, func(r *report.Results) *[]report.Row { return &r.Reconnect }},
-	{"dialer", "franz-go producing to a real broker, through the dialer and by itself", measure.Plan.Dialer, func(r *report.Results) *[]report.Row { return &r.Dialer }},
-	{"rpc", "Client CPU per small request to a real broker, from 64 goroutines", measure.Plan.RPC, func(r *report.Results) *[]report.Row { return &r.RPC }},
-	{"proxy", "klink proxy beside a blind relay, for each request", measure.Plan.Proxy, func(r *report.Results) *[]report.Row { return &r.Proxy }},
+	{"cpu", "Client CPU per frame over TLS", measure.Plan.CPU,
+		func(r *report.Results) *[]report.Row { return &r.CPU }},
+	{"sasl", "SASL_SSL beside SSL, CPU per frame", measure.Plan.SASL,
+		func(r *report.Results) *[]report.Row { return &r.SASL }},
+	{"memory", "Heap and stacks per idle link", measure.Plan.Memory,
+		func(r *report.Results) *[]report.Row { return &r.Memory }},
+	{"scale", "Many links beside few", measure.Plan.Scale,
+		func(r *report.Results) *[]report.Row { return &r.Scale }},
+	{"storm", "An established link in a storm of handshakes", measure.Plan.Storm,
+		func(r *report.Results) *[]report.Row { return &r.Storm }},
+	{"reconnect", "Client CPU per link to a real broker, with SCRAM-SHA-512 over TLS", measure.Plan.Reconnect,
+		func(r *report.Results) *[]report.Row { return &r.Reconnect }},
+	{"dialer", "franz-go producing to a real broker, through the dialer and by itself", measure.Plan.Dialer,
+		func(r *report.Results) *[]report.Row { return &r.Dialer }},
+	{"rpc", "Client CPU per small request to a real broker, from 64 goroutines", measure.Plan.RPC,
+		func(r *report.Results) *[]report.Row { return &r.RPC }},
+	{"proxy", "klink proxy beside a blind relay, for each request", measure.Plan.Proxy,
+		func(r *report.Results) *[]report.Row { return &r.Proxy }},
 }
 
 func main() {
@@ -65,7 +74,8 @@ func run(o options, stdout io.Writer) (err error) {
 	results := report.Results{Machine: report.ThisMachine()}
 	if o.measures("cpu") && slices.Contains(o.plan.Peers, client.Java) {
 		if o.plan.Java, results.Machine.Java, err = findJava(); err != nil {
-			return fmt.Errorf("%w; to measure without Java, use make bench QUICK=1 BENCH_FLAGS=-peers=plain-go,tuned-go,nbio,floor", err)
+			return fmt.Errorf("%w; to measure without Java, use "+
+				"make bench QUICK=1 BENCH_FLAGS=-peers=plain-go,tuned-go,nbio,floor", err)
 		}
 	}
 	if _, err := fmt.Fprintln(stdout, results.Machine); err != nil {
@@ -77,10 +87,11 @@ func run(o options, stdout io.Writer) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		if err := report.Print(stdout, fmt.Sprintf("%s (%s, %.0f s)", s.title, s.name, time.Since(began).Seconds()), rows); err != nil {
+		title := fmt.Sprintf("%s (%s, %.0f s)", s.title, s.name, time.Since(began).Seconds())
+		if err := report.Print(stdout, title, rows); err != nil {
 			return err
 		}
-		// A later section that fails does not lose this one.
+		// Save after each section, so that a later failure does not lose this one.
 		*s.rows(&results) = rows
 		if err := results.Save(filepath.Join(o.out, "results.json")); err != nil {
 			return err
@@ -93,7 +104,8 @@ func (o options) measures(name string) bool {
 	return slices.ContainsFunc(o.sections, func(s section) bool { return s.name == name })
 }
 
-// checkDescriptors fails now, and not minutes later. The server holds the links of all who race at once.
+// checkDescriptors reports too low a limit on descriptors now, and not minutes into the run. The server holds the links
+// of all the clients in a comparison at once.
 func (o options) checkDescriptors() error {
 	const spare, saslSides = 200, 3
 	links := 0
@@ -108,7 +120,8 @@ func (o options) checkDescriptors() error {
 		return err
 	}
 	if limit.Cur < uint64(links+spare) {
-		return fmt.Errorf("this run needs %d descriptors, and may open %d: raise ulimit -Hn, or measure fewer links", links+spare, limit.Cur)
+		return fmt.Errorf("this run needs %d descriptors, and may open %d: raise ulimit -Hn, or measure fewer links",
+			links+spare, limit.Cur)
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func TestAnotherCipherIsRefused(t *testing.T) {
 
 	// Unlike crypto/tls, nbio's fork can be made to ask for ChaCha20. In TLS 1.3 the refusal follows the handshake.
 	chacha := []uint16{forktls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256}
-	conn, err := forktls.Dial("tcp", server.SSL, &forktls.Config{RootCAs: roots, CipherSuites: chacha}, &forktls.NativeAllocator{})
+	config := &forktls.Config{RootCAs: roots, CipherSuites: chacha}
+	conn, err := forktls.Dial("tcp", server.SSL, config, &forktls.NativeAllocator{})
 	require.NoError(t, err)
 	defer conn.Close()
 	require.Equal(t, tls.TLS_CHACHA20_POLY1305_SHA256, conn.ConnectionState().CipherSuite)
@@ -103,7 +104,8 @@ func TestAnotherCipherIsRefused(t *testing.T) {
 func TestTheJSONHasEachCell(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
-	o := parseFlags(strings.Fields("-sections cpu,sasl,memory,scale,proxy -peers nbio,floor -rounds 1 -links 20 -profile klink -out " + out))
+	o := parseFlags(strings.Fields(
+		"-sections cpu,sasl,memory,scale,proxy -peers nbio,floor -rounds 1 -links 20 -profile klink -out " + out))
 	o.plan.Workloads = []workload.Workload{small}
 	require.NoError(t, run(o, io.Discard))
 	assert.FileExists(t, filepath.Join(out, "links-klink.prof"))

@@ -37,7 +37,8 @@ public final class EchoClient {
     private final int inFlight;
 
     public static void main(String[] args) throws IOException {
-        var client = new EchoClient(args[1], Integer.parseInt(args[2]), Integer.parseInt(args[3]), Integer.parseInt(args[4]));
+        var client = new EchoClient(
+            args[1], Integer.parseInt(args[2]), Integer.parseInt(args[3]), Integer.parseInt(args[4]));
         var server = URI.create("tls://" + args[0]);
         client.open(new InetSocketAddress(server.getHost(), server.getPort()));
         var requests = new BufferedReader(new InputStreamReader(System.in));
@@ -57,7 +58,7 @@ public final class EchoClient {
             "ssl.truststore.type", "PEM",
             "ssl.truststore.certificates", ca,
             "ssl.cipher.suites", "TLS_AES_128_GCM_SHA256")));
-        // All that can be turned off is: idle expiry, and the metrics and timers of each connection.
+        // Turn off all that can be turned off: idle expiry, and the metrics and timers of each connection.
         selector = new Selector(NetworkReceive.UNLIMITED, Selector.NO_IDLE_TIMEOUT_MS, new Metrics(), Time.SYSTEM,
             "bench", Map.of(), false, false, builder, new ReusingPool(), new LogContext());
     }
@@ -67,7 +68,8 @@ public final class EchoClient {
         for (int opened = 0, ready = 0; ready < links.length; ) {
             for (; opened < Math.min(links.length, ready + HANDSHAKES_AT_ONCE); opened++) {
                 links[opened] = new Link(Integer.toString(opened), random);
-                selector.connect(links[opened].id, server, Selectable.USE_DEFAULT_BUFFER_SIZE, Selectable.USE_DEFAULT_BUFFER_SIZE);
+                selector.connect(links[opened].id, server,
+                    Selectable.USE_DEFAULT_BUFFER_SIZE, Selectable.USE_DEFAULT_BUFFER_SIZE);
             }
             poll();
             while (ready < opened && selector.isChannelReady(links[ready].id)) {
@@ -105,7 +107,7 @@ public final class EchoClient {
         }
     }
 
-    /** A channel holds one send at a time, and seals each of its buffers in a record of its own. So frames are joined. */
+    /** Frames are joined, because a channel holds one send at a time, and puts each buffer in its own TLS record. */
     private final class Link {
         final String id;
         final ByteBuffer[] frames = new ByteBuffer[inFlight];
@@ -148,7 +150,7 @@ public final class EchoClient {
         }
     }
 
-    /** Kafka's clients allocate each frame. This pool spares them that. */
+    /** Kafka's clients allocate a buffer for each frame. This pool avoids that cost. */
     private static final class ReusingPool implements MemoryPool {
         private final ArrayDeque<ByteBuffer> free = new ArrayDeque<>();
 

@@ -1,10 +1,11 @@
 //go:build linux
 
-// Package client has klink and each of its peers as a client of the echo server.
+// Package client has klink and each of its peers as a client of the echo server. One peer is the floor: a bare loop
+// that does only the work that no secure link can avoid.
 //
-// All but the floor get separate frames, and deliver separate frames. All reuse their buffers, write TLS records of
-// full size, and compare every byte of every echo.
-// Where a choice would favour one side, it favours the peer.
+// Every client except the floor is given separate frames, and must deliver separate frames. All clients reuse their
+// buffers, write TLS records of full size, and compare every byte of every echo. Where a choice would favour one side,
+// it favours the peer.
 package client
 
 import (
@@ -37,7 +38,7 @@ var Peers = []Name{PlainGo, TunedGo, Nbio, Java, Floor}
 
 // Client holds links until its process ends.
 type Client interface {
-	// Open adds so many links at once, and returns when they are ready.
+	// Open adds the given number of links at once, and returns when they are ready.
 	Open(links int) error
 	// Run returns when every frame of the round has come back. It keeps none of the round's memory.
 	Run(round workload.Round) error

@@ -169,7 +169,7 @@ func (c *floorClient) write(number int) error {
 	return nil
 }
 
-// progress is a link's place in a round. The floor checks a whole batch at once, and does not split it into frames.
+// progress is a link's position in a round. The floor checks a whole batch at once, and does not split it into frames.
 type progress struct {
 	batch   *workload.Batch
 	filled  int

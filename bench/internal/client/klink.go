@@ -23,7 +23,10 @@ type klinkClient struct {
 
 func newKlink(name Name, server echo.Endpoint, inFlight int) (*klinkClient, error) {
 	addr := map[Name]string{Klink: server.SSL, KlinkSASL: server.SASLSSL, KlinkRenewing: server.Renewing}[name]
-	config := klink.Config{TLS: tlsConfig(server), Options: selector.Options{MaxQueuedSends: inFlight, SetupTimeout: time.Minute}}
+	config := klink.Config{
+		TLS:     tlsConfig(server),
+		Options: selector.Options{MaxQueuedSends: inFlight, SetupTimeout: time.Minute},
+	}
 	if name != Klink {
 		config.SASL = plain.New(echo.User, echo.Password)
 	}
@@ -56,7 +59,7 @@ func (c *klinkClient) connect(links int) error {
 	return nil
 }
 
-// klinkProgress is a link's place in a round.
+// klinkProgress is a link's position in a round.
 type klinkProgress struct {
 	frames        [][]byte
 	next, repeats int
@@ -113,7 +116,7 @@ func (c *klinkClient) send(id string, frames [][]byte) error {
 	return nil
 }
 
-// poll takes the end of any link for a failure.
+// poll returns an error if any link has ended.
 func (c *klinkClient) poll(timeout time.Duration) (selector.Results, error) {
 	got, err := c.selector.Poll(context.Background(), timeout)
 	if err == nil && len(got.Disconnected) > 0 {

@@ -23,10 +23,10 @@ type nbioClient struct {
 	addr   string
 	config *tls.Config
 	engine *nbio.Engine
-	// records is apart from the engine's pool, since the fork frees a record before it has copied it out.
+	// records is separate from the engine's pool, because the fork frees a record before it has copied it out.
 	records mempool.Allocator
 	links   []*nbioLink
-	// joined belongs to the poller.
+	// Only the poller's goroutine uses joined.
 	joined  []byte
 	busy    atomic.Int64
 	outcome chan error
@@ -37,7 +37,7 @@ type nbioLink struct {
 	nbioProgress
 }
 
-// nbioProgress is a link's place in a round.
+// nbioProgress is a link's position in a round.
 type nbioProgress struct {
 	batch *workload.Batch
 	// The inbox has bytes up to filled. Those up to split are the frames that have been delivered.
@@ -69,9 +69,11 @@ func newNbio(server echo.Endpoint) (*nbioClient, error) {
 	return c, c.engine.Start()
 }
 
-// Open shakes hands on blocking connections and then hands them to the engine, as nbio's own clients do.
+// Open does the handshakes on blocking connections and then hands them to the engine, as nbio's own clients do.
 func (c *nbioClient) Open(links int) error {
-	conns, err := dialAll(links, func() (*tls.Conn, error) { return tls.Dial("tcp", c.addr, c.config, &tls.NativeAllocator{}) })
+	conns, err := dialAll(links, func() (*tls.Conn, error) {
+		return tls.Dial("tcp", c.addr, c.config, &tls.NativeAllocator{})
+	})
 	if err != nil {
 		return err
 	}
@@ -161,7 +163,7 @@ func (p *nbioProgress) deliver(n int) (ended bool, err error) {
 	return true, nil
 }
 
-// finish ends the round, unless an error has already.
+// finish ends the round, unless an error has already ended it.
 func (c *nbioClient) finish(err error) {
 	select {
 	case c.outcome <- err:

@@ -12,9 +12,9 @@ import (
 	"github.com/klink/klink/bench/internal/workload"
 )
 
-// stdlibClient is crypto/tls with a goroutine for each link. Plain, it makes one Write for each frame, as the
-// Go clients for Kafka do. Tuned, it joins a batch in a bufio.Writer, and splits the echo from a bufio.Reader.
-// Their default size holds any batch of small frames, and large frames go around them.
+// stdlibClient is crypto/tls with a goroutine for each link. The plain variant makes one Write for each frame, as the
+// Go clients for Kafka do. The tuned variant joins a batch in a bufio.Writer, and reads the echo through a
+// bufio.Reader. Their default size holds any batch of small frames, and large frames bypass them.
 type stdlibClient struct {
 	addr    string
 	config  *tls.Config
@@ -39,7 +39,7 @@ func newStdlib(server echo.Endpoint, tuned bool) *stdlibClient {
 	return &stdlibClient{addr: server.SSL, config: tlsConfig(server), tuned: tuned, results: make(chan error, 1024)}
 }
 
-// Open shakes hands on other goroutines, so that those of the links keep small stacks.
+// Open does the handshakes on other goroutines, so that the links' own goroutines keep small stacks.
 func (c *stdlibClient) Open(links int) error {
 	conns, err := dialAll(links, func() (*tls.Conn, error) { return tls.Dial("tcp", c.addr, c.config) })
 	for _, conn := range conns {

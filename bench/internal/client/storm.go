@@ -11,15 +11,15 @@ import (
 	"github.com/klink/klink/bench/internal/workload"
 )
 
-// Storm has a client open many links at once, while it returns each frame on one that is established.
-// The far end of that link keeps the time, so a client has no timer of its own to be late with.
+// Storm makes a client open many links at once, while it echoes each frame on one established link. The other end of
+// that link measures the round trips, so the result does not depend on the client's own timers.
 type Storm struct {
 	Client Name
-	// Established is the address of the one link, and Server takes the many.
+	// Established is the address for the established link. The many new links go to Server.
 	Established string
 	Server      echo.Endpoint
 	Links       int
-	// Calm is how long the established link is alone, before the storm and after it.
+	// Calm is how long the established link runs alone, before the storm and again after it.
 	Calm time.Duration
 }
 
@@ -28,7 +28,7 @@ type Span struct {
 	Begin, End time.Time
 }
 
-// Run returns after the second calm.
+// Run runs the storm, with a quiet period before and after it.
 func (s Storm) Run() (Span, error) {
 	switch s.Client {
 	case Klink:

@@ -17,7 +17,8 @@ import (
 type Endpoint struct {
 	// These are the addresses of its ports, by Kafka's names for their protocols.
 	Plaintext, SSL, SASLSSL string
-	// Renewing is SASL_SSL with sessions that end, as under connections.max.reauth.ms.
+	// Renewing is SASL_SSL with sessions that expire and need renewal (re-authentication), as with
+	// connections.max.reauth.ms.
 	Renewing string
 	CA       []byte
 }
@@ -110,7 +111,7 @@ func (s *Server) echo(conn net.Conn) error {
 	}
 }
 
-// frames keeps thousands of idle links from holding their largest frame each.
+// frames is a shared pool, so that thousands of idle links do not each hold a buffer for their largest frame.
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *Server) echoFrame(in *bufio.Reader, out *bufio.Writer) (err error) {

@@ -14,7 +14,8 @@ func StartBroker(ctx context.Context) (*broker.Broker, Target, error) {
 			Name:       broker.SASLSSL,
 			Protocol:   broker.ProtocolSASLSSL,
 			Mechanisms: []broker.Mechanism{broker.SCRAMSHA512},
-			// With a session that ends, the dialer has its hardest job: it follows every frame, to renew between two.
+			// Sessions that expire are the dialer's most costly case. It must track every frame boundary, so that it
+			// can re-authenticate between two frames.
 			Settings: map[string]string{"connections.max.reauth.ms": "3600000"},
 		}},
 		// Nobody reads the records, so they need not fill the disk.

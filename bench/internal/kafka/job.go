@@ -27,7 +27,7 @@ const (
 	TunedSarama Client = "tuned-sarama"
 )
 
-// Job is a client, and what it does in a round: so many links, records or requests.
+// Job is a client, and what it does in a round: a number of links, of records or of requests.
 type Job struct {
 	Client                   Client
 	Target                   Target
@@ -40,7 +40,7 @@ type Runner struct {
 	Close func()
 }
 
-// NewRunner returns a client that remembers nothing of any other.
+// NewRunner returns a new client, which shares no cache with any other.
 func (j Job) NewRunner() (Runner, error) {
 	defer runtime.GC() // No round should pay for the garbage of making it.
 	if j.Requests > 0 {

@@ -11,8 +11,8 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// patience bounds a wait that should take milliseconds.
-const patience = time.Minute
+// timeout limits a wait that should take milliseconds.
+const timeout = time.Minute
 
 type selectorLinker struct {
 	*selector.Selector
@@ -29,10 +29,10 @@ func (l selectorLinker) link() error {
 	if err := errors.Join(l.Connect(id, l.target.Addr), l.Send(id, l.target.questionFrame()[lengthSize:])); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	for {
-		got, err := l.Poll(ctx, patience)
+		got, err := l.Poll(ctx, timeout)
 		switch {
 		case err != nil:
 			return err
@@ -60,7 +60,7 @@ func (l dialerLinker) link() error {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	if _, err := conn.Write(l.target.questionFrame()); err != nil {

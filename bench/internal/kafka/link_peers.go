@@ -46,7 +46,7 @@ func newSaramaLinker(t Target) (linker, error) { //nolint:unparam // It has the 
 	return saramaWith(t, t.tls(), xdg.SHA512.NewClient), nil
 }
 
-// newTunedSaramaLinker has what klink does unasked: TLS sessions resume, and one SCRAM client keeps its key.
+// newTunedSaramaLinker sets up what klink does by default: TLS sessions resume, and one SCRAM client caches its key.
 func newTunedSaramaLinker(t Target) (linker, error) {
 	resuming := t.tls()
 	resuming.ClientSessionCache = tls.NewLRUClientSessionCache(1)

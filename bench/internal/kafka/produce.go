@@ -13,7 +13,7 @@ import (
 
 const recordSize = 1 << 10
 
-// producer is franz-go with its defaults, but for compression, which would hide the cost of the link.
+// producer is franz-go with its defaults, except that compression is off. Compression would hide the cost of the link.
 type producer struct {
 	client *kgo.Client
 	value  []byte
@@ -28,7 +28,8 @@ func newProducer(t Target, throughDialer bool) (*producer, error) {
 		}
 		options = []kgo.Opt{kgo.SeedBrokers(t.Addr), kgo.Dialer(dialer.DialContext)}
 	}
-	client, err := kgo.NewClient(append(options, kgo.DefaultProduceTopic(t.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+	options = append(options, kgo.DefaultProduceTopic(t.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	client, err := kgo.NewClient(options...)
 	value := make([]byte, recordSize)
 	rand.Read(value)
 	return &producer{client, value}, err
@@ -36,7 +37,7 @@ func newProducer(t Target, throughDialer bool) (*producer, error) {
 
 // produce returns once the broker has acknowledged every record.
 func (p *producer) produce(records int) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var acknowledged atomic.Int64
 	var refusal atomic.Pointer[error]

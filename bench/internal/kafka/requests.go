@@ -30,7 +30,7 @@ func newRequester(j Job) (Runner, error) {
 
 // request shares the job's requests among the callers, each of which waits for one reply before it asks again.
 func (j Job) request(broker kmsg.Requestor) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	errs := make([]error, callers)
 	var running sync.WaitGroup

@@ -9,7 +9,8 @@ import (
 	"github.com/klink/klink/bench/internal/report"
 )
 
-// cpuTargets are the least that a peer may spend over klink, and the most that klink may over the floor.
+// cpuTargets are ratios of CPU per frame. For the floor, the target is the highest allowed ratio of klink to the floor.
+// For each other peer, it is the lowest allowed ratio of that peer to klink.
 var cpuTargets = map[string]map[client.Name]float64{
 	"pingpong":  {client.PlainGo: 1.3, client.TunedGo: 1.15, client.Nbio: 1.0, client.Java: 1.2, client.Floor: 1.12},
 	"links":     {client.PlainGo: 1.35, client.TunedGo: 1.3, client.Nbio: 1.05, client.Java: 1.7, client.Floor: 1.15},

@@ -23,23 +23,24 @@ const (
 	requestsPerRound = 8 << 10
 	linksPerRound    = 20
 	recordsPerRound  = 32 << 10
-	// brokerWarmUp is the rounds that do not count, in which the broker's JVM compiles.
-	brokerWarmUp   = 3
-	brokerPatience = 10 * time.Minute
+	// brokerWarmUp is the number of rounds that do not count, because the broker's JVM is still compiling.
+	brokerWarmUp  = 3
+	brokerTimeout = 10 * time.Minute
 )
 
-// Reconnect compares the CPU of a link to a real broker: a client's later links, and the first of a new client
-// in a warm process. Package kafka says what is counted.
+// Reconnect compares the CPU that it takes to open a link to a real broker. It measures a client's later links, and
+// also the first link of a new client in a warm process. Package kafka says what is counted.
 func (p Plan) Reconnect() (rows []report.Row, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), brokerTimeout)
 	defer cancel()
 	b, target, err := kafka.StartBroker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	defer b.Stop() //nolint:errcheck // A failure to clean up the broker does not affect the results.
 	clients := []kafka.Client{kafka.Selector, kafka.Dialer, kafka.Franz, kafka.Sarama, kafka.TunedSarama}
-	later, err := p.raceAtBroker("reconnect", kafka.Job{Target: target, Links: linksPerRound}, p.Rounds, clients, cpuPerLink)
+	job := kafka.Job{Target: target, Links: linksPerRound}
+	later, err := p.raceAtBroker("reconnect", job, p.Rounds, clients, cpuPerLink)
 	if err != nil {
 		return nil, err
 	}
@@ -51,11 +52,15 @@ func (p Plan) Reconnect() (rows []report.Row, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if want := len(clients) * (brokerWarmUp + p.Rounds) * (linksPerRound + 1); counts.Connections != want || counts.Logins != want {
+	want := len(clients) * (brokerWarmUp + p.Rounds) * (linksPerRound + 1)
+	if counts.Connections != want || counts.Logins != want {
 		return nil, fmt.Errorf("the clients were to open %d links, and the broker counts %+v", want, counts)
 	}
 	add := func(what string, samples map[kafka.Client]report.Samples, ours, peer kafka.Client, target float64) {
-		c := report.Comparison{Workload: what, Client: samples[ours], Peer: samples[peer], Unit: report.Nanos, Direction: report.Saving, Target: target}
+		c := report.Comparison{
+			Workload: what, Client: samples[ours], Peer: samples[peer],
+			Unit: report.Nanos, Direction: report.Saving, Target: target,
+		}
 		rows = append(rows, c.Row())
 	}
 	for _, peer := range []kafka.Client{kafka.Franz, kafka.Sarama} {
@@ -81,19 +86,19 @@ func cpuOfFirstLink(process *worker.Process, job kafka.Job) (time.Duration, erro
 	return process.Round()
 }
 
-// Dialer compares the time in which franz-go produces the same records through klink's dialer, and with its
-// own TLS and SASL. Their time over ours is our throughput over theirs.
+// Dialer compares how long franz-go takes to produce the same records through klink's dialer, and with its own TLS and
+// SASL. The ratio of those times is also the ratio of the throughputs, inverted.
 func (p Plan) Dialer() ([]report.Row, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), brokerTimeout)
 	defer cancel()
 	b, target, err := kafka.StartBroker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	defer b.Stop() //nolint:errcheck // A failure to clean up the broker does not affect the results.
 	job, clients := kafka.Job{Target: target, Records: recordsPerRound}, []kafka.Client{kafka.Dialer, kafka.Franz}
 	elapsed := func(process *worker.Process, _ kafka.Job) (time.Duration, error) { return process.TimeRound() }
-	// The margin is far below the noise of one round.
+	// The difference is far smaller than the noise of one round, so run more rounds.
 	samples, err := p.raceAtBroker("produce", job, 3*p.Rounds, clients, elapsed)
 	if err != nil {
 		return nil, err
@@ -106,13 +111,13 @@ func (p Plan) Dialer() ([]report.Row, error) {
 
 // RPC compares the CPU of a request through package rpc with that of one through franz-go's Broker.Request.
 func (p Plan) RPC() ([]report.Row, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), brokerPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), brokerTimeout)
 	defer cancel()
 	b, target, err := kafka.StartBroker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Stop() //nolint:errcheck // The results stand, whatever is left of the broker's files.
+	defer b.Stop() //nolint:errcheck // A failure to clean up the broker does not affect the results.
 	job, clients := kafka.Job{Target: target, Requests: requestsPerRound}, []kafka.Client{kafka.RPC, kafka.Franz}
 	cpuPerRequest := func(process *worker.Process, job kafka.Job) (time.Duration, error) {
 		cpu, err := process.Round()
@@ -131,8 +136,10 @@ func (p Plan) RPC() ([]report.Row, error) {
 // sampler runs one round, and returns what it cost.
 type sampler func(*worker.Process, kafka.Job) (time.Duration, error)
 
-// raceAtBroker has the clients take turns at one job.
-func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kafka.Client, sample sampler) (map[kafka.Client]report.Samples, error) {
+// raceAtBroker runs the same job with each client, interleaved, and returns each client's samples.
+func (p Plan) raceAtBroker(
+	name string, job kafka.Job, rounds int, clients []kafka.Client, sample sampler,
+) (map[kafka.Client]report.Samples, error) {
 	processes := map[kafka.Client]*worker.Process{}
 	for _, job.Client = range clients {
 		process, err := worker.StartKafka(job)
@@ -141,13 +148,14 @@ func (p Plan) raceAtBroker(name string, job kafka.Job, rounds int, clients []kaf
 		}
 		defer process.Stop()
 		processes[job.Client] = process
-		if slices.Contains(p.Profiled, client.Klink) && slices.Contains([]kafka.Client{kafka.Selector, kafka.Dialer, kafka.RPC}, job.Client) {
+		isKlink := slices.Contains([]kafka.Client{kafka.Selector, kafka.Dialer, kafka.RPC}, job.Client)
+		if isKlink && slices.Contains(p.Profiled, client.Klink) {
 			if err := process.Profile(filepath.Join(p.ProfileDir, name+"-"+string(job.Client)+".prof")); err != nil {
 				return nil, err
 			}
 		}
 	}
-	values, err := inTurns(brokerWarmUp+rounds, len(clients), func(i int) (float64, error) {
+	values, err := interleave(brokerWarmUp+rounds, len(clients), func(i int) (float64, error) {
 		job.Client = clients[i]
 		spent, err := sample(processes[job.Client], job)
 		return float64(spent), err

@@ -4,6 +4,7 @@
 package measure
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,12 +36,14 @@ type Plan struct {
 
 func (p Plan) fewLinks() int { return p.ManyLinks / 10 }
 
-// cost is a row of what ours spends, over what theirs does.
+// cost returns a row whose ratio is ours divided by theirs.
 func cost(what string, ours, theirs report.Samples, unit report.Unit, target float64) report.Row {
-	return report.Comparison{Workload: what, Client: ours, Peer: theirs, Unit: unit, Direction: report.Cost, Target: target}.Row()
+	return report.Comparison{
+		Workload: what, Client: ours, Peer: theirs, Unit: unit, Direction: report.Cost, Target: target,
+	}.Row()
 }
 
-// entrant is one side of a race.
+// entrant is one side of a comparison.
 type entrant struct {
 	label string
 	job   worker.Job
@@ -54,9 +57,9 @@ func entrantsOf(w workload.Workload, clients ...client.Name) []entrant {
 	return entrants
 }
 
-// race returns each entrant's CPU per frame. They take turns at one server.
+// race returns each entrant's CPU per frame in each round. The entrants run one at a time, against the same server.
 func (p Plan) race(rounds int, entrants ...entrant) ([]report.Samples, error) {
-	// A new server has new ports, so the links of the last race leave no shortage of local ones.
+	// A new server has new ports, so the closed links of the last comparison cannot cause a shortage of local ports.
 	server, err := echo.Start(p.Identity, nil)
 	if err != nil {
 		return nil, err
@@ -73,7 +76,7 @@ func (p Plan) race(rounds int, entrants ...entrant) ([]report.Samples, error) {
 			return nil, err
 		}
 	}
-	values, err := inTurns(rounds, len(entrants), func(i int) (float64, error) {
+	values, err := interleave(rounds, len(entrants), func(i int) (float64, error) {
 		cpu, err := processes[i].Round()
 		return float64(cpu) / float64(entrants[i].job.Workload.Frames()), err
 	})
@@ -99,7 +102,8 @@ func (p Plan) start(job worker.Job) (*worker.Process, error) {
 	return worker.StartCommand(string(job.Client), words)
 }
 
-// warmUp runs rounds that do not count. Two size the buffers and the heap, and Java needs more to compile.
+// warmUp runs rounds that do not count. Two rounds bring the buffers and the heap to their size. Java needs more, for
+// its JIT compiler.
 func (p Plan) warmUp(process *worker.Process, e entrant) error {
 	warm := time.Now()
 	if e.job.Client == client.Java {
@@ -114,4 +118,20 @@ func (p Plan) warmUp(process *worker.Process, e entrant) error {
 		return nil
 	}
 	return process.Profile(filepath.Join(p.ProfileDir, e.job.Workload.Name+"-"+e.label+".prof"))
+}
+
+// interleave runs each side once in each round, in a new random order every round. It returns the values by side and
+// then by round.
+func interleave[T any](rounds, sides int, run func(side int) (T, error)) ([][]T, error) {
+	measured := make([][]T, sides)
+	for range rounds {
+		for _, side := range rand.Perm(sides) {
+			value, err := run(side)
+			if err != nil {
+				return nil, err
+			}
+			measured[side] = append(measured[side], value)
+		}
+	}
+	return measured, nil
 }

@@ -18,8 +18,8 @@ const (
 // memoryTargets are the most that klink may hold, as a share of what a peer does.
 var memoryTargets = map[client.Name]float64{client.PlainGo: 0.5, client.Nbio: 1}
 
-// Memory compares what an idle link holds, after a small frame and then after a large one. Other work on the
-// machine hardly moves that, so it has one round.
+// Memory compares what an idle link holds, after a small frame and then after a large one. Other work on the machine
+// hardly affects that, so one round is enough.
 func (p Plan) Memory() (rows []report.Row, err error) {
 	ours, err := p.memoryPerLink(client.Klink, p.ManyLinks, smallFrame, largeFrame)
 	if err != nil {
@@ -48,7 +48,8 @@ func (p Plan) memoryPerLink(name client.Name, links int, frameSizes ...int) (sam
 		return nil, err
 	}
 	defer server.Close()
-	process, err := worker.Start(worker.Job{Client: name, Server: server.Endpoint, Workload: workload.Workload{InFlight: 1}, IdleLinks: links})
+	job := worker.Job{Client: name, Server: server.Endpoint, Workload: workload.Workload{InFlight: 1}, IdleLinks: links}
+	process, err := worker.Start(job)
 	if err != nil {
 		return nil, err
 	}

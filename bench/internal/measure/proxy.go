@@ -30,7 +30,8 @@ type proxyBench struct {
 	broker  relay.Broker
 }
 
-// Proxy compares `klink proxy` with a blind relay. Both take plaintext clients, and reach the broker over TLS.
+// Proxy compares `klink proxy` with a blind relay, which copies bytes without parsing them. Both take plaintext
+// clients, and reach the broker over TLS.
 func (p Plan) Proxy() (rows []report.Row, err error) {
 	dir, err := os.MkdirTemp("", "klink-bench-")
 	if err != nil {
@@ -70,14 +71,16 @@ func (p Plan) Proxy() (rows []report.Row, err error) {
 	return rows, nil
 }
 
-// side is a relay with its clients. The proxy is the first of two.
+// side is a relay with its clients. In a pair of sides, the proxy is first and the blind relay second.
 type side struct {
 	worker.Relay
 	clients *relay.Clients
 }
 
 // withSides gives each load new processes, so that none has memory left from another.
-func (b proxyBench) withSides(load relay.Load, measure func(relay.Load, [2]side) ([]report.Row, error)) ([]report.Row, error) {
+func (b proxyBench) withSides(
+	load relay.Load, measure func(relay.Load, [2]side) ([]report.Row, error),
+) ([]report.Row, error) {
 	startProxy := func(broker relay.Broker) (worker.Relay, error) { return worker.StartProxy(b.program, broker) }
 	var sides [2]side
 	for i, start := range []func(relay.Broker) (worker.Relay, error){startProxy, worker.StartBlindRelay} {
@@ -97,14 +100,15 @@ func (b proxyBench) withSides(load relay.Load, measure func(relay.Load, [2]side)
 }
 
 func compare(load relay.Load, sides [2]side, values [][]float64, unit report.Unit, target float64) report.Row {
-	ours, theirs := report.Samples{Name: sides[0].Name, Values: values[0]}, report.Samples{Name: sides[1].Name, Values: values[1]}
+	ours := report.Samples{Name: sides[0].Name, Values: values[0]}
+	theirs := report.Samples{Name: sides[1].Name, Values: values[1]}
 	return cost(load.Name, ours, theirs, unit, target)
 }
 
 func (b proxyBench) cpu(target float64) func(relay.Load, [2]side) ([]report.Row, error) {
 	return func(load relay.Load, sides [2]side) ([]report.Row, error) {
 		const warmUp = 2
-		values, err := inTurns(warmUp+b.Rounds, len(sides), func(i int) (float64, error) {
+		values, err := interleave(warmUp+b.Rounds, len(sides), func(i int) (float64, error) {
 			cpu, err := sides[i].CPUDuring(func() error {
 				_, err := sides[i].clients.Round()
 				return err
@@ -119,7 +123,7 @@ func (b proxyBench) cpu(target float64) func(relay.Load, [2]side) ([]report.Row,
 	}
 }
 
-// addedLatency compares each side's median round trip, less that of a client with its own TLS link to the broker.
+// addedLatency compares each side's median round trip, minus that of a client with its own TLS link to the broker.
 func (b proxyBench) addedLatency(load relay.Load, sides [2]side) ([]report.Row, error) {
 	direct, err := load.Open(b.broker.Dial)
 	if err != nil {
@@ -127,7 +131,7 @@ func (b proxyBench) addedLatency(load relay.Load, sides [2]side) ([]report.Row, 
 	}
 	defer direct.Close()
 	all := []*relay.Clients{sides[0].clients, sides[1].clients, direct}
-	medians, err := inTurns(b.Rounds, len(all), func(i int) (float64, error) {
+	medians, err := interleave(b.Rounds, len(all), func(i int) (float64, error) {
 		roundTrips, err := all[i].Round()
 		return report.Median(roundTrips), err
 	})
@@ -152,6 +156,10 @@ func resident(load relay.Load, sides [2]side) ([]report.Row, error) {
 		}
 		values = append(values, []float64{bytes})
 	}
-	ours, limit := report.Samples{Name: sides[0].Name, Values: values[0]}, report.Samples{Name: "limit", Values: []float64{residentTarget}}
-	return []report.Row{compare(load, sides, values, report.Bytes, 0), cost(load.Name, ours, limit, report.Bytes, 1)}, nil
+	ours := report.Samples{Name: sides[0].Name, Values: values[0]}
+	limit := report.Samples{Name: "limit", Values: []float64{residentTarget}}
+	return []report.Row{
+		compare(load, sides, values, report.Bytes, 0),
+		cost(load.Name, ours, limit, report.Bytes, 1),
+	}, nil
 }

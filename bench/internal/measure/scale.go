@@ -36,7 +36,8 @@ func (p Plan) idleLinksCost() (report.Row, error) {
 	alone := worker.Job{Client: client.Klink, Workload: spreadOver(10, p.ManyLinks)}
 	crowded := alone
 	crowded.IdleLinks = p.ManyLinks
-	samples, err := p.race(2*p.Rounds, entrant{fmt.Sprintf("klink+%d-idle", p.ManyLinks), crowded}, entrant{"klink", alone})
+	crowdedLabel := fmt.Sprintf("klink+%d-idle", p.ManyLinks)
+	samples, err := p.race(2*p.Rounds, entrant{crowdedLabel, crowded}, entrant{"klink", alone})
 	if err != nil {
 		return report.Row{}, err
 	}
@@ -66,7 +67,7 @@ func (p Plan) memoryGrowth() (report.Row, error) {
 	return cost("memory per link", sides[0], sides[1], report.BytesPerLink, flat), nil
 }
 
-// spreadOver returns a workload of so many small frames in a round, with one in flight on each link.
+// spreadOver returns a workload with the given number of small frames in a round, and one in flight on each link.
 func spreadOver(links, frames int) workload.Workload {
 	return workload.Workload{Name: "scale", Links: links, FrameSize: smallFrame, InFlight: 1, Repeats: frames / links}
 }

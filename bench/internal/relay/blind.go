@@ -20,7 +20,8 @@ func (b Broker) Dial() (net.Conn, error) {
 	return tls.Dial("tcp", b.Addr, &tls.Config{RootCAs: roots, DynamicRecordSizingDisabled: true})
 }
 
-// StartBlind starts a relay that parses nothing: two goroutines of io.Copy for each link. It runs until the process ends.
+// StartBlind starts a relay that parses nothing: it runs two goroutines of io.Copy for each link. It runs until the
+// process ends.
 func StartBlind(broker Broker) (addr string, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

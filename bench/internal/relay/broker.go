@@ -1,5 +1,5 @@
-// Package relay has what the benchmark puts around `klink proxy`: a broker that costs little, clients, and the blind relay
-// that the proxy is compared with.
+// Package relay has what the benchmark of `klink proxy` needs: a cheap fake broker, clients, and the blind relay that
+// the proxy is compared with.
 package relay
 
 import (
@@ -26,7 +26,7 @@ const (
 
 // replies has the body that the broker gives for each API, after the correlation id.
 var replies = map[kmsg.Key][]byte{
-	// With this the broker offers only version 0 of what the proxy asks by itself.
+	// The broker offers only version 0 of Metadata, which the proxy sends on its own behalf.
 	kmsg.ApiVersions: (&kmsg.ApiVersionsResponse{Version: 4, ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 		{ApiKey: kmsg.Metadata.Int16()}, {ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 4},
 	}}).AppendTo(nil),

@@ -33,9 +33,11 @@ type Machine struct {
 
 var cpuModel = regexp.MustCompile(`(?m)^model name\s*: (.+)$`)
 
-// ThisMachine leaves Java to the caller, who knows whether it is used.
+// ThisMachine describes this machine. The caller fills in Java, if the run uses it.
 func ThisMachine() Machine {
-	m := Machine{CPU: "unknown CPU", Cores: runtime.NumCPU(), System: runtime.GOOS + "/" + runtime.GOARCH, Go: runtime.Version()}
+	m := Machine{
+		CPU: "unknown CPU", Cores: runtime.NumCPU(), System: runtime.GOOS + "/" + runtime.GOARCH, Go: runtime.Version(),
+	}
 	info, _ := os.ReadFile("/proc/cpuinfo") // Not every system names its CPU.
 	if match := cpuModel.FindSubmatch(info); match != nil {
 		m.CPU = string(match[1])

@@ -79,14 +79,14 @@ func (c Comparison) Row() Row {
 	return row
 }
 
-// Median needs at least one value.
+// Median returns the median of values, which must not be empty.
 func Median(values []float64) float64 { return quantile(values, 0.5) }
 
 // quantile interpolates between the two nearest values.
 func quantile(values []float64, share float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
-	place := share * float64(len(sorted)-1)
-	low := int(place)
+	position := share * float64(len(sorted)-1)
+	low := int(position)
 	high := min(low+1, len(sorted)-1)
-	return sorted[low] + (sorted[high]-sorted[low])*(place-float64(low))
+	return sorted[low] + (sorted[high]-sorted[low])*(position-float64(low))
 }

@@ -8,7 +8,10 @@ import (
 
 func TestRatiosArePairedAndPointTheRightWay(t *testing.T) {
 	// The rounds' ratios are 1, 2, 2, 4 and 8, and that of the medians would be 4.
-	c := Comparison{Client: Samples{Values: []float64{16, 1, 2, 4, 8}}, Peer: Samples{Values: []float64{16, 2, 4, 16, 64}}}
+	c := Comparison{
+		Client: Samples{Values: []float64{16, 1, 2, 4, 8}},
+		Peer:   Samples{Values: []float64{16, 2, 4, 16, 64}},
+	}
 	for _, want := range []struct {
 		direction Direction
 		target    float64

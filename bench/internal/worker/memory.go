@@ -17,7 +17,8 @@ func (p *Process) MemoryPerLink(frameSize int) (float64, error) {
 func (s *state) memoryAfter(frameSize int) (float64, error) {
 	// Large frames on all links at once would exhaust the kernel's socket memory.
 	for first := 0; first < s.links; first += wave {
-		round := workload.Workload{Links: min(wave, s.links-first), FrameSize: frameSize, InFlight: 1, Repeats: 1}.NewRound()
+		w := workload.Workload{Links: min(wave, s.links-first), FrameSize: frameSize, InFlight: 1, Repeats: 1}
+		round := w.NewRound()
 		round.FirstLink = first
 		if err := s.client.Run(round); err != nil {
 			return 0, err
@@ -28,7 +29,7 @@ func (s *state) memoryAfter(frameSize int) (float64, error) {
 
 // memoryInUse is the heap and the goroutines' stacks, and none of the kernel's buffers.
 func memoryInUse() float64 {
-	// A pool is empty after two collections, and each one at most halves a stack.
+	// Collect three times. A sync.Pool is empty only after two collections, and each collection at most halves a stack.
 	for range 3 {
 		runtime.GC()
 	}

@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package worker runs each client in a process of its own, so that its CPU and its memory are its alone.
+// Package worker runs each client in a process of its own, so that its CPU and memory can be measured separately.
 //
-// A worker is this same program, or the Java client. It reads a line of JSON for each request, writes one for
-// each reply, and ends with its input.
+// A worker is this same program, or the Java client. It reads a line of JSON for each request, and writes a line for
+// each reply. It exits when its input ends.
 package worker
 
 import (
@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// patience ends a worker that hangs. It is far above the slowest request, which opens 10,000 links.
-	patience = 3 * time.Minute
+	// replyTimeout ends a worker that hangs. It is far above the time of the slowest request, which opens 10,000 links.
+	replyTimeout = 3 * time.Minute
 	// settling lets a worker's threads go to sleep after a round, which brings the kernel's count up to date.
 	settling = 3 * time.Millisecond
-	// workerCores is the same for all. With one processor, blocking system calls would cost more.
+	// workerCores is the same for all workers. With only one processor, blocking system calls would cost more.
 	workerCores = "GOMAXPROCS=2"
 )
 
@@ -115,10 +115,10 @@ func (p *Process) Profile(path string) error {
 	return err
 }
 
-// Stop ends the worker. A request that fails has done so already.
+// Stop ends the worker. After a failed request, the worker has already been stopped.
 func (p *Process) Stop() {
 	p.requests.Close()
-	_ = p.command.Wait() // Any failure that matters was some request's.
+	_ = p.command.Wait() // A request has already reported any failure that matters.
 }
 
 func (p *Process) ask(r request) (reply, error) {
@@ -128,13 +128,13 @@ func (p *Process) ask(r request) (reply, error) {
 
 func (p *Process) await() (answer reply, err error) {
 	kill := func() { _ = p.command.Process.Kill() } // It may have ended by itself.
-	watchdog := time.AfterFunc(patience, kill)
+	watchdog := time.AfterFunc(replyTimeout, kill)
 	defer watchdog.Stop()
 	if err = p.replies.Decode(&answer); err == nil {
 		return answer, nil
 	}
 	if !watchdog.Stop() {
-		err = fmt.Errorf("no reply in %s", patience)
+		err = fmt.Errorf("no reply in %s", replyTimeout)
 	}
 	kill()
 	p.Stop()

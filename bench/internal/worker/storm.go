@@ -12,7 +12,7 @@ import (
 	"github.com/klink/klink/bench/internal/echo"
 )
 
-// RunStorm runs a storm in a new process, which takes its links with it.
+// RunStorm runs a storm in a new process, whose exit closes all the storm's links.
 func RunStorm(storm client.Storm) (client.Span, error) {
 	p, err := startSelf(string(storm.Client))
 	if err != nil {
@@ -23,14 +23,17 @@ func RunStorm(storm client.Storm) (client.Span, error) {
 	return answer.Span, err
 }
 
-// StartYieldingServer starts an echo server that runs only on a core that nothing else wants. A broker's half
-// of a handshake is another machine's work, and this is as near as one machine comes to that.
+// StartYieldingServer starts an echo server of idle priority, which runs only on a core that nothing else wants. In
+// real use another machine does the broker's half of each handshake. This is the closest that one machine can get to
+// that.
 func StartYieldingServer(id echo.Identity) (p *Process, server echo.Endpoint, err error) {
 	started := make(chan error)
 	go func() {
-		// A process inherits the policy of the thread that starts it. Left locked, this thread is never reused.
+		// A process inherits the scheduling policy of the thread that starts it. This thread stays locked, so Go never
+		// reuses it.
 		runtime.LockOSThread()
-		err := os.NewSyscallError("sched_setattr", unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}, 0))
+		idle := &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}
+		err := os.NewSyscallError("sched_setattr", unix.SchedSetAttr(0, idle, 0))
 		if err == nil {
 			p, err = startSelf("server")
 		}

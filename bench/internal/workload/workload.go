@@ -46,7 +46,7 @@ type Round struct {
 
 // Batch is the frames that one link has in flight.
 type Batch struct {
-	// Frames is each frame, with its length. Joined is all of them, for the floor alone.
+	// Frames has each frame, with its length. Joined is all of them in one slice, which only the floor client uses.
 	Joined []byte
 	Frames [][]byte
 	// Inbox has room for the echo of Joined.

@@ -11,16 +11,16 @@ import (
 
 func TestEachRoundHasEverySideOnceAndInANewOrder(t *testing.T) {
 	const rounds, sides = 100, 3
-	turns := 0
-	measured, err := inTurns(rounds, sides, func(int) (int, error) { turns++; return turns - 1, nil })
+	calls := 0
+	measured, err := interleave(rounds, sides, func(int) (int, error) { calls++; return calls - 1, nil })
 	require.NoError(t, err)
 	for _, side := range measured {
 		require.Len(t, side, rounds)
-		places := map[int]bool{}
-		for round, turn := range side {
-			require.Equal(t, round, turn/sides)
-			places[turn%sides] = true
+		positions := map[int]bool{}
+		for round, call := range side {
+			require.Equal(t, round, call/sides)
+			positions[call%sides] = true
 		}
-		assert.Len(t, places, sides)
+		assert.Len(t, positions, sides)
 	}
 }
