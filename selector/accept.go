@@ -15,7 +15,8 @@ import (
 const (
 	// acceptsPerVisit keeps many new links from stalling the established ones.
 	acceptsPerVisit = 64
-	// acceptPause is the pause after a failed accept. Out of descriptors or at a limit, a listener stays readable.
+	// acceptPause is how long a listener stops accepting after a failed accept. Without descriptors, or at a limit, the
+	// listener stays readable, so the loop would spin without a pause.
 	acceptPause = 100 * time.Millisecond
 )
 
@@ -26,17 +27,20 @@ type listener struct {
 	id       string
 	socket   socket.Listener
 	settings linkSettings
-	// accepted numbers the links. Each selector of a group that gets one takes the next number.
+	// accepted numbers the listener's links. It is atomic because each selector of a group numbers the links that it
+	// gets.
 	accepted atomic.Uint64
 	paused   bool
-	// shared says that the links go to the whole group.
+	// shared says that the listener's links are spread over all the selectors of the group.
 	shared bool
 }
 
 func (ln *listener) visitBy(s *Selector, now time.Time) { s.accept(ln, now) }
 
-// Register takes over an accepted TCP connection, such as a [*net.TCPConn], as a link. The link is never
-// listed in Connected. On success conn is closed, since the selector has the socket; on failure it is not.
+// Register makes a link of a TCP connection that the caller has accepted, such as a [*net.TCPConn]. The link is never
+// listed in Connected.
+//
+// On success, the selector has its own descriptor for the socket, and closes conn. On failure, conn stays open.
 func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,7 +54,7 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 	}))
 }
 
-// adoptConn gives conn's socket to take. If that succeeds it closes conn, and otherwise conn is unharmed.
+// adoptConn duplicates conn's descriptor, and gives the copy to take. It closes conn only if take succeeds.
 func adoptConn(id string, conn net.Conn, settings linkSettings, take func(socket.Conn) error) error {
 	source, ok := conn.(syscall.Conn)
 	if !ok {
@@ -63,13 +67,15 @@ func adoptConn(id string, conn net.Conn, settings linkSettings, take func(socket
 	if err := take(adopted); err != nil {
 		return errors.Join(err, adopted.Close())
 	}
-	_ = conn.Close() // Only its descriptor goes; the connection lives on in ours.
+	_ = conn.Close() // Our copy of the descriptor keeps the connection open.
 	return nil
 }
 
-// Listen takes over a TCP listener, such as a [*net.TCPListener], and accepts from it inside Poll until
-// [Selector.CloseLink] is called with id. Each new link shows in Connected, with id, a slash and a number
-// as its own id. On success ln is closed, since the selector has the socket; on failure it is not.
+// Listen takes over a TCP listener, such as a [*net.TCPListener]. Poll accepts connections from it until
+// [Selector.CloseLink] is called with id. Each new link is listed in Connected. Its id is the listener's id, a slash
+// and a number, such as "clients/1".
+//
+// On success, the selector has its own descriptor for the socket, and closes ln. On failure, ln stays open.
 func (s *Selector) Listen(id string, ln net.Listener, options ...LinkOption) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,7 +102,7 @@ func adoptListener(id string, ln net.Listener, take func(socket.Listener) error)
 	if err := take(adopted); err != nil {
 		return errors.Join(err, adopted.Close())
 	}
-	_ = ln.Close() // Only its descriptor goes; the port stays open through ours.
+	_ = ln.Close() // Our copy of the descriptor keeps the port open.
 	return nil
 }
 
@@ -123,7 +129,8 @@ func (s *Selector) accept(ln *listener, now time.Time) {
 	ln.paused = err != nil
 }
 
-// acceptWaiting also takes connections for which no pending slot is free, since only then is their address known.
+// acceptWaiting accepts connections from the listener's backlog. It accepts them even if no pending slot is free,
+// because slots are given out by remote address, which is known only after the accept.
 func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	a := &s.admission
 	for range acceptsPerVisit {
@@ -135,7 +142,7 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 		conn, err := ln.socket.Accept(ln.settings.buffers)
 		switch {
 		case errors.Is(err, syscall.EMFILE):
-			// Linux reports this even if nobody waits.
+			// Linux reports EMFILE even if the backlog is empty, so evict a link only if the listener is readable.
 			if ln.ready == 0 || !a.canMakeRoom(now) {
 				return s.pauseAccepting(ln, err)
 			}
@@ -152,26 +159,28 @@ func (s *Selector) acceptWaiting(ln *listener, now time.Time) error {
 	return nil
 }
 
+// giveTo passes an accepted connection to holder, the selector that was chosen for it.
 func (s *Selector) giveTo(holder *Selector, ln *listener, conn socket.Conn, now time.Time) {
 	if ln.shared {
 		s.member.group.choices.Add(1)
 	}
-	// The holder may have closed since it was chosen.
-	if holder == s || holder.handOver(true, func() { holder.takeIn(ln, conn, time.Now()) }) != nil {
-		s.takeIn(ln, conn, now)
+	// If the holder has closed since it was chosen, this selector keeps the connection.
+	if holder == s || holder.handOver(true, func() { holder.admitOrQueue(ln, conn, time.Now()) }) != nil {
+		s.admitOrQueue(ln, conn, now)
 	}
 }
 
-func (s *Selector) takeIn(ln *listener, conn socket.Conn, now time.Time) {
+// admitOrQueue makes a link of conn if a slot is free and no other connection waits. Otherwise conn waits for a slot.
+func (s *Selector) admitOrQueue(ln *listener, conn socket.Conn, now time.Time) {
 	if s.admission.sources.waiting == 0 && s.hasPendingSlot() {
 		s.addFromListener(ln, conn, now)
 	} else {
-		s.admission.sources.addNewcomer(conn, ln)
+		s.admission.sources.addWaiting(conn, ln)
 	}
 }
 
-// pauseAccepting returns reason if a connection is known to wait. The listener then pauses until a link ends or turns
-// ready, and for acceptPause at most.
+// pauseAccepting returns reason if a connection is known to wait in the backlog, and otherwise nil. The error makes
+// accept pause the listener until a link ends or becomes ready, and for acceptPause at most.
 func (s *Selector) pauseAccepting(ln *listener, reason error) error {
 	if ln.ready == 0 && !ln.paused {
 		return nil
@@ -192,7 +201,7 @@ func (s *Selector) resumeListeners() {
 func (s *Selector) closeListener(ln *listener) error {
 	delete(s.listeners, ln.id)
 	s.release(ln.id)
-	s.admission.sources.closeNewcomers(ln)
+	s.admission.sources.closeWaiting(ln)
 	s.retire(&ln.task)
 	s.unwatch(&ln.task, ln.socket.FD())
 	return ln.socket.Close()

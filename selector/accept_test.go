@@ -27,13 +27,13 @@ func TestRegisterTakesOverAConnection(t *testing.T) {
 	onStacks(t, func(t env) {
 		r, e, ln := t.rig(selector.Options{}), t.stack.ends(t), listenLoopback(t.T)
 		require.NoError(t, r.Connect("client", ln.Addr().String(), selector.WithBuilder(e.clientBuilder())))
-		r.await("client", func(s *story) bool { return s.connected })
+		r.await("client", func(s *history) bool { return s.connected })
 		conn := accept(t.T, ln)
 		require.NoError(t, r.Register("server", conn, selector.WithBuilder(e.serverBuilder())))
 
 		assert.ErrorIs(t, conn.Close(), net.ErrClosed)
 		r.requireWorking("client", "server")
-		assert.False(t, r.story("server").connected)
+		assert.False(t, r.history("server").connected)
 	})
 }
 
@@ -82,7 +82,7 @@ func TestAListenerNumbersItsLinksAroundIDsInUse(t *testing.T) {
 	})
 }
 
-func TestClosingAListenerSparesItsLinks(t *testing.T) {
+func TestClosingAListenerLeavesItsLinksOpen(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
@@ -97,7 +97,7 @@ func TestClosingAListenerSparesItsLinks(t *testing.T) {
 	})
 }
 
-func TestAStormOfClientsIsAcceptedInShares(t *testing.T) {
+func TestManyClientsAreAcceptedAFewInEachPoll(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		const clients = 100
@@ -107,7 +107,7 @@ func TestAStormOfClientsIsAcceptedInShares(t *testing.T) {
 		for range clients {
 			dial(t.T, addr)
 		}
-		assert.Less(t, len(r.poll(patience).Connected), clients)
+		assert.Less(t, len(r.poll(testTimeout).Connected), clients)
 		r.awaitReady(listener + "/" + strconv.Itoa(clients))
 	})
 }
@@ -176,7 +176,8 @@ func TestSocketOptionsReachTheKernel(t *testing.T) {
 					assert.InDelta(t, send*3/2, option(syscall.SOL_SOCKET, syscall.SO_SNDBUF), float64(send/2))
 					assert.InDelta(t, receive*3/2, option(syscall.SOL_SOCKET, syscall.SO_RCVBUF), float64(receive/2))
 				}
-				options, spy := selector.Options{SendBuffer: send, ReceiveBuffer: receive}, selector.WithBuilder(descriptorOf(&fd))
+				options := selector.Options{SendBuffer: send, ReceiveBuffer: receive}
+				spy := selector.WithBuilder(descriptorOf(&fd))
 				open(t, t.rig(options), spy)
 				check(send, receive)
 				open(t, t.rig(options), spy, selector.WithBuffers(receive, send))

@@ -9,18 +9,19 @@ import (
 	"github.com/klink/klink/internal/socket"
 )
 
-// admission counts the accepted links, which peers open at will, and gives out the slots for pending ones. A link is
-// pending until it is ready. The task is a timer, which only ends the poller's wait.
+// admission limits the accepted links, since peers can open any number of them. An accepted link is pending until it is
+// ready, and holds one of MaxPendingLinks slots meanwhile. The embedded task is a timer that only ends the poller's
+// wait, so that admit runs again.
 type admission struct {
 	task
 	links   int
 	sources sources
-	// silent has the pending links that wait for their peer, the first to be evicted first.
+	// silent lists the pending links that wait for their peer, in the order in which they would be evicted.
 	silent list.List
-	// silentBytes is what their peers have sent.
+	// silentBytes is how many bytes the links in silent have received.
 	silentBytes int
-	// readyAt has the last times at which a pending link turned ready, the earliest first.
-	readyAt [leastReady]time.Time
+	// readyAt has the most recent times at which a pending link became ready, the earliest first.
+	readyAt [minReady]time.Time
 	// listenersPaused says that a listener has paused accepting at a limit.
 	listenersPaused bool
 }
@@ -29,16 +30,16 @@ func (*admission) visitBy(*Selector, time.Time) {}
 
 // pending is an accepted link's record until it is ready.
 type pending struct {
-	source   *source
-	inSource *list.Element
-	inSilent *list.Element // nil while the link waits for work of our own
-	beganAt  time.Time
-	heardAt  time.Time
-	waited   time.Duration // for the peer, before heardAt
-	bytes    int           // its part of silentBytes
+	source      *source
+	inSource    *list.Element
+	inSilent    *list.Element // nil while the link waits for this side, and not for its peer
+	beganAt     time.Time
+	silentSince time.Time     // the last visit, after which the link began to wait for its peer
+	waited      time.Duration // how long the link waited for its peer in all, before silentSince
+	bytes       int           // its part of silentBytes
 }
 
-// admit makes links of the newcomers for which a slot is free, or can be freed.
+// admit makes links of waiting connections, for as long as a slot is free or can be freed by an eviction.
 func (s *Selector) admit(now time.Time) {
 	a := &s.admission
 	for range acceptsPerVisit {
@@ -81,17 +82,18 @@ func (s *Selector) addAccepted(id string, conn socket.Conn, builder channel.Buil
 	s.attach(l, builder, now)
 }
 
-// noteVisit follows each visit of a pending link.
+// noteVisit is called after each visit of a pending link. It updates the link's waiting time and its position in
+// silent.
 func (a *admission) noteVisit(l *link, now time.Time) {
 	p := l.pending
 	if p.inSilent != nil {
-		p.waited += now.Sub(p.heardAt)
+		p.waited += now.Sub(p.silentSince)
 	}
 	a.unlist(p)
 	if l.wanted == 0 {
 		return
 	}
-	p.inSilent, p.heardAt, p.bytes = a.silent.PushBack(l), now, int(l.meter.received)
+	p.inSilent, p.silentSince, p.bytes = a.silent.PushBack(l), now, int(l.meter.received)
 	a.silentBytes += p.bytes
 	if p.waited >= longestWait {
 		a.silent.MoveToFront(p.inSilent)
@@ -113,7 +115,7 @@ func (s *Selector) endPending(l *link, ready bool, now time.Time) {
 	if ready {
 		times := s.admission.readyAt[:]
 		copy(times, times[1:])
-		times[leastReady-1] = now
+		times[minReady-1] = now
 	}
 	s.admission.unlist(l.pending)
 	s.admission.sources.removePending(l.pending)

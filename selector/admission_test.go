@@ -27,7 +27,7 @@ func onOnePoller(t *testing.T) env { return env{t, poller.New, saslOnly} }
 
 func (r *rig) awaitConnected(id string) {
 	r.t.Helper()
-	r.await(id, func(s *story) bool { return s.connected })
+	r.await(id, func(s *history) bool { return s.connected })
 }
 
 func TestAFullSelectorAcceptsOnceALinkHasEnded(t *testing.T) {
@@ -41,12 +41,12 @@ func TestAFullSelectorAcceptsOnceALinkHasEnded(t *testing.T) {
 		r.awaitReady(listener + "/2")
 		r.untilAsleep()
 		r.requireAsleep()
-		require.False(t, r.story(listener+"/3").connected)
+		require.False(t, r.history(listener+"/3").connected)
 
 		require.NoError(t, r.CloseLink(listener+"/1"))
 		assert.Equal(t, []selector.Event{{ID: listener + "/3"}}, r.poll(0).Connected)
 		r.requireAsleep()
-		assert.False(t, r.story(listener+"/4").connected)
+		assert.False(t, r.history(listener+"/4").connected)
 		assert.Empty(t, r.ended)
 	})
 }
@@ -62,13 +62,13 @@ func TestRegisteredLinksCountButAreNeverRefused(t *testing.T) {
 		dial(t.T, addr)
 		require.NoError(t, r.CloseLink("0"))
 		r.pollFor(brief)
-		require.False(t, r.story(listener+"/1").connected)
+		require.False(t, r.history(listener+"/1").connected)
 		require.NoError(t, r.CloseLink("1"))
 		r.awaitReady(listener + "/1")
 	})
 }
 
-func TestOnlyALinkThatWaitsForItsPeerIsEvictedForANewcomer(test *testing.T) {
+func TestOnlyALinkThatWaitsForItsPeerIsEvictedForANewConnection(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r, e := t.rig(selector.Options{MaxPendingLinks: 2, SetupTimeout: time.Hour}), saslOnly.ends(t)
@@ -123,13 +123,14 @@ func (c scarceConn) Close() error {
 	return c.Conn.Close()
 }
 
-func TestASilentPeerGivesUpTheLastDescriptorToANewcomer(test *testing.T) {
+func TestASilentPeerIsEvictedToFreeTheLastDescriptor(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r, ln := t.rig(selector.Options{SetupTimeout: time.Hour}), listenLoopback(test)
 	adopted, err := socket.AdoptListener(ln.(*net.TCPListener))
 	require.NoError(t, err)
-	require.NoError(t, r.ListenOn("in", &scarceListener{Listener: adopted}, selector.WithBuilder(saslOnly.ends(t).serverBuilder())))
+	withSASL := selector.WithBuilder(saslOnly.ends(t).serverBuilder())
+	require.NoError(t, r.ListenOn("in", &scarceListener{Listener: adopted}, withSASL))
 	dial(test, ln.Addr().String())
 	r.awaitConnected("in/1")
 	r.pollFor(time.Second + 15*brief)
@@ -140,7 +141,7 @@ func TestASilentPeerGivesUpTheLastDescriptorToANewcomer(test *testing.T) {
 	r.requireFailure("in/1", linkerr.StageSASL, linkerr.Timeout)
 }
 
-func TestAByteNowAndThenKeepsNoSlot(test *testing.T) {
+func TestAPeerThatSendsAByteNowAndThenIsEvicted(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r := t.rig(selector.Options{MaxPendingLinks: 1, SetupTimeout: time.Hour})
@@ -148,8 +149,8 @@ func TestAByteNowAndThenKeepsNoSlot(test *testing.T) {
 	slow := dial(t.T, addr)
 	write(t, slow, header(1000))
 	dial(t.T, addr)
-	for sent := 0; !r.story(listener + "/2").connected; sent++ {
-		require.Less(t, sent, 50, "the newcomer is still kept out")
+	for sent := 0; !r.history(listener + "/2").connected; sent++ {
+		require.Less(t, sent, 50, "the new connection is still kept out")
 		write(t, slow, "x")
 		r.pollFor(5 * brief)
 	}
@@ -165,7 +166,7 @@ func TestThePeersThatSentMostBeforeALoginAreDropped(t *testing.T) {
 		listener, addr := r.listen(saslOnly.ends(t).serverBuilder())
 		write(t, dial(t.T, addr), header(512<<10)+"light")
 		for range heavy {
-			pour(t, dial(t.T, addr), header(512<<10)+strings.Repeat("x", 500<<10))
+			writeAsync(t, dial(t.T, addr), header(512<<10)+strings.Repeat("x", 500<<10))
 		}
 		r.until(func() bool { return len(r.ended) >= heavy-kept })
 		r.pollFor(brief)

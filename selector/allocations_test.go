@@ -41,10 +41,14 @@ func newSelfEcho(tb testing.TB, withTLS, withSASL bool) *selfEcho {
 		client = append(client, ssl.Client(ssl.Config{TLS: &tls.Config{RootCAs: ca.Pool()}}))
 		server = append(server, ssl.Server(ssl.Config{TLS: &tls.Config{Certificates: []tls.Certificate{identity}}}))
 	}
-	if withSASL { // A session with an end makes both layers follow each frame.
+	if withSASL { // A session with an end makes both layers track each frame.
 		mechanisms := []authenticator.ServerMechanism{plain.Server(plain.Users(map[string]string{"alice": "secret"}))}
-		client = append(client, sasl.Client(sasl.ClientConfig{Mechanism: plain.New("alice", "secret"), AllowCleartext: true}))
-		server = append(server, sasl.Server(sasl.ServerConfig{Mechanisms: mechanisms, AllowCleartext: true, SessionLifetime: time.Hour}))
+		client = append(client, sasl.Client(sasl.ClientConfig{
+			Mechanism: plain.New("alice", "secret"), AllowCleartext: true,
+		}))
+		server = append(server, sasl.Server(sasl.ServerConfig{
+			Mechanisms: mechanisms, AllowCleartext: true, SessionLifetime: time.Hour,
+		}))
 	}
 	sel, err := selector.New(channel.Stack(plaintext.New, client...), selector.Options{MaxQueuedSends: 16})
 	require.NoError(tb, err)

@@ -52,7 +52,10 @@ var blockingPlaces = map[string]func(b *blocker, o *selector.Options, e *ends){
 		e.serverTLS.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { b.block(); return nil, nil }
 	},
 	"client authenticator": func(b *blocker, _ *selector.Options, e *ends) {
-		e.clientSASL = plain.From(func(context.Context) (string, string, error) { b.block(); return "alice", "secret", nil })
+		e.clientSASL = plain.From(func(context.Context) (string, string, error) {
+			b.block()
+			return "alice", "secret", nil
+		})
 	},
 	"server authenticator": func(b *blocker, _ *selector.Options, e *ends) {
 		e.serverSASL = plain.Server(func(context.Context, string, string) (bool, error) { b.block(); return true, nil })
@@ -90,7 +93,7 @@ func TestUserCodeThatBlocksDelaysNoOtherLink(t *testing.T) {
 		require.NoError(t, r.Connect("same stack", b.addr, b.builder))
 		r.send("same stack", "x")
 		r.awaitSent("same stack", 1)
-		assert.False(t, r.story("stuck").ready)
+		assert.False(t, r.history("stuck").ready)
 
 		b.release()
 		r.awaitReady("stuck")

@@ -9,18 +9,19 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// budget is a memory budget with the links that wait for it.
+// budget is a memory budget, with the queues of the links that wait for it. Such a link is called paused.
+// [frames.Budget] does the accounting, and defines the three sizes of frame and the overdraft.
 type budget struct {
 	frames *frames.Budget
 	// limits are those of each link under this budget.
 	limits frames.Limits
-	// Each size of frame has a queue of its own, so that a larger frame cannot hold up a smaller one.
+	// Each size of frame has its own queue, so that a larger frame cannot delay a smaller one.
 	small, medium, large list.List
-	// smallestNext says that the overdraft for large frames goes to the smallest next, and not to the oldest.
+	// smallestNext says that the next overdraft for large frames goes to the smallest frame, and not to the oldest.
 	smallestNext bool
-	// forwarded is the sum of the pauses' counts.
+	// forwarded is the sum of pause.forwarded over the paused links.
 	forwarded int
-	// awaited tells a goroutine that releases a frame to wake the loop.
+	// awaited is set while any link is paused. A goroutine that releases a frame must then wake the loop.
 	awaited atomic.Bool
 }
 
@@ -28,7 +29,7 @@ type budget struct {
 type pause struct {
 	queue   *list.List
 	element *list.Element
-	// forwarded is the size of the received frames among the link's sends, as of its last visit.
+	// forwarded is the memory of the received frames that the link has yet to forward, as of its last visit.
 	forwarded int
 }
 
@@ -41,7 +42,7 @@ func (b *budget) open(limit int, options Options, wake func()) {
 	b.limits = frames.Limits{FrameSize: options.MaxFrameSize, Sends: options.MaxQueuedSends, Budget: b.frames}
 }
 
-// enqueue pauses a link that has input, and that the budget stops.
+// enqueue pauses a link that has input, but no room in the budget to read it.
 func (b *budget) enqueue(l *link, need frames.Need) {
 	queue := &b.small
 	switch {
@@ -56,7 +57,8 @@ func (b *budget) enqueue(l *link, need frames.Need) {
 
 func (b *budget) waiting() int { return b.small.Len() + b.medium.Len() + b.large.Len() }
 
-// dequeue starts the link's idle time and the clock of its send anew, since the wait was not its peer's fault.
+// dequeue ends the link's pause, if it has one. It restarts the link's idle time and the stall clock of its send,
+// because the wait was not the peer's fault.
 func (b *budget) dequeue(l *link, now time.Time) {
 	if l.paused != nil {
 		l.paused.queue.Remove(l.paused.element)
@@ -68,11 +70,13 @@ func (b *budget) dequeue(l *link, now time.Time) {
 	}
 }
 
-// withdraw is for a link whose frames are no longer wanted: it must hold up no other.
-func (s *Selector) withdraw(l *link) {
+// stopReading is called when a link is muted or starts to close. It takes the link out of the budget's queue, so that
+// the link does not delay those behind it. It also stops timing the peer's frame, unless the link still has to finish
+// that frame because it has the overdraft.
+func (s *Selector) stopReading(l *link) {
 	if l.paused != nil {
 		l.budget.dequeue(l, time.Now())
-		s.schedule(&l.task) // It has no timer.
+		s.schedule(&l.task) // A paused link has no idle timer. The visit sets one.
 	}
 	if !l.frames.Overdrawn() {
 		l.stalls.stopReceiving()
@@ -85,7 +89,8 @@ func (s *Selector) noteForwarded(l *link) {
 	l.paused.forwarded = forwarded
 }
 
-// forwardsFillBudget reports whether the frames that paused links have yet to forward can be why they are paused.
+// forwardsFillBudget reports whether paused links hold so many frames for forwarding that those frames may be the
+// reason for the pause.
 func (s *Selector) forwardsFillBudget() bool {
 	return s.acceptedBudget.forwarded+s.dialledBudget.forwarded >= s.acceptedBudget.frames.Reserve()
 }
@@ -101,18 +106,21 @@ func (s *Selector) memoryAwaited() bool {
 	return s.acceptedBudget.awaited.Load() || s.dialledBudget.awaited.Load()
 }
 
-// short reports whether a link waits for this budget, or for the pool that the budget shares with the rest of its group.
-func (b *budget) short() bool { return b.awaited.Load() || b.frames.PoolAwaited() }
+// hasWaiters reports whether a link waits for this budget, or any selector of the group waits for the pool that this
+// budget borrows from.
+func (b *budget) hasWaiters() bool { return b.awaited.Load() || b.frames.PoolAwaited() }
 
 func (s *Selector) resumeAll(now time.Time) {
 	s.resumeWaiting(&s.acceptedBudget, now)
 	s.resumeWaiting(&s.dialledBudget, now)
 }
 
-// resumeWaiting resumes links for as long as the budget lasts. It runs before the poller is asked, so that
-// no other link takes the memory first.
+// resumeWaiting resumes paused links for as long as the budget has room. It runs before the loop asks the poller for
+// events, so that no other link takes the memory first.
 func (s *Selector) resumeWaiting(b *budget, now time.Time) {
-	// The overdrafts are given out before small frames spend the budget, and used after. So every queue moves.
+	// The order matters. Give out the overdrafts before small frames use up the budget, because a full budget gives no
+	// overdraft. Read the overdrawn frames afterwards, because they could use up the budget too. This way, every queue
+	// makes progress.
 	medium, large := b.overdraw(&b.medium), b.overdraw(&b.large)
 	for range b.small.Len() {
 		l := first(&b.small)
@@ -125,7 +133,8 @@ func (s *Selector) resumeWaiting(b *budget, now time.Time) {
 	s.resumeGrowing(b, &b.large, large, now)
 }
 
-// resumeGrowing resumes the links in a queue of frames that need room to grow. It starts with overdrawn, unless nil.
+// resumeGrowing resumes the links in the queue for medium frames or for large frames. It starts with overdrawn, the
+// link that has just got the overdraft, unless that is nil.
 func (s *Selector) resumeGrowing(b *budget, queue *list.List, overdrawn *link, now time.Time) {
 	if overdrawn != nil {
 		s.resume(overdrawn, now)
@@ -141,10 +150,11 @@ func (s *Selector) resumeGrowing(b *budget, queue *list.List, overdrawn *link, n
 	}
 }
 
-// overdraw gives the overdraft to a link in the queue and returns it, or returns nil.
+// overdraw gives the overdraft to a link in the queue, and returns that link. It returns nil if no link can have it.
 //
-// Among large frames it alternates between the oldest and the smallest. Each peer that stalls keeps the overdraft for
-// a FrameTimeout, so in order of arrival a frame of 3 MiB would wait for every stalled frame of 100 MiB.
+// Among large frames it alternates between the oldest and the smallest. Each peer that stalls keeps the overdraft for a
+// whole FrameTimeout. In plain order of arrival, a frame of 3 MiB would wait for every stalled frame of 100 MiB ahead
+// of it.
 func (b *budget) overdraw(queue *list.List) *link {
 	chosen := first(queue)
 	if chosen == nil || !chosen.frames.MayOverdraw() {
@@ -166,6 +176,8 @@ func (b *budget) overdraw(queue *list.List) *link {
 	return chosen
 }
 
+// resume ends a link's pause and visits it at once. The poller does not watch a paused link for input, so the visit
+// treats the socket as readable.
 func (s *Selector) resume(l *link, now time.Time) {
 	l.budget.dequeue(l, now)
 	shown := l.ready

@@ -18,8 +18,8 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// pour writes a stream that the kernel may not hold, or as much of it as the link takes.
-func pour(t env, conn net.Conn, stream string) {
+// writeAsync writes on another goroutine, because the kernel's buffers may not hold the whole stream.
+func writeAsync(t env, conn net.Conn, stream string) {
 	var writing sync.WaitGroup
 	writing.Go(func() { _, _ = io.WriteString(conn, stream) })
 	t.Cleanup(func() { conn.Close(); writing.Wait() })
@@ -42,8 +42,8 @@ func (r *rig) awaitPaused(id string) {
 	r.untilInside(func() bool { return r.Paused(id) })
 }
 
-// hoard retains every frame from now on, until the test takes it from the list or ends.
-func (r *rig) hoard() *[]selector.Receive {
+// retainAll retains every frame from now on, until the test takes it from the list or ends.
+func (r *rig) retainAll() *[]selector.Receive {
 	held := new([]selector.Receive)
 	r.react = func(got selector.Results) {
 		for _, received := range got.Receives {
@@ -61,7 +61,7 @@ func (r *rig) hoard() *[]selector.Receive {
 
 // spend uses up a budget of one byte, and returns what frees it.
 func (r *rig) spend(t env) (release func()) {
-	held := r.hoard()
+	held := r.retainAll()
 	write(t, r.rawPeer("hoarder"), framed("kept"))
 	r.awaitFrames("hoarder", 1)
 	require.NoError(t, r.CloseLink("hoarder"))
@@ -75,7 +75,7 @@ func (r *rig) spend(t env) (release func()) {
 func (r *rig) overdraw(t env, id string) (peer net.Conn, rest string) {
 	peer, stream := r.rawPeer(id), framed(overflowing)
 	const sent = 600_000 // A frame gets all its memory once over half has come, at the latest.
-	pour(t, peer, stream[:sent])
+	writeAsync(t, peer, stream[:sent])
 	r.untilInside(func() bool { return r.Overdrawn(id) && r.MemoryUsed() > len(overflowing) })
 	return peer, stream[sent:]
 }
@@ -90,12 +90,12 @@ func TestPausedLinksResumeInOrder(t *testing.T) {
 			if id >= "c" {
 				payload = noise(70_000)
 			}
-			pour(t, r.rawPeer(id), framed(slices.Repeat([]string{payload}, 6)...))
+			writeAsync(t, r.rawPeer(id), framed(slices.Repeat([]string{payload}, 6)...))
 			r.awaitPaused(id)
 		}
-		held := r.hoard()
+		held := r.retainAll()
 		release()
-		for !slices.ContainsFunc(ids, func(id string) bool { return len(r.story(id).received) == 6 }) {
+		for !slices.ContainsFunc(ids, func(id string) bool { return len(r.history(id).received) == 6 }) {
 			r.until(func() bool { return len(*held) > 0 })
 			r.untilAsleep()
 			require.LessOrEqual(t, len(*held), 2, "one small frame and one large may pass the budget")
@@ -105,9 +105,9 @@ func TestPausedLinksResumeInOrder(t *testing.T) {
 			*held = nil
 		}
 		for _, id := range ids {
-			assert.NotEmpty(t, r.story(id).received, id)
+			assert.NotEmpty(t, r.history(id).received, id)
 		}
-		assert.InDelta(t, len(r.story("a").received), len(r.story("b").received), 1)
+		assert.InDelta(t, len(r.history("a").received), len(r.history("b").received), 1)
 		assert.Empty(t, r.ended)
 	})
 }
@@ -124,7 +124,7 @@ func TestHalfReadFramesCannotDeadlock(t *testing.T) {
 			}
 			r.untilAsleep()
 			for _, peer := range peers {
-				pour(t, peer, stream[5000:])
+				writeAsync(t, peer, stream[5000:])
 			}
 			for id := range peers {
 				requireSame(t, []string{payload}, r.awaitFrames(id, 1))
@@ -152,7 +152,7 @@ func TestAReleaseOnAnotherGoroutineWakesTheLoop(t *testing.T) {
 		write(t, r.rawPeer("a"), framed("waits"))
 		r.awaitPaused("a")
 		r.untilAsleep()
-		require.Empty(t, r.story("a").received)
+		require.Empty(t, r.history("a").received)
 
 		r.spy.beforeBlocking = func() { go release() }
 		assert.Equal(t, []string{"waits"}, r.awaitFrames("a", 1))
@@ -164,11 +164,11 @@ func TestAForwardedFrameCountsUntilItIsSent(t *testing.T) {
 	onPollers(t, func(t env) {
 		r, sink := forwardToASlowReader(t, time.Hour)
 		r.requireAsleep()
-		require.Empty(t, r.story("source").received[1:])
+		require.Empty(t, r.history("source").received[1:])
 
 		go io.Copy(io.Discard, sink) //nolint:errcheck // It ends with the close.
 		requireSame(t, []string{overflowing, overflowing}, r.awaitFrames("source", 2))
-		assert.Len(t, r.story("sink").sent, 1)
+		assert.Len(t, r.history("sink").sent, 1)
 	})
 }
 
@@ -186,7 +186,7 @@ func TestSmallFramesFlowWhileUnreadLargeOnesFillTheBudget(t *testing.T) {
 	onPollers(t, func(t env) {
 		r, _ := forwardToASlowReader(t, time.Hour)
 		small := slices.Repeat([]string{noise(64 << 10), "heartbeat"}, 3)
-		pour(t, r.rawPeer("bystander"), framed(small...))
+		writeAsync(t, r.rawPeer("bystander"), framed(small...))
 		requireSame(t, small, r.awaitFrames("bystander", len(small)))
 		assert.True(t, r.Paused("source"))
 	})
@@ -204,7 +204,7 @@ func forwardToASlowReader(t env, frameTimeout time.Duration) (*rig, net.Conn) {
 			r.react = nil
 		}
 	}
-	pour(t, source, framed(overflowing, overflowing))
+	writeAsync(t, source, framed(overflowing, overflowing))
 	r.awaitFrames("source", 1)
 	r.untilInside(func() bool { return r.Paused("source") || len(r.ended) > 0 })
 	return r, sink
@@ -246,7 +246,7 @@ func TestAPausedLinkSleepsOnTheInputThatTLSHolds(t *testing.T) {
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{MemoryBudget: 1, MaxQueuedSends: 2})
 		client, server := r.pair(saslOnTLS.ends(t))
-		r.hoard()
+		r.retainAll()
 		r.send(client, "kept", "waits")
 		r.awaitPaused(server)
 		require.NoError(t, r.CloseLink(client))
@@ -265,13 +265,13 @@ func TestAPeerThatStopsInsideAFrameIsEvictedForLinksThatWait(t *testing.T) {
 		r.pollFor(3 * brief)
 		require.Empty(t, r.ended, "nobody waits yet")
 
-		pour(t, r.rawPeer("large"), framed(overflowing))
+		writeAsync(t, r.rawPeer("large"), framed(overflowing))
 		assert.ErrorContains(t, r.requireFailure("stalled", linkerr.StageData, linkerr.Timeout).Err, "to send a frame")
 		requireSame(t, []string{overflowing}, r.awaitFrames("large", 1))
 	})
 }
 
-func TestAnOverdraftOutlastsNeitherAMuteNorAClose(t *testing.T) {
+func TestAMutedOrClosedLinkDoesNotKeepTheOverdraft(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		options := smallBuffers
@@ -279,9 +279,9 @@ func TestAnOverdraftOutlastsNeitherAMuteNorAClose(t *testing.T) {
 		r := t.rig(options)
 		peer, rest := r.overdraw(t, "muted")
 		require.NoError(t, r.Mute("muted"))
-		pour(t, peer, rest)
+		writeAsync(t, peer, rest)
 		r.untilInside(func() bool { return !r.Overdrawn("muted") })
-		require.Empty(t, r.story("muted").received)
+		require.Empty(t, r.history("muted").received)
 		require.NoError(t, r.Unmute("muted"))
 		require.Len(t, r.awaitFrames("muted", 1)[0], len(overflowing))
 		r.poll(0)
@@ -289,7 +289,7 @@ func TestAnOverdraftOutlastsNeitherAMuteNorAClose(t *testing.T) {
 		r.overdraw(t, "closing")
 		r.send("closing", overflowing)
 		require.NoError(t, r.CloseAfterFlush("closing"))
-		pour(t, r.rawPeer("next"), framed(overflowing))
+		writeAsync(t, r.rawPeer("next"), framed(overflowing))
 		requireSame(t, []string{overflowing}, r.awaitFrames("next", 1))
 	})
 }
@@ -314,8 +314,9 @@ func TestAMutedLinkThatFailedWhilePausedSaysThatItDroppedFrames(t *testing.T) {
 		write(t, r.rawPeer("a", broken), framed("unread"))
 		r.awaitPaused("a")
 		r.send("a", "fails")
-		r.await("a", func(s *story) bool { return len(s.failed) == 1 })
+		r.await("a", func(s *history) bool { return len(s.failed) == 1 })
 		require.NoError(t, r.Mute("a"))
-		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "unread frames were dropped")
+		end := r.requireFailure("a", linkerr.StageData, linkerr.Idle)
+		assert.ErrorContains(t, end.Err, "unread frames were dropped")
 	})
 }

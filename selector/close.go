@@ -9,11 +9,11 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// CloseLink closes a link, or a listener, at once. The id is free again, and no Disconnected follows; the
-// next poll hands unfinished sends back as failed. [Selector.CloseAfterFlush] finishes them first.
+// CloseLink closes a link or a listener at once. The id can be used again, and the link is not listed in Disconnected.
+// The next poll returns unfinished sends in FailedSends. To finish them first, use [Selector.CloseAfterFlush].
 //
-// What was reported as Sent still reaches the peer. Where that needs it, the socket lingers through further polls
-// until the peer closes too, for at most [Options.CloseTimeout].
+// Payloads that were listed in Sent still reach the peer. If the peer may not have read them yet, the socket lingers:
+// it stays open during later polls until the peer closes too, for at most [Options.CloseTimeout].
 func (s *Selector) CloseLink(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -33,9 +33,11 @@ func (s *Selector) CloseLink(id string) error {
 	return err
 }
 
-// CloseAfterFlush closes a link once its sends have gone out, which takes further polls and at most
-// [Options.CloseTimeout]. The id is free again at once, and nothing more is reported under it except
-// those sends, as Sent or as FailedSends. A link that is not ready yet goes on with its set-up first.
+// CloseAfterFlush closes a link after its queued sends have been written. That takes further polls, and at most
+// [Options.CloseTimeout]. A link that has sends and is not ready yet finishes its set-up first.
+//
+// The id can be used again at once. Later polls report nothing about the link except its sends, in Sent or in
+// FailedSends.
 func (s *Selector) CloseAfterFlush(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,14 +52,16 @@ func (s *Selector) CloseAfterFlush(id string) error {
 	return nil
 }
 
-// Fail ends a link for a reason of the caller's, such as a reply that makes no sense or does not come. The next poll
-// lists the link in Disconnected with that reason, and Stats counts it. Until then the id stays in use.
+// Fail ends a link for a reason that the caller has found, such as a reply that is malformed or never comes. The next
+// poll lists the link in Disconnected with that reason, and Stats counts it as a failure. Until then the id stays in
+// use.
 //
-// A reason that is or wraps a [*linkerr.Error] or a [linkerr.Cause] keeps that cause. Any other has the cause
-// aborted, which is retriable. Frames that the link has received do not start the backoff of [Selector.Reconnect] anew.
+// If reason is or wraps a [*linkerr.Error] or a [linkerr.Cause], the failure keeps that cause. Otherwise its cause is
+// [linkerr.Aborted], which is retriable. The frames that the link has received do not reset the backoff of
+// [Selector.Reconnect].
 //
-// Frames that were not handed over yet are dropped, and unfinished sends fail. What was reported as Sent still
-// reaches the peer, as after [Selector.CloseLink].
+// Received frames that no poll has returned yet are dropped, and unfinished sends fail. Payloads that were listed in
+// Sent still reach the peer, as after [Selector.CloseLink].
 func (s *Selector) Fail(id string, reason error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,9 +89,10 @@ func (s *Selector) Fail(id string, reason error) error {
 	return nil
 }
 
+// beginClosing frees the link's id, and gives the link CloseTimeout to flush its sends and to linger.
 func (s *Selector) beginClosing(l *link) {
 	s.unlist(l)
-	s.withdraw(l)
+	s.stopReading(l)
 	l.closing, s.closing[l] = true, time.Now().Add(s.options.CloseTimeout)
 	s.schedule(&l.task)
 }
@@ -111,6 +116,7 @@ func (s *Selector) closeSocket(l *link) error {
 	return err
 }
 
+// forget removes every trace of a link that has ended from the selector, and records its end.
 func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.dialing != nil {
 		l.dialing.cancel()
@@ -122,7 +128,7 @@ func (s *Selector) forget(l *link, failure *linkerr.Error) {
 		s.unlist(l)
 	}
 	l.budget.dequeue(l, time.Time{})
-	s.leave(l)
+	s.releaseLimits(l)
 	s.retire(&l.task)
 	l.record.Closed(failure, time.Now())
 }

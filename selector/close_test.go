@@ -31,7 +31,8 @@ func TestAClosedLinkReportsNothingMoreAndFreesItsID(t *testing.T) {
 				require.NoError(t, r.Connect("a", r.blackHole()))
 				r.untilAsleep()
 
-				assert.Equal(t, &story{connected: true, ready: true, received: []string{"0"}, failed: []string{"late"}}, r.story("a"))
+				want := &history{connected: true, ready: true, received: []string{"0"}, failed: []string{"late"}}
+				assert.Equal(t, want, r.history("a"))
 				assert.Equal(t, channel.Connecting, r.info("a").State, "the new link keeps the id")
 			})
 		}
@@ -43,7 +44,7 @@ func TestLinksMayBeClosedWhileWalkingTheReceives(t *testing.T) {
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
 		write(t, r.rawPeer("a"), framed("first", "second"))
-		got := r.poll(patience)
+		got := r.poll(testTimeout)
 		require.Len(t, got.Receives, 2)
 
 		require.NoError(t, r.CloseLink("a"))
@@ -71,7 +72,7 @@ func TestOneFailingCloseDoesNotStopTheOthers(t *testing.T) {
 	})
 }
 
-func TestCloseAfterFlushBeforeReadyFinishesTheSetUpInSilence(t *testing.T) {
+func TestCloseAfterFlushBeforeReadyFinishesTheSetUpWithoutReportingIt(t *testing.T) {
 	leaktest.Check(t)
 	onStacks(t, func(t env) {
 		r := t.rig(selector.Options{})
@@ -80,8 +81,8 @@ func TestCloseAfterFlushBeforeReadyFinishesTheSetUpInSilence(t *testing.T) {
 		require.NoError(t, r.CloseAfterFlush(client))
 
 		r.requireFailure(server, linkerr.StageData, linkerr.Closed)
-		assert.Equal(t, []string{"parting"}, r.story(server).received)
-		assert.Equal(t, &story{sent: []string{"parting"}}, r.story(client))
+		assert.Equal(t, []string{"parting"}, r.history(server).received)
+		assert.Equal(t, &history{sent: []string{"parting"}}, r.history(client))
 	})
 }
 
@@ -97,8 +98,8 @@ func TestCloseAfterFlushBeforeReadyEndsAtTheEarlierDeadline(t *testing.T) {
 			r.send("a", "unsent")
 			require.NoError(t, r.CloseAfterFlush("a"))
 
-			s := r.await("a", func(s *story) bool { return len(s.failed) > 0 })
-			assert.Equal(t, &story{failed: []string{"unsent"}}, s)
+			s := r.await("a", func(s *history) bool { return len(s.failed) > 0 })
+			assert.Equal(t, &history{failed: []string{"unsent"}}, s)
 		}
 	})
 }
@@ -137,7 +138,7 @@ func TestCloseAfterFlushDeliversToAPeerThatWritesBeforeItReads(t *testing.T) {
 			r.until(done.Load)
 			require.NoError(t, errors.Join(writeErr, readErr))
 			requireSame(t, []string{framed(payload)}, []string{string(heard)})
-			assert.Empty(t, r.story("a").received)
+			assert.Empty(t, r.history("a").received)
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// dialing is the state of a link from Connect until TCP is up, and through a proxy until the tunnel is open.
+// dialing is the state of a link from Connect until TCP is up or, through a proxy, until the tunnel is open.
 type dialing struct {
 	path route.Path
 	// startAt, unless zero, is the end of a backoff.
@@ -23,10 +23,11 @@ type dialing struct {
 
 	socket.Fallback
 	trying netip.AddrPort
-	// giveUpAt leaves the untried addresses their share of the set-up time. It is zero for the last.
+	// giveUpAt is when to abandon this address, so that the untried ones get their share of the set-up time. It is zero
+	// for the last address.
 	giveUpAt time.Time
 
-	// tunnel runs while a proxy is asked for the broker. Its goroutine alone reads and writes the socket.
+	// tunnel runs while the proxy is asked to connect to the broker. Meanwhile only its goroutine uses the socket.
 	tunnel offload.Job[*linkerr.Error]
 }
 
@@ -43,11 +44,13 @@ func (d *dialing) status() transport.Status {
 	return transport.Status{Socket: transport.Write, Deadline: earliest(d.startAt, d.giveUpAt)}
 }
 
-// Connect opens a link to a host:port under an id of the caller's choice. It does not block: the name is
-// looked up anew and each of its addresses is tried in order. If many links are in their set-up, this one waits in a
-// queue before it dials. That wait does not count against [Options.SetupTimeout].
+// Connect starts a link to addr, which is a host:port, under an id that the caller chooses. It does not block: later
+// polls do the set-up. Each Connect looks the name up again, and tries its addresses in order.
 //
-// Unless Connect returns an error, the link ends in exactly one Disconnected, or is closed by the caller.
+// If many links are in their set-up, this one waits in a queue before it dials. That wait does not count against
+// [Options.SetupTimeout].
+//
+// If Connect returns nil, the link is eventually listed in Disconnected exactly once, unless the caller closes it.
 func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,7 +119,7 @@ func (s *Selector) connect(l *link, now time.Time) {
 	}
 }
 
-// tryAddress starts a connect to the next address, or looks at the one under way.
+// tryAddress starts a connect to the next address, or checks the connect that is in progress.
 func (s *Selector) tryAddress(l *link, now time.Time) (connected bool, err error) {
 	d := l.dialing
 	switch {

@@ -31,8 +31,8 @@ func TestARefusedConnectIsADisconnectThatFreesTheID(t *testing.T) {
 
 		end := r.requireFailure("a", linkerr.StageTCP, linkerr.Refused)
 		assert.Equal(t, addr, end.Err.Addr)
-		assert.False(t, r.story("a").connected)
-		assert.Equal(t, []string{"unsent"}, r.story("a").failed)
+		assert.False(t, r.history("a").connected)
+		assert.Equal(t, []string{"unsent"}, r.history("a").failed)
 		assert.NoError(t, r.Connect("a", addr))
 	})
 }
@@ -45,7 +45,9 @@ func TestALinkThatFailsWhileResolvingEndsAtTheDNSStage(t *testing.T) {
 			timeout time.Duration
 			want    linkerr.Cause
 		}{
-			"error":      {func(context.Context, string) ([]netip.AddrPort, error) { return nil, errors.New("no such host") }, 0, linkerr.DNS},
+			"error": {func(context.Context, string) ([]netip.AddrPort, error) {
+				return nil, errors.New("no such host")
+			}, 0, linkerr.DNS},
 			"panic":      {func(context.Context, string) ([]netip.AddrPort, error) { panic("oops") }, 0, linkerr.DNS},
 			"no address": {resolveTo(), 0, linkerr.DNS},
 			"no answer":  {resolveNever, brief, linkerr.Timeout},
@@ -59,7 +61,7 @@ func TestALinkThatFailsWhileResolvingEndsAtTheDNSStage(t *testing.T) {
 				assert.Equal(t, "broker.test:9092", end.Info.Peer.Addr)
 				require.Equal(t, []linkerr.Stage{linkerr.StageDNS}, stagesOf(end.Info))
 				assert.GreaterOrEqual(t, end.Info.Timings[0].Duration, c.timeout)
-				assert.Equal(t, []string{"unsent"}, r.story("a").failed)
+				assert.Equal(t, []string{"unsent"}, r.history("a").failed)
 			})
 		}
 	})
@@ -93,7 +95,7 @@ func TestARefusalIsReportedOverAnUnreachableAddress(t *testing.T) {
 	})
 }
 
-func TestEachConnectResolvesAnewAndTLSChecksTheNameAsDialled(t *testing.T) {
+func TestEachConnectResolvesAgainAndTLSChecksTheNameAsDialled(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		var current string
@@ -130,7 +132,7 @@ func TestAConnectThatFinishesAtOnceNeedsNoEvent(t *testing.T) {
 		r.connectAtOnce()
 		require.NoError(t, r.Connect("a", listenLoopback(t.T).Addr().String()))
 
-		got := r.poll(patience)
+		got := r.poll(testTimeout)
 		assert.Equal(t, []selector.Event{{ID: "a"}}, got.Connected)
 		assert.Equal(t, got.Connected, got.Ready)
 		assert.Zero(t, r.spy.waits)
@@ -150,8 +152,9 @@ func TestAConnectAndAFailureInOnePoll(t *testing.T) {
 		require.NoError(t, r.Connect("healthy", addr))
 		r.send("after ready", "x")
 
-		got := r.poll(patience)
-		assert.Equal(t, []selector.Event{{ID: "after ready"}, {ID: "healthy"}}, got.Connected, "Ready needs its Connected")
+		got := r.poll(testTimeout)
+		assert.Equal(t, []selector.Event{{ID: "after ready"}, {ID: "healthy"}}, got.Connected,
+			"Ready needs its Connected")
 		assert.Equal(t, got.Connected, got.Ready)
 		assert.Equal(t, []string{"before ready", "after ready"}, r.ended)
 		assert.ErrorIs(t, r.awaitEnd("before ready").Err, broken)
@@ -176,7 +179,7 @@ func TestOneDeadlineCoversTheSetUpAndNamesItsStage(t *testing.T) {
 		}
 		r.requireFailure(listener+"/1", linkerr.StageTLS, linkerr.Timeout)
 		r.pollFor(brief)
-		assert.Nil(t, r.story(established).end)
+		assert.Nil(t, r.history(established).end)
 	})
 }
 
@@ -198,14 +201,14 @@ func TestSilenceAtAnyStepOfTheLoginIsATimeout(t *testing.T) {
 	})
 }
 
-func TestDrippingBytesDoNotExtendTheSetUp(t *testing.T) {
+func TestOccasionalBytesDoNotExtendTheSetUp(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{SetupTimeout: 10 * brief})
 		peer := r.rawPeer("a", selector.WithBuilder(saslOnly.ends(t).clientBuilder()))
 		const claimed = 5000
 		write(t, peer, header(claimed))
-		for sent := 0; r.story("a").end == nil; sent++ {
+		for sent := 0; r.history("a").end == nil; sent++ {
 			require.Less(t, sent, claimed-1, "the set-up outlived its deadline")
 			write(t, peer, "x")
 			r.poll(time.Millisecond)
@@ -214,7 +217,7 @@ func TestDrippingBytesDoNotExtendTheSetUp(t *testing.T) {
 	})
 }
 
-func TestAThousandFailuresAtEachStageLeaveNothingToTheCollector(t *testing.T) {
+func TestAThousandFailuresAtEachStageLeakNothing(t *testing.T) {
 	leaktest.Check(t)
 	const failures, batch = 1000, 50
 	for _, stage := range saslOnTLS.stages() {

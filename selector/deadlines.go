@@ -9,7 +9,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// deadline returns when the link's time is up, or zero for never.
+// deadline returns when the link's set-up, close or idle time runs out, or zero for never.
 func (s *Selector) deadline(l *link) time.Time {
 	var closeBy time.Time
 	if l.closing {
@@ -39,7 +39,8 @@ func (s *Selector) expire(l *link, now time.Time) {
 	case l.closing && !now.Before(s.closing[l]):
 		c.Fail(linkerr.Errorf(linkerr.Timeout, "the last sends had not gone out after %v", s.options.CloseTimeout), now)
 	case l.setup != nil:
-		c.Fail(l.explainSetupTimeout(linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout)), now)
+		timeout := linkerr.Errorf(linkerr.Timeout, "not ready after %v", s.options.SetupTimeout)
+		c.Fail(l.explainSetupTimeout(timeout), now)
 	default:
 		s.expireIdle(l, now)
 	}
@@ -47,7 +48,8 @@ func (s *Selector) expire(l *link, now time.Time) {
 
 func (s *Selector) expireIdle(l *link, now time.Time) {
 	c := &l.channel
-	// The poller hands its events over in batches, so input may be waiting that it has not shown yet.
+	// The poller returns events in batches, so the link may have input that the poller has not reported yet. Try a read
+	// before the link is ended.
 	l.ready |= transport.Read
 	s.read(l, now)
 	if s.deliver(l, now); !s.overdue(l, now) {
@@ -55,11 +57,13 @@ func (s *Selector) expireIdle(l *link, now time.Time) {
 	}
 	switch {
 	case l.frames.Staged() > 0:
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
+		l.dropped = linkerr.Errorf(linkerr.Idle,
+			"muted for %v, so %d frames were dropped", s.options.IdleTimeout, l.frames.Staged())
 		l.frames.DropStaged()
 	case c.State() == channel.Ready && c.Err() != nil:
-		// The link has failed, and the budget has had no room for the input that came before that.
-		l.dropped = linkerr.Errorf(linkerr.Idle, "muted for %v, so any unread frames were dropped", s.options.IdleTimeout)
+		// The link has failed, and the budget has had no room to read the frames that arrived before the failure.
+		l.dropped = linkerr.Errorf(linkerr.Idle,
+			"muted for %v, so any unread frames were dropped", s.options.IdleTimeout)
 	}
 	if earlier := c.Err(); l.dropped != nil && earlier != nil {
 		l.dropped.Err = fmt.Errorf("%w, after %w", l.dropped.Err, earlier.Cause)

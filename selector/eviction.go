@@ -7,45 +7,47 @@ import (
 )
 
 const (
-	// A pending link is slow after one silence of longestSilence. It is also slow once its silences add up to
-	// longestWait, as when its peer sends a byte now and then.
+	// A pending link is slow if its peer has been silent for longestSilence in a row. It is also slow once the silences
+	// add up to longestWait, which catches a peer that sends one byte now and then.
 	longestSilence = time.Second
 	longestWait    = 2 * time.Second
-	// Admission is stalled if fewer than leastReady pending links have turned ready in the last stallTime.
-	leastReady = 8
-	stallTime  = time.Second
-	// loginBytes is what the peers that we wait for may have sent, on average over MaxPendingLinks. A
-	// handshake and a login take a few KiB, but each peer can make us hold most of a MiB.
+	// Admission is stalled if fewer than minReady pending links have become ready in the last stallTime.
+	minReady  = 8
+	stallTime = time.Second
+	// The pending links that wait for their peer may have received loginBytes × MaxPendingLinks in all. A handshake and
+	// a login take a few KiB, but without this limit each peer could make us hold most of a MiB.
 	loginBytes = 16 << 10
-	// fewestLoginShares leaves room for the largest login where MaxPendingLinks is small.
-	fewestLoginShares = 128
+	// minLoginShares replaces MaxPendingLinks in that product if it is larger, so that the largest login still fits.
+	minLoginShares = 128
 )
 
-// stalled reports whether pending links have all but stopped turning ready. While they do turn ready, slots come free without
-// evictions. A slow peer is then most likely a busy one, and evicting it would waste the work done at both ends.
+// stalled reports whether pending links have almost stopped becoming ready. While they do become ready, slots are freed
+// without evictions. A slow peer is then most likely just busy, and evicting it would waste the work done at both ends.
 func (a *admission) stalled(now time.Time) bool { return now.Sub(a.readyAt[0]) >= stallTime }
 
-// evictable returns the pending link to evict for a newcomer whose source has so many pending links, or nil.
-// A link is never evicted for a source that has more pending links than its own.
-func (a *admission) evictable(newcomers int, now time.Time) *link {
+// evictable returns the pending link to evict for a waiting connection, or nil. ownPending is the number of pending
+// links of that connection's source. A link is never evicted for a source that has more pending links than the link's
+// own source.
+func (a *admission) evictable(ownPending int, now time.Time) *link {
 	stalled := a.stalled(now)
-	// With one link more, the two sources would only swap roles.
-	hasMore := func(from *source) bool { return from.pending.Len() > newcomers+1 }
+	// Require two links more. With only one more, the two sources would just swap roles.
+	hasMore := func(from *source) bool { return from.pending.Len() > ownPending+1 }
 	for e := a.silent.Front(); e != nil; e = e.Next() {
 		l := e.Value.(*link)
 		p := l.pending
-		if p.waited < longestWait && now.Sub(p.heardAt) < longestSilence {
+		if p.waited < longestWait && now.Sub(p.silentSince) < longestSilence {
 			break
 		}
 		// A scheduled link has input that we have not read yet, so its peer is not silent.
 		slow := p.waited >= longestWait || !l.scheduled
-		if slow && (hasMore(p.source) || stalled && p.source.pending.Len() >= newcomers) {
+		if slow && (hasMore(p.source) || stalled && p.source.pending.Len() >= ownPending) {
 			return l
 		}
 	}
-	// One source can also fill the slots with links that wait for us, such as for a slow mechanism.
+	// One source can also fill the slots with links that wait for this side, such as for a slow SASL mechanism.
 	if stalled && a.sources.pending > 0 && hasMore(a.sources.mostPending.first()) {
-		if oldest := first(&a.sources.mostPending.first().pending); now.Sub(oldest.pending.beganAt) >= longestSilence {
+		oldest := first(&a.sources.mostPending.first().pending)
+		if now.Sub(oldest.pending.beganAt) >= longestSilence {
 			return oldest
 		}
 	}
@@ -60,7 +62,8 @@ func (a *admission) canMakeRoom(now time.Time) bool {
 	return a.evictable(0, now) != nil
 }
 
-// makeRoom refuses a newcomer of the source that has most. If there is none, it evicts a pending link.
+// makeRoom closes the newest waiting connection of the source that has the most waiting. If no connection waits, it
+// evicts a pending link.
 func (s *Selector) makeRoom(now time.Time) {
 	a := &s.admission
 	if a.sources.waiting == 0 {
@@ -69,10 +72,11 @@ func (s *Selector) makeRoom(now time.Time) {
 	}
 	refused := a.sources.takeLast()
 	_, remote := refused.conn.Addrs()
-	_ = refused.conn.Close() // It never carried a byte of ours.
+	_ = refused.conn.Close() // We have sent nothing on it.
 	failure := linkerr.Errorf(linkerr.Refused, "too many connections wait to log in, and this address has most of them")
 	failure.Hint = "find out why the peer opens so many, or raise MaxAcceptedLinks and the limit on descriptors"
-	s.recorder.Open(refused.listener.id, remote.String(), false, now).Closed(failure.At(remote.String(), linkerr.StageTCP), now)
+	record := s.recorder.Open(refused.listener.id, remote.String(), false, now)
+	record.Closed(failure.At(remote.String(), linkerr.StageTCP), now)
 }
 
 func (s *Selector) evictPending(l *link, now time.Time) {
@@ -80,18 +84,19 @@ func (s *Selector) evictPending(l *link, now time.Time) {
 	s.visit(l, now)
 }
 
-// evictLargeLogins evicts the pending links that have received most, until what unknown peers make us hold is
-// within bounds.
+// evictLargeLogins evicts the pending links that have received the most, until silentBytes is within its limit. That
+// bounds the memory that peers can use before they have logged in.
 func (s *Selector) evictLargeLogins(now time.Time) {
 	a := &s.admission
-	for a.silentBytes/loginBytes >= max(s.options.MaxPendingLinks, fewestLoginShares) {
+	for a.silentBytes/loginBytes >= max(s.options.MaxPendingLinks, minLoginShares) {
 		largest := first(&a.silent)
 		for e := a.silent.Front(); e != nil; e = e.Next() {
 			if l := e.Value.(*link); l.pending.bytes > largest.pending.bytes {
 				largest = l
 			}
 		}
-		failure := linkerr.Errorf(linkerr.Protocol, "the peer sent %d bytes and has not logged in, while memory for logins is short", largest.pending.bytes)
+		failure := linkerr.Errorf(linkerr.Protocol,
+			"the peer sent %d bytes and has not logged in, while memory for logins is short", largest.pending.bytes)
 		largest.channel.Fail(failure, now)
 		a.unlist(largest.pending)
 		s.schedule(&largest.task)

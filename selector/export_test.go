@@ -63,3 +63,21 @@ func (s *Selector) ListenOn(id string, ln socket.Listener, options ...LinkOption
 	}
 	return err
 }
+
+// Backoff is the formula, with the random number of the test's choice.
+var Backoff = backoff
+
+// SkipBackoff ends a link's wait to reconnect, and returns what was left of it.
+func (s *Selector) SkipBackoff(id string) time.Duration {
+	l := s.links[id]
+	left := time.Until(l.dialing.startAt)
+	l.dialing.startAt = time.Now()
+	s.schedule(&l.task)
+	return left
+}
+
+// AgeReady makes a link look as if it had become ready earlier, by the given time.
+func (s *Selector) AgeReady(id string, by time.Duration) {
+	from := s.links[id].origin
+	from.readyAt = from.readyAt.Add(-by)
+}

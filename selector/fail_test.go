@@ -34,7 +34,7 @@ func TestFailEndsALinkWithTheCallersReasonAndCountsIt(t *testing.T) {
 			assert.ErrorIs(t, r.Connect(client, "broker.test:1"), selector.ErrDuplicateID)
 
 			assert.ErrorIs(t, r.requireFailure(client, linkerr.StageData, cause).Err, mine)
-			assert.Equal(t, []string{"too late"}, r.story(client).failed)
+			assert.Equal(t, []string{"too late"}, r.history(client).failed)
 			assert.EqualValues(t, 1, r.Stats().Failures[cause])
 			assert.ErrorIs(t, r.Fail(client, reason), selector.ErrUnknownID)
 			assert.ErrorIs(t, r.Fail(server, nil), linkerr.Config)
@@ -50,7 +50,7 @@ func TestFailEndsALinkThatIsMutedOrNotYetConnected(t *testing.T) {
 	require.NoError(t, r.Mute("muted"))
 	require.NoError(t, r.Fail("muted", io.EOF))
 	r.requireFailure("muted", linkerr.StageData, linkerr.Aborted)
-	assert.Equal(t, []string{"one"}, r.story("muted").received)
+	assert.Equal(t, []string{"one"}, r.history("muted").received)
 
 	r = onOnePoller(t).rig(selector.Options{Resolve: resolveNever})
 	require.NoError(t, r.Connect("resolving", "broker.test:9092"))
@@ -58,7 +58,7 @@ func TestFailEndsALinkThatIsMutedOrNotYetConnected(t *testing.T) {
 	r.requireFailure("resolving", linkerr.StageDNS, linkerr.Aborted)
 }
 
-func TestWhatWasSentOutlivesFail(test *testing.T) {
+func TestSentPayloadsReachThePeerAfterFail(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r := t.rig(selector.Options{})
@@ -115,7 +115,7 @@ func TestAPayloadThatStartsWithItsOwnLengthIsNamedWhenThePeerCloses(test *testin
 	}
 }
 
-func TestTheOwnLengthIsNamedThoughLaterSendsFail(test *testing.T) {
+func TestADoubledLengthIsNamedEvenIfLaterSendsFail(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r := t.rig(selector.Options{})
@@ -125,5 +125,5 @@ func TestTheOwnLengthIsNamedThoughLaterSendsFail(test *testing.T) {
 	reset(t, peer)
 	r.send("a", framed(noise(32<<20))) // No socket takes all of this.
 	assert.Contains(t, r.awaitEnd("a").Err.Hint, "Send adds the length")
-	assert.Len(t, r.story("a").failed, 1)
+	assert.Len(t, r.history("a").failed, 1)
 }

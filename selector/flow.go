@@ -9,17 +9,19 @@ import (
 	"github.com/klink/klink/selector/internal/frames"
 )
 
-// Send queues payload as one frame; the link adds the length. It does no I/O, and a send made before the
-// link is ready waits for that.
+// Send queues payload as one frame. The selector adds the 4-byte length, so payload must not include it. Send does no
+// I/O: a later Poll writes the frame, once the link is ready. If the link's queue is full, Send returns [ErrBusy].
 //
-// Unless Send returns an error, the selector borrows payload until exactly one of Sent and FailedSends
-// hands it back, in order, also after a close. To send a received payload, use [Selector.Forward].
+// Send does not copy payload. If Send returns nil, do not change payload until a poll returns it in Sent or in
+// FailedSends. Each payload is returned exactly once and in order, even after a close.
+//
+// To send a received payload, use [Selector.Forward].
 func (s *Selector) Send(id string, payload []byte) error {
 	return s.send(id, frames.Send{Payload: payload})
 }
 
-// Forward is [Selector.Send] for a frame that a poll returned, or that is retained. The selector keeps the
-// payload for as long as it needs it, without a copy.
+// Forward is like [Selector.Send], for a received frame. The frame must come from the last poll, or be retained. The
+// selector retains the payload for as long as it needs it, and does not copy it.
 func (s *Selector) Forward(id string, received Receive) error {
 	return s.send(id, frames.Send{Payload: received.Payload, Frame: received.frame})
 }
@@ -47,33 +49,37 @@ func startsWithOwnLength(payload []byte) bool {
 	return rest > 0 && binary.BigEndian.Uint32(payload) == uint32(rest)
 }
 
-// explainClose names a common mistake, if a broker has closed the link instead of answering a request with two lengths.
-// A server's link is left alone, since a reply's correlation id can equal its length by chance.
+// explainClose adds a hint for a common mistake: a payload that already starts with its length. A broker closes the
+// link instead of answering such a request. An accepted link gets no hint, because a reply starts with its correlation
+// id, which can equal its length by chance.
 func (l *link) explainClose(failure *linkerr.Error) *linkerr.Error {
 	unanswered := l.origin != nil && l.received < l.doubledSend && l.doubledSend <= l.sent
 	if !unanswered || !errors.Is(failure, linkerr.Closed) && !errors.Is(failure, linkerr.PeerRequiresSASL) {
 		return failure
 	}
-	explained := linkerr.New(linkerr.Closed, errors.New("the peer closed the link after a payload that starts with its own length"))
+	explained := linkerr.New(linkerr.Closed,
+		errors.New("the peer closed the link after a payload that starts with its own length"))
 	explained.Hint = "Send adds the length itself: leave out the first 4 bytes, which kmsg's AppendRequest writes"
 	return explained.At(failure.Addr, linkerr.StageData)
 }
 
-// Mute stops a link's frames, and with them the news of its peer's close, until [Selector.Unmute]. It is a
-// flag, not a count. Sends, the set-up and idle expiry go on, and so does the reading of a frame that has
-// overdrawn [Options.MemoryBudget].
+// Mute stops polls from returning the link's frames, until [Selector.Unmute]. A close by the peer is not reported until
+// then either. Calls do not nest: one Unmute undoes any number of calls to Mute.
+//
+// A muted link still sends, continues its set-up, and ends after [Options.IdleTimeout]. It stops reading, except to
+// finish a frame that was allowed to exceed [Options.MemoryBudget].
 func (s *Selector) Mute(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, err := s.find(id)
 	if err == nil {
 		l.muted = true
-		s.withdraw(l)
+		s.stopReading(l)
 	}
 	return err
 }
 
-// Unmute lets a link's frames through again.
+// Unmute lets polls return the link's frames again.
 func (s *Selector) Unmute(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

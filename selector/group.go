@@ -21,40 +21,44 @@ import (
 )
 
 const (
-	// mostSelectors leaves each selector at least one of the 128 set-ups to an address.
-	mostSelectors = 128
+	// maxSelectors equals the limit on set-ups to one address, so that each selector's share of it is at least one.
+	maxSelectors = 128
 	// budgetPerSelector bounds the default size of a group. With less, a selector would have no room to read ahead.
 	budgetPerSelector = 16 << 20
 )
 
-// Group is several selectors that act as one, so that links use every core. Get one from klink.NewGroup or [NewGroup].
-// Any goroutine may call its methods.
+// Group is several selectors that act as one, so that links can use every core. Get one from klink.NewGroup or
+// [NewGroup]. Any goroutine may call its methods.
 //
-// Each new link goes to the selector that has the fewest, and stays there. Ids are unique in the whole group. The
-// selectors have one builder, so a TLS session from one resumes on another. The budget and the limits in [Options]
-// hold for the group as a whole. Hooks and the logger are called from every selector's goroutine.
+// Each new link goes to the selector that has the fewest links, and stays there. Ids are unique in the whole group. The
+// selectors share one builder, so a TLS session from one selector can resume on another. The memory budget and the
+// limits in [Options] apply to the group as a whole. Every selector calls the hooks and the logger, so they are called
+// concurrently.
 type Group struct {
 	// The first selector has the listeners.
 	selectors []*Selector
 	ids       idSet
-	choices   atomic.Uint64
+	choices   atomic.Uint64 // how often a selector has been chosen for a link; it breaks ties round-robin
 }
 
-// NewGroup returns a group of size selectors, up to 128. With a size of zero it has one for each core, but no more than
-// one for each 16 MiB of [Options.MemoryBudget]. Nothing moves until [Group.Run].
+// NewGroup returns a group of size selectors. The largest size is 128. A size of zero means one selector for each core,
+// but no more than one for each 16 MiB of [Options.MemoryBudget]. No I/O happens until the selectors are polled,
+// usually by [Group.Run].
 func NewGroup(builder channel.Builder, options Options, size int) (*Group, error) {
 	return newGroup(builder, options, size, poller.New)
 }
 
-func newGroup(builder channel.Builder, options Options, size int, newPoller func() (poller.Poller, error)) (*Group, error) {
+func newGroup(
+	builder channel.Builder, options Options, size int, newPoller func() (poller.Poller, error),
+) (*Group, error) {
 	options, err := CheckOptions(options)
 	if err != nil {
 		return nil, err
 	}
-	if size < 0 || size > mostSelectors {
-		return nil, misuse("the size of the group is %d, which is not from 0 to %d", size, mostSelectors)
+	if size < 0 || size > maxSelectors {
+		return nil, misuse("the size of the group is %d, which is not from 0 to %d", size, maxSelectors)
 	}
-	size = cmp.Or(size, max(min(runtime.GOMAXPROCS(0), options.MemoryBudget/budgetPerSelector, mostSelectors), 1))
+	size = cmp.Or(size, max(min(runtime.GOMAXPROCS(0), options.MemoryBudget/budgetPerSelector, maxSelectors), 1))
 
 	g := &Group{ids: idSet{ids: map[string]struct{}{}}}
 	pool := poolSize(options.MemoryBudget, size)
@@ -65,8 +69,8 @@ func newGroup(builder channel.Builder, options Options, size int, newPoller func
 			return nil, errors.Join(err, g.Close())
 		}
 		s.member = &member{group: g}
-		s.acceptedBudget.frames.Join(acceptedPool, s.mailbox.nudge)
-		s.dialledBudget.frames.Join(dialledPool, s.mailbox.nudge)
+		s.acceptedBudget.frames.Join(acceptedPool, s.mailbox.wakeLoop)
+		s.dialledBudget.frames.Join(dialledPool, s.mailbox.wakeLoop)
 		g.selectors = append(g.selectors, s)
 	}
 	return g, nil
@@ -77,11 +81,11 @@ func errNotFromNewGroup() error { return misuse("this Group is not from NewGroup
 // Selectors returns the group's selectors. Each must be polled, by [Group.Run] or by a goroutine of the caller's.
 func (g *Group) Selectors() []*Selector { return slices.Clone(g.selectors) }
 
-// Run calls loop once for each selector, each on its own goroutine, and waits for all of them. A loop polls its selector
-// and owns it. When a loop returns, its selector is closed, and the functions still posted to it run. If the loop
-// returns an error, the other loops' context ends.
+// Run calls loop once for each selector, each call on its own goroutine, and waits for all of them to return. Each loop
+// owns its selector, and must poll it.
 //
-// Run returns the first error, other than [ErrClosed].
+// When a loop returns, Run closes its selector and runs the functions that are still posted to it. If a loop returns an
+// error other than [ErrClosed], Run cancels the context of the other loops. It returns the first such error.
 func (g *Group) Run(ctx context.Context, loop func(context.Context, *Selector) error) error {
 	if len(g.selectors) == 0 {
 		return errNotFromNewGroup()
@@ -92,7 +96,7 @@ func (g *Group) Run(ctx context.Context, loop func(context.Context, *Selector) e
 	for _, s := range g.selectors {
 		go func() {
 			var err error
-			defer func() { ended <- cmp.Or(err, s.closeAndDrain()) }() // A test's loop may end in t.FailNow.
+			defer func() { ended <- cmp.Or(err, s.closeAndDrain()) }() // Deferred, in case loop calls t.FailNow.
 			if err = loop(ctx, s); errors.Is(err, ErrClosed) {
 				err = nil
 			}
@@ -107,10 +111,11 @@ func (g *Group) Run(ctx context.Context, loop func(context.Context, *Selector) e
 	return first
 }
 
-// Connect is [Selector.Connect] on the selector that has the fewest links, which it returns. That selector has the link
-// from its next poll on, and before it runs any function that is posted after this call.
+// Connect calls [Selector.Connect] on the selector that has the fewest links, and returns that selector. The link
+// exists there from the selector's next poll on. A function that is posted to the selector after this call can use the
+// link.
 //
-// A loop that needs a link on its own selector, such as the other half of a relay, calls Connect on that selector.
+// To open a link on a loop's own selector, as the second half of a relay needs, call Connect on that selector instead.
 func (g *Group) Connect(id, addr string, options ...LinkOption) (*Selector, error) {
 	s, settings, err := g.claim(id, options)
 	if err != nil {
@@ -119,10 +124,11 @@ func (g *Group) Connect(id, addr string, options ...LinkOption) (*Selector, erro
 	if err = settings.checkDial(addr); err == nil {
 		err = s.handOver(false, func() { s.dialLink(id, addr, settings) })
 	}
-	return g.placed(id, s, err)
+	return g.endClaim(id, s, err)
 }
 
-// Register is [Selector.Register] on the selector that has the fewest links, which it returns as Connect does.
+// Register calls [Selector.Register] on the selector that has the fewest links, and returns that selector. As with
+// [Group.Connect], the link exists there from the selector's next poll on.
 func (g *Group) Register(id string, conn net.Conn, options ...LinkOption) (*Selector, error) {
 	s, settings, err := g.claim(id, options)
 	if err != nil {
@@ -131,16 +137,17 @@ func (g *Group) Register(id string, conn net.Conn, options ...LinkOption) (*Sele
 	err = adoptConn(id, conn, settings, func(adopted socket.Conn) error {
 		return s.handOver(true, func() { s.addAccepted(id, adopted, settings.builder, time.Now()) })
 	})
-	return g.placed(id, s, err)
+	return g.endClaim(id, s, err)
 }
 
-// Listen is [Selector.Listen] for the whole group: each link shows in Connected on the selector that it is given to.
+// Listen is like [Selector.Listen], but spreads the links over the whole group. Each link is listed in Connected by the
+// selector that gets it.
 func (g *Group) Listen(id string, ln net.Listener, options ...LinkOption) error {
 	_, settings, err := g.claim(id, options)
 	if err != nil {
 		return err
 	}
-	_, err = g.placed(id, nil, adoptListener(id, ln, func(adopted socket.Listener) error {
+	_, err = g.endClaim(id, nil, adoptListener(id, ln, func(adopted socket.Listener) error {
 		return g.addListener(id, adopted, settings)
 	}))
 	return err
@@ -151,7 +158,8 @@ func (g *Group) addListener(id string, ln socket.Listener, settings linkSettings
 	return s.handOver(false, func() { s.addListener(id, ln, settings).shared = true })
 }
 
-// CloseListener has a listener closed in the next poll. Its links go on.
+// CloseListener closes a listener that was given to [Group.Listen]. The close happens in the next poll of the group's
+// first selector. The links that the listener has accepted stay open.
 func (g *Group) CloseListener(id string) error {
 	if !g.ids.has(id) {
 		return fmt.Errorf("%w: %q", ErrUnknownID, id)
@@ -159,7 +167,7 @@ func (g *Group) CloseListener(id string) error {
 	s := g.selectors[0]
 	return s.mailbox.postArrival(func() {
 		if ln := s.listeners[id]; ln != nil {
-			_ = s.closeListener(ln) // Nobody is left to tell.
+			_ = s.closeListener(ln) // CloseListener has already returned.
 		}
 	})
 }
@@ -181,8 +189,8 @@ func (g *Group) claim(id string, options []LinkOption) (*Selector, linkSettings,
 	return s, settings, err
 }
 
-// placed ends what claim began: after an error, the id is free again.
-func (g *Group) placed(id string, s *Selector, err error) (*Selector, error) {
+// endClaim finishes what claim began. If err is not nil, it frees the id again.
+func (g *Group) endClaim(id string, s *Selector, err error) (*Selector, error) {
 	if err != nil {
 		g.ids.remove(id)
 		return nil, err

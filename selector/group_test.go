@@ -25,8 +25,8 @@ import (
 	"github.com/klink/klink/transport/plaintext"
 )
 
-// news is one result of a group's selector.
-type news struct {
+// linkEvent is one result of a group's selector.
+type linkEvent struct {
 	on   *selector.Selector
 	id   string
 	info selector.Info
@@ -35,30 +35,33 @@ type news struct {
 // running is a group whose loops report the links that turn ready and that end.
 type running struct {
 	*selector.Group
-	ready, ended chan news
+	ready, ended chan linkEvent
 }
 
 // runGroup calls onFrame on the goroutine of the frame's selector.
-func runGroup(t *testing.T, builder channel.Builder, options selector.Options, size int, onFrame func(*selector.Selector, selector.Receive)) running {
+func runGroup(
+	t *testing.T, builder channel.Builder, options selector.Options, size int,
+	onFrame func(*selector.Selector, selector.Receive),
+) running {
 	group, err := selector.NewGroup(builder, options, size)
 	require.NoError(t, err)
-	g, done := running{group, make(chan news, 100), make(chan news, 100)}, make(chan error)
+	g, done := running{group, make(chan linkEvent, 100), make(chan linkEvent, 100)}, make(chan error)
 	go func() {
 		done <- g.Run(context.Background(), func(ctx context.Context, s *selector.Selector) error {
 			for {
-				got, err := s.Poll(ctx, patience)
+				got, err := s.Poll(ctx, testTimeout)
 				if err != nil {
 					return err
 				}
 				for _, e := range got.Ready {
 					info, _ := s.Info(e.ID)
-					g.ready <- news{s, e.ID, info}
+					g.ready <- linkEvent{s, e.ID, info}
 				}
 				for _, frame := range got.Receives {
 					onFrame(s, frame)
 				}
 				for _, d := range got.Disconnected {
-					g.ended <- news{s, d.ID, d.Info}
+					g.ended <- linkEvent{s, d.ID, d.Info}
 				}
 			}
 		})
@@ -86,7 +89,8 @@ func TestAGroupSharesOutLinksAndSumsTheirCounts(test *testing.T) {
 	t := onOnePoller(test)
 	ends, echoes := saslOnTLS.ends(t), make(chan string, links)
 	servers := runGroup(test, ends.serverBuilder(), selector.Options{}, size, echoFrame)
-	clients := runGroup(test, ends.clientBuilder(), selector.Options{}, size, func(_ *selector.Selector, frame selector.Receive) {
+	builder := ends.clientBuilder()
+	clients := runGroup(test, builder, selector.Options{}, size, func(_ *selector.Selector, frame selector.Receive) {
 		assert.Equal(t, "from "+frame.ID, string(frame.Payload))
 		echoes <- frame.ID
 	})
@@ -200,7 +204,8 @@ func TestTheMemoryBudgetHoldsForTheWholeGroup(t *testing.T) {
 			each := max(2*mib/size, 1)
 			frames := make(chan selector.Receive, selectors*each)
 			var held atomic.Int64
-			g := runGroup(t, plainStack, selector.Options{MemoryBudget: budget}, selectors, func(_ *selector.Selector, frame selector.Receive) {
+			options := selector.Options{MemoryBudget: budget}
+			g := runGroup(t, plainStack, options, selectors, func(_ *selector.Selector, frame selector.Receive) {
 				frame.Retain()
 				assert.LessOrEqual(t, held.Add(int64(size)), int64(budget+size))
 				frames <- frame
@@ -225,7 +230,7 @@ func TestTheMemoryBudgetHoldsForTheWholeGroup(t *testing.T) {
 				kept = nil
 			}
 			defer release()
-			for left, limit := selectors*each, time.Now().Add(patience); left > 0; {
+			for left, limit := selectors*each, time.Now().Add(testTimeout); left > 0; {
 				select {
 				case frame := <-frames:
 					kept, left = append(kept, frame), left-1

@@ -36,8 +36,9 @@ func TestAMutedLinkExpiresWithInputPending(t *testing.T) {
 		write(t, peer, framed("unread"))
 
 		r.requireFailure("open", linkerr.StageData, linkerr.Idle)
-		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Idle).Err, "frames were dropped, after protocol")
-		assert.Empty(t, r.story("open").received)
+		end := r.requireFailure("a", linkerr.StageData, linkerr.Idle)
+		assert.ErrorContains(t, end.Err, "frames were dropped, after protocol")
+		assert.Empty(t, r.history("open").received)
 	})
 }
 
@@ -49,7 +50,7 @@ func TestApplicationBytesEitherWayKeepALinkAlive(t *testing.T) {
 		dripping := r.rawPeer("receives")
 		write(t, dripping, header(1<<20))
 		r.rawPeer("quiet")
-		for limit := time.Now().Add(patience); len(r.ended) == 0 && time.Now().Before(limit); {
+		for limit := time.Now().Add(testTimeout); len(r.ended) == 0 && time.Now().Before(limit); {
 			r.send("sends", "x")
 			write(t, dripping, "x")
 			r.pollFor(brief / 4)
@@ -103,7 +104,7 @@ func TestIdleExpiryCanBeTurnedOff(t *testing.T) {
 	})
 }
 
-func TestInputThatThePollerHasNotShownIsNoIdleness(t *testing.T) {
+func TestALinkWithUnreportedInputIsNotIdle(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{IdleTimeout: 10 * brief})

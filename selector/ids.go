@@ -23,7 +23,8 @@ func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) 
 
 func errDuplicate(id string) error { return fmt.Errorf("%w: %q", ErrDuplicateID, id) }
 
-// reserve reports whether the id was free. A lone selector needs no record beside its links and listeners.
+// reserve reserves the id, and reports whether it was free. Outside a group it records nothing, because the maps of
+// links and listeners already show which ids are in use.
 func (s *Selector) reserve(id string) bool {
 	if s.member != nil {
 		return s.member.group.ids.add(id)
@@ -37,7 +38,7 @@ func (s *Selector) release(id string) {
 	}
 }
 
-// releaseIf returns err, and releases the id unless that is nil.
+// releaseIf releases the id if err is not nil. It returns err.
 func (s *Selector) releaseIf(id string, err error) error {
 	if err != nil {
 		s.release(id)

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// leastLayerMemory keeps a small MemoryBudget from slowing down a few hundred busy links.
-	leastLayerMemory = 64 << 20
-	// layerMemoryFactor gives 64 KiB to each link by default. A link that moves in small steps holds about half that.
+	// minLayerMemory keeps a small MemoryBudget from slowing down a few hundred busy links.
+	minLayerMemory = 64 << 20
+	// layerMemoryFactor times the budget is the limit on what layers hold. With the default options that is 64 KiB for
+	// each of MaxAcceptedLinks. A link that reads and writes in small steps holds about half of that.
 	layerMemoryFactor = 4
 )
 
@@ -24,7 +25,7 @@ type layerMemory struct {
 }
 
 func newLayerMemory(budget int, share share) layerMemory {
-	allowed := share.of(min(max(budget, leastLayerMemory), math.MaxInt/layerMemoryFactor))
+	allowed := share.of(min(max(budget, minLayerMemory), math.MaxInt/layerMemoryFactor))
 	return layerMemory{smallStepsAt: allowed, evictAt: layerMemoryFactor * allowed}
 }
 
@@ -54,7 +55,8 @@ func (s *Selector) evictLargestHolders(now time.Time) {
 		for l := range s.closing {
 			consider(l)
 		}
-		failure := linkerr.Errorf(linkerr.Closed, "the link held %d bytes outside its frames, while memory for that was short", largest.heldByLayers)
+		failure := linkerr.Errorf(linkerr.Closed,
+			"the link held %d bytes outside its frames, while memory for that was short", largest.heldByLayers)
 		failure.Hint = "connect again; if it keeps happening, raise MemoryBudget"
 		largest.channel.Fail(failure, now)
 		s.layerMemory.note(largest, 0)

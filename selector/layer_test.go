@@ -64,7 +64,9 @@ func TestACustomLayerFitsAnywhereInAStack(t *testing.T) {
 	onStacks(t, func(t env) {
 		for place := range len(t.stack.stages()) - 1 {
 			e := t.stack.ends(t)
-			e.arrange = func(layers []transport.Wrapper) []transport.Wrapper { return slices.Insert(layers, place, masking) }
+			e.arrange = func(layers []transport.Wrapper) []transport.Wrapper {
+				return slices.Insert(layers, place, masking)
+			}
 			exchange(t, t.rig(smallBuffers), e, []string{"", "small", noise(70_000)})
 		}
 	})
@@ -107,6 +109,7 @@ func TestALayerChoosesTheCauseOfItsFailure(t *testing.T) {
 			h.read = func([]byte) (int, error) { return 0, linkerr.New(linkerr.SessionExpired, io.EOF) }
 		})))
 		write(t, peer, "x")
-		assert.Equal(t, peer.LocalAddr().String(), r.requireFailure("a", linkerr.StageData, linkerr.SessionExpired).Err.Addr)
+		end := r.requireFailure("a", linkerr.StageData, linkerr.SessionExpired)
+		assert.Equal(t, peer.LocalAddr().String(), end.Err.Addr)
 	})
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// The system resets a connection whose socket is closed with input unread, or gets input later. Whatever the peer
-// has not read by then is lost. So a socket may linger: its sending side is closed, and its input is discarded until
-// the peer closes too.
+// The system resets a connection if its socket is closed with unread input, or gets input after the close. The peer
+// then loses whatever it has not read. To prevent that, a socket may linger: we close only its sending side, and
+// discard its input until the peer closes too.
 
 // defaultCloseWait is how long [Selector.Close] itself waits for sockets that linger.
 const defaultCloseWait = time.Second
 
-// needsLinger may discard input, so the link must be about to close.
+// needsLinger reports whether closing the socket at once could lose a frame that the link has sent. It may discard
+// input, so call it only on a link that is about to close.
 func (l *link) needsLinger() bool {
 	if l.socket == nil || l.sent == 0 || l.channel.Err() != nil {
 		return false
@@ -27,7 +28,8 @@ func (l *link) needsLinger() bool {
 	if socket.NeedsLinger(l.sent, l.received, l.channel.Peer()) {
 		return true
 	}
-	// A server's input is requests, which do not show that its replies were read.
+	// A server receives requests, and they do not prove that the client has read the replies. So an accepted link also
+	// lingers if the kernel has unsent bytes or unread input.
 	return l.origin == nil && (socket.Unsent(l.socket) > 0 || discardInput(l.socket) == nil)
 }
 
@@ -41,19 +43,21 @@ func (l *link) closeOurSide(now time.Time) error {
 	return err
 }
 
-// linger is the visit of a closing link that has no send left.
+// linger ends the visit of a closing link that has no send left. It discards input, and closes the socket once the peer
+// has closed, the link has failed, or CloseTimeout has passed.
 func (s *Selector) linger(l *link, now time.Time) {
 	l.frames.DropUnfinished()
 	healthy := l.channel.Err() == nil && l.socket != nil && now.Before(s.closing[l]) && l.closeOurSide(now) == nil
 	if !healthy || hasEnded(discardInput(l.socket)) || s.watch(&l.task, l.socket.FD(), transport.Read) != nil {
 		l.noteUnsent()
-		_ = s.closeNow(l) // Nobody is left to tell.
+		_ = s.closeNow(l) // The caller has already closed the link, and gets no more results for it.
 		return
 	}
 	s.scheduleBy(&l.task, s.closing[l])
 }
 
-// noteUnsent makes it a failure, for the counts and the hooks, if a link stops lingering while the kernel has its bytes.
+// noteUnsent records a failure, for Stats and the hooks, if a link stops lingering while the kernel still has unsent
+// bytes.
 func (l *link) noteUnsent() {
 	if l.socket == nil || l.channel.Err() != nil {
 		return
@@ -75,8 +79,9 @@ func hasEnded(readErr error) bool {
 	return readErr != nil && !errors.Is(readErr, transport.ErrWouldBlock)
 }
 
-// closeForGood is for [Selector.Close], after which no poll visits a link. A socket that must linger goes to last.
-func (s *Selector) closeForGood(l *link, last *lastSockets) error {
+// closeAtShutdown closes a link for [Selector.Close]. No poll visits the link after that, so a socket that must linger
+// is moved to last.
+func (s *Selector) closeAtShutdown(l *link, last *lingeringSockets) error {
 	if !l.needsLinger() {
 		return s.closeNow(l)
 	}
@@ -87,14 +92,14 @@ func (s *Selector) closeForGood(l *link, last *lastSockets) error {
 	return errors.Join(err, s.closeNow(l))
 }
 
-// lastSockets are those that linger after the close of their selector. They take its poller over.
-type lastSockets struct {
+// lingeringSockets are the sockets that linger after their selector is closed. They take over the selector's poller.
+type lingeringSockets struct {
 	poller   poller.Poller
 	byFD     map[int]socket.Conn
 	giveUpAt time.Time
 }
 
-func (last *lastSockets) add(conn socket.Conn) {
+func (last *lingeringSockets) add(conn socket.Conn) {
 	if last.byFD == nil {
 		last.byFD = map[int]socket.Conn{}
 	}
@@ -103,26 +108,27 @@ func (last *lastSockets) add(conn socket.Conn) {
 	}
 }
 
-func (last *lastSockets) drop(conn socket.Conn) {
+func (last *lingeringSockets) drop(conn socket.Conn) {
 	delete(last.byFD, conn.FD())
 	_ = last.poller.Change(conn.FD(), transport.Read, 0) // It fails only for a descriptor that is not watched.
-	_ = conn.Close()                                     // Nobody is left to tell.
+	_ = conn.Close()                                     // No caller waits for this error.
 }
 
-// close closes the sockets and the poller, or after wait leaves that to a goroutine.
-func (last *lastSockets) close(wait time.Duration) error {
+// close lets the sockets linger, and then closes them and the poller. If that takes longer than wait, close returns and
+// a goroutine does the rest.
+func (last *lingeringSockets) close(wait time.Duration) error {
 	last.lingerUntil(earliest(time.Now().Add(wait), last.giveUpAt))
 	if len(last.byFD) == 0 || !time.Now().Before(last.giveUpAt) {
 		return last.closeNow()
 	}
 	go func() {
 		last.lingerUntil(last.giveUpAt)
-		_ = last.closeNow() // Nobody is left to tell.
+		_ = last.closeNow() // No caller waits for this error.
 	}()
 	return nil
 }
 
-func (last *lastSockets) lingerUntil(limit time.Time) {
+func (last *lingeringSockets) lingerUntil(limit time.Time) {
 	for len(last.byFD) > 0 && time.Now().Before(limit) {
 		events, err := last.poller.Wait(time.Until(limit), usualEvents)
 		if err != nil {
@@ -136,7 +142,7 @@ func (last *lastSockets) lingerUntil(limit time.Time) {
 	}
 }
 
-func (last *lastSockets) closeNow() error {
+func (last *lingeringSockets) closeNow() error {
 	for _, conn := range last.byFD {
 		last.drop(conn)
 	}

@@ -17,14 +17,14 @@ import (
 func (r *rig) sendUnread(id string) (stream string) {
 	payload := noise(512 << 10)
 	for range 2 {
-		sent := len(r.story(id).sent)
+		sent := len(r.history(id).sent)
 		r.send(id, payload)
-		r.await(id, func(s *story) bool { return len(s.sent) > sent })
+		r.await(id, func(s *history) bool { return len(s.sent) > sent })
 	}
 	return framed(payload, payload)
 }
 
-func TestWhatWasSentOutlivesEveryClose(t *testing.T) {
+func TestSentPayloadsReachThePeerAfterEveryKindOfClose(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		for name, closeLink := range map[string]func(*rig) error{

@@ -12,8 +12,10 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// link is a channel with what the selector keeps for it. The fields that every frame needs come first, so that they share
-// few cache lines. What a link needs only for a while is behind a pointer.
+// link is a channel, with the selector's state for it.
+//
+// The order of the fields matters for speed. Those that every frame needs come first, so that they take few cache
+// lines. State that a link needs only for a while is behind a pointer.
 type link struct {
 	task
 	id     string
@@ -27,19 +29,19 @@ type link struct {
 	stalls  *stallClocks // nil until a frame has had to wait for the peer
 
 	muted, closing bool
-	aborted        bool // by Fail
+	aborted        bool // the caller has called Fail
 	// mayHoldInput is false if the layers had no input for us at the last visit, and nothing has changed that since.
 	mayHoldInput bool
 	// buffersInLayers is set if the link has TLS or SASL. heldByLayers is the link's part of layerMemory.
 	buffersInLayers bool
 	heldByLayers    int
 
-	// deliveredIn is the poll that last reported frames.
+	// deliveredIn is the number of the last poll that returned frames of this link.
 	deliveredIn uint64
 	// sent and received count frames.
 	sent, received uint64
 	// doubledSend is the number, counted from 1, of a send whose payload started with its own length. A later such send
-	// replaces it only once it has been answered.
+	// replaces it only after this one has been answered. See explainClose.
 	doubledSend uint64
 
 	socket  socket.Conn // nil until a connect starts, and after the close
@@ -48,8 +50,8 @@ type link struct {
 	channel channel.Channel
 
 	origin *origin // nil if accepted
-	// dropped outranks whatever else ended the link. It says that frames were never taken or never sent, or it is
-	// the reason that the caller gave to Fail.
+	// dropped, if set, is reported instead of the channel's error. It says that frames were never delivered or never
+	// sent, or it is the reason that the caller gave to Fail.
 	dropped *linkerr.Error
 }
 
@@ -57,12 +59,12 @@ func (l *link) visitBy(s *Selector, now time.Time) { s.visit(l, now) }
 
 // Info is a link's state at one moment.
 type Info struct {
-	// State is Closed for a link that has ended but still has frames to hand over.
+	// State is Closed if the link has ended, even while it still has frames for later polls.
 	State channel.State
-	// Stage is the step that the link is at, or has ended at.
+	// Stage is the step that the link is at, or at which it ended.
 	Stage linkerr.Stage
 	Peer  transport.Peer
-	// Timings has the stages of the set-up that are over, or have failed.
+	// Timings has the duration of each stage of the set-up that has finished or failed.
 	Timings []channel.Timing
 	Muted   bool
 	// QueuedSends is how many sends the link holds.
@@ -71,7 +73,10 @@ type Info struct {
 
 func (l *link) info() Info {
 	c := &l.channel
-	return Info{State: c.State(), Stage: c.Stage(), Peer: c.Peer(), Timings: c.Timings(), Muted: l.muted, QueuedSends: l.frames.Sends()}
+	return Info{
+		State: c.State(), Stage: c.Stage(), Peer: c.Peer(), Timings: c.Timings(),
+		Muted: l.muted, QueuedSends: l.frames.Sends(),
+	}
 }
 
 func (s *Selector) addLink(id, addr string, first channel.State, budget *budget, now time.Time) *link {
@@ -94,8 +99,8 @@ func (s *Selector) attach(l *link, builder channel.Builder, now time.Time) {
 	}, now)
 }
 
-// leave gives up what a link that has ended holds of the selector's limits.
-func (s *Selector) leave(l *link) {
+// releaseLimits frees the slots and the layer memory that an ended link counted against the selector's limits.
+func (s *Selector) releaseLimits(l *link) {
 	outcome := setups.Abandoned
 	if l.channel.Err() != nil {
 		outcome = setups.Failed
@@ -112,8 +117,10 @@ func (s *Selector) waker(l *link) func() {
 	return func() { s.mailbox.wake(&l.task) }
 }
 
-// Info returns a link's state and peer, and whether the id is in use. A link that the last poll lists as
-// Disconnected still has its Info, since that poll may have its last frames too.
+// Info returns a link's state and peer. inUse reports whether a link of this selector has the id.
+//
+// For a link that the last poll listed in Disconnected, Info returns its last state and false. So the caller can still
+// look up who sent that link's last frames.
 func (s *Selector) Info(id string) (info Info, inUse bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -122,4 +129,29 @@ func (s *Selector) Info(id string) (info Info, inUse bool) {
 		return s.justEnded[id], false
 	}
 	return l.info(), true
+}
+
+// smallRead is the most that one read takes from a socket while layers hold too much memory.
+const smallRead = 4 << 10
+
+// meter is the socket as a link's layers see it. It counts the bytes that pass.
+type meter struct {
+	socket.Conn
+	received, sent int64
+	smallReads     bool
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.smallReads {
+		p = p[:min(len(p), smallRead)]
+	}
+	n, err := m.Conn.Read(p)
+	m.received += int64(n)
+	return n, err
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	n, err := m.Conn.Write(p)
+	m.sent += int64(n)
+	return n, err
 }

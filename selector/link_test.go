@@ -28,7 +28,7 @@ func TestAnIDNeverLeadsToALinkThatHasEnded(t *testing.T) {
 	r.awaitEnd("lost")
 	require.ErrorIs(t, r.Send("lost", nil), selector.ErrUnknownID)
 
-	delete(r.stories, "lost")
+	delete(r.histories, "lost")
 	r.rawPeer("lost")
 	r.send("lost", "to the new link")
 	assert.Equal(t, []string{"to the new link"}, r.awaitSent("lost", 1))

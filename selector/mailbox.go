@@ -8,17 +8,18 @@ import (
 	"github.com/klink/klink/selector/internal/poller"
 )
 
-// mailbox is the only part of a selector that other goroutines touch.
+// mailbox carries requests from other goroutines to the selector's loop.
 type mailbox struct {
-	// rung is set from the first message until the loop collects, so that a burst costs one system call.
-	rung atomic.Bool
+	// signaled is set from the first request until the loop calls collect, so that a burst of requests wakes the poller
+	// with one system call.
+	signaled atomic.Bool
 	// These two change under mu. The loop reads them without it.
 	hasPosts, closed atomic.Bool
 
 	mu          sync.Mutex
 	woken       []*task
-	posts       []func() // the caller's
-	arrivals    []func() // the group's
+	posts       []func() // functions given to Post
+	arrivals    []func() // functions by which the group adds a link, or adds or closes a listener
 	interrupted bool
 	poller      poller.Poller // nil unless the selector is open
 }
@@ -30,7 +31,7 @@ func (m *mailbox) wake(t *task) {
 	if !t.woken && m.poller != nil {
 		t.woken = true
 		m.woken = append(m.woken, t)
-		m.ring()
+		m.signal()
 	}
 }
 
@@ -39,7 +40,7 @@ func (m *mailbox) interrupt() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.interrupted = true
-	m.ring()
+	m.signal()
 }
 
 // post adds f to one of the mailbox's two lists.
@@ -51,13 +52,13 @@ func (m *mailbox) post(list *[]func(), f func()) error {
 	}
 	*list = append(*list, f)
 	m.hasPosts.Store(true)
-	m.ring()
+	m.signal()
 	return nil
 }
 
 func (m *mailbox) postArrival(add func()) error { return m.post(&m.arrivals, add) }
 
-// takePosts returns the arrivals, and waiting with the posted functions appended.
+// takePosts empties both lists. It returns the arrivals, and the posted functions appended to waiting.
 func (m *mailbox) takePosts(waiting []func()) (arrivals, posts []func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,22 +68,22 @@ func (m *mailbox) takePosts(waiting []func()) (arrivals, posts []func()) {
 	return arrivals, waiting
 }
 
-// nudge ends a wait without asking for anything.
-func (m *mailbox) nudge() {
+// wakeLoop wakes the poller, so that the loop runs once more. Unlike interrupt, it does not make Poll return.
+func (m *mailbox) wakeLoop() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.ring()
+	m.signal()
 }
 
-func (m *mailbox) ring() {
-	if m.poller != nil && !m.rung.Swap(true) {
+func (m *mailbox) signal() {
+	if m.poller != nil && !m.signaled.Swap(true) {
 		m.poller.Wake()
 	}
 }
 
 // collect schedules the woken tasks, and reports whether Poll was asked to return.
 func (m *mailbox) collect(into *scheduler) (interrupted bool) {
-	if !m.rung.Load() {
+	if !m.signaled.Load() {
 		return false
 	}
 	m.mu.Lock()
@@ -93,34 +94,35 @@ func (m *mailbox) collect(into *scheduler) (interrupted bool) {
 	}
 	interrupted = m.interrupted
 	m.woken, m.interrupted = emptied(m.woken), false
-	m.rung.Store(false)
+	m.signaled.Store(false)
 	return interrupted
 }
 
-// close ends a wait. It then keeps late callers away from the poller's descriptor, whose number will be reused.
+// close wakes the poller for the last time. Later calls must not use the poller, because the number of its descriptor
+// will be reused.
 func (m *mailbox) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed.Store(true)
-	m.ring()
+	m.signal()
 	m.poller, m.woken = nil, nil
 }
 
-// canceler ends a wait when Poll's context ends. It keeps its hook from one poll to the next, so that a
-// loop with one context does not allocate.
+// canceler wakes the poller when Poll's context ends. It stays registered from one poll to the next, so that a loop
+// that uses one context does not allocate.
 type canceler struct {
 	done <-chan struct{}
 	stop func() bool
 }
 
-func (c *canceler) follow(ctx context.Context, m *mailbox) {
+func (c *canceler) watch(ctx context.Context, m *mailbox) {
 	if ctx.Done() != c.done {
-		c.forget()
-		c.done, c.stop = ctx.Done(), context.AfterFunc(ctx, m.nudge)
+		c.unwatch()
+		c.done, c.stop = ctx.Done(), context.AfterFunc(ctx, m.wakeLoop)
 	}
 }
 
-func (c *canceler) forget() {
+func (c *canceler) unwatch() {
 	if c.stop != nil {
 		c.stop()
 	}

@@ -102,7 +102,8 @@ func TestANilPointerInAHooksErrorFailsOnlyItsLink(t *testing.T) {
 		client, _ := r.open(e)
 		r.requireFailure(client, linkerr.StageTLS, linkerr.CertInvalid)
 
-		r = t.rig(selector.Options{Resolve: func(context.Context, string) ([]netip.AddrPort, error) { return nil, none }})
+		resolve := func(context.Context, string) ([]netip.AddrPort, error) { return nil, none }
+		r = t.rig(selector.Options{Resolve: resolve})
 		require.NoError(t, r.Connect("a", "broker.test:9092"))
 		r.requireFailure("a", linkerr.StageDNS, linkerr.DNS)
 	})

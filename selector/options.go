@@ -20,7 +20,7 @@ import (
 const (
 	defaultSetupTimeout = 10 * time.Second
 	defaultIdleTimeout  = 9 * time.Minute
-	defaultCloseTimeout = 30 * time.Second // request.timeout.ms, within which a long poll ends
+	defaultCloseTimeout = 30 * time.Second // Kafka's request.timeout.ms: even a waiting Fetch is answered by then
 	defaultFrameTimeout = 30 * time.Second
 	defaultMaxFrameSize = 100 << 20
 	defaultMemoryBudget = 256 << 20
@@ -32,68 +32,79 @@ const (
 	defaultMaxPendingLinks  = 1024
 )
 
-// Options tune a selector. The zero value of each field is its default.
+// Options are the settings of a selector. A field that is zero gets its default.
 type Options struct {
 	// Via, unless zero, is the forward proxy that every dialled link goes through. The proxy resolves the
 	// broker's name. See [ProxyURL].
 	Via Proxy
-	// ConnectTo maps a broker's host:port to the host:port to connect to in its place. With Via, the proxy is
-	// asked for the second address. TLS and SASL still see the broker's own name.
+	// ConnectTo maps a broker's host:port to the host:port to connect to instead. With Via, the proxy is asked for the
+	// mapped address. TLS and SASL still use the broker's own name.
 	ConnectTo map[string]string
-	// Resolve turns the address that this machine connects to into those to try, in order. That address is the
-	// proxy's with Via, and otherwise the one given to Connect, after ConnectTo. TLS still checks the name as given.
-	// It runs on a goroutine of its own, at every connect. Nil means [SystemResolve].
+	// Resolve turns a host:port into the IP addresses to try, in order. With Via, it gets the proxy's address.
+	// Otherwise it gets the address given to Connect, after ConnectTo has mapped it. TLS still checks the name given to
+	// Connect. Resolve is called for every connect, on a goroutine of its own. Nil means [SystemResolve].
 	Resolve func(ctx context.Context, addr string) ([]netip.AddrPort, error)
-	// SetupTimeout bounds everything from Connect to Ready, except the time that a link waits behind other links to
-	// dial or to compute its handshake. The default is 10 s.
+	// SetupTimeout limits the time from Connect to Ready. The time that a link is queued behind other links, to dial or
+	// to compute its TLS handshake, does not count. The default is 10 s.
 	SetupTimeout time.Duration
-	// IdleTimeout ends a ready link that has moved no application byte for so long. The default is
-	// 9 minutes, and a negative value means never.
+	// IdleTimeout ends a ready link that has neither sent nor received an application byte for this long. A negative
+	// value means never. The default is 9 minutes; the servers of package klink use 10.
 	IdleTimeout time.Duration
-	// DeadPeerTimeout ends a link whose peer leaves data or keep-alive probes unacknowledged for so long, or
-	// keeps its receive window closed. Sending on an idle link starts the time anew, so a vanished host is
-	// noticed within twice this. The default is 80 s, and the range is 2 s to 12 hours. A negative value
+	// DeadPeerTimeout ends a link whose peer has not acknowledged data or keep-alive probes for this long, or has kept
+	// its receive window closed for this long. A send on an idle link restarts the time, so it can take twice this long
+	// to notice a host that has vanished. The default is 80 s, and the range is 2 s to 12 hours. A negative value
 	// leaves TCP's timers as they are.
 	DeadPeerTimeout time.Duration
-	// CloseTimeout bounds CloseAfterFlush, and how long a closed link waits for its peer to read. The default is 30 s.
+	// CloseTimeout limits how long [Selector.CloseAfterFlush] takes, and how long the socket of a closed link stays
+	// open for its peer to read. The default is 30 s.
 	CloseTimeout time.Duration
 	// MaxFrameSize is the largest payload that a link receives. The default is 100 MiB.
 	MaxFrameSize int
-	// MemoryBudget bounds the memory of received frames, from their first byte until the next Poll or their
-	// release. When it is spent, links pause and then resume in order; it may be passed by one frame of up to 2 MiB and
-	// one larger, so that half-read frames cannot deadlock. Accepted links and dialled ones each have so much, so
-	// that a gateway's requests cannot crowd out their replies. What TLS and SASL hold is bounded by four times as
-	// much. The default is 256 MiB.
+	// MemoryBudget limits the memory of received frames, in bytes. The default is 256 MiB. A frame counts from its
+	// first byte until the Poll after the one that returned it. A frame that is retained or forwarded counts until it
+	// is released. When the budget is used up, links stop reading. They resume in order as memory is released.
+	//
+	// Partly read frames could fill the budget and deadlock. To prevent that, two frames at a time may exceed the
+	// budget: one of up to 2 MiB, and one that is larger.
+	//
+	// Accepted links and dialled links each have a budget of this size, so that a gateway's requests cannot use up the
+	// memory for their replies. The buffers of the TLS and SASL layers have a separate limit, which is four times
+	// MemoryBudget and at least 256 MiB.
 	MemoryBudget int
-	// FrameTimeout is how long a peer may move less than 16 KiB of a frame that it is sending or reading, while
-	// links wait for memory. The default is 30 s.
+	// FrameTimeout is how long a peer may stall in a frame that it is sending or reading. A peer has stalled if in this
+	// time it neither finishes the frame nor transfers 16 KiB of it. Its link is ended only if links are waiting for
+	// memory. The default is 30 s.
 	FrameTimeout time.Duration
-	// MaxAcceptedLinks is how many accepted links there may be, and MaxPendingLinks how many of them may not
-	// be ready yet. Further connections wait, and the address that has the fewest pending links goes first.
-	// A pending link whose peer is slow may be evicted for them.
-	// Registered links count, but are never refused. The defaults are 16,384 and 1,024.
+	// MaxAcceptedLinks limits the number of accepted links. MaxPendingLinks limits how many of them are pending, which
+	// means not ready yet. The defaults are 16,384 and 1,024.
+	//
+	// Further connections wait, and the remote address that has the fewest pending links is served first. A pending
+	// link whose peer is slow may be evicted to make room. Links given to [Selector.Register] count toward both limits,
+	// but are never refused.
 	MaxAcceptedLinks, MaxPendingLinks int
-	// MaxQueuedSends is how many sends a link holds. The default is 1. Queued frames share TLS records
-	// and system calls.
+	// MaxQueuedSends is how many sends a link can hold. Beyond that, Send returns [ErrBusy]. The default is 1. Raise it
+	// to pipeline: queued frames share TLS records and system calls.
 	MaxQueuedSends int
-	// OneFramePerPoll hands over at most one frame per link in each poll, so that a server can mute a
-	// link before its next request.
+	// OneFramePerPoll makes each poll return at most one frame per link, so that a server can mute a link before it
+	// gets that link's next request.
 	OneFramePerPoll bool
-	// SendBuffer and ReceiveBuffer size the kernel's buffers. By default the system tunes them.
+	// SendBuffer and ReceiveBuffer are the sizes of each socket's kernel buffers. By default the system tunes them.
 	SendBuffer, ReceiveBuffer int
-	// ReconnectBackoff is the first wait of [Selector.Reconnect], and MaxReconnectBackoff the longest. Each
-	// wait varies by 20%, unless the first is the longest. The defaults are 50 ms, and 1 s or the first wait if
-	// that is longer.
+	// ReconnectBackoff is the first wait of [Selector.Reconnect]. The default is 50 ms. MaxReconnectBackoff is the
+	// longest wait. Its default is 1 s, or ReconnectBackoff if that is longer. Each wait varies at random by ±20%. If
+	// ReconnectBackoff is at least MaxReconnectBackoff, every wait is exactly MaxReconnectBackoff.
 	ReconnectBackoff, MaxReconnectBackoff time.Duration
-	// Trace has hooks into the life of each link.
+	// Trace has hooks that are called for the events of each link.
 	Trace observe.Trace
-	// Logger, unless nil, gets failures and warnings at level Warn, and each stage at level Debug. It is
-	// called where the hooks are, so its handler must be quick.
+	// Logger, unless nil, gets failures and warnings at level Warn, and each stage of a set-up at level Debug. It is
+	// called on the same goroutines as the hooks of Trace, so its handler must be quick.
 	Logger *slog.Logger
-	// CertificateExpiry is asked by each call of Stats for when this side's certificate ends. If it is nil, the
-	// constructors of package klink follow the certificate of their settings; set it for a stack of your own.
+	// CertificateExpiry returns when this side's certificate expires. Each call of Stats calls it. If it is nil, the
+	// constructors of package klink set it to report the certificate of their TLS settings. Set it yourself if you
+	// build your own stack.
 	CertificateExpiry func() time.Time
-	// Reloads is asked by each call of Stats too. If it is nil, those constructors ask their stores and their mechanism.
+	// Reloads returns the counts of reloads, such as those of key stores. Each call of Stats calls it. If it is nil,
+	// the constructors of package klink set it to report on their stores and their SASL mechanism.
 	Reloads func() observe.Reloads
 }
 
@@ -128,7 +139,7 @@ func fillIn[T int | time.Duration](name string, option *T, byDefault T) error {
 	return nil
 }
 
-// checkBuffers refuses a size that the kernel's int would not hold.
+// checkBuffers refuses a size that is negative, or too large for the 32-bit int that setsockopt takes.
 func checkBuffers(buffers socket.Buffers) error {
 	switch {
 	case buffers.Send < 0 || buffers.Send > math.MaxInt32:
@@ -144,8 +155,8 @@ func misuse(format string, args ...any) error {
 	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
 }
 
-// LinkOption overrides a setting for one link, or for those that one listener accepts. A nil LinkOption
-// changes nothing.
+// LinkOption overrides a setting for one link, or for all the links that one listener accepts. A nil LinkOption changes
+// nothing.
 type LinkOption func(*linkSettings)
 
 type linkSettings struct {
@@ -163,7 +174,7 @@ func defaultSettings(builder channel.Builder, o Options) linkSettings {
 	return settings
 }
 
-// with returns the settings after options.
+// with returns a copy of the settings with options applied.
 func (settings linkSettings) with(options []LinkOption) (linkSettings, error) {
 	for _, apply := range options {
 		if apply != nil {
@@ -181,12 +192,13 @@ func (settings linkSettings) checkDial(addr string) error {
 	return cmp.Or(err, settings.routeErr)
 }
 
-// WithBuilder gives the link another stack, so that one selector can hold several protocols and both roles.
+// WithBuilder makes the link's stack with builder instead of the selector's builder. With it, one selector can hold
+// links of several security protocols, and be both a client and a server.
 func WithBuilder(builder channel.Builder) LinkOption {
 	return func(settings *linkSettings) { settings.builder = builder }
 }
 
-// WithBuffers sizes the link's kernel buffers. Zero leaves one to the system.
+// WithBuffers sets the sizes of the link's kernel buffers. A size of zero lets the system tune that buffer.
 func WithBuffers(send, receive int) LinkOption {
 	return func(settings *linkSettings) { settings.buffers = socket.Buffers{Send: send, Receive: receive} }
 }

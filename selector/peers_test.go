@@ -79,7 +79,7 @@ func dial(t *testing.T, addr string) *net.TCPConn {
 
 func own(t *testing.T, conn net.Conn) *net.TCPConn {
 	t.Cleanup(func() { conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn.(*net.TCPConn)
 }
 
@@ -104,7 +104,7 @@ func (r *rig) rawPeer(id string, options ...selector.LinkOption) *net.TCPConn {
 	r.t.Helper()
 	ln := listenLoopback(r.t)
 	require.NoError(r.t, r.Connect(id, ln.Addr().String(), options...))
-	r.await(id, func(s *story) bool { return s.connected })
+	r.await(id, func(s *history) bool { return s.connected })
 	conn := accept(r.t, ln)
 	require.NoError(r.t, conn.SetReadBuffer(smallBuffers.ReceiveBuffer))
 	return conn
@@ -138,7 +138,7 @@ func (r *rig) pair(e ends) (client, server string) {
 func (r *rig) requireWorking(client, server string) {
 	r.t.Helper()
 	for from, to := range map[string]string{client: server, server: client} {
-		before := len(r.story(to).received)
+		before := len(r.history(to).received)
 		r.send(from, "from "+from)
 		require.Equal(r.t, []string{"from " + from}, r.awaitFrames(to, before+1)[before:])
 	}

@@ -17,7 +17,7 @@ func TestAPayloadKeptWithoutRetainIsPoisoned(t *testing.T) {
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
 		write(t, r.rawPeer("a"), framed("stale"))
-		payload := r.poll(patience).Receives[0].Payload
+		payload := r.poll(testTimeout).Receives[0].Payload
 		r.poll(0)
 		assert.Equal(t, bytes.Repeat([]byte{0xDB}, len("stale")), payload)
 	})

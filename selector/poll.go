@@ -9,21 +9,31 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// A wait takes in few events, so that their links are still in the processor's cache when the caller answers
-// them. A caller who stays away between polls gains nothing by that, and must catch up with all that came
-// meanwhile: else its links would fall behind, and peers that have spoken would be dropped as silent.
+// These set how many events one wait takes from the poller.
+//
+// A wait usually takes few events, so that their links are still in the CPU's cache when the caller answers them. That
+// gains nothing if the caller spends longAbsence or more between two polls. The next wait then takes many events, to
+// catch up with all that arrived meanwhile. Otherwise links would fall behind, and peers that have sent data would be
+// dropped as silent.
 const (
 	usualEvents   = 64
 	catchUpEvents = 1024
 	longAbsence   = time.Millisecond
 )
 
-// Poll moves the links that can move, and returns as soon as it has a result, timeout has passed, a posted function
-// has run, or [Selector.Wakeup] was called. With a timeout of zero or less it does not wait. Many busy links are
-// served over several polls.
+// Poll does the I/O of every link that can make progress, and returns what happened. The results are valid until the
+// next Poll. If many links are busy, one call serves only some of them, and the next calls serve the rest.
 //
-// The failure of a link is a result, not an error. An error means that ctx has ended or that the selector
-// cannot go on, and comes with no results; none is lost.
+// Poll returns as soon as one of these is true:
+//
+//   - There is a result.
+//   - timeout has passed. With a timeout of zero or less, Poll does not wait.
+//   - A function given to [Selector.Post] has run.
+//   - [Selector.Wakeup] was called.
+//
+// The failure of a link is not an error of Poll: it is listed in [Results.Disconnected]. Poll returns an error only if
+// ctx has ended, the selector is closed ([ErrClosed]), or the selector cannot wait for events. An error comes with no
+// results. If ctx has ended or the wait has failed, the next Poll returns the results collected so far.
 func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, error) {
 	if s.poller == nil {
 		return Results{}, errNotFromNew()
@@ -33,7 +43,9 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	if s.isClosed() {
 		return s.lastResults()
 	}
-	s.handed.reset()
+	// The caller has finished with the last poll's results. Recycle their frames first, so that this poll can use the
+	// memory.
+	s.returned.reset()
 	if len(s.justEnded) > 0 {
 		clear(s.justEnded)
 	}
@@ -45,17 +57,19 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 			return s.lastResults()
 		}
 	}
-	s.canceler.follow(ctx, &s.mailbox)
+	s.canceler.watch(ctx, &s.mailbox)
 	s.polls++
 	start := s.clock.now()
 	s.behind = s.behind || start.Sub(s.returnedAt) >= longAbsence
 	defer s.publish(start)
 	visited := len(s.queue) > 0 || s.memoryAwaited()
+	// Before any wait, do the work that calls such as Send have scheduled since the last poll.
 	s.run(start)
 
-	// Results at hand, such as the sends just written, save a system call. Never twice running, or a
-	// caller who always sends would never receive; nor when a Wakeup may be waiting to be used up.
-	s.skippedWait = !s.skippedWait && !s.gathering.empty() && !s.mailbox.rung.Load()
+	// If results are already available, such as the sends just written, skip the poller's system call. Do not skip it
+	// twice in a row, because a caller that sends on every poll would never read. Do not skip it if the mailbox is
+	// signaled either: this poll must consume a pending Wakeup, or that would end the next poll too.
+	s.skippedWait = !s.skippedWait && !s.gathering.empty() && !s.mailbox.signaled.Load()
 	if !s.skippedWait {
 		if err := s.waitForResults(ctx, start, max(timeout, 0), visited); err != nil {
 			return Results{}, err
@@ -64,14 +78,17 @@ func (s *Selector) Poll(ctx context.Context, timeout time.Duration) (Results, er
 	if s.ending != nil {
 		return s.lastResults()
 	}
-	s.handed, s.gathering = s.gathering, s.handed
-	for _, ended := range s.handed.Disconnected {
+	s.returned, s.gathering = s.gathering, s.returned
+	for _, ended := range s.returned.Disconnected {
 		s.justEnded[ended.ID] = ended.Info
 	}
-	return s.handed, nil
+	return s.returned, nil
 }
 
-// waitForResults reads the clock before its first wait only if links have been visited since start.
+// waitForResults waits for events and visits their links, until Poll has a reason to return.
+//
+// Time spent on work counts toward the timeout. visited says whether any link has been visited since start. If none
+// has, start is still the current time, which saves a reading of the clock before the first wait.
 func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout time.Duration, visited bool) error {
 	for now := start; ; visited = true {
 		var worked, wait time.Duration
@@ -98,7 +115,8 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 			s.schedule(t)
 		}
 		interrupted := s.mailbox.collect(&s.scheduler)
-		// Posted functions must not see a link that has ended before the caller has heard of that.
+		// Run posted functions only if no result is waiting. Otherwise a function could find that a link is gone before
+		// the caller has seen it in Disconnected.
 		if s.gathering.empty() && s.runPosted() {
 			interrupted, now = true, time.Now()
 		}
@@ -117,8 +135,9 @@ func (s *Selector) waitForResults(ctx context.Context, start time.Time, timeout 
 	}
 }
 
-// yield passes through Go's scheduler now and then. A goroutine that has not for 10 ms is preempted, and
-// the runtime's monitor then wakes thousands of times a second: 3% of a busy loop's CPU.
+// yield calls [runtime.Gosched] every 5 ms, and reports whether it did. The runtime preempts a goroutine that has run
+// for 10 ms without yielding. Its monitor thread then wakes thousands of times a second, which costs 3% of a busy
+// loop's CPU.
 func (s *Selector) yield(now time.Time) (yielded bool) {
 	const interval = 5 * time.Millisecond
 	if now.Sub(s.yieldedAt) < interval {
@@ -129,7 +148,14 @@ func (s *Selector) yield(now time.Time) (yielded bool) {
 	return true
 }
 
-// run visits the links that are due. Memory may have been freed before that, or by it.
+// run is one pass of the loop, and does not block. The order of its steps matters:
+//
+//  1. Resume links that wait for memory, so that they get freed memory before other links can take it.
+//  2. Visit the scheduled links and listeners.
+//  3. Start queued dials and admit waiting connections, in the slots that the visits have freed.
+//  4. Resume waiting links again, because the visits may have freed memory.
+//  5. In a group, repay memory to the pool and publish the number of links. This comes last, because the loop may then
+//     wait for a long time.
 func (s *Selector) run(now time.Time) {
 	if s.memoryAwaited() {
 		s.resumeAll(now)
@@ -152,8 +178,10 @@ func (s *Selector) run(now time.Time) {
 	}
 }
 
-// watch is the only place where poller interest is set. Interest in reading is dropped only once it has
-// woken the loop for nothing, so that a mute and an unmute usually cost no system call.
+// watch registers a task's interest with the poller. The loop adds interest nowhere else.
+//
+// Read interest is removed lazily: it stays until it has caused an event that the task did not want. So a mute followed
+// by an unmute usually costs no system call.
 func (s *Selector) watch(t *task, fd int, want transport.Interest) error {
 	needless := t.ready &^ t.wanted
 	t.wanted = want
@@ -171,8 +199,8 @@ func (s *Selector) watch(t *task, fd int, want transport.Interest) error {
 	return nil
 }
 
-// unwatch must come before the close: a child process between fork and exec keeps a closed socket alive,
-// and with it its entry in the poller.
+// unwatch removes fd from the poller. Call it before fd is closed. A child process between fork and exec keeps a closed
+// socket alive, and the poller would go on reporting that socket.
 func (s *Selector) unwatch(t *task, fd int) {
 	if t.watched != 0 {
 		_ = s.poller.Change(fd, t.watched, 0) // It fails only for a descriptor that is not watched.

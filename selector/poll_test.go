@@ -90,7 +90,7 @@ func TestWakeupEndsTheCurrentPollOrElseTheNextAndNoMore(t *testing.T) {
 	})
 }
 
-func TestAPollWithResultsAtHandUsesUpAWakeup(t *testing.T) {
+func TestAPollThatAlreadyHasResultsConsumesAWakeup(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
@@ -103,7 +103,7 @@ func TestAPollWithResultsAtHandUsesUpAWakeup(t *testing.T) {
 	})
 }
 
-// closedAware fails if the selector rings a descriptor that may belong to someone else by now.
+// closedAware fails if the selector wakes a descriptor that may belong to someone else by now.
 type closedAware struct {
 	poller.Poller
 	t      env

@@ -2,13 +2,14 @@ package selector
 
 import "slices"
 
-// Post has f run on the goroutine that polls, where f may call any method but Poll. Any goroutine may call Post, and
-// it never waits for f. Functions run in the order in which they were posted.
+// Post runs f later, on the goroutine that polls. There f may call any method of the selector except Poll. Any
+// goroutine may call Post, and it never waits for f. Functions run in the order in which they were posted.
 //
-// They run inside [Selector.Poll], at a moment when the caller has had every earlier result. That poll then returns
-// without waiting, so that the caller's loop can act on what they did. A panic in f is a panic of Poll.
+// A posted function runs inside [Selector.Poll], and only after all earlier results have been returned to the caller.
+// That poll then returns without waiting, so that the caller's loop can act on what the function did. If f panics, Poll
+// panics.
 //
-// After Close, Post returns [ErrClosed]. A function that it accepted runs before Poll returns ErrClosed.
+// After Close, Post returns [ErrClosed]. If Post returns nil, f runs before Poll returns ErrClosed.
 func (s *Selector) Post(f func()) error {
 	switch {
 	case s.poller == nil:
@@ -19,8 +20,8 @@ func (s *Selector) Post(f func()) error {
 	return s.mailbox.post(&s.mailbox.posts, f)
 }
 
-// takePosts takes in the links that the group has handed over, and adds the functions in the mailbox to those that
-// wait to run. Both are taken at once, since a function may use a link that was handed over before it was posted.
+// takePosts adds the links that the group has handed over, and moves the mailbox's posted functions to s.posted. It
+// takes both in one step, because a function may use a link that was handed over before the function was posted.
 func (s *Selector) takePosts() {
 	if !s.mailbox.hasPosts.Load() {
 		return
@@ -32,7 +33,8 @@ func (s *Selector) takePosts() {
 	}
 }
 
-// runPosted reports whether it ran any function. Those that are posted meanwhile wait for the next call.
+// runPosted runs the posted functions, and reports whether there were any. It releases s.mu meanwhile, because they
+// call the selector's methods. Functions that are posted meanwhile wait for the next call.
 func (s *Selector) runPosted() bool {
 	s.takePosts()
 	running := s.posted

@@ -39,7 +39,7 @@ func TestPostedFunctionsRunInOrderAndEndTheWait(t *testing.T) {
 	})
 }
 
-func TestAPostedFunctionRunsOnlyOnceTheCallerHasHeardOfALinksEnd(test *testing.T) {
+func TestAPostedFunctionRunsOnlyAfterADisconnectHasBeenReturned(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	ran := false
@@ -48,7 +48,7 @@ func TestAPostedFunctionRunsOnlyOnceTheCallerHasHeardOfALinksEnd(test *testing.T
 	options.Trace.Closed = func(observe.Event) {
 		assert.NoError(t, r.Post(func() {
 			ran = true
-			assert.NotNil(t, r.story("a").end)
+			assert.NotNil(t, r.history("a").end)
 		}))
 	}
 	r = t.rig(options)
@@ -62,8 +62,8 @@ func TestAPostedFunctionThatPanicsLeavesTheRestToTheNextPoll(t *testing.T) {
 	ran := 0
 	require.NoError(t, r.Post(func() { ran++; panic("the caller's fault") }))
 	require.NoError(t, r.Post(func() { ran += 10 }))
-	assert.PanicsWithValue(t, "the caller's fault", func() { r.poll(patience) })
-	r.poll(patience)
+	assert.PanicsWithValue(t, "the caller's fault", func() { r.poll(testTimeout) })
+	r.poll(testTimeout)
 	assert.Equal(t, 11, ran)
 	assert.ErrorIs(t, r.Post(nil), linkerr.Config)
 }
@@ -74,11 +74,11 @@ func TestEveryPostedFunctionRunsBeforePollSaysClosed(t *testing.T) {
 	var refusal error
 	require.NoError(t, r.Post(func() { assert.NoError(t, r.Close()) }))
 	require.NoError(t, r.Post(func() { refusal = r.Send("a", nil) }))
-	_, err := r.Poll(t.Context(), patience)
+	_, err := r.Poll(t.Context(), testTimeout)
 	assert.ErrorIs(t, err, selector.ErrClosed)
 	assert.ErrorIs(t, refusal, selector.ErrClosed)
 	assert.ErrorIs(t, r.Post(func() { t.Error("a function ran that Post had refused") }), selector.ErrClosed)
-	_, err = r.Poll(t.Context(), patience)
+	_, err = r.Poll(t.Context(), testTimeout)
 	assert.ErrorIs(t, err, selector.ErrClosed)
 }
 
@@ -110,7 +110,7 @@ func TestCloseFromAnotherGoroutineWhileTheOwnerUsesItsResults(test *testing.T) {
 		r.send(client, "one", "two", "six")
 		held, closed := 3, make(chan error, 1)
 		for polls := 0; ; polls++ {
-			got, err := r.Poll(t.Context(), patience)
+			got, err := r.Poll(t.Context(), testTimeout)
 			if err != nil {
 				require.ErrorIs(t, err, selector.ErrClosed)
 				break

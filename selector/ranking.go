@@ -2,7 +2,7 @@ package selector
 
 import "container/heap"
 
-// ranking keeps a set in an order that may change, and finds its first member.
+// ranking is a heap whose members can change their order, or leave, at any time.
 type ranking[T comparable] struct {
 	before  func(a, b T) bool
 	members []T
@@ -25,7 +25,7 @@ func (r *ranking[T]) update(member T, belongs bool) {
 	}
 }
 
-// first needs a ranking that is not empty.
+// first returns the first member. The ranking must not be empty.
 func (r *ranking[T]) first() T { return r.members[0] }
 
 func (r *ranking[T]) Len() int           { return len(r.members) }

@@ -27,7 +27,7 @@ func TestTheFrameLimitIsInclusive(t *testing.T) {
 		r.send(client, noise(10), noise(11))
 
 		r.requireFailure(server, linkerr.StageData, linkerr.FrameTooLarge)
-		assert.Equal(t, []string{noise(10)}, r.story(server).received)
+		assert.Equal(t, []string{noise(10)}, r.history(server).received)
 	})
 }
 
@@ -72,12 +72,12 @@ func TestHalfAFrameDoesNotDelayTheDisconnect(t *testing.T) {
 
 			end := r.requireFailure("a", linkerr.StageData, linkerr.Closed)
 			assert.Equal(t, cut > len(framed("whole")), errors.Is(end.Err, io.ErrUnexpectedEOF))
-			assert.Equal(t, []string{"whole"}, r.story("a").received)
+			assert.Equal(t, []string{"whole"}, r.history("a").received)
 		}
 	})
 }
 
-func TestAFrameThatEndsItsLinkStillHasASender(t *testing.T) {
+func TestInfoStillKnowsTheSenderOfALinksLastFrame(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := t.rig(selector.Options{})
@@ -116,7 +116,7 @@ func TestARetainedPayloadOutlivesPollsAndTheSelector(t *testing.T) {
 		r, lent := t.rig(selector.Options{}), leaktest.Buffers()
 		peer := r.rawPeer("a")
 		write(t, peer, framed("kept"))
-		kept := r.poll(patience).Receives[0]
+		kept := r.poll(testTimeout).Receives[0]
 		kept.Retain()
 		write(t, peer, framed(numbered(100)...))
 		r.awaitFrames("a", 101)
@@ -137,7 +137,7 @@ func TestForwardKeepsThePayloadWithoutACopy(t *testing.T) {
 		v := &valve{rig: r}
 		r.rawPeer("out", over(v.layer()))
 		write(t, r.rawPeer("in"), framed("passed on"))
-		received := r.poll(patience).Receives[0]
+		received := r.poll(testTimeout).Receives[0]
 		require.NoError(t, r.Forward("out", received))
 		require.ErrorIs(t, r.Forward("out", received), selector.ErrBusy)
 		r.untilAsleep()
@@ -177,12 +177,14 @@ func TestAFloodOnOneLinkHoldsUpNoOther(t *testing.T) {
 			r := t.rig(selector.Options{})
 			client, server := r.pair(t.stack.ends(t))
 			r.react = func(got selector.Results) {
-				flood := slices.DeleteFunc(slices.Clone(got.Receives), func(e selector.Receive) bool { return e.ID != "flood" })
+				flood := slices.DeleteFunc(slices.Clone(got.Receives), func(e selector.Receive) bool {
+					return e.ID != "flood"
+				})
 				require.LessOrEqual(t, len(flood), most)
 			}
 			r.rawPeer("flood", endless(strings.Repeat(framed(noise(size)), 2*most)))
 			r.requireWorking(client, server)
-			assert.NotEmpty(t, r.story("flood").received)
+			assert.NotEmpty(t, r.history("flood").received)
 		}
 	})
 }

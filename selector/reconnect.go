@@ -14,16 +14,16 @@ import (
 type origin struct {
 	addr     string
 	settings linkSettings
-	// retries is how often Reconnect has dialled since a link last proved itself.
+	// retries is how often Reconnect has dialled since the backoff was last reset.
 	retries int
 	readyAt time.Time
-	// stopWatching is set while the link waits for new credentials. Another goroutine sets rotated once there are some.
+	// stopWatching is set while the link waits for new credentials. Another goroutine sets rotated when they arrive.
 	stopWatching func()
 	rotated      atomic.Bool
 }
 
-// Reconnect dials a link again that has ended, under the same id and options, after a wait. If a retry cannot
-// help, it returns the link's own error instead:
+// Reconnect dials an ended link again after a backoff, with the same id and options. If a retry cannot fix the failure,
+// Reconnect dials nothing and returns the link's error:
 //
 //	for _, d := range got.Disconnected {
 //		if err := sel.Reconnect(d); err != nil {
@@ -31,12 +31,14 @@ type origin struct {
 //		}
 //	}
 //
-// The wait starts at [Options.ReconnectBackoff] and doubles each time, until a link receives a frame or stays
-// ready for the longest wait. The id is in use from the call on: sends queue as they do before Ready, and
-// CloseLink gives up. [Options.SetupTimeout] runs from the end of the wait.
+// The backoff starts at [Options.ReconnectBackoff] and doubles with each retry, up to [Options.MaxReconnectBackoff]. It
+// is reset once the link receives a frame, or stays ready for MaxReconnectBackoff.
 //
-// If credentials that have worked before are refused, and their source can change, the wait is up to 30 s
-// longer. It ends as soon as the source gives other credentials.
+// The id is in use during the backoff. Sends are queued, and CloseLink cancels the reconnect. [Options.SetupTimeout]
+// starts when the backoff ends.
+//
+// If the peer has refused credentials that worked before, and their source can change, the backoff is up to 30 s
+// longer. It ends as soon as the source has new credentials.
 func (s *Selector) Reconnect(ended Disconnect) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,7 +59,8 @@ func (s *Selector) Reconnect(ended Disconnect) error {
 	if refused && pause.Until.After(startAt) {
 		startAt = pause.Until
 	}
-	startAt = startAt.Add(backoff(s.options.ReconnectBackoff, s.options.MaxReconnectBackoff, last.retries, rand.Float64()))
+	wait := backoff(s.options.ReconnectBackoff, s.options.MaxReconnectBackoff, last.retries, rand.Float64())
+	startAt = startAt.Add(wait)
 	next := &origin{addr: last.addr, settings: last.settings, retries: last.retries + 1}
 	l := s.open(ended.ID, next, startAt)
 	l.dialing.startAt = startAt
@@ -92,10 +95,12 @@ func (o *origin) endWatch() {
 	}
 }
 
-// judge starts the backoff anew after a link that has proved itself. Ready alone is no proof: a proxy with no
-// broker behind it accepts and closes, and TLS 1.3 refuses a certificate after the handshake. Nor is a frame, if the
-// caller then failed the link: that frame may be the reason.
-func (s *Selector) judge(ended *link) {
+// maybeResetBackoff resets the backoff if the ended link received a frame, or stayed ready for MaxReconnectBackoff.
+//
+// Becoming ready is not enough: a proxy with no broker behind it accepts and then closes, and TLS 1.3 refuses a
+// certificate after the handshake. A frame does not count if the caller then failed the link, because that frame may be
+// the reason.
+func (s *Selector) maybeResetBackoff(ended *link) {
 	o := ended.origin
 	answered := ended.deliveredIn != 0 && !ended.aborted
 	if o != nil && (answered || !o.readyAt.IsZero() && time.Since(o.readyAt) >= s.options.MaxReconnectBackoff) {
@@ -103,8 +108,8 @@ func (s *Selector) judge(ended *link) {
 	}
 }
 
-// backoff is Kafka's formula, with random from 0 to 1. The jitter keeps clients that lost a broker together
-// from returning together.
+// backoff is Kafka's formula. random is a number from 0 to 1. The jitter keeps clients that lost a broker at the same
+// time from reconnecting at the same time.
 func backoff(first, most time.Duration, retries int, random float64) time.Duration {
 	const jitter = 0.2
 	wait := min(math.Ldexp(float64(first), retries), float64(most)) * (1 - jitter + 2*jitter*random)

@@ -14,7 +14,8 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// A vault is down twice, which a retry mends, and then has the wrong password, which none can.
+// The password comes from a vault that is down for the first two attempts, so Reconnect retries. The vault then returns
+// a wrong password. No retry can fix that, so Reconnect returns the error.
 func ExampleSelector_Reconnect() {
 	server, err := klinktest.Start(klinktest.Options{})
 	if err != nil {

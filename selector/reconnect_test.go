@@ -15,14 +15,14 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// slowBackoff has waits that no test sits out.
+// slowBackoff has waits that are longer than any test.
 var slowBackoff = selector.Options{ReconnectBackoff: time.Hour, MaxReconnectBackoff: 100 * time.Hour}
 
-// reconnect waits for the end of the link "a", and starts its story anew.
+// reconnect waits for the end of the link "a", and clears its history.
 func (r *rig) reconnect() {
 	r.t.Helper()
 	require.NoError(r.t, r.Reconnect(*r.awaitEnd("a")))
-	delete(r.stories, "a")
+	delete(r.histories, "a")
 }
 
 // requireBackoff reconnects, skips the wait, and returns it in hours.
@@ -45,7 +45,8 @@ func TestBackoffIsKafkasFormula(t *testing.T) {
 		math.MaxInt32: {800 * ms, 1000 * ms, 1000 * ms},
 	} {
 		for i, random := range []float64{0, 0.5, 1} {
-			assert.Equal(t, want[i], selector.Backoff(50*ms, time.Second, retries, random).Round(time.Microsecond), retries)
+			got := selector.Backoff(50*ms, time.Second, retries, random)
+			assert.Equal(t, want[i], got.Round(time.Microsecond), retries)
 		}
 	}
 	assert.Equal(t, 50*ms, selector.Backoff(50*ms, 50*ms, 3, 0), "a constant wait has no jitter")
@@ -78,7 +79,7 @@ func TestTheLongestWaitIsASecondOrTheFirstUnlessSet(t *testing.T) {
 	}
 }
 
-func TestBackoffStartsAnewOnlyAfterALinkHasProvedItself(test *testing.T) {
+func TestBackoffIsResetOnlyAfterALinkHasWorked(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r, ln := t.rig(slowBackoff), listenLoopback(test)
@@ -110,7 +111,7 @@ func TestASendWaitsOutTheBackoff(test *testing.T) {
 	began := time.Now()
 	r.reconnect()
 	r.send("a", "queued")
-	assert.Equal(t, []string{"queued"}, r.await("a", func(s *story) bool { return len(s.sent) > 0 }).sent)
+	assert.Equal(t, []string{"queued"}, r.await("a", func(s *history) bool { return len(s.sent) > 0 }).sent)
 	assert.GreaterOrEqual(t, time.Since(began), brief)
 	assert.Equal(t, []string{"queued"}, r.awaitFrames(listener+"/2", 1))
 	assert.Equal(t, 2, built, "the link keeps its own stack")
@@ -135,7 +136,7 @@ func TestALinkThatWaitsToReconnectSleepsPastTheSetupTimeoutAndCanBeClosed(t *tes
 
 		require.NoError(t, r.CloseLink("a"))
 		r.poll(0)
-		assert.Equal(t, &story{failed: []string{"queued"}}, r.story("a"))
+		assert.Equal(t, &history{failed: []string{"queued"}}, r.history("a"))
 		assert.Equal(t, []observe.Event{{ID: "a", Addr: end.Err.Addr}}, ends[1:])
 		require.NoError(t, r.Close())
 		assert.ErrorIs(t, r.Reconnect(end), selector.ErrClosed)

@@ -8,8 +8,8 @@ import (
 	"github.com/klink/klink/internal/hostport"
 )
 
-// SystemResolve looks up a host:port with [net.DefaultResolver]. An [Options.Resolve] that remaps names
-// can end by calling it.
+// SystemResolve looks up a host:port with [net.DefaultResolver]. An [Options.Resolve] function can call it after it has
+// remapped a name.
 func SystemResolve(ctx context.Context, addr string) ([]netip.AddrPort, error) {
 	host, port, err := hostport.Split(addr)
 	if err != nil {
@@ -28,7 +28,8 @@ type resolution struct {
 	err   error
 }
 
-// startLookup looks up the first hop of the link's route. It needs no goroutine for an IP address that no hook may remap.
+// startLookup looks up the first hop of the link's route, on a goroutine. A literal IP address needs no lookup, unless
+// Options.Resolve is set and could remap it.
 func (s *Selector) startLookup(l *link) {
 	resolve, addr := s.options.Resolve, l.dialing.path.FirstHop()
 	if resolve == nil {

@@ -5,23 +5,25 @@ import (
 	"github.com/klink/klink/linkerr"
 )
 
-// Results is what one poll found. Walk the lists in the order of the fields, and each link's story is in
-// order. They and their payloads are valid until the next Poll.
+// Results is what happened in one poll. Read the lists in the order of the fields to see each link's events in order.
+// The lists and the received payloads are valid until the next Poll.
 type Results struct {
-	// Connected has the links whose TCP connection is up, and those that a listener has accepted.
+	// Connected lists the dialled links whose TCP connection is up, and the links that a listener has accepted. A link
+	// that goes through a proxy is listed when its tunnel is open.
 	Connected []Event
-	// Ready has the links whose handshake and login are done, each once. With TLS 1.3 and no SASL, the
-	// refusal of a client certificate can still follow.
+	// Ready lists the links whose handshake and login are done. Each link is listed once. With TLS 1.3 and no SASL, the
+	// server can still refuse the client's certificate after this.
 	Ready []Event
-	// Sent hands back payloads that have reached the kernel.
+	// Sent returns the payloads that have been written to the kernel.
 	Sent []Send
-	// Receives has whole frames.
+	// Receives lists the whole frames that have arrived.
 	Receives []Receive
-	// FailedSends hands back payloads whose link ended first. Like a request without a reply, each may
-	// still have reached the peer: TLS writes many at once, and cannot say which got through.
+	// FailedSends returns the payloads whose link ended before they were known to be written. Such a payload may still
+	// have reached the peer, because TLS writes many payloads at once and cannot tell which ones got through. Treat it
+	// like a request that got no reply.
 	FailedSends []Send
-	// Disconnected has the links that have ended, each once and after its last frame. A link that the
-	// caller closed is not listed.
+	// Disconnected lists the links that have ended. Each link is listed once, after its last frame. A link that the
+	// caller closed is not listed, but a link that the caller ended with [Selector.Fail] is.
 	Disconnected []Disconnect
 }
 
@@ -30,7 +32,7 @@ type Event struct {
 	ID string
 }
 
-// Send is a payload that the selector no longer borrows.
+// Send is a payload that was given to [Selector.Send] or [Selector.Forward], and that the selector no longer uses.
 type Send struct {
 	ID      string
 	Payload []byte
@@ -40,24 +42,25 @@ type Send struct {
 // Receive is a frame that has arrived.
 type Receive struct {
 	ID string
-	// Payload is the frame without its length. Its memory is reused after the next Poll, unless it is
-	// retained; builds with -race overwrite it then, to show the mistake.
+	// Payload is the frame without its length. The next Poll reuses its memory, unless [Receive.Retain] was called.
+	// Builds with -race overwrite the memory at that point, so that a late use shows up in tests.
 	Payload []byte
 	frame   *buffer.Buffer
 }
 
-// Retain keeps the payload valid, without a copy, until Release. Call it before the next Poll.
+// Retain keeps the payload valid until Release, without copying it. Call it before the next Poll. A retained payload
+// counts against [Options.MemoryBudget].
 func (r Receive) Retain() { r.frame.Retain() }
 
 // Release undoes one Retain. Any goroutine may call it.
 func (r Receive) Release() { r.frame.Release() }
 
-// Disconnect is the end of a link. Its id is free again.
+// Disconnect reports the end of a link. The link's id can be used again.
 type Disconnect struct {
 	ID string
-	// Err says why. It is never nil.
+	// Err says why the link ended. It is never nil.
 	Err *linkerr.Error
-	// Info is what was known of the link.
+	// Info is the link's last state.
 	Info   Info
 	origin *origin
 }
@@ -66,17 +69,18 @@ func (r *Results) empty() bool {
 	return len(r.Connected)+len(r.Ready)+len(r.Sent)+len(r.Receives)+len(r.FailedSends)+len(r.Disconnected) == 0
 }
 
-// reset empties the lists, and ends their hold on each pooled payload.
+// reset empties the lists, and releases each pooled payload.
 func (r *Results) reset() {
 	for i := range r.Receives {
 		r.Receives[i].frame.Recycle()
 	}
-	r.dropForwarded((*buffer.Buffer).Release) // Another selector may have received them.
+	// Recycle is only for this selector's own frames, and a forwarded frame may come from another selector.
+	r.dropForwarded((*buffer.Buffer).Release)
 	r.Connected, r.Ready, r.Disconnected = emptied(r.Connected), emptied(r.Ready), emptied(r.Disconnected)
 	r.Sent, r.Receives, r.FailedSends = emptied(r.Sent), emptied(r.Receives), emptied(r.FailedSends)
 }
 
-// abandon ends the hold on each pooled payload, and leaves it readable.
+// abandon releases each pooled payload, but keeps its memory from being reused. The caller may still be reading it.
 func (r *Results) abandon() {
 	for i := range r.Receives {
 		r.Receives[i].frame.Abandon()

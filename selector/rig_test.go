@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// patience ends a test that hangs. Polls wait this long, so that a lost wake-up fails a test.
-	patience = 30 * time.Second
-	// brief is a timeout that a test means to run out.
+	// testTimeout ends a test that hangs. Polls wait this long, so that a lost wake-up fails a test.
+	testTimeout = 30 * time.Second
+	// brief is a timeout that a test expects to expire.
 	brief = 20 * time.Millisecond
 )
 
@@ -32,7 +32,7 @@ type spyPoller struct {
 	beforeBlocking func()
 	// blind withholds the events.
 	blind bool
-	// enough is that of the last wait.
+	// enough is the argument of the last Wait.
 	enough int
 }
 
@@ -58,19 +58,19 @@ func (p *spyPoller) Change(fd int, from, to transport.Interest) error {
 	return p.Poller.Change(fd, from, to)
 }
 
-// story is all that polls have said under one id.
-type story struct {
+// history is everything that polls have reported for one id.
+type history struct {
 	connected, ready       bool
 	sent, received, failed []string
 	end                    *selector.Disconnect
 }
 
-// rig is a selector that keeps each link's story, and fails the test if one is told out of order.
+// rig is a selector that records each link's history, and fails the test if a result comes out of order.
 type rig struct {
 	*selector.Selector
-	t       *testing.T
-	spy     *spyPoller
-	stories map[string]*story
+	t         *testing.T
+	spy       *spyPoller
+	histories map[string]*history
 	// ended has the ids in the order of their disconnects.
 	ended []string
 	// react, if set, sees each poll's results while their payloads are valid.
@@ -109,7 +109,7 @@ func (e env) run(name string, test func(t env)) {
 
 // rig returns a selector whose links are plaintext unless they are given a builder.
 func (e env) rig(options selector.Options) *rig {
-	r := &rig{t: e.T, spy: &spyPoller{}, stories: map[string]*story{}}
+	r := &rig{t: e.T, spy: &spyPoller{}, histories: map[string]*history{}}
 	var err error
 	r.Selector, err = selector.NewOn(channel.Stack(plaintext.New), options, func() (p poller.Poller, err error) {
 		r.spy.Poller, err = e.newPoller()
@@ -120,11 +120,11 @@ func (e env) rig(options selector.Options) *rig {
 	return r
 }
 
-func (r *rig) story(id string) *story {
-	if r.stories[id] == nil {
-		r.stories[id] = &story{}
+func (r *rig) history(id string) *history {
+	if r.histories[id] == nil {
+		r.histories[id] = &history{}
 	}
-	return r.stories[id]
+	return r.histories[id]
 }
 
 func (r *rig) poll(timeout time.Duration) selector.Results {
@@ -139,9 +139,9 @@ func (r *rig) poll(timeout time.Duration) selector.Results {
 }
 
 func (r *rig) record(got selector.Results) {
-	open := func(id string) *story {
-		require.Nil(r.t, r.story(id).end, "%s has news after its disconnect", id)
-		return r.story(id)
+	open := func(id string) *history {
+		require.Nil(r.t, r.history(id).end, "%s has linkEvent after its disconnect", id)
+		return r.history(id)
 	}
 	for _, e := range got.Connected {
 		s := open(e.ID)
@@ -177,7 +177,7 @@ func (r *rig) record(got selector.Results) {
 // until polls until done. If done depends on more than results, what changes it must call Wakeup.
 func (r *rig) until(done func() bool) {
 	r.t.Helper()
-	for limit := time.Now().Add(patience); !done(); {
+	for limit := time.Now().Add(testTimeout); !done(); {
 		r.poll(time.Until(limit))
 		require.True(r.t, time.Now().Before(limit), "the selector stalled")
 	}
@@ -193,9 +193,9 @@ func (r *rig) untilAsleep() {
 }
 
 // await polls until done, and fails if the link ends first.
-func (r *rig) await(id string, done func(*story) bool) *story {
+func (r *rig) await(id string, done func(*history) bool) *history {
 	r.t.Helper()
-	s := r.story(id)
+	s := r.history(id)
 	r.until(func() bool { return done(s) || s.end != nil })
 	if !done(s) {
 		require.NoError(r.t, s.end.Err, "%s ended", id)
@@ -205,23 +205,23 @@ func (r *rig) await(id string, done func(*story) bool) *story {
 
 func (r *rig) awaitReady(id string) {
 	r.t.Helper()
-	r.await(id, func(s *story) bool { return s.ready })
+	r.await(id, func(s *history) bool { return s.ready })
 }
 
 // awaitFrames returns all that the link has received, once that is n frames or more.
 func (r *rig) awaitFrames(id string, n int) []string {
 	r.t.Helper()
-	return r.await(id, func(s *story) bool { return len(s.received) >= n }).received
+	return r.await(id, func(s *history) bool { return len(s.received) >= n }).received
 }
 
 func (r *rig) awaitSent(id string, n int) []string {
 	r.t.Helper()
-	return r.await(id, func(s *story) bool { return len(s.sent) >= n }).sent
+	return r.await(id, func(s *history) bool { return len(s.sent) >= n }).sent
 }
 
 func (r *rig) awaitEnd(id string) *selector.Disconnect {
 	r.t.Helper()
-	return r.await(id, func(s *story) bool { return s.end != nil }).end
+	return r.await(id, func(s *history) bool { return s.end != nil }).end
 }
 
 func (r *rig) requireFailure(id string, stage linkerr.Stage, cause linkerr.Cause) *selector.Disconnect {

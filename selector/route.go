@@ -25,15 +25,15 @@ func (p Proxy) String() string { return route.URL(p).String() }
 // MarshalText returns the same as [Proxy.String].
 func (p Proxy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
-// WithRoute gives a dialled link a route in place of [Options.Via] and [Options.ConnectTo]. With the zero Proxy and a
-// nil map, the link is direct. [Selector.Connect] returns the error of a route that is malformed.
+// WithRoute gives one dialled link its own route, instead of [Options.Via] and [Options.ConnectTo]. With the zero Proxy
+// and a nil map, the link connects directly. If the route is malformed, [Selector.Connect] returns the error.
 func WithRoute(via Proxy, connectTo map[string]string) LinkOption {
 	checked, err := route.New(route.URL(via), connectTo)
 	return func(settings *linkSettings) { settings.route, settings.routeErr = checked, err }
 }
 
-// startTunnel has a goroutine ask the proxy for the broker, on a link that has connected to the proxy.
-// The goroutine has its own descriptor, so the link can close its socket at any time.
+// startTunnel is called once a link has connected to its proxy. It starts a goroutine that asks the proxy to connect to
+// the broker. The goroutine has its own descriptor, so the link can close its socket at any time.
 func (s *Selector) startTunnel(l *link, now time.Time) {
 	d := l.dialing
 	conn, err := socket.Blocking(l.socket)

@@ -7,28 +7,28 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// task is what the loop knows of a link or a listener. Readiness, a timer, a wake and a call by the user
-// all come down to one thing: the task is scheduled, and its visit works out what to do.
+// task is the scheduling state of a link or a listener. A poller event, a timer, a wake from another goroutine and a
+// call by the user all have the same effect: they schedule the task. Its visit then works out what to do.
 type task struct {
-	owner visited // nil once the task has ended
+	owner taskOwner // nil once the task has ended
 
 	due        time.Time // its key in the heap
-	postponed  time.Time // what due should be, if that is later
+	postponed  time.Time // the time last asked for, which may be later than due
 	timerIndex int32     // its index in the heap plus one, or 0
 
-	watched   transport.Interest // as the poller has it
-	wanted    transport.Interest // as of the last visit
-	ready     transport.Interest // as the poller has shown since
+	watched   transport.Interest // what is registered with the poller
+	wanted    transport.Interest // what the last visit asked for
+	ready     transport.Interest // what the poller has reported since the last visit
 	scheduled bool
 	woken     bool // guarded by the mailbox
 }
 
-// visited is a link or a listener.
-type visited interface {
+// taskOwner is the owner of a task: a link, a listener, or a timer of the selector.
+type taskOwner interface {
 	visitBy(s *Selector, now time.Time)
 }
 
-// timerRunning reports whether the visit that the task last asked for is still to come.
+// timerRunning reports whether the task has a timer that is not due yet.
 func (t *task) timerRunning(now time.Time) bool { return t.timerIndex != 0 && now.Before(t.due) }
 
 // scheduler decides which tasks are visited, and when.
@@ -44,7 +44,7 @@ func (s *scheduler) schedule(t *task) {
 	}
 }
 
-// runQueue visits each scheduled task once. One that is scheduled meanwhile waits for the next run.
+// runQueue visits each scheduled task once. A task that is scheduled again after its visit waits for the next run.
 func (s *Selector) runQueue(now time.Time) {
 	running := s.queue
 	s.queue = s.spare
@@ -58,8 +58,10 @@ func (s *Selector) runQueue(now time.Time) {
 	s.spare = emptied(running)
 }
 
-// scheduleBy has t visited no later than due, unless that is zero. A timer that is put back keeps its
-// position until it comes up, so that traffic on a link costs no work on the heap.
+// scheduleBy arranges a visit to t no later than due. It sets no timer if due is zero.
+//
+// A timer that is postponed keeps its position in the heap until its old time comes. Every frame postpones its link's
+// idle timer, so this keeps heap operations out of the path of a frame.
 func (s *scheduler) scheduleBy(t *task, due time.Time) {
 	t.postponed = due
 	switch {
@@ -73,7 +75,8 @@ func (s *scheduler) scheduleBy(t *task, due time.Time) {
 	}
 }
 
-// scheduleDue goes by the times last asked for, so that idle links expire in least-recently-used order.
+// scheduleDue schedules the tasks whose timers are due. It first moves a postponed timer to its new time, so that idle
+// links expire in least-recently-used order.
 func (s *scheduler) scheduleDue(now time.Time) {
 	for len(s.timers) > 0 && !s.timers[0].due.After(now) {
 		t := s.timers[0]
@@ -107,7 +110,7 @@ func (s *scheduler) retire(t *task) {
 	}
 }
 
-// earliest treats the zero time as never.
+// earliest returns the earlier of two times. The zero time means never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -137,4 +140,20 @@ func (h *timerHeap) Pop() any {
 	(*h)[last], t.timerIndex = nil, 0
 	*h = (*h)[:last]
 	return t
+}
+
+// wallClockAge is the longest that the loop goes without reading the wall clock. The wall clock must stay current
+// because it decides when certificates expire.
+const wallClockAge = 10 * time.Millisecond
+
+// clock is a cheaper [time.Now] for the loop. time.Now reads both the wall clock and the monotonic clock, while
+// time.Since reads only the monotonic one.
+type clock struct{ base time.Time }
+
+func (c *clock) now() time.Time {
+	if passed := time.Since(c.base); passed < wallClockAge {
+		return c.base.Add(passed)
+	}
+	c.base = time.Now()
+	return c.base
 }

@@ -1,8 +1,12 @@
-// Package selector runs many links on one goroutine.
+// Package selector runs many links on one goroutine. A link is one TCP connection, with the TLS and SASL layers over
+// it. It carries frames: each is a 4-byte length followed by a payload, as in Kafka's protocol.
 //
-// Most users get a [Selector] from klink.NewSelector, call [Selector.Connect] for each link, and loop on
-// [Selector.Poll]. Nothing slow runs in that loop: name lookups, TLS handshakes and logins have
-// short-lived goroutines, and an established link has none. A [Group] runs a selector on each core.
+// Most users get a [Selector] from klink.NewSelector, call [Selector.Connect] for each link, and then call
+// [Selector.Poll] in a loop. A [Group] runs one selector on each core.
+//
+// A link's set-up is everything before it is ready for frames: the name lookup, the TCP connect, the TLS handshake and
+// the SASL login. Slow steps of the set-up run on short-lived goroutines, so they do not delay Poll. An established
+// link has no goroutine of its own.
 package selector
 
 import (
@@ -20,24 +24,26 @@ import (
 	"github.com/klink/klink/selector/internal/poller"
 )
 
-// Errors of a call that was refused. None of them harms a link.
+// These errors mean that a call was refused. A refused call does not harm any link.
 var (
 	// ErrClosed means that the selector has been closed.
 	ErrClosed = errors.New("klink: the selector is closed")
-	// ErrDuplicateID means that the id belongs to a link that has not ended.
+	// ErrDuplicateID means that a listener, or a link that has not ended, already has the id.
 	ErrDuplicateID = errors.New("klink: the id is in use")
-	// ErrUnknownID means that no link has the id. It may have been disconnected in the last poll.
+	// ErrUnknownID means that no link has the id. The last poll may have listed the link in Disconnected.
 	ErrUnknownID = errors.New("klink: no link has the id")
-	// ErrBusy means that the link holds as many sends as [Options.MaxQueuedSends] allows.
+	// ErrBusy means that the link already holds [Options.MaxQueuedSends] sends. Send again after a poll has returned
+	// one of them.
 	ErrBusy = frames.ErrBusy
 )
 
-// Selector is a set of links and the loop that moves them. Get one from klink.NewSelector or [New].
+// Selector is a set of links, and the event loop that does their I/O. Get one from klink.NewSelector or [New].
 //
-// One goroutine owns it. Others may call [Selector.Post], [Selector.Wakeup], [Selector.Close], [Selector.Stats] and
-// [Selector.LinkStats].
+// One goroutine owns a Selector and calls its methods. Other goroutines may call only [Selector.Post],
+// [Selector.Wakeup], [Selector.Close], [Selector.Stats] and [Selector.LinkStats].
 type Selector struct {
-	// mu is held by each method that belongs to the owner, and by Poll also while it waits. Its only other user is Close.
+	// mu lets Close be called from any goroutine. Each of the owner's methods holds it. Poll holds it even while it
+	// waits, and releases it only to run posted functions.
 	mu sync.Mutex
 	// closeOnce makes a second Close wait for the first.
 	closeOnce sync.Once
@@ -49,8 +55,8 @@ type Selector struct {
 	dial      func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)
 
 	links     map[string]*link
-	lastFound *link               // of links, since sends come in runs
-	closing   map[*link]time.Time // closed by the caller, and flushing until that time at most
+	lastFound *link               // caches the last lookup in links, since sends to one link come in a row
+	closing   map[*link]time.Time // links that the caller has closed, each with its deadline to flush and linger
 	listeners map[string]*listener
 	byFD      []*task
 
@@ -66,16 +72,17 @@ type Selector struct {
 	mailbox  mailbox
 	canceler canceler
 
-	// gathering collects results, also between polls, while the caller may still be reading handed.
-	gathering, handed Results
-	justEnded         map[string]Info // of the links in handed.Disconnected
-	clock             clock
-	yieldedAt         time.Time
-	returnedAt        time.Time // from the last poll
-	behind            bool      // the caller has been away since the last wait
-	polls             uint64
-	skippedWait       bool
-	member            *member // nil outside a group
+	// gathering collects the results for the next return of Poll, also between polls. returned is what the last poll
+	// returned, which the caller may still be reading.
+	gathering, returned Results
+	justEnded           map[string]Info // of the links in returned.Disconnected
+	clock               clock
+	yieldedAt           time.Time
+	returnedAt          time.Time // when the last poll returned
+	behind              bool      // the caller has spent longAbsence between two polls, since the last wait
+	polls               uint64
+	skippedWait         bool    // the last poll did not call the poller
+	member              *member // nil outside a group
 	// posted has the functions that were taken from the mailbox, and have not run yet.
 	posted []func()
 	// ending is nil while the selector is open.
@@ -84,7 +91,7 @@ type Selector struct {
 
 func errNotFromNew() error { return misuse("this Selector is not from New") }
 
-// New returns a selector whose links get their stack from builder.
+// New returns a selector. builder makes the stack of layers, such as TLS and SASL, for each of its links.
 func New(builder channel.Builder, options Options) (*Selector, error) {
 	return newSelector(builder, options, poller.New)
 }
@@ -97,8 +104,11 @@ func newSelector(builder channel.Builder, options Options, newPoller func() (pol
 	return newWithShare(builder, options, newPoller, share{index: 0, among: 1})
 }
 
-// newWithShare returns a selector that has a share of the limits in options, which are checked.
-func newWithShare(builder channel.Builder, options Options, newPoller func() (poller.Poller, error), share share) (*Selector, error) {
+// newWithShare returns a selector that has the given share of the limits in options. The caller must have passed
+// options through CheckOptions.
+func newWithShare(
+	builder channel.Builder, options Options, newPoller func() (poller.Poller, error), share share,
+) (*Selector, error) {
 	if builder == nil {
 		return nil, misuse("the builder is nil")
 	}
@@ -124,10 +134,11 @@ func newWithShare(builder channel.Builder, options Options, newPoller func() (po
 	s.admission.owner, s.admission.sources = &s.admission, newSources()
 	s.layerMemory = newLayerMemory(options.MemoryBudget, share)
 	s.recorder.Reloads = options.Reloads
-	s.acceptedBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.nudge)
-	s.dialledBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.nudge)
+	s.acceptedBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.wakeLoop)
+	s.dialledBudget.open(share.ofMemory(options.MemoryBudget), options, s.mailbox.wakeLoop)
 	return s, nil
 }
 
-// Wakeup makes the current Poll return, or else the next one. Any goroutine may call it, at any time.
+// Wakeup makes the current Poll return. If no Poll is running, the next one returns without waiting. Any goroutine may
+// call Wakeup, at any time.
 func (s *Selector) Wakeup() { s.mailbox.interrupt() }

@@ -56,7 +56,7 @@ func TestSentHandsBackTheCallersOwnBytes(t *testing.T) {
 		r, payload := t.rig(selector.Options{}), []byte("mine")
 		r.rawPeer("a")
 		require.NoError(t, r.Send("a", payload))
-		got := r.poll(patience)
+		got := r.poll(testTimeout)
 		require.Len(t, got.Sent, 1)
 		assert.Same(t, &payload[0], &got.Sent[0].Payload[0])
 	})
@@ -72,7 +72,7 @@ func TestASendIsNotSentUntilItsLastByteReachesTheKernel(t *testing.T) {
 		v.left = 1
 		r.send(client, "in two halves")
 		r.requireAsleep()
-		require.Empty(t, r.story(client).sent)
+		require.Empty(t, r.history(client).sent)
 
 		v.open()
 		r.awaitSent(client, 1)
@@ -101,7 +101,7 @@ func TestASendWhoseLastBytesLeaveDuringAReadIsSent(t *testing.T) {
 		r.send(server, "makes room")
 
 		r.awaitFrames(server, 2)
-		assert.Len(t, r.story(client).sent, 2)
+		assert.Len(t, r.history(client).sent, 2)
 	})
 }
 
@@ -127,7 +127,7 @@ func TestEverySendIsHandedBackOnceAndInOrderHoweverTheLinkEnds(t *testing.T) {
 				r.untilAsleep()
 
 				require.NoError(t, end(r, client, server))
-				s := r.story(client)
+				s := r.history(client)
 				r.until(func() bool { return len(s.failed) >= 2 })
 				again, _ := r.Poll(t.Context(), 0)
 				r.record(again)
@@ -149,7 +149,7 @@ func endedWithFrames(t env, options selector.Options) *rig {
 	return r
 }
 
-func TestASendToAnEndedLinkFailsWithoutCostingItsFrames(t *testing.T) {
+func TestASendToAnEndedLinkFailsAndLosesNoReceivedFrame(t *testing.T) {
 	leaktest.Check(t)
 	onPollers(t, func(t env) {
 		r := endedWithFrames(t, selector.Options{})
@@ -157,11 +157,11 @@ func TestASendToAnEndedLinkFailsWithoutCostingItsFrames(t *testing.T) {
 		require.NoError(t, r.Mute("a"))
 		r.send("a", "late")
 		r.requireAsleep()
-		assert.Equal(t, []string{"late"}, r.story("a").failed)
+		assert.Equal(t, []string{"late"}, r.history("a").failed)
 
 		require.NoError(t, r.Unmute("a"))
 		r.requireFailure("a", linkerr.StageData, linkerr.Protocol)
-		assert.Equal(t, numbered(3), r.story("a").received)
+		assert.Equal(t, numbered(3), r.history("a").received)
 	})
 }
 
@@ -179,6 +179,6 @@ func TestAFailedWriteKeepsTheFramesThatCameBeforeIt(t *testing.T) {
 		require.NoError(t, r.Unmute("a"))
 
 		assert.ErrorIs(t, r.awaitEnd("a").Err, syscall.EPIPE)
-		assert.Equal(t, []string{"last words"}, r.story("a").received)
+		assert.Equal(t, []string{"last words"}, r.history("a").received)
 	})
 }

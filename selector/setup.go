@@ -6,18 +6,18 @@ import (
 	"github.com/klink/klink/internal/socket/setups"
 )
 
-// dialsPerRun keeps many new links from stalling the established ones: a connect's system calls take
-// about a tenth of a millisecond.
+// dialsPerRun keeps many new links from stalling the established ones. The system calls of one connect take about 0.1
+// ms.
 const dialsPerRun = 16
 
 // setup is a link's record until it is ready.
 type setup struct {
-	// readyBy ends the set-up.
+	// readyBy is the deadline of the set-up, before extension is added.
 	readyBy time.Time
-	// connectedIn is the poll that reported the connect.
+	// connectedIn is the number of the poll that listed the link in Connected.
 	connectedIn uint64
 	clock       setups.Clock
-	// extension is the clock's, as of the last look. It is added to readyBy.
+	// extension makes up for the time that the link has waited in queues. It is the last result of clock.Extension.
 	extension time.Duration
 	// entry is nil until a dialled link has its addresses. The link may dial once started is set.
 	entry   *setups.Entry[*link]
@@ -58,14 +58,14 @@ func (s *Selector) startDials(visiting *link, now time.Time) {
 	}
 }
 
-// endSetup is called when a link turns ready, and when it ends.
+// endSetup frees the link's set-up slot and its pending slot. It is called when a link becomes ready, and when it ends.
 func (s *Selector) endSetup(l *link, outcome setups.Outcome, now time.Time) {
 	if l.setup != nil && l.setup.entry != nil {
 		for _, behind := range s.dials.links.Remove(l.setup.entry, outcome, now) {
 			behind.channel.Fail(setups.Unanswered(), now)
 			s.schedule(&behind.task)
 		}
-		l.setup.entry = nil // A layer may keep the clock, and with it the whole record.
+		l.setup.entry = nil // A layer may keep a pointer to the clock, which keeps all of l.setup in memory.
 	}
 	l.setup = nil
 	s.endPending(l, outcome == setups.Ready, now)

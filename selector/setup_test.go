@@ -69,7 +69,7 @@ func TestTheLinksQueuedForAHostThatNeverAnswersFailWithTheFirst(t *testing.T) {
 		for _, id := range numbered(20) {
 			assert.True(t, r.requireFailure(id, linkerr.StageTCP, linkerr.Timeout).Err.Retriable)
 		}
-		assert.ErrorContains(t, r.story("19").end.Err, "not dialled")
+		assert.ErrorContains(t, r.history("19").end.Err, "not dialled")
 	})
 }
 

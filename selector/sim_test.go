@@ -26,7 +26,8 @@ var (
 
 func newSimulator(t *testing.T) *sim.Simulator {
 	return sim.New(t, sim.Seam{
-		New: selector.NewOn, NewGroup: selector.NewGroupOn, SetDial: (*selector.Selector).SetDial, Listen: (*selector.Group).ListenOn,
+		New: selector.NewOn, NewGroup: selector.NewGroupOn,
+		SetDial: (*selector.Selector).SetDial, Listen: (*selector.Group).ListenOn,
 		SetSetupLimits: (*selector.Selector).SetSetupLimits, SetSmallStepsAt: (*selector.Selector).SetSmallStepsAt,
 		HeldByLayers: (*selector.Selector).HeldByLayers, SetCloseWait: (*selector.Selector).SetCloseWait,
 	})
@@ -46,8 +47,9 @@ func requireContractsKept(t *testing.T, outcome sim.Outcome, which string) {
 
 func runSeed(t *testing.T, simulator *sim.Simulator, seed uint64) sim.Outcome {
 	t.Helper()
-	replay := fmt.Sprintf("replay: go test -race ./selector -run 'TestSimulation$' -sim.first=%d -sim.seeds=1 -sim.trace=1000", seed)
-	// A loop that touches no socket is beyond the simulation's sight.
+	replay := fmt.Sprintf("replay: go test -race ./selector -run 'TestSimulation$' "+
+		"-sim.first=%d -sim.seeds=1 -sim.trace=1000", seed)
+	// The simulation cannot see a loop that touches no socket.
 	defer time.AfterFunc(3*time.Minute, func() { panic("a seed does not end; " + replay) }).Stop()
 	defer func() {
 		if t.Failed() { // A data race ends the test from within the run.
@@ -69,7 +71,8 @@ func TestSimulation(t *testing.T) {
 		return
 	}
 	for _, event := range []string{
-		"ready over PLAINTEXT", "ready over SSL", "ready over SASL_PLAINTEXT", "ready over SASL_SSL", "complete deliveries",
+		"ready over PLAINTEXT", "ready over SSL", "ready over SASL_PLAINTEXT", "ready over SASL_SSL",
+		"complete deliveries",
 		"renewals", "resumptions", "retained payloads", "failed sends", "closed", "timeout", "idle", "bad-credentials",
 		"queued dials", "aborted", "posted functions", "links handed over",
 	} {
@@ -118,7 +121,7 @@ func TestACutAtEveryByteOfTheSetUpEndsEachSideOnce(t *testing.T) {
 			for _, toServer := range []bool{true, false} {
 				offset := 0
 				for ; ; offset++ {
-					// The two ways to cut take turns, since each offset costs a handshake.
+					// Alternate between the two ways to cut, since each offset costs a handshake.
 					cut := sim.Cut{ToServer: toServer, Offset: offset, Reset: offset%2 == 1}
 					outcome, reached := simulator.Cut(stack, cut)
 					requireContractsKept(t, outcome, fmt.Sprintf("%+v", cut))

@@ -28,9 +28,11 @@ func TestTheSelectorSleepsWhateverALinkWaitsFor(t *testing.T) {
 		return peer
 	}
 	states := map[string]func(t env, r *rig){
-		"a connect":                     func(t env, r *rig) { require.NoError(t, r.Connect("a", r.blackHole())) },
-		"ServerHello, with a send":      func(t env, r *rig) { handshaking(t, r); r.send("a", "queued") },
-		"half a handshake record":       func(t env, r *rig) { write(t, handshaking(t, r), "\x16\x03\x03\x00\x40half") },
+		"a connect":                func(t env, r *rig) { require.NoError(t, r.Connect("a", r.blackHole())) },
+		"ServerHello, with a send": func(t env, r *rig) { handshaking(t, r); r.send("a", "queued") },
+		"half a handshake record": func(t env, r *rig) {
+			write(t, handshaking(t, r), "\x16\x03\x03\x00\x40half")
+		},
 		"half a frame":                  func(t env, r *rig) { write(t, r.rawPeer("a"), header(100)+"half") },
 		"room to write":                 func(_ env, r *rig) { r.rawPeer("a"); r.send("a", overflowing) },
 		"an unmute, with input":         func(t env, r *rig) { write(t, muted(t, r), framed("unread")) },

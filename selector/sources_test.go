@@ -112,5 +112,5 @@ func TestASlowPeerIsNotEvictedWhileLinksFromItsAddressTurnReady(test *testing.T)
 		}
 		r.pollFor(brief)
 	}
-	assert.Nil(t, r.story(listener+"/1").end)
+	assert.Nil(t, r.history(listener+"/1").end)
 }

@@ -74,7 +74,9 @@ func (s stack) ends(t env, below ...transport.Wrapper) ends {
 		identity, err := ca.Issue(certs.Leaf{Hosts: []string{"127.0.0.1", "broker.test"}})
 		require.NoError(t, err)
 		// One cheap curve, since the suite makes thousands of handshakes.
-		e.clientTLS = &tls.Config{RootCAs: ca.Pool(), MaxVersion: s.tlsVersion, CurvePreferences: []tls.CurveID{tls.CurveP256}}
+		e.clientTLS = &tls.Config{
+			RootCAs: ca.Pool(), MaxVersion: s.tlsVersion, CurvePreferences: []tls.CurveID{tls.CurveP256},
+		}
 		e.serverTLS = &tls.Config{Certificates: []tls.Certificate{identity}}
 	}
 	if s.sasl {
@@ -102,7 +104,8 @@ func (e ends) serverBuilder() channel.Builder {
 	}
 	if e.serverSASL != nil {
 		layers = append(layers, sasl.Server(sasl.ServerConfig{
-			Mechanisms: []authenticator.ServerMechanism{e.serverSASL}, FailureDelay: e.failureDelay, AllowCleartext: true,
+			Mechanisms:   []authenticator.ServerMechanism{e.serverSASL},
+			FailureDelay: e.failureDelay, AllowCleartext: true,
 		}))
 	}
 	return e.build(layers)
@@ -148,8 +151,8 @@ func (h *hooks) Write(p []byte) (int, error)                     { return h.writ
 func (h *hooks) Status(want transport.Interest) transport.Status { return h.status(want) }
 func (h *hooks) Close() error                                    { return h.close() }
 
-// choppy reads a byte at a time, writes a few, and would block at every other write.
-var choppy = hooked(func(h *hooks) {
+// fragmenting reads a byte at a time, writes a few, and would block at every other write.
+var fragmenting = hooked(func(h *hooks) {
 	writes := 0
 	h.read = func(p []byte) (int, error) { return h.Layer.Read(p[:1]) }
 	h.write = func(p []byte) (int, error) {
@@ -160,7 +163,7 @@ var choppy = hooked(func(h *hooks) {
 	}
 })
 
-// valve lets so many writes through, of all the links that share it, and holds back the rest. Each
+// valve lets a set number of writes through, over all the links that share it, and holds back the rest. Each
 // message takes two writes, so a link can be stopped inside one as well as between two.
 type valve struct {
 	rig     *rig

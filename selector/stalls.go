@@ -8,8 +8,9 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// leastProgress is what a peer must move within FrameTimeout, unless it finishes its frame. It is one TLS record.
-const leastProgress = 16 << 10
+// minProgress is how many bytes a peer must transfer within FrameTimeout, unless it finishes its frame. It is the
+// size of one TLS record.
+const minProgress = 16 << 10
 
 // stallClock times one direction of a link while a frame waits for the peer.
 type stallClock struct {
@@ -17,12 +18,13 @@ type stallClock struct {
 	moved int64     // the meter's count at that time
 }
 
-// run reports each time that the clock has run for a whole timeout without leastProgress.
+// run updates the clock. running says whether a frame waits for the peer, and moved is the meter's count. run reports a
+// stall each time that a whole timeout passes without minProgress, and then restarts the clock.
 func (c *stallClock) run(running bool, moved int64, timeout time.Duration, now time.Time) (stalled bool) {
 	switch {
 	case !running:
 		c.stop()
-	case c.since.IsZero() || moved-c.moved >= leastProgress:
+	case c.since.IsZero() || moved-c.moved >= minProgress:
 		*c = stallClock{now, moved}
 	case c.expired(timeout, now):
 		*c, stalled = stallClock{now, moved}, true
@@ -36,7 +38,7 @@ func (c *stallClock) expired(timeout time.Duration, now time.Time) bool {
 	return !c.since.IsZero() && now.Sub(c.since) >= timeout
 }
 
-// stallClocks are the clocks of the half-read frame and of the oldest send. In a nil stallClocks neither runs.
+// stallClocks are the clocks of the partly read frame and of the oldest send. If the pointer is nil, neither runs.
 type stallClocks struct{ receiving, sending stallClock }
 
 func (c *stallClocks) stopReceiving() {
@@ -60,15 +62,16 @@ func (c *stallClocks) due(timeout time.Duration) time.Time {
 	return since.Add(timeout)
 }
 
-// sendWaitsForPeer reports whether it is up to the peer that a link's sends go out, given what the link waits for.
+// sendWaitsForPeer reports whether it is the peer that delays the link's sends. socket is what the link waits for.
 //
-// If the link does not wait to write, a layer holds the sends back. A client's layer does that by its own choice.
-// A server's layer does it for as long as the peer takes over a renewal, and then waits for input of its own.
+// If the link waits to write, the peer is not reading. Otherwise a layer holds the sends back. On a client that is the
+// layer's own choice. On a server it lasts until the client finishes its renewal (re-authentication), and the layer
+// shows that by waiting for input.
 func (l *link) sendWaitsForPeer(socket transport.Interest) bool {
 	return socket&transport.Write != 0 || l.origin == nil && l.channel.Status(0).Socket&transport.Read != 0
 }
 
-// checkStalls times the frame that the peer is sending and the one that it should be reading, since either can hold
+// checkStalls times the frame that the peer is sending and the frame that it should be reading, since either can hold
 // memory. It returns an error if the peer has stalled while links wait for memory.
 func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time) error {
 	receiving := socket&transport.Read != 0 && l.frames.MidFrame() && l.wantsFrames()
@@ -86,15 +89,18 @@ func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time
 	stalledIn := l.stalls.receiving.run(receiving, l.meter.received, timeout, now)
 	stalledOut := l.stalls.sending.run(sending, l.meter.sent, timeout, now)
 	if l.paused != nil {
-		// The peer may be blocked in a write, because we do not read. That excuses it, unless the pause can never
-		// end: the frames that wait to be forwarded over paused links may be what fills the budget.
+		// We do not read from a paused link, so its peer may be blocked in a write and unable to read. That is not the
+		// peer's fault. The exception is a deadlock: if frames that wait to be forwarded over paused links fill the
+		// budget, only an eviction can end the pause.
 		stalledOut = stalledOut && l.paused.forwarded > 0 && s.forwardsFillBudget()
 	}
 	switch {
-	case stalledIn && l.budget.short():
-		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to send a frame, while links waited for memory", timeout)
-	case stalledOut && (s.acceptedBudget.short() || s.dialledBudget.short()):
-		return linkerr.Errorf(linkerr.Timeout, "the peer stalled for %v and failed to read a frame, while links waited for memory", timeout)
+	case stalledIn && l.budget.hasWaiters():
+		return linkerr.Errorf(linkerr.Timeout,
+			"the peer stalled for %v and failed to send a frame, while links waited for memory", timeout)
+	case stalledOut && (s.acceptedBudget.hasWaiters() || s.dialledBudget.hasWaiters()):
+		return linkerr.Errorf(linkerr.Timeout,
+			"the peer stalled for %v and failed to read a frame, while links waited for memory", timeout)
 	default:
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// shortOfMemory has a budget that one frame spends, and a FrameTimeout that the test means to run out.
+// shortOfMemory has a budget that one frame uses up, and a FrameTimeout that the test expects to expire.
 func shortOfMemory() selector.Options {
 	options := smallBuffers
 	options.MemoryBudget, options.FrameTimeout = 1, brief
@@ -48,7 +48,7 @@ func TestAPausedLinkIsEvictedIfItsOwnUnreadRepliesFillTheBudget(t *testing.T) {
 				require.NoError(t, r.Forward("a", request))
 			}
 		}
-		pour(t, r.rawPeer("a"), framed(overflowing, overflowing))
+		writeAsync(t, r.rawPeer("a"), framed(overflowing, overflowing))
 		assert.ErrorContains(t, r.requireFailure("a", linkerr.StageData, linkerr.Timeout).Err, "to read a frame")
 	})
 }
@@ -95,7 +95,7 @@ func TestASmallerLargeFrameDoesNotWaitForEveryStalledPeer(t *testing.T) {
 			write(t, r.rawPeer(id), header(100<<20)+"stalls")
 			r.untilInside(func() bool { return r.Paused(id) || r.Overdrawn(id) })
 		}
-		pour(t, r.rawPeer("smaller"), framed(noise(3<<20)))
+		writeAsync(t, r.rawPeer("smaller"), framed(noise(3<<20)))
 		r.awaitPaused("smaller")
 
 		for range 2 {

@@ -7,7 +7,8 @@ import (
 	"github.com/klink/klink/observe"
 )
 
-// counts are those that change with every poll. The loop keeps them to itself, and publishes them at its end.
+// counts are the statistics that change with every poll. The loop updates them without a lock, and publishes them at
+// the end of each poll.
 type counts struct {
 	loop   observe.Loop
 	frames []stats.Frames
@@ -16,21 +17,21 @@ type counts struct {
 	pausedAt time.Time // zero unless a link waited for memory at the end of the last poll
 }
 
-// of returns where to count a link's frames, until the next call.
+// of adds a counter for the link's frames, and returns it. The pointer is valid until the next call.
 func (c *counts) of(l *link) *stats.Frames {
 	c.frames = append(c.frames, stats.Frames{Link: l.record})
 	return &c.frames[len(c.frames)-1]
 }
 
-// Stats returns the counts over all links. Frames count from the end of the poll that hands them over. Any
-// goroutine may call it, at any time. With key stores, it looks at their files.
+// Stats returns the counts over all links. A frame is counted at the end of the poll that returns it. Any goroutine may
+// call Stats, at any time. If the selector uses key stores, Stats may read their files.
 func (s *Selector) Stats() observe.Stats { return s.recorder.Stats() }
 
 // LinkStats returns the counts of each open link, in the order in which they were opened. Any goroutine may
 // call it, at any time.
 func (s *Selector) LinkStats() []observe.LinkStats { return s.recorder.LinkStats() }
 
-// publish counts a poll and what it has handed over, under one lock.
+// publish gives the recorder the counts of a poll and of its frames. It takes the recorder's lock only once.
 func (s *Selector) publish(pollStart time.Time) {
 	c, took := &s.counts, time.Since(pollStart)
 	s.returnedAt = pollStart.Add(took)

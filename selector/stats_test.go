@@ -52,7 +52,7 @@ func TestALinkThatFailsWhileItFlushesCountsAsAFailure(t *testing.T) {
 	require.NoError(t, r.Connect("a", refusingAddr(t)))
 	r.send("a", "lost")
 	require.NoError(t, r.CloseAfterFlush("a"))
-	r.await("a", func(s *story) bool { return len(s.failed) > 0 })
+	r.await("a", func(s *history) bool { return len(s.failed) > 0 })
 	assert.Equal(t, map[linkerr.Cause]uint64{linkerr.Refused: 1}, r.Stats().Failures)
 }
 
@@ -72,7 +72,7 @@ func TestTheLoopsTimeIsSplitBetweenWaitingAndWorking(t *testing.T) {
 	assert.LessOrEqual(t, busy.WaitTime+busy.BusyTime, time.Since(began))
 }
 
-func TestAWaitForMemoryShows(test *testing.T) {
+func TestAWaitForMemoryShowsInStats(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r := t.rig(selector.Options{MemoryBudget: 1})
@@ -102,7 +102,7 @@ func TestAListenersPausesAreCountedAndLoggedOnce(t *testing.T) {
 	_, addr := r.listen(ends{}.serverBuilder())
 	dial(t, addr)
 	dial(t, addr)
-	for limit := time.Now().Add(patience); r.Stats().Loop.AcceptPauses < 2; r.poll(brief) {
+	for limit := time.Now().Add(testTimeout); r.Stats().Loop.AcceptPauses < 2; r.poll(brief) {
 		require.True(t, time.Now().Before(limit), "no rest is counted")
 	}
 	assert.Equal(t, 1, strings.Count(log.String(), `level=WARN msg="listener paused" listener=listener1`))
@@ -116,7 +116,7 @@ func TestAListenerOutOfDescriptorsLogsThatAndDoesNotSpin(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, r.ListenOn("in", &scarceListener{Listener: adopted, inUse: true}))
 	dial(t, ln.Addr().String())
-	for limit := time.Now().Add(patience); log.Len() == 0; r.poll(brief) {
+	for limit := time.Now().Add(testTimeout); log.Len() == 0; r.poll(brief) {
 		require.True(t, time.Now().Before(limit), "nothing is logged")
 	}
 	assert.Contains(t, log.String(), syscall.EMFILE.Error())
@@ -132,6 +132,6 @@ func TestAFlushThatRunsOutOfTimeCountsAsATimeout(t *testing.T) {
 	})))
 	r.send("a", "stuck")
 	require.NoError(t, r.CloseAfterFlush("a"))
-	r.await("a", func(s *story) bool { return len(s.failed) > 0 })
+	r.await("a", func(s *history) bool { return len(s.failed) > 0 })
 	assert.Equal(t, map[linkerr.Cause]uint64{linkerr.Timeout: 1}, r.Stats().Failures)
 }

@@ -22,7 +22,7 @@ func TestBothEndsTurnReadyAndKnowTheirPeer(t *testing.T) {
 		client, server := r.pair(t.stack.ends(t))
 
 		near, far := r.info(client), r.info(server)
-		assert.True(t, r.story(client).connected && r.story(server).connected)
+		assert.True(t, r.history(client).connected && r.history(server).connected)
 		assert.Equal(t, channel.Ready, near.State)
 		assert.Equal(t, near.Peer.Local, far.Peer.Remote)
 		assert.Equal(t, near.Peer.Remote.String(), near.Peer.Addr)
@@ -68,7 +68,7 @@ func TestFramesOfEverySizeCrossInOrder(t *testing.T) {
 func TestSingleByteReadsAndShortWritesLoseNothing(t *testing.T) {
 	leaktest.Check(t)
 	onStacks(t, func(t env) {
-		exchange(t, t.rig(smallBuffers), t.stack.ends(t, choppy), []string{"", "a", noise(1500), "", "z"})
+		exchange(t, t.rig(smallBuffers), t.stack.ends(t, fragmenting), []string{"", "a", noise(1500), "", "z"})
 	})
 }
 
@@ -106,7 +106,7 @@ func atEveryStep(t env, options selector.Options, test func(r *rig, v *valve, cl
 		e.belowClient = []transport.Wrapper{v.layer()}
 		e.belowServer = e.belowClient
 		client, server := r.open(e)
-		near, far := r.story(client), r.story(server)
+		near, far := r.history(client), r.history(server)
 		r.until(func() bool { return near.connected && far.connected && (v.stopped || near.ready && far.ready) })
 		more = v.stopped
 		test(r, v, client, server)
@@ -130,10 +130,11 @@ func TestACloseAtAnyStepEndsOnlyThePeerInOneDisconnect(t *testing.T) {
 					failure := r.awaitEnd(survivor).Err
 					r.untilAsleep()
 					// A bare close in answer to the first message is all that a peer of another protocol shows.
-					require.Contains(t, []linkerr.Cause{linkerr.Closed, linkerr.PeerNotTLS}, failure.Cause, "%v", failure)
+					causes := []linkerr.Cause{linkerr.Closed, linkerr.PeerNotTLS}
+					require.Contains(t, causes, failure.Cause, "%v", failure)
 					require.Equal(t, []string{survivor}, r.ended)
-					require.Equal(t, []string{"too late"}, r.story(closed).failed)
-					require.Empty(t, r.story(survivor).received)
+					require.Equal(t, []string{"too late"}, r.history(closed).failed)
+					require.Empty(t, r.history(survivor).received)
 				})
 			})
 		}
@@ -151,7 +152,7 @@ func TestTheSelectorSleepsAndClosesCleanlyAtAnyStep(t *testing.T) {
 
 			require.NoError(t, r.Close())
 			r.poll(0)
-			require.Equal(t, []string{"queued"}, r.story(client).failed)
+			require.Equal(t, []string{"queued"}, r.history(client).failed)
 			require.Empty(t, r.ended)
 		})
 	})
@@ -171,8 +172,8 @@ func TestFramesSentBeforeACloseComeBeforeTheDisconnect(t *testing.T) {
 		end := r.requireFailure(server, linkerr.StageData, linkerr.Closed)
 		assert.True(t, end.Err.Retriable)
 		assert.Equal(t, t.stack.tlsVersion != 0, end.Info.Peer.Encrypted, "the peer outlives the stack")
-		requireSame(t, payloads, r.story(server).received)
-		requireSame(t, payloads, r.story(client).sent)
+		requireSame(t, payloads, r.history(server).received)
+		requireSame(t, payloads, r.history(client).sent)
 		assert.Equal(t, []string{server}, r.ended)
 	})
 }
@@ -192,7 +193,7 @@ func TestAMutedLinkYieldsNothingWhileOthersGoOn(t *testing.T) {
 
 		r.requireWorking(r.pair(e))
 		r.requireAsleep()
-		assert.Empty(t, r.story(client).received)
+		assert.Empty(t, r.history(client).received)
 		assert.True(t, r.info(client).Muted)
 
 		require.NoError(t, r.Unmute(client))
@@ -209,11 +210,11 @@ func TestTheSecondFrameOfARecordFollowsAnUnmuteWithoutTheSocket(t *testing.T) {
 		require.Len(t, r.awaitFrames(server, 1), 1)
 		require.NoError(t, r.Mute(server))
 		r.requireAsleep()
-		require.Len(t, r.story(server).received, 1)
+		require.Len(t, r.history(server).received, 1)
 
 		require.NoError(t, r.Unmute(server))
 		r.poll(0)
-		assert.Equal(t, []string{"first", "second"}, r.story(server).received)
+		assert.Equal(t, []string{"first", "second"}, r.history(server).received)
 	})
 }
 

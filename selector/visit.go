@@ -11,17 +11,22 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-// framesPerPoll is one link's share of a poll, so that a flood of small frames holds up no other.
+// framesPerPoll is the most frames that one poll returns for one link, so that a flood of small frames on one link does
+// not delay the others.
 const framesPerPoll = 1024
 
-// visit takes a link as far as it can go without blocking. In order, it:
+// visit does all the work that a link can do without blocking. The order of its steps matters:
 //
-//  1. goes on with the name lookup and the connect;
-//  2. prepares the channel;
-//  3. writes and reads frames, if the channel is ready, and hands over those that are whole;
-//  4. ends a link whose time is up;
-//  5. hands back the sends that are finished;
-//  6. arranges the next visit, or reports the end of the link.
+//  1. Continue the name lookup and the TCP connect.
+//  2. Prepare the channel, which continues the handshake and the login.
+//  3. If the channel is ready, write frames and then read frames. If the link has failed, first read the frames that
+//     arrived before the failure.
+//  4. Add whole frames to the results. A link that has closed may still have some.
+//  5. End the link if its deadline has passed. This follows the I/O, because I/O postpones the idle deadline.
+//  6. Add finished sends to the results. This follows the read, because TLS can flush output when it reads. It also
+//     follows step 5, because the end of a link fails its sends.
+//  7. Arrange the next visit, or report the end of the link. This comes last, so that Disconnected follows all of the
+//     link's frames and sends.
 func (s *Selector) visit(l *link, now time.Time) {
 	c := &l.channel
 	if l.dialing != nil {
@@ -31,7 +36,7 @@ func (s *Selector) visit(l *link, now time.Time) {
 	c.Prepare(now)
 	if c.State() == channel.Ready {
 		if preparing {
-			s.turnReady(l, now)
+			s.becomeReady(l, now)
 		}
 		s.layerMemory.setStepSize(l)
 		l.frames.Write(now)
@@ -52,10 +57,11 @@ func (s *Selector) visit(l *link, now time.Time) {
 		s.linger(l, now)
 		return
 	}
-	s.settle(l, now)
+	s.finishVisit(l, now)
 }
 
-func (s *Selector) turnReady(l *link, now time.Time) {
+// becomeReady ends the set-up of a link whose channel has just become ready, and lists the link in Ready.
+func (s *Selector) becomeReady(l *link, now time.Time) {
 	l.mayHoldInput = true
 	l.frames.MarkActive(now)
 	if l.origin != nil {
@@ -71,13 +77,18 @@ func (s *Selector) turnReady(l *link, now time.Time) {
 	}
 }
 
-// wantsFrames is false while frames are staged, so that TCP pushes back on a peer that outruns the caller.
-// A closing link reads on, to keep its peer from blocking on a write while we wait for it to read.
-// A frame that has the overdraft is read to its end, since other frames wait for that.
+// wantsFrames reports whether the link should read. A link that waits for memory never reads. Otherwise:
+//
+//   - A link does not read while it is muted or has staged frames. TCP then slows down a peer that sends faster than
+//     the caller polls.
+//   - A closing link always reads. Otherwise its peer could block in a write while we wait for that peer to read.
+//   - A link that has the overdraft reads its frame to the end, because other frames wait for the overdraft.
 func (l *link) wantsFrames() bool {
 	return l.paused == nil && (l.closing || !l.muted && l.frames.Staged() == 0 || l.frames.Overdrawn())
 }
 
+// frameShare returns how many staged frames are enough for the link to stop reading. One poll delivers at most that
+// many.
 func (s *Selector) frameShare(l *link) int {
 	if s.options.OneFramePerPoll || l.muted {
 		return 1
@@ -85,6 +96,8 @@ func (s *Selector) frameShare(l *link) int {
 	return framesPerPoll
 }
 
+// read stages frames from a ready link. If the link has input and the budget has no room for it, read pauses the link.
+// A link that has already delivered frames in this poll does not read again until the next poll.
 func (s *Selector) read(l *link, now time.Time) {
 	if !l.wantsFrames() || l.deliveredIn == s.polls {
 		return
@@ -93,12 +106,15 @@ func (s *Selector) read(l *link, now time.Time) {
 		l.frames.Discard()
 		return
 	}
-	// The poller hands its events over in batches, so a peer that seems stalled may have sent more.
+	// The poller returns events in batches, so a peer that seems stalled may have sent input that the poller has not
+	// reported yet. Try a read before that peer is evicted.
 	seemsStalled := l.stalls != nil && l.stalls.receiving.expired(s.options.FrameTimeout, now)
 	if l.ready == 0 && !l.mayHoldInput && !seemsStalled {
-		return // If this visit has brought input after all, settle schedules another.
+		return // If the layers got input during this visit, finishVisit schedules another visit.
 	}
-	// A read that finds nothing is harmless, so a readable socket is reason enough. A pause needs the layers' word.
+	// If the budget has room, a readable socket is reason enough to read, because a read that finds nothing is
+	// harmless. A pause is not harmless, so pause the link only if its layers confirm that there is input, or its peer
+	// seems stalled.
 	need := l.frames.Need()
 	readable := need == frames.NeedsNothing && l.ready&transport.Read != 0
 	switch {
@@ -116,6 +132,7 @@ func (l *link) hasInput() bool {
 	return status.Input || status.Socket&l.ready != 0
 }
 
+// deliver moves staged frames to the results, at most once in each poll. It drops those of a closing link.
 func (s *Selector) deliver(l *link, now time.Time) {
 	if l.closing {
 		l.frames.DropStaged()
@@ -135,6 +152,7 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	s.gathering.Receives = receives
 }
 
+// handBackSends moves the link's finished sends to Sent and FailedSends.
 func (s *Selector) handBackSends(l *link) {
 	if l.frames.Sends() == 0 {
 		return
@@ -161,8 +179,10 @@ func appendSends(list []Send, id string, sends []frames.Send) []Send {
 	return list
 }
 
-// settle arranges the next visit, or reports the end of a link that has nothing left to hand over.
-func (s *Selector) settle(l *link, now time.Time) {
+// finishVisit is the last step of a visit. It asks the layers what the link waits for, and checks for a stalled peer.
+// If the link has closed and has no frame left to deliver, finishVisit reports its end. Otherwise it arranges the next
+// visit: by poller interest, by a timer, or at once if the link has input left.
+func (s *Selector) finishVisit(l *link, now time.Time) {
 	c := &l.channel
 	status := l.frames.Status(l.wantsFrames())
 	if l.dialing != nil {
@@ -181,12 +201,13 @@ func (s *Selector) settle(l *link, now time.Time) {
 		}
 	}
 	if c.State() == channel.Closed {
+		// The caller has failed the link. Report its end now, but let its socket linger.
 		if l.aborted && l.socket != nil && c.Err() == nil {
 			l.record.Closed(s.reportEnd(l), now)
-			s.beginClosing(l) // The socket lingers.
+			s.beginClosing(l)
 			return
 		}
-		_ = s.closeSocket(l) // The link's own failure is what the caller needs.
+		_ = s.closeSocket(l) // The caller needs the link's own failure, not an error from the close.
 		l.budget.dequeue(l, now)
 		s.layerMemory.note(l, 0)
 		l.frames.DropUnfinished()
@@ -218,15 +239,16 @@ func (s *Selector) settle(l *link, now time.Time) {
 // reportEnd lists the link in Disconnected, and returns its error.
 func (s *Selector) reportEnd(l *link) *linkerr.Error {
 	if l.setup != nil && l.setup.connectedIn == s.polls {
-		// The caller has not heard of the connect yet, and could do nothing with it.
+		// The link connected in this same poll. Remove it from Connected, since the caller could not use it.
 		s.gathering.Connected = slices.DeleteFunc(s.gathering.Connected, func(e Event) bool { return e.ID == l.id })
 	}
 	info, err := l.info(), l.explainClose(l.channel.Err())
 	if l.dropped != nil {
 		err = l.dropped.At(info.Peer.Addr, linkerr.StageData)
 	}
-	s.gathering.Disconnected = append(s.gathering.Disconnected, Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin})
+	ended := Disconnect{ID: l.id, Err: err, Info: info, origin: l.origin}
+	s.gathering.Disconnected = append(s.gathering.Disconnected, ended)
 	l.record.ReportStages(&l.channel)
-	s.judge(l)
+	s.maybeResetBackoff(l)
 	return err
 }

@@ -24,7 +24,7 @@ func TestTheZeroSelectorRefusesEveryLink(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	zero.Wakeup()
-	_, err := zero.Poll(ctx, patience)
+	_, err := zero.Poll(ctx, testTimeout)
 	assert.ErrorContains(t, err, "not from New")
 	assert.ErrorContains(t, zero.Connect("a", refusingAddr(t), over()), "not from New")
 	assert.ErrorContains(t, zero.Listen("a", listenLoopback(t), over()), "not from New")
@@ -54,7 +54,9 @@ func TestAStackThatCannotWorkFailsItsLinkAndSaysWhy(test *testing.T) {
 	over := func(wrap transport.Wrapper) channel.Builder { return channel.Stack(plaintext.New, wrap) }
 	identity := tlsOnly.ends(t).serverTLS.Certificates
 	trustless := &tls.Config{Certificates: identity, ClientAuth: tls.VerifyClientCertIfGiven}
-	choosing := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return trustless, nil }}
+	choosing := &tls.Config{
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return trustless, nil },
+	}
 	for _, server := range []struct {
 		says    string
 		builder channel.Builder
@@ -73,8 +75,8 @@ func TestAStackThatCannotWorkFailsItsLinkAndSaysWhy(test *testing.T) {
 		r := t.rig(selector.Options{})
 		id, addr := r.listen(server.builder)
 		require.NoError(t, r.Connect("client", addr, selector.WithBuilder(tlsOnly.ends(t).clientBuilder())))
-		r.until(func() bool { return r.story(id+"/1").end != nil })
-		failure := r.story(id + "/1").end.Err
+		r.until(func() bool { return r.history(id+"/1").end != nil })
+		failure := r.history(id + "/1").end.Err
 		assert.ErrorIs(t, failure, linkerr.Config, server.says)
 		assert.ErrorContains(t, failure, server.says)
 	}
