@@ -127,9 +127,8 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	l.stalls.stopReceiving()
 	receives, counted := s.gathering.Receives, s.counts.of(l)
 	for frame := range l.frames.Receive(s.frameShare(l), now) {
-		payload := slices.Clip(frame.B)
-		receives = append(receives, Receive{ID: l.id, Payload: payload, frame: frame})
-		counted.Received(payload)
+		receives = append(receives, Receive{ID: l.id, Payload: frame.Payload, frame: frame.Buffer})
+		counted.Received(frame.Payload)
 		l.received++
 	}
 	s.gathering.Receives = receives

@@ -74,6 +74,9 @@ func (b *Buffer) Retain() {
 	b.sharers.Add(1)
 }
 
+// AddHolders is Retain for n holders at once.
+func (b *Buffer) AddHolders(n int) { b.sharers.Add(int32(n)) }
+
 // Release takes a holder away, and recycles the buffer after the last. Any goroutine may call it.
 func (b *Buffer) Release() {
 	if b.drop() {

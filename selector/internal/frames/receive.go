@@ -1,9 +1,11 @@
 package frames
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/klink/klink/internal/buffer"
@@ -17,11 +19,19 @@ const (
 	directSize = 16 << 10
 	// lastReadBytes bounds what is read from a link that has failed. No socket buffers more by default.
 	lastReadBytes = 64 << 20
+	// sharedSize bounds a buffer that several small frames share. It is what one retained frame can keep in use.
+	sharedSize = 4 << 10
 )
+
+// Frame is a payload, with one hold on the buffer that has it.
+type Frame struct {
+	Payload []byte
+	Buffer  *buffer.Buffer
+}
 
 type inbox struct {
 	assembler  framing.Assembler
-	staged     fifo[*buffer.Buffer]
+	staged     fifo[Frame]
 	kind       *growing // of the frame that is being read; nil unless it is medium or large
 	unfinished int      // its memory, as the budget has it
 	lastRead   int32    // bytes read since the link failed
@@ -68,6 +78,10 @@ func (q *Queues) readOnce(now time.Time) (n int, more bool, err error) {
 	}
 	q.lastActive = now
 	for input := scratch[:n]; len(input) > 0; {
+		if taken := q.stageShared(input); taken > 0 {
+			input = input[taken:]
+			continue
+		}
 		whole, taken, err := frame.Feed(input, q.limits.FrameSize)
 		if err != nil {
 			return 0, false, err
@@ -98,8 +112,36 @@ func (q *Queues) DropUnfinished() {
 
 func (q *Queues) stage(frame *buffer.Buffer) {
 	if frame != nil {
-		q.in.staged.push(frame)
+		q.in.staged.push(Frame{slices.Clip(frame.B), frame})
 	}
+}
+
+// stageShared stages the whole frames at the start of input in one buffer, if several fit. That takes one copy, where a
+// buffer each would take many. It returns how many bytes it has taken.
+func (q *Queues) stageShared(input []byte) (taken int) {
+	if q.in.assembler.Partial() {
+		return 0
+	}
+	input, count := input[:min(len(input), sharedSize)], 0
+	for len(input)-taken >= framing.HeaderSize {
+		size := uint64(binary.BigEndian.Uint32(input[taken:]))
+		if size > uint64(min(len(input)-taken-framing.HeaderSize, q.limits.FrameSize)) {
+			break
+		}
+		taken, count = taken+framing.HeaderSize+int(size), count+1
+	}
+	if count < 2 {
+		return 0
+	}
+	shared := q.limits.Budget.small.Get(taken)
+	shared.B = append(shared.B, input[:taken]...)
+	shared.AddHolders(count - 1)
+	for rest := shared.B; len(rest) > 0; {
+		end := framing.HeaderSize + int(binary.BigEndian.Uint32(rest))
+		q.in.staged.push(Frame{rest[framing.HeaderSize:end:end], shared})
+		rest = rest[end:]
+	}
+	return taken
 }
 
 // Discard replaces Read on a link that only has sends to finish. The end of the input is no failure then, since
@@ -132,8 +174,8 @@ func (q *Queues) ReadRest(now time.Time) {
 func (q *Queues) Staged() int { return q.in.staged.len() }
 
 // Receive takes up to most of the oldest staged frames, which the caller then releases. That counts as activity.
-func (q *Queues) Receive(most int, now time.Time) iter.Seq[*buffer.Buffer] {
-	return func(yield func(*buffer.Buffer) bool) {
+func (q *Queues) Receive(most int, now time.Time) iter.Seq[Frame] {
+	return func(yield func(Frame) bool) {
 		taken := 0
 		for _, frame := range q.in.staged.items()[:min(most, q.Staged())] {
 			if taken++; !yield(frame) {
@@ -150,7 +192,7 @@ func (q *Queues) Receive(most int, now time.Time) iter.Seq[*buffer.Buffer] {
 // DropStaged releases the frames that nobody will take.
 func (q *Queues) DropStaged() {
 	for _, frame := range q.in.staged.items() {
-		frame.Release()
+		frame.Buffer.Release()
 	}
 	q.in.staged.drop(q.Staged())
 }
