@@ -76,6 +76,9 @@ func (b *Buffer) Retain() {
 	b.sharers.Add(1)
 }
 
+// AddHolders is Retain for n holders at once.
+func (b *Buffer) AddHolders(n int) { b.sharers.Add(int32(n)) }
+
 // Release removes a holder. After the last one, the buffer returns to its pool. Any goroutine may call it.
 func (b *Buffer) Release() {
 	if b.drop() {
