@@ -23,10 +23,23 @@ func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Co
 	result := make(chan T, 1)
 	j.result, j.cancel = result, cancel
 	go func() {
+		GrowStack()
 		result <- work(ctx)
 		wake()
 	}()
 }
+
+// GrowStack gives a new goroutine a stack of 16 KiB at once. Without it the stack doubles several times, deep inside a
+// handshake or a login, and each time the runtime must copy and adjust every frame.
+//
+//go:noinline
+func GrowStack() {
+	var frame [10 << 10]byte
+	keep(frame[:])
+}
+
+//go:noinline
+func keep([]byte) {}
 
 // Running reports whether the job has been started, and has been neither taken nor cancelled since.
 func (j *Job[T]) Running() bool { return j.result != nil }

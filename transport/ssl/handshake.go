@@ -91,6 +91,7 @@ func (h *handshake) run() {
 	if !h.beginStep() {
 		return
 	}
+	offload.GrowStack()
 	h.setup = h.begin(h.slot.releaseDuring)
 	conn := h.setup.Conn(h.pipe)
 	err := h.runHandshake(conn)

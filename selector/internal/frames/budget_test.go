@@ -56,7 +56,7 @@ func TestEveryFrameArrivesWithinAnyBudget(t *testing.T) {
 					"seed %d: %d bytes of %d after %d steps", seed, used, limit, steps)
 			}
 			for frame := range c.Receive(1, start) {
-				held, received = append(held, frame), received+1
+				held, received = append(held, frame.Buffer), received+1
 			}
 			if len(held) > 0 && random.IntN(40) == 0 {
 				held[0].Release()
@@ -150,7 +150,7 @@ func TestFramesOfEveryKindArriveWithinTheBudgetAndOneFrameOfEach(t *testing.T) {
 			require.Less(t, steps, 50_000, "deadlocked at the limit %d", limit)
 			require.LessOrEqual(t, budget.Used(), most)
 			for frame := range c.Receive(1, start) {
-				held, received = append(held, frame), received+1
+				held, received = append(held, frame.Buffer), received+1
 			}
 			if len(held) > 0 && random.IntN(40) == 0 {
 				held[0].Release()

@@ -45,8 +45,8 @@ func TestFramesSurviveAnySplitOfTheStream(t *testing.T) {
 			receiver.Read(3, start)
 			require.Nil(t, receiver.channel.Err())
 			for frame := range receiver.Receive(1, start) {
-				received = append(received, bytes.Clone(frame.B))
-				frame.Release()
+				received = append(received, bytes.Clone(frame.Payload))
+				frame.Buffer.Release()
 			}
 		}
 		require.True(t, slices.EqualFunc(sent, received, bytes.Equal))
