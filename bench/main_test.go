@@ -125,7 +125,7 @@ func TestTheJSONHasEachCell(t *testing.T) {
 	assert.Equal(t, cell{"links", "nbio", nbio.Theirs / nbio.Ours, 1.05, nbio.Ours, nbio.Theirs}, nbio)
 	assert.Equal(t, cell{"links", "floor", floor.Ours / floor.Theirs, 1.15, floor.Ours, floor.Theirs}, floor)
 	assert.Len(t, results.SASL, 2)
-	assert.Len(t, results.Memory, 2)
+	assert.Len(t, results.Memory, 3)
 	assert.Len(t, results.Scale, 4)
 	assert.Len(t, results.Proxy, 6)
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"runtime"
 	"time"
 
 	"github.com/klink/klink"
@@ -99,6 +100,16 @@ func (c Config) selectorOptions() selector.Options {
 	// The relay bounds its queues in bytes, by muting the link that fills them.
 	options.MaxQueuedSends, options.OneFramePerPoll = math.MaxInt32, false
 	return options
+}
+
+// groupSize leaves one core without a selector. That core runs the handshakes. Also, on two cores a second
+// selector makes small requests cost a tenth more CPU, because each selector wakes for fewer of them.
+func (c Config) groupSize() int {
+	const defaultBudgetShares = 16 // The default MemoryBudget has room for so many selectors.
+	if c.Clients.MemoryBudget != 0 {
+		return 0 // The group chooses a size that fits.
+	}
+	return min(max(runtime.GOMAXPROCS(0)-1, 1), defaultBudgetShares)
 }
 
 func badConfig(format string, args ...any) *linkerr.Error {

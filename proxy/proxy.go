@@ -82,7 +82,7 @@ func Listen(config Config) (*Proxy, error) {
 	if p.monitor, err = newMonitor(p, config); err != nil {
 		return nil, err
 	}
-	if p.group, err = klink.NewServerGroup(p.serverConfig(config), 0); err != nil {
+	if p.group, err = klink.NewServerGroup(p.serverConfig(config), config.groupSize()); err != nil {
 		return nil, errors.Join(err, p.monitor.client.Close())
 	}
 	for _, sel := range p.group.Selectors() {

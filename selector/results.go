@@ -49,7 +49,8 @@ type Receive struct {
 }
 
 // Retain keeps the payload valid until Release, without copying it. Call it before the next Poll. A retained payload
-// counts against [Options.MemoryBudget].
+// counts against [Options.MemoryBudget]. Small frames that arrived together share up to 4 KiB, which counts until the
+// last of them is released.
 func (r Receive) Retain() { r.frame.Retain() }
 
 // Release undoes one Retain. Any goroutine may call it.

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	reconnectTarget  = 4
+	reconnectTarget  = 3.5
+	levelTarget      = 1
 	dialerTarget     = 0.97
 	rpcTarget        = 1
 	requestsPerRound = 8 << 10
@@ -66,10 +67,10 @@ func (p Plan) Reconnect() (rows []report.Row, err error) {
 	for _, peer := range []kafka.Client{kafka.Franz, kafka.Sarama} {
 		add("reconnect", later, kafka.Selector, peer, reconnectTarget)
 		add("reconnect", later, kafka.Dialer, peer, 0)
-		add("first login", first, kafka.Selector, peer, 0)
+		add("first login", first, kafka.Selector, peer, levelTarget)
 		add("first login", first, kafka.Dialer, peer, 0)
 	}
-	add("reconnect", later, kafka.Selector, kafka.TunedSarama, 0)
+	add("reconnect", later, kafka.Selector, kafka.TunedSarama, levelTarget)
 	add("reconnect", later, kafka.Dialer, kafka.TunedSarama, 0)
 	return rows, nil
 }

@@ -15,6 +15,9 @@ const (
 	largeFrame = 64 << 10
 )
 
+// idleLinkTarget is the most that a link may hold after a small frame, in bytes.
+const idleLinkTarget = 6.5 * 1024
+
 // memoryTargets are the most that klink may hold, as a share of what a peer does.
 var memoryTargets = map[client.Name]float64{client.PlainGo: 0.5, client.Nbio: 1}
 
@@ -25,6 +28,8 @@ func (p Plan) Memory() (rows []report.Row, err error) {
 	if err != nil {
 		return nil, err
 	}
+	limit := report.Samples{Name: "limit", Values: []float64{idleLinkTarget}}
+	rows = append(rows, cost("after 128 B", ours[0], limit, report.BytesPerLink, 1))
 	for _, peer := range p.Peers {
 		target, compared := memoryTargets[peer]
 		if !compared {

@@ -98,3 +98,20 @@ func TestThePeersLastInputExplainsAFailedWrite(t *testing.T) {
 		link.DropStaged()
 	}
 }
+
+func TestSmallFramesThatShareABufferAreHeldOneByOne(t *testing.T) {
+	own := frames.Limits{FrameSize: 5, Sends: 1, Budget: frames.NewBudget(1<<30, nil)}
+	c := attachedWith(&script{input: []byte("\x00\x00\x00\x03one\x00\x00\x00\x03two\x00\x00\x00\x06excess")}, own)
+	c.Read(10, start)
+	got := slices.Collect(c.Receive(10, start))
+	require.Len(t, got, 2)
+	require.Same(t, got[0].Buffer, got[1].Buffer)
+	require.ErrorIs(t, c.channel.Err(), linkerr.FrameTooLarge)
+
+	_ = append(got[0].Payload, "overflows"...)
+	got[0].Buffer.Release()
+	require.Equal(t, "two", string(got[1].Payload))
+	require.Positive(t, own.Budget.Used())
+	got[1].Buffer.Release()
+	require.Zero(t, own.Budget.Used())
+}
