@@ -24,7 +24,8 @@ const (
 	sharedSize = 4 << 10
 )
 
-// Frame is a payload, with one hold on the buffer that has it.
+// Frame is a received payload and the buffer that contains it. Each Frame is one holder of that buffer, which other
+// frames may share.
 type Frame struct {
 	Payload []byte
 	Buffer  *buffer.Buffer
@@ -119,8 +120,8 @@ func (q *Queues) stage(frame *buffer.Buffer) {
 	}
 }
 
-// stageShared stages the whole frames at the start of input in one buffer, if several fit. That takes one copy, where a
-// buffer each would take many. It returns how many bytes it has taken.
+// stageShared copies the whole frames at the start of input into one buffer, and stages them. That saves a buffer and a
+// copy for each frame. It returns how many bytes it has taken, which is 0 unless two or more frames fit in sharedSize.
 func (q *Queues) stageShared(input []byte) (taken int) {
 	if q.in.assembler.Partial() {
 		return 0

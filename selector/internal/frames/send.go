@@ -37,6 +37,11 @@ type outbox struct {
 
 func (o *outbox) unwritten() bool { return o.written < o.sends.len() }
 
+// holdsAt reports whether there is a send at index i, and its payload is in frame.
+func (o *outbox) holdsAt(i int, frame *buffer.Buffer) bool {
+	return i >= 0 && i < o.sends.len() && o.sends.items()[i].Frame == frame
+}
+
 // Send queues a frame, and borrows its payload until it is [Queues.Finished]. It does no I/O.
 func (q *Queues) Send(send Send) error {
 	switch {
@@ -45,15 +50,18 @@ func (q *Queues) Send(send Send) error {
 	case q.Sends() >= q.limits.Sends:
 		return ErrBusy
 	}
+	if send.Frame != nil && !q.out.holdsAt(q.Sends()-1, send.Frame) {
+		q.out.forwarded += send.Frame.Cost()
+	}
 	q.out.sends.push(send)
-	q.out.forwarded += send.Frame.Cost()
 	return nil
 }
 
 // Sends returns how many sends the link holds.
 func (q *Queues) Sends() int { return q.out.sends.len() }
 
-// Forwarded returns what the received frames among the link's sends cost their budget.
+// Forwarded returns what the received frames among the link's sends cost their budget. Consecutive sends that share
+// a buffer count it once.
 func (q *Queues) Forwarded() int { return q.out.forwarded }
 
 // Finished returns the sends that have reached the kernel. If the link has ended, it also returns the rest as failed.
@@ -70,7 +78,9 @@ func (q *Queues) Finished() (sent, failed []Send) {
 // Forget drops the n oldest sends, which must be finished.
 func (q *Queues) Forget(n int) {
 	for i := 0; i < n && q.out.forwarded > 0; i++ {
-		q.out.forwarded -= q.out.sends.items()[i].Frame.Cost()
+		if frame := q.out.sends.items()[i].Frame; !q.out.holdsAt(i+1, frame) {
+			q.out.forwarded -= frame.Cost()
+		}
 	}
 	q.out.sends.drop(n)
 	q.out.flushed, q.out.written = max(q.out.flushed-n, 0), max(q.out.written-n, 0)
