@@ -41,7 +41,8 @@ type ServerConfig struct {
 	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
 	// AnswerInOrder is for a server that reads a link's next request before it has answered the last one, and that
 	// answers every request as Kafka does. If it is set, a renewal (re-authentication) waits until every earlier
-	// request has been answered. So does the close of a link whose session has expired.
+	// request has been answered. So does the close of a link whose session has expired. A renewal also waits until
+	// 20 ms after the last reply, because Kafka's Java client stalls if it gets both replies in one read.
 	AnswerInOrder bool
 	// FailureDelay is how long the server waits before it refuses a login, to slow down password guessing. The default
 	// is 100 ms. A negative value means no delay.

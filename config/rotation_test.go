@@ -32,7 +32,7 @@ import (
 	"github.com/klink/klink/selector"
 )
 
-// driver makes one attempt at a link each time that it is called, and closes a link that turns ready.
+// driver makes one attempt at a link each time that it is called, and closes a link that becomes ready.
 type driver func() error
 
 // eachDriver runs test under the dialer and under the selector. After a failure, the selector uses Reconnect.

@@ -35,7 +35,7 @@ type listener struct {
 	links int
 }
 
-// outcome is the server's view of a link that turned ready, or why it ended.
+// outcome is the server's view of a link that became ready, or why it ended.
 type outcome struct {
 	peer transport.Peer
 	err  *linkerr.Error

@@ -11,7 +11,7 @@ import (
 )
 
 // changes lists the settings that would fix a failed link, for the case that no link works. It never proposes to
-// turn a security check off.
+// skip the check of a certificate. It does propose a protocol without TLS or SASL, if that is what the listener speaks.
 func (r *run) changes(link Link) []Change {
 	config, listener, cause := r.config, link.Listener, link.Failure.Cause
 	if listener == nil {

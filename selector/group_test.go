@@ -32,7 +32,7 @@ type linkEvent struct {
 	info selector.Info
 }
 
-// running is a group whose loops report the links that turn ready and that end.
+// running is a group whose loops report the links that become ready and that end.
 type running struct {
 	*selector.Group
 	ready, ended chan linkEvent

@@ -43,7 +43,7 @@ type Send struct {
 type Receive struct {
 	ID string
 	// Payload is the frame without its length. The next Poll reuses its memory, unless [Receive.Retain] was called.
-	// Builds with -race overwrite the memory at that point, so that a late use shows up in tests.
+	// Builds with -race overwrite the memory when it is recycled, so that a late use shows up in tests.
 	Payload []byte
 	frame   *buffer.Buffer
 }

@@ -94,7 +94,7 @@ func TestClosingAListenerClosesTheConnectionsThatWaitForASlot(test *testing.T) {
 	assert.ErrorIs(t, err, io.EOF)
 }
 
-func TestASlowPeerIsNotEvictedWhileLinksFromItsAddressTurnReady(test *testing.T) {
+func TestASlowPeerIsNotEvictedWhileLinksFromItsAddressBecomeReady(test *testing.T) {
 	leaktest.Check(test)
 	t := onOnePoller(test)
 	r, e := t.rig(selector.Options{MaxPendingLinks: 2, SetupTimeout: time.Hour}), saslOnly.ends(t)

@@ -15,7 +15,7 @@ import (
 	"github.com/klink/klink/transport"
 )
 
-func TestBothEndsTurnReadyAndKnowTheirPeer(t *testing.T) {
+func TestBothEndsBecomeReadyAndKnowTheirPeer(t *testing.T) {
 	leaktest.Check(t)
 	onStacks(t, func(t env) {
 		r := t.rig(selector.Options{})

@@ -54,7 +54,8 @@ type ServerConfig struct {
 	CurrentAPIVersions func(context.Context) ([]transport.APIVersion, error)
 	// AnswerInOrder makes the layer wait until the application has answered every earlier request, before it answers a
 	// renewal or closes an expired session. Set it if the application reads several requests from a link before it
-	// replies, and replies to the same requests as Kafka does.
+	// replies, and replies to the same requests as Kafka does. A renewal also waits until 20 ms after the last reply,
+	// because Kafka's Java client stalls if it gets that reply and the renewal's in one read.
 	AnswerInOrder bool
 	// FailureDelay is how long the server delays the reply to a failed login, to slow down password guessing. The
 	// default is 100 ms. A negative value means no delay.

@@ -48,7 +48,7 @@ func FuzzRecords(f *testing.F) {
 			for w.hasRecord() {
 				n, err := w.Read(p)
 				if n == 0 || err != nil {
-					t.Fatalf("a record was at hand, and Read returned %d, %v", n, err)
+					t.Fatalf("a whole record was buffered, and Read returned %d, %v", n, err)
 				}
 				given = append(given, p[:n]...)
 				stops = append(stops, len(given))
