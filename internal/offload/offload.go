@@ -23,7 +23,6 @@ func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Co
 	result := make(chan T, 1)
 	j.result, j.cancel = result, cancel
 	go func() {
-		GrowStack()
 		result <- work(ctx)
 		wake()
 	}()
@@ -31,6 +30,8 @@ func (j *Job[T]) Start(parent context.Context, wake func(), work func(context.Co
 
 // GrowStack gives a new goroutine a stack of 16 KiB at once. Without it the stack doubles several times, deep inside a
 // handshake or a login, and each time the runtime must copy and adjust every frame.
+//
+// Start does not call it, because name lookups are jobs too, and no queue limits how many of those run at once.
 //
 //go:noinline
 func GrowStack() {

@@ -76,6 +76,7 @@ func (c *client) fetchIfNeeded() {
 	session, expiry := c.session, c.schedule.Expiry
 	c.attempt = &attempt{began: c.now, cancel: cancel}
 	c.attempt.fetching.Start(ctx, c.wake, func(context.Context) credentials {
+		offload.GrowStack()
 		exchange, err := session.FetchCredentials(ctx, expiry)
 		return credentials{exchange, err}
 	})

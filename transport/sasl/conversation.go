@@ -89,6 +89,7 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		c.receiveBy = now.Add(c.timeout)
 	}
 	c.receiving.Start(ctx, c.wake, func(context.Context) saslsession.Action {
+		offload.GrowStack()
 		return session.Receive(ctx, frame, now)
 	})
 	return false, nil
