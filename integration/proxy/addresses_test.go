@@ -79,7 +79,8 @@ func assertLeaderNamed(t *testing.T, client *kgo.Client, topic [16]byte, served 
 
 	batch := kmsg.RecordBatch{Length: 49, Magic: 2, ProducerID: -1}
 	produced, err := (&kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
-		TopicID: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: leader, Records: batch.AppendTo(nil)}},
+		TopicID:    topic,
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: leader, Records: batch.AppendTo(nil)}},
 	}}}).RequestWith(ctx, wrongBroker)
 	require.NoError(t, err)
 	require.Len(t, produced.Brokers, 1, "%+v", produced)

@@ -20,7 +20,9 @@ func (s *site) testUnacknowledged(t *testing.T) {
 	}
 	// sarama renews with as little as 5% of its session left, which is too little for a busy machine.
 	if *full {
-		tests["gateway"] = func(t *testing.T) { s.produceThroughDrain(t, s.startGateway(t, otherListener), 5*partitions) }
+		tests["gateway"] = func(t *testing.T) {
+			s.produceThroughDrain(t, s.startGateway(t, otherListener), 5*partitions)
+		}
 	}
 	sideBySide(t, tests)
 }
