@@ -26,6 +26,11 @@ func noCredentials() error {
 		"there are no usable application default credentials for Google")
 }
 
+func lostFile() error {
+	return permanent("run `gcloud auth application-default login`, or restart the program to use the machine's account",
+		"the file of Google credentials can no longer be read, and this machine's account is another identity")
+}
+
 func noSubject() error {
 	return permanent("set "+principalVariable+" to the account's e-mail address, or impersonate a service account",
 		"the Google credentials do not name their account")

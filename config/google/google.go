@@ -34,7 +34,7 @@ func build(s config.Settings) (authenticator.Mechanism, error) {
 	if err := s.CheckLocalSecret(jaasKey, "this machine's Google credentials"); err != nil {
 		return nil, err
 	}
-	bearer, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.From(fetchToken)})
+	bearer, err := oauthbearer.New(oauthbearer.Config{Source: oauthbearer.From(new(tokenSource).fetch)})
 	if err != nil {
 		return nil, err
 	}

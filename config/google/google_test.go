@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -100,6 +102,30 @@ func TestTheMetadataServersAccountLogsIn(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, cloudtest.MachineAccount, got)
 	}
+	assert.Equal(t, 1, cloud.Issued())
+}
+
+func TestTheLossOfGcloudsFileGivesNoOtherIdentity(t *testing.T) {
+	cloud := cloudtest.StartGoogle(t)
+	cloud.Lifetime = 2 * time.Second
+	home := t.TempDir()
+	t.Setenv("GCE_METADATA_HOST", strings.TrimPrefix(cloud.URL, "http://"))
+	t.Setenv("HOME", home)
+	t.Setenv("APPDATA", filepath.Join(home, ".config"))
+	t.Setenv(fileVariable, "")
+	file := filepath.Join(home, ".config", "gcloud", "application_default_credentials.json")
+	require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	require.NoError(t, os.WriteFile(file, []byte(personsFile(cloud.URL, cloudtest.RefreshToken)), 0o600))
+	mechanism := load(t)
+	principal, err := cloudtest.LogIn(t, mechanism, cloud.Bearer())
+	require.NoError(t, err)
+	require.Equal(t, cloudtest.Person, principal)
+
+	require.NoError(t, os.Remove(file)) // `gcloud auth application-default revoke` does this.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := cloudtest.LogIn(t, mechanism, cloud.Bearer())
+		assert.ErrorContains(c, err, "another identity")
+	}, 20*time.Second, 50*time.Millisecond)
 	assert.Equal(t, 1, cloud.Issued())
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/compute/metadata"
@@ -27,10 +28,16 @@ const (
 // impersonatedAccount finds the e-mail address in a service_account_impersonation_url.
 var impersonatedAccount = regexp.MustCompile(`/serviceAccounts/([^/]+):generateAccessToken$`)
 
-// fetchToken looks up the credentials again at each call, for two reasons. It then sees a key file that has been
+// tokenSource fetches the tokens of one mechanism.
+type tokenSource struct {
+	// foundFile is set once the credentials have come from a file.
+	foundFile atomic.Bool
+}
+
+// fetch looks up the credentials again at each call, for two reasons. It then sees a key file that has been
 // replaced. It also gets a new access token, whereas the library would reuse the last one until shortly before it
 // expires.
-func fetchToken(ctx context.Context) (bearer string, expiry time.Time, err error) {
+func (s *tokenSource) fetch(ctx context.Context) (bearer string, expiry time.Time, err error) {
 	requests := &recorder{ctx: ctx}
 	// A redirect could take the secret elsewhere.
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -39,6 +46,12 @@ func fetchToken(ctx context.Context) (bearer string, expiry time.Time, err error
 	credentials, err := google.FindDefaultCredentials(ctx, scope)
 	if err != nil {
 		return "", time.Time{}, noCredentials()
+	}
+	// If gcloud's file is gone or cannot be read, the library silently uses the machine's account.
+	if credentials.JSON != nil {
+		s.foundFile.Store(true)
+	} else if s.foundFile.Load() {
+		return "", time.Time{}, lostFile()
 	}
 	access, err := credentials.TokenSource.Token()
 	if err != nil || access.AccessToken == "" || access.Expiry.IsZero() {
