@@ -21,11 +21,23 @@ func sourceAt(s config.Settings, address string) (oauthbearer.Source, error) {
 		return oauthbearer.Source{}, s.Errorf(urlKey,
 			"must start with https:// for an endpoint, or with file: for a token file, and have no quotes")
 	}
+	if err := checkLocalEndpoint(s, urlKey, address); err != nil {
+		return oauthbearer.Source{}, err
+	}
 	transport, err := transportFor(s)
 	if err != nil {
 		return oauthbearer.Source{}, err
 	}
 	return grantAt(s, oauthbearer.Endpoint{URL: address, Timeout: requestTimeout(s), Transport: transport})
+}
+
+// checkLocalEndpoint counts an endpoint without TLS, which must be on loopback, as a secret of this machine. Such an
+// endpoint may give the machine's own token to any request, as Google's local auth server does.
+func checkLocalEndpoint(s config.Settings, key, address string) error {
+	if !strings.HasPrefix(strings.ToLower(address), "http:") {
+		return nil
+	}
+	return s.CheckLocalSecret(key, "a token endpoint without https")
 }
 
 func requestTimeout(s config.Settings) time.Duration {

@@ -109,6 +109,7 @@ func strimziEndpoint(o *strimziOptions) oauthbearer.Endpoint {
 	if address == "" {
 		o.failMissing("token.endpoint.uri", "and nor is an access token")
 	}
+	o.keep(checkLocalEndpoint(o.settings, jaasKey, address))
 	return oauthbearer.Endpoint{
 		URL:        address,
 		Scope:      o.get("scope"),

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -57,9 +58,11 @@ func TestStrimzisAccessTokenNeedsNoEndpoint(t *testing.T) {
 
 func TestStrimzisVariablesWinUnlessProvidersAreOff(t *testing.T) {
 	leaktest.Check(t)
-	server := httptest.NewServer(http.HandlerFunc(echo))
+	server := httptest.NewTLSServer(http.HandlerFunc(echo))
 	defer server.Close()
-	client := fmt.Sprintf(`oauth.token.endpoint.uri=%q oauth.client.id="id" `, server.URL)
+	trust := write(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	client := fmt.Sprintf(`oauth.token.endpoint.uri=%q oauth.ssl.truststore.location=%q oauth.client.id="id" `,
+		server.URL, trust)
 	t.Setenv("OAUTH_CLIENT_SECRET", "hunter2")
 	t.Setenv("oauth.scope", "s")
 
