@@ -76,14 +76,14 @@ func newEndpointClient(target *url.URL, endpoint Endpoint) (endpointClient, erro
 
 // fetch also returns the reply's HTTP status, which is 0 if there was no reply.
 func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched token, status int, err error) {
-	withoutSecrets := filterFor(c.target, r.secrets...)
+	secrets := slices.Concat(r.secrets, secretsIn(c.target))
 	address := *c.target
 	if r.query != "" {
 		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+r.query, "&")
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), strings.NewReader(r.form))
 	if err != nil {
-		return token{}, 0, unreachable(c.target, err, r.secrets)
+		return token{}, 0, unreachable(c.target, err, secrets)
 	}
 	maps.Copy(request.Header, r.header)
 	request.Header.Set("Accept", "application/json")
@@ -95,21 +95,25 @@ func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched toke
 	asked := time.Now()
 	response, err := c.http.Do(request)
 	if err != nil {
-		return token{}, 0, unreachable(c.target, err, r.secrets)
+		return token{}, 0, unreachable(c.target, err, secrets)
 	}
 	defer response.Body.Close()
-	fetched, err = readReply(response, asked, withoutSecrets)
+	fetched, err = readReply(response, asked, filterFor(secrets))
 	return fetched, response.StatusCode, err
 }
 
-// filterFor returns a filter that removes the secrets from an endpoint's text. It also removes the values in the URL's
-// query, which may be secrets.
-func filterFor(target *url.URL, secrets ...string) redact.Filter {
+// secretsIn returns the values in the URL's query, which may be secrets.
+func secretsIn(target *url.URL) (secrets []string) {
 	const shortestSecret = 6 // A shorter value, as in v=2, would match most texts.
 	for _, values := range target.Query() {
 		values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
 		secrets = append(secrets, values...)
 	}
+	return secrets
+}
+
+// filterFor returns a filter that removes the secrets from an endpoint's text.
+func filterFor(secrets []string) redact.Filter {
 	return func(text string) string {
 		for _, secret := range secrets {
 			text = redact.Token(secret)(text)

@@ -132,6 +132,17 @@ func TestAReplyThatIsNotHTTPDoesNotShowTheSecret(t *testing.T) {
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
+func TestAMalformedRedirectDoesNotShowTheURLsQuery(t *testing.T) {
+	leaktest.Check(t)
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "/%zz?"+r.URL.RawQuery)
+		w.WriteHeader(http.StatusFound)
+	})
+	_, err := ClientCredentials(Endpoint{URL: url + "?key=hunter2"}, "id", "Zq8xw4Lr7").fetch(t.Context())
+	require.Error(t, err)
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
 // New fetches nothing, so none of these is contacted.
 func TestEndpointNeedsHTTPSOutsideLoopback(t *testing.T) {
 	for url, allowed := range map[string]bool{
