@@ -76,7 +76,7 @@ func newEndpointClient(target *url.URL, endpoint Endpoint) (endpointClient, erro
 
 // fetch also returns the reply's HTTP status, which is 0 if there was no reply.
 func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched token, status int, err error) {
-	secrets := slices.Concat(r.secrets, secretsIn(c.target))
+	secrets := slices.Concat(r.secrets, issuerurl.Secrets(c.target))
 	address := *c.target
 	if r.query != "" {
 		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+r.query, "&")
@@ -100,16 +100,6 @@ func (c endpointClient) fetch(ctx context.Context, r tokenRequest) (fetched toke
 	defer response.Body.Close()
 	fetched, err = readReply(response, asked, filterFor(secrets))
 	return fetched, response.StatusCode, err
-}
-
-// secretsIn returns the values in the URL's query, which may be secrets.
-func secretsIn(target *url.URL) (secrets []string) {
-	const shortestSecret = 6 // A shorter value, as in v=2, would match most texts.
-	for _, values := range target.Query() {
-		values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
-		secrets = append(secrets, values...)
-	}
-	return secrets
 }
 
 // filterFor returns a filter that removes the secrets from an endpoint's text.

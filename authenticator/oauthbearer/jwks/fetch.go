@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 
 	"github.com/klink/klink/authenticator/oauthbearer/internal/issuerurl"
 	"github.com/klink/klink/internal/limited"
+	"github.com/klink/klink/internal/text/redact"
 )
 
 // maxKeySetSize is about fifty times the size of a large issuer's key set.
@@ -54,10 +56,15 @@ func fromURL(address string, transport http.RoundTripper) (func(context.Context)
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err
 		}
-		if err != nil {
-			return nil, fmt.Errorf("the key set at %s cannot be fetched: %w", target.Host, err)
+		if err == nil {
+			return keys, nil
 		}
-		return keys, nil
+		// net/http quotes a reply that it cannot parse, and the reply may repeat the query.
+		isQuoted := func(secret string) bool { return redact.Password(secret)(err.Error()) == "" }
+		if slices.ContainsFunc(issuerurl.Secrets(target), isQuoted) {
+			err = errors.New("the request failed")
+		}
+		return nil, fmt.Errorf("the key set at %s cannot be fetched: %w", target.Host, err)
 	}, nil
 }
 

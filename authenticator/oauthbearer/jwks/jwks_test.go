@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -151,4 +152,16 @@ func TestSettingsThatWouldAcceptTooManyTokensAreRefused(t *testing.T) {
 	}
 	_, err := new(jwks.Validator).Verify(t.Context(), "token", nil)
 	assert.ErrorContains(t, err, "not made by jwks.New")
+}
+
+func TestAMalformedRedirectDoesNotShowTheURLsQuery(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "/%zz?"+r.URL.RawQuery)
+		w.WriteHeader(http.StatusFound)
+	}))
+	defer server.Close()
+	validator := newValidator(t, jwks.Config{
+		URL: server.URL + "?key=" + urlSecret, Issuer: jwttest.Issuer, Audiences: []string{jwttest.Audience},
+	})
+	assert.Equal(t, "try again", verdict(t, validator, jwttest.NewKey("a").Sign(jwttest.Claims())))
 }

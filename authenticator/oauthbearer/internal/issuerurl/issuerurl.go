@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -26,4 +27,14 @@ func Parse(text string) (*url.URL, error) {
 		return nil, ErrCleartext
 	}
 	return target, nil
+}
+
+// Secrets returns the values in the URL's query, which may be secrets.
+func Secrets(target *url.URL) (secrets []string) {
+	const shortestSecret = 6 // A shorter value, as in v=2, would match most texts.
+	for _, values := range target.Query() {
+		values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
+		secrets = append(secrets, values...)
+	}
+	return secrets
 }
