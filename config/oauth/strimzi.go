@@ -52,9 +52,9 @@ func strimziSource(o *strimziOptions) oauthbearer.Source {
 	}
 	name := strimziCredentials[first]
 	value := o.get(name)
-	// client.secret gets no warning, because it also authenticates the client in the grants that are listed before it.
+	// client.secret also authenticates the client in the grants listed before it. An access token has no grant.
 	for _, later := range strimziCredentials[first+1:] {
-		if later != "client.secret" {
+		if later != "client.secret" || strings.HasPrefix(name, "access.token") {
 			o.warnUnused(strimziPrefix+name+" is set too, and wins", later)
 		}
 	}

@@ -144,6 +144,7 @@ func TestStrimzisTimesAreHonoured(t *testing.T) {
 func TestStrimziOptionWithoutEffectGetsAWarning(t *testing.T) {
 	for option, want := range map[string]string{
 		`oauth.client.assertion="hunter2"`: "oauth.client.assertion is unused: oauth.client.secret is set too",
+		`oauth.access.token="a"`:           "oauth.client.secret is unused: oauth.access.token is set too",
 		`oauth.http.retries="3"`:           "oauth.http.retries is unused",
 	} {
 		warnings := load(t, strimzi(strimziSecret+option)).Warnings
