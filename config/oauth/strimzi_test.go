@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -57,9 +58,11 @@ func TestStrimzisAccessTokenNeedsNoEndpoint(t *testing.T) {
 
 func TestStrimzisVariablesWinUnlessProvidersAreOff(t *testing.T) {
 	leaktest.Check(t)
-	server := httptest.NewServer(http.HandlerFunc(echo))
+	server := httptest.NewTLSServer(http.HandlerFunc(echo))
 	defer server.Close()
-	client := fmt.Sprintf(`oauth.token.endpoint.uri=%q oauth.client.id="id" `, server.URL)
+	trust := write(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	client := fmt.Sprintf(`oauth.token.endpoint.uri=%q oauth.ssl.truststore.location=%q oauth.client.id="id" `,
+		server.URL, trust)
 	t.Setenv("OAUTH_CLIENT_SECRET", "hunter2")
 	t.Setenv("oauth.scope", "s")
 
@@ -141,6 +144,7 @@ func TestStrimzisTimesAreHonoured(t *testing.T) {
 func TestStrimziOptionWithoutEffectGetsAWarning(t *testing.T) {
 	for option, want := range map[string]string{
 		`oauth.client.assertion="hunter2"`: "oauth.client.assertion is unused: oauth.client.secret is set too",
+		`oauth.access.token="a"`:           "oauth.client.secret is unused: oauth.access.token is set too",
 		`oauth.http.retries="3"`:           "oauth.http.retries is unused",
 	} {
 		warnings := load(t, strimzi(strimziSecret+option)).Warnings
