@@ -77,6 +77,7 @@ func WithJAASFile(path string) Option {
 //   - use a config provider or a JAAS file
 //   - name the file of a key, a key store, a token or an assertion
 //   - use Kerberos, or this machine's cloud credentials
+//   - name a token endpoint without https, since a local agent there may give out this machine's token
 //   - choose a route, with klink.via or klink.connect.to
 //
 // Trust stores are still read, because their content is never sent.
