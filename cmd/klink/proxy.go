@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"os/signal"
 	"slices"
 	"strings"
@@ -63,9 +64,13 @@ func newProxyCommand() *cobra.Command {
 }
 
 func runProxy(command *cobra.Command, flags proxyFlags) error {
-	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM)
+	signaled, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second signal then kills.
+	ctx, startDrain := context.WithCancel(context.WithoutCancel(signaled))
+	context.AfterFunc(signaled, func() {
+		signal.Reset(os.Interrupt, syscall.SIGTERM) // A second signal of either kind then kills.
+		startDrain()
+	})
 
 	flags.config.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 	if flags.json {

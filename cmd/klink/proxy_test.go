@@ -2,12 +2,14 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -86,4 +88,34 @@ func TestTheProxyServesReportsAndDrains(t *testing.T) {
 	require.NoError(t, command.Wait())
 	_, password := server.Credentials()
 	assert.NotContains(t, whole.String(), password)
+}
+
+func TestASecondSignalOfEitherKindEndsTheProxy(t *testing.T) {
+	leaktest.Check(t)
+	if runtime.GOOS == "windows" || signal.Ignored(os.Interrupt) {
+		t.Skip("the test cannot send Ctrl-C")
+	}
+	for _, signals := range [][2]os.Signal{{syscall.SIGTERM, os.Interrupt}, {os.Interrupt, syscall.SIGTERM}} {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		command := exec.CommandContext(ctx, "klink", "proxy", "-b", "127.0.0.1:1", "--listen", "127.0.0.1:0")
+		stderr, err := command.StderrPipe()
+		require.NoError(t, err)
+		require.NoError(t, command.Start())
+		log := bufio.NewScanner(stderr)
+		awaitLine := func(text string) (rest string) {
+			for found := false; !found; _, rest, found = strings.Cut(log.Text(), text) {
+				require.True(t, log.Scan(), text)
+			}
+			return rest
+		}
+		client, err := net.Dial("tcp", awaitLine("msg=listening addr="))
+		require.NoError(t, err)
+		defer client.Close()
+
+		require.NoError(t, command.Process.Signal(signals[0]))
+		awaitLine("msg=draining")
+		require.NoError(t, command.Process.Signal(signals[1]))
+		assert.EqualError(t, command.Wait(), "signal: "+signals[1].String())
+	}
 }
