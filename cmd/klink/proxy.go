@@ -104,7 +104,7 @@ func runProxy(command *cobra.Command, flags proxyFlags) error {
 func (f *proxyFlags) parse(command *cobra.Command) (err error) {
 	// A script's variable that is not set must not turn a protection off.
 	for _, name := range []string{"listen", "advertise", "ports", "sni", "server-config", "deny", "metrics"} {
-		if flag := command.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[] ") == "" {
+		if flag := command.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), `[]", `) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
 	}

@@ -119,3 +119,11 @@ func TestASecondSignalOfEitherKindEndsTheProxy(t *testing.T) {
 		assert.EqualError(t, command.Wait(), "signal: "+signals[1].String())
 	}
 }
+
+func TestAListOfEmptyNamesToDenyIsRefused(t *testing.T) {
+	for _, list := range []string{"", ",", " , "} {
+		var stderr strings.Builder
+		assert.Equal(t, exitUsage, run(t.Context(), []string{"proxy", "--deny", list}, io.Discard, &stderr))
+		assert.Contains(t, stderr.String(), "--deny is empty", "%q", list)
+	}
+}
