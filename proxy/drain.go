@@ -22,7 +22,7 @@ func (p *Proxy) drain(ctx context.Context) {
 	for busyAt := start; ctx.Err() == nil && time.Since(start) < p.drainTime && time.Since(busyAt) < quietTime; {
 		wait(ctx, drainTick, nil)
 		for _, r := range p.relays {
-			if r.busy.Load() {
+			if r.relayed.Swap(false) || r.busy.Load() {
 				busyAt = time.Now()
 			}
 		}

@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -57,4 +58,18 @@ func TestTheEndOfADrainFinishesRequestsInFlight(t *testing.T) {
 	require.NoError(t, waiting.Close())
 	<-r.served
 	assert.NotContains(t, r.logged(), "WARN")
+}
+
+func TestADrainCountsAClientThatConnectsOnlyBriefly(t *testing.T) {
+	leaktest.Check(t)
+	r := start(t, proxy.Config{Brokers: newCluster(t, 1).config(1), Drain: 10 * timeout})
+	r.drain()
+	r.awaitLog("draining")
+	r.requireServingFor(130 * time.Millisecond)
+
+	connectedAt, brief := time.Now(), r.bootstrap()
+	require.EqualValues(t, 1, brief.brokerID())
+	require.NoError(t, brief.Close())
+	<-r.served
+	assert.GreaterOrEqual(t, time.Since(connectedAt), time.Second)
 }

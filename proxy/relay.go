@@ -27,6 +27,8 @@ type relay struct {
 	finishing bool
 	// busy says that the relay has a client or a frame to send. Other goroutines read it.
 	busy atomic.Bool
+	// relayed is set by every frame, and cleared by the drain. It shows a client that came and left between two looks.
+	relayed atomic.Bool
 }
 
 func (r *relay) run(ctx context.Context) error {
@@ -54,6 +56,9 @@ func (r *relay) run(ctx context.Context) error {
 		}
 		if busy != r.busy.Load() {
 			r.busy.Store(busy)
+		}
+		if len(got.Receives) > 0 && !r.relayed.Load() {
+			r.relayed.Store(true)
 		}
 	}
 }

@@ -89,6 +89,15 @@ func (r *rig) awaitReady() {
 	eventually(r.t, func() bool { return r.Ready() == nil }, "the proxy is ready")
 }
 
+func (r *rig) requireServingFor(duration time.Duration) {
+	r.t.Helper()
+	select {
+	case <-r.served:
+		require.Fail(r.t, "Serve has returned")
+	case <-time.After(duration):
+	}
+}
+
 // client is one connection to the proxy.
 type client struct {
 	net.Conn
