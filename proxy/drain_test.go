@@ -73,3 +73,30 @@ func TestADrainCountsAClientThatConnectsOnlyBriefly(t *testing.T) {
 	<-r.served
 	assert.GreaterOrEqual(t, time.Since(connectedAt), time.Second)
 }
+
+// The command exits when Serve returns, and its host may go with it.
+func TestTheEndOfADrainWaitsForABrokerToReadRecordsWithoutAcks(t *testing.T) {
+	leaktest.Check(t)
+	c, arrived, resume := newCluster(t, 1), make(chan struct{}, 3), make(chan struct{})
+	c.handle = func(*broker, net.Conn, []byte) []byte {
+		arrived <- struct{}{}
+		select {
+		case <-resume:
+		case <-t.Context().Done():
+		}
+		return nil
+	}
+	r := start(t, proxy.Config{Brokers: c.config(1), Drain: -1})
+	client := r.bootstrap()
+	client.send(produceWithoutAcks(1, 10), produceWithoutAcks(2, 10), produceWithoutAcks(3, 10))
+	<-arrived
+
+	r.drain()
+	client.requireClosed()
+	require.NoError(t, client.Close())
+	r.requireServingFor(1500 * time.Millisecond) // A selector's own Close waits for a second.
+	close(resume)
+	<-r.served
+	assert.Len(t, arrived, 2)
+	assert.NotContains(t, r.logged(), "WARN")
+}

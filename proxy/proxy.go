@@ -112,7 +112,8 @@ func (p *Proxy) Addr() net.Addr { return new(p.directory.listeners.bootstrap) }
 //
 //  1. [Proxy.Ready] starts to fail. Clients, new ones too, are served until none has been connected for a second, or
 //     [Config.Drain] has passed.
-//  2. No further request is read. Those in flight get their replies, for up to 30 s.
+//  2. No further request is read. For up to 30 s, those in flight get their replies, and the brokers read the last
+//     records with acks=0.
 //
 // It returns nil after that, and after [Proxy.Close]. It may be called once.
 func (p *Proxy) Serve(ctx context.Context) error {

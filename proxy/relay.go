@@ -3,10 +3,12 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
 )
 
@@ -32,8 +34,9 @@ type relay struct {
 }
 
 func (r *relay) run(ctx context.Context) error {
+	timeout := time.Hour
 	for {
-		got, err := r.sel.Poll(ctx, time.Hour)
+		got, err := r.sel.Poll(ctx, timeout)
 		if err != nil {
 			return err
 		}
@@ -52,7 +55,10 @@ func (r *relay) run(ctx context.Context) error {
 
 		busy := len(r.sides) > 0 || r.sending > 0
 		if !busy && r.finishing {
-			return nil
+			if !r.hasBrokerLink() {
+				return nil
+			}
+			timeout = drainTick // No poll reports the end of a link that we have closed.
 		}
 		if busy != r.busy.Load() {
 			r.busy.Store(busy)
@@ -61,6 +67,12 @@ func (r *relay) run(ctx context.Context) error {
 			r.relayed.Store(true)
 		}
 	}
+}
+
+// hasBrokerLink also counts a link that we have closed, until its broker closes too. Only that shows that the broker
+// has read the last records with acks=0.
+func (r *relay) hasBrokerLink() bool {
+	return slices.ContainsFunc(r.sel.LinkStats(), func(link observe.LinkStats) bool { return isBrokerLink(link.ID) })
 }
 
 func (r *relay) linkReady(id string) {
