@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,4 +30,20 @@ func TestAClientLearnsThatItMayRetryABrokerThatIsDown(t *testing.T) {
 	defer own.Close()
 	_, err = kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), own.Broker(r.Addr().String()))
 	assert.True(t, linkerr.IsRetriable(err), "%v", err)
+}
+
+func TestAGatewayDoesNotBlameItsClientsForAClusterThatIsDown(t *testing.T) {
+	leaktest.Check(t)
+	config := proxy.Config{
+		Brokers: klink.Config{Brokers: []string{unusedAddr(t)}},
+		Clients: klink.ServerConfig{SASL: users("alice"), AllowCleartext: true},
+	}
+	config.Clients.SetupTimeout = 200 * time.Millisecond
+	r := start(t, config)
+	client := r.bootstrap()
+	client.send(encode(&kmsg.ApiVersionsRequest{}, 1))
+	client.requireClosed()
+	require.NoError(t, r.Live(t.Context())) // The loop has now seen the link's end.
+	r.awaitLog("a link to a broker failed")
+	assert.NotContains(t, r.logged(), "a client's link failed")
 }

@@ -124,7 +124,7 @@ func (r *relay) linkEnded(ended selector.Disconnect) {
 		return
 	}
 	// Load balancers check a port by connecting and closing, so a bare close is no fault at any stage.
-	if !isBrokerLink(ended.ID) && !isOrdinaryEnd(ended.Err) {
+	if !isBrokerLink(ended.ID) && !isOrdinaryEnd(ended.Err) && !r.monitor.heldUp(ended.Err) {
 		r.faults.clientFailed(ended.Info.Peer.Remote.Addr(), ended.Err)
 	}
 	if s != nil {

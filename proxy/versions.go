@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
 
@@ -25,6 +26,17 @@ func (m *monitor) currentVersions(ctx context.Context) ([]transport.APIVersion, 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.versions, nil
+}
+
+// heldUp reports whether a client's login timed out while no broker had given its versions yet. That is the cluster's
+// fault, which the monitor has logged.
+func (m *monitor) heldUp(failure *linkerr.Error) bool {
+	select {
+	case <-m.hasVersions:
+		return false
+	default:
+		return failure.Stage == linkerr.StageSASL && failure.Cause == linkerr.Timeout
+	}
 }
 
 // askForVersions needs an answer from addr. Any other broker that answers narrows the list, as in a rolling upgrade.
