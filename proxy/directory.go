@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/klink/klink/proxy/internal/wire"
+	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
 )
 
@@ -144,7 +145,9 @@ func (d *directory) serve(id int32, host string) (string, int32) {
 	}
 	port, err := d.listeners.open(n.port)
 	if err != nil {
-		d.faults.warn("a broker has no port", err, "node", id)
+		if !errors.Is(err, selector.ErrClosed) { // That only means that the proxy is stopping.
+			d.faults.warn("a broker has no port", err, "node", id)
+		}
 		return "", 0
 	}
 	if n.port == 0 {
