@@ -3,10 +3,12 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/linkerr"
+	"github.com/klink/klink/observe"
 	"github.com/klink/klink/selector"
 )
 
@@ -27,11 +29,14 @@ type relay struct {
 	finishing bool
 	// busy says that the relay has a client or a frame to send. Other goroutines read it.
 	busy atomic.Bool
+	// relayed is set by every frame, and cleared by the drain. It shows a client that came and left between two looks.
+	relayed atomic.Bool
 }
 
 func (r *relay) run(ctx context.Context) error {
+	timeout := time.Hour
 	for {
-		got, err := r.sel.Poll(ctx, time.Hour)
+		got, err := r.sel.Poll(ctx, timeout)
 		if err != nil {
 			return err
 		}
@@ -50,12 +55,24 @@ func (r *relay) run(ctx context.Context) error {
 
 		busy := len(r.sides) > 0 || r.sending > 0
 		if !busy && r.finishing {
-			return nil
+			if !r.hasBrokerLink() {
+				return nil
+			}
+			timeout = drainTick // No poll reports the end of a link that we have closed.
 		}
 		if busy != r.busy.Load() {
 			r.busy.Store(busy)
 		}
+		if len(got.Receives) > 0 && !r.relayed.Load() {
+			r.relayed.Store(true)
+		}
 	}
+}
+
+// hasBrokerLink also counts a link that we have closed, until its broker closes too. Only that shows that the broker
+// has read the last records with acks=0.
+func (r *relay) hasBrokerLink() bool {
+	return slices.ContainsFunc(r.sel.LinkStats(), func(link observe.LinkStats) bool { return isBrokerLink(link.ID) })
 }
 
 func (r *relay) linkReady(id string) {
@@ -107,7 +124,7 @@ func (r *relay) linkEnded(ended selector.Disconnect) {
 		return
 	}
 	// Load balancers check a port by connecting and closing, so a bare close is no fault at any stage.
-	if !isBrokerLink(ended.ID) && !isOrdinaryEnd(ended.Err) {
+	if !isBrokerLink(ended.ID) && !isOrdinaryEnd(ended.Err) && !r.monitor.heldUp(ended.Err) {
 		r.faults.clientFailed(ended.Info.Peer.Remote.Addr(), ended.Err)
 	}
 	if s != nil {
