@@ -112,15 +112,15 @@ func (d *directory) forgetAbsent(now time.Time) (dropped bool) {
 }
 
 func (d *directory) assignPorts() {
-	ports, displaced := d.ports.assign(slices.Collect(maps.Keys(d.nodes)))
+	ports, moved := d.ports.assign(slices.Collect(maps.Keys(d.nodes)))
 	for id, n := range d.nodes {
 		if port := ports[id]; port != n.port {
 			d.setPort(id, port)
 		}
 	}
-	if len(displaced) > 0 {
+	if len(moved) > 0 {
 		d.faults.warn("brokers compete for ports", fmt.Errorf("in the range %v, the nodes %v do not have their "+
-			"own ports, and may move when brokers are added: choose a larger range", d.ports, displaced))
+			"own ports, and may move when brokers are added: choose a larger range", d.ports, moved))
 	}
 }
 

@@ -58,8 +58,8 @@ func (r PortRange) modulus() int {
 // assign gives each id a port. The result depends on the set of ids alone, so every replica has the same one.
 //
 // An id's own port is From plus the id's remainder. If ids share a remainder, the lowest keeps that port, and the
-// others take the highest free ports. Those are returned in displaced. An id gets no port if the range is full.
-func (r PortRange) assign(ids []int32) (ports map[int32]int, displaced []int32) {
+// others take the highest free ports. Those are returned in moved. An id gets no port if the range is full.
+func (r PortRange) assign(ids []int32) (ports map[int32]int, moved []int32) {
 	ports = make(map[int32]int, len(ids))
 	taken := make(map[int]bool, len(ids))
 	modulus := r.modulus()
@@ -67,11 +67,11 @@ func (r PortRange) assign(ids []int32) (ports map[int32]int, displaced []int32) 
 		if own := r.From + int(id)%modulus; !taken[own] {
 			ports[id], taken[own] = own, true
 		} else {
-			displaced = append(displaced, id)
+			moved = append(moved, id)
 		}
 	}
 	free := r.To
-	for _, id := range displaced {
+	for _, id := range moved {
 		for taken[free] {
 			free--
 		}
@@ -79,5 +79,5 @@ func (r PortRange) assign(ids []int32) (ports map[int32]int, displaced []int32) 
 			ports[id], taken[free] = free, true
 		}
 	}
-	return ports, displaced
+	return ports, moved
 }

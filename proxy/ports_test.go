@@ -19,8 +19,8 @@ func TestUsualIDsKeepTheirPortsWhoeverElseIsThere(t *testing.T) {
 		for i := range int32(97) {
 			ids = append(ids, 1+i*step)
 		}
-		all, displaced := ports.assign(ids)
-		assert.Empty(t, displaced)
+		all, moved := ports.assign(ids)
+		assert.Empty(t, moved)
 		for _, id := range ids {
 			alone, _ := ports.assign([]int32{id})
 			assert.Equal(t, alone[id], all[id])
