@@ -115,6 +115,7 @@ func TestValidCredentialsAreUsedDuringAnOutage(t *testing.T) {
 			assert.Contains(t, failure, name)
 			assert.NotContains(t, failure, "hunter2")
 			time.Sleep(time.Second)
+			synctest.Wait() // A fetch that has timed out has read n.before.
 			n.before = func(context.Context) error { return nil }
 			assert.Regexp(t, `^\d$`, n.key())
 		})
