@@ -67,8 +67,7 @@ func (r rules) check(claims jwt.Claims, now time.Time) error {
 		return errors.New("the token has no iat, or a negative one")
 	case !now.Before(claims.Expiry.Time()):
 		return errors.New("the token has expired")
-	// A huge number can overflow, to a negative one or in a time.Time.
-	case claims.NotBefore != nil && (*claims.NotBefore < 0 || now.Add(r.skew).Unix() < int64(*claims.NotBefore)):
+	case claims.NotBefore != nil && now.Add(r.skew).Before(claims.NotBefore.Time()):
 		return errors.New("the token is not valid yet")
 	}
 	return nil

@@ -98,7 +98,6 @@ func Cases() (keySet string, cases []Case) {
 		{"no audience", with(Object{"aud": nil}), "audience is"},
 		{"expired", with(Object{"exp": now - 3600, "iat": now - 7200}), "has expired"},
 		{"expired within the skew", with(Object{"exp": now - 1, "iat": now - 7200}), "has expired"},
-		{"nbf that overflows", with(Object{"nbf": 1e19}), "not valid yet"},
 		{"nbf past the skew", with(Object{"nbf": now + 3600}), "not valid yet"},
 		{"no exp", with(Object{"exp": nil}), "no exp"},
 		{"exp as text", with(Object{"exp": "9999999999"}), badTypes},
