@@ -15,7 +15,8 @@ ROOMY := GOGC=400
 # -vet=off, because the linter runs go vet's checks. atexit_sleep_ms=0, because by default every process with the race
 # detector sleeps for a second as it exits.
 RACE_TEST := $(ROOMY) go test -exec 'env GOGC=100 GORACE=atexit_sleep_ms=0' -race -vet=off
-WINE_TEST := GOOS=windows CGO_ENABLED=0 go test -overlay "$$KLINK_WINE_OVERLAY" -exec wine -vet=off -count=1 -short
+# Wine has no bash and no OpenSSL, so the tests that need them may be skipped there, in CI too.
+WINE_TEST := CI=false GOOS=windows CGO_ENABLED=0 go test -overlay "$$KLINK_WINE_OVERLAY" -exec wine -vet=off -count=1 -short
 # The release tests have no concurrency, so they run without -race and reuse what `build` compiled. -count=1, because
 # Go's test cache does not track the files that they read.
 RELEASE_TEST := cd integration && $(ROOMY) go test -vet=off -count=1 ./release

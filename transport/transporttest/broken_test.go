@@ -175,7 +175,8 @@ var brokenLayers = []struct {
 	{"always asks for room", "no-busy-loop", "waits for Write", func(a *altered) {
 		a.Layer = narrowed{Layer: a.Layer, add: transport.Write}
 	}},
-	{"always asks for input", "no-busy-loop", "waits for Read", func(a *altered) {
+	// Two checks catch this layer, with different details, and either may be the first.
+	{"always asks for input", "no-busy-loop", "visits in a row", func(a *altered) {
 		a.Layer = narrowed{Layer: a.Layer, add: transport.Read}
 	}},
 	{"always has input", "no-busy-loop", "reports Input", afterStatus(func(_ *altered, s *transport.Status) {
