@@ -82,6 +82,7 @@ func (s script) play(t *testing.T, secret string, step int) (seen outcome) {
 			seen.principal = principal
 		}
 	}
+	a.prepare() // A channel shows its SASL layer only after a visit, and s.before may be empty.
 	deliver(s.before)
 	early, loggedIn, renewals := len(a.received), seen.principal != "", a.channel.Peer().SASL.Renewals
 	a.now = a.now.Add(s.pause)
