@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"net"
@@ -105,7 +104,7 @@ func (c Config) selectorOptions() selector.Options {
 // groupSize leaves one core without a selector. That core runs the handshakes. Also, on two cores a second
 // selector makes small requests cost a tenth more CPU, because each selector wakes for fewer of them.
 func (c Config) groupSize() int {
-	const defaultBudgetShares = 16 // The default MemoryBudget has room for so many selectors.
+	const defaultBudgetShares = 16 // The default MemoryBudget has room for this many selectors.
 	if c.Clients.MemoryBudget != 0 {
 		return 0 // The group chooses a size that fits.
 	}
@@ -113,5 +112,5 @@ func (c Config) groupSize() int {
 }
 
 func badConfig(format string, args ...any) *linkerr.Error {
-	return linkerr.New(linkerr.Config, fmt.Errorf(format, args...)).At("", linkerr.StageConfig)
+	return linkerr.Errorf(linkerr.Config, format, args...).At("", linkerr.StageConfig)
 }

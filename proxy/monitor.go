@@ -38,7 +38,7 @@ type monitor struct {
 	*Proxy
 	seeds  []string
 	client *rpc.Client
-	dialer *klink.Dialer
+	dialer *klink.Dialer // nil unless clients' logins pass through
 	// hurry has a value if the next check should come early.
 	hurry chan struct{}
 	// hasVersions is closed once versions is set. It is nil if no client needs them.
@@ -60,8 +60,10 @@ func newMonitor(p *Proxy, config Config) (m *monitor, err error) {
 	if config.Clients.SASL != nil {
 		m.hasVersions = make(chan struct{})
 	}
-	if m.dialer, err = klink.NewDialer(config.Brokers); err != nil {
-		return nil, err
+	if p.passThrough {
+		if m.dialer, err = klink.NewDialer(config.Brokers); err != nil {
+			return nil, err
+		}
 	}
 	m.client, err = rpc.NewClient(config.Brokers, rpc.WithRequestTimeout(checkTimeout))
 	return m, err

@@ -29,7 +29,7 @@ type relay struct {
 	finishing bool
 	// busy says that the relay has a client or a frame to send. Other goroutines read it.
 	busy atomic.Bool
-	// relayed is set by every frame, and cleared by the drain. It shows a client that came and left between two looks.
+	// relayed is set by every frame, and cleared by the drain. It shows a client that left between two of its checks.
 	relayed atomic.Bool
 }
 

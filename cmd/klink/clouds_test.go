@@ -3,8 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,28 +14,15 @@ import (
 	"github.com/klink/klink/klinktest"
 )
 
-// documented returns the block of docs/services.md that has text.
-func documented(t *testing.T, text string) string {
-	page, err := os.ReadFile("../../docs/services.md")
-	require.NoError(t, err)
-	for _, block := range regexp.MustCompile("(?s)```properties\r?\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		if strings.Contains(block[1], text) {
-			return block[1]
-		}
-	}
-	require.FailNow(t, "docs/services.md has no settings with "+text)
-	return ""
-}
-
 func TestCloudScripts(t *testing.T) {
 	amazon, google := cloudtest.StartAWS(t), cloudtest.StartGoogle(t)
 	variables := cloudtest.Environment()
 	variables["AWS_ENDPOINT_URL_STS"], variables["GORACE"] = amazon.STSURL, "atexit_sleep_ms=0"
 	variables["KEY_ID"], variables["SECRET"] = cloudtest.AccessKeyID, cloudtest.SecretAccessKey
 	files := map[string]string{
-		"iam.properties":    documented(t, "IAMClientCallbackHandler"),
-		"bearer.properties": documented(t, "IAMOAuthBearerLoginCallbackHandler"),
-		"google.properties": documented(t, "GcpLoginCallbackHandler"),
+		"iam.properties":    settingsIn(t, "services.md", "IAMClientCallbackHandler"),
+		"bearer.properties": settingsIn(t, "services.md", "IAMOAuthBearerLoginCallbackHandler"),
+		"google.properties": settingsIn(t, "services.md", "GcpLoginCallbackHandler"),
 		"key.json":          google.KeyFile,
 	}
 	for name, half := range map[string]authenticator.ServerMechanism{

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/klink/klink"
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/internal/framing"
 	"github.com/klink/klink/internal/saslsession"
@@ -57,13 +56,7 @@ func Dial(
 	t.Cleanup(func() { server.Close() })
 	config := server.Config()
 	config.SASL = mechanism
-	dialer, err := klink.NewDialer(config)
-	require.NoError(t, err)
-	conn, err := dialer.DialContext(t.Context(), "tcp", server.Addr())
-	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	return Link{conn}
+	return Connect(t, config, server.Addr())
 }
 
 // Principal asks the endpoint for the link's principal. The request renews the session first, if that is due.
