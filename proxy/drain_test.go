@@ -100,3 +100,28 @@ func TestTheEndOfADrainWaitsForABrokerToReadRecordsWithoutAcks(t *testing.T) {
 	assert.Len(t, arrived, 2)
 	assert.NotContains(t, r.logged(), "WARN")
 }
+
+func TestTheEndOfADrainWaitsForAClientToReadItsReply(t *testing.T) {
+	leaktest.Check(t)
+	const size = 1 << 20 // More than the client's receive buffer, and less than the proxy's send buffer.
+	c, arrived, answer := newCluster(t, 1), make(chan struct{}), make(chan struct{})
+	c.handle = func(_ *broker, _ net.Conn, frame []byte) []byte {
+		close(arrived)
+		<-answer
+		return append(correlationOf(frame), make([]byte, size)...)
+	}
+	r := start(t, proxy.Config{Brokers: c.config(1), Drain: -1})
+	idle, slow := r.bootstrap(), r.bootstrap()
+	slow.send(heartbeat(1))
+	<-arrived
+
+	r.drain()
+	idle.requireClosed()
+	slow.send(heartbeat(2)) // The proxy does not read this, so closing its socket would reset the connection.
+	close(answer)
+	r.requireServingFor(1500 * time.Millisecond) // A selector's own Close waits for a second.
+	_, body := slow.receive()
+	assert.Len(t, body, size)
+	require.NoError(t, slow.Close())
+	<-r.served
+}

@@ -236,9 +236,14 @@ func (p *pair) brokerBrokeProtocol(reason error) {
 }
 
 func (p *pair) closeIfFinished() {
-	if p.relay.finishing && len(p.awaited) == 0 && len(p.held) == 0 {
-		p.close()
+	if !p.relay.finishing || len(p.awaited) > 0 || len(p.held) > 0 {
+		return
 	}
+	if p.client.unsent == 0 {
+		// CloseAfterFlush would wait for the client's own close, which an idle client may never send.
+		_ = p.relay.sel.CloseLink(p.client.id)
+	}
+	p.close()
 }
 
 // close ends both links, each after the frames that it has been given.

@@ -55,7 +55,7 @@ func (r *relay) run(ctx context.Context) error {
 
 		busy := len(r.sides) > 0 || r.sending > 0
 		if !busy && r.finishing {
-			if !r.hasBrokerLink() {
+			if !r.hasClosingLink() {
 				return nil
 			}
 			timeout = drainTick // No poll reports the end of a link that we have closed.
@@ -69,10 +69,10 @@ func (r *relay) run(ctx context.Context) error {
 	}
 }
 
-// hasBrokerLink also counts a link that we have closed, until its broker closes too. Only that shows that the broker
-// has read the last records with acks=0.
-func (r *relay) hasBrokerLink() bool {
-	return slices.ContainsFunc(r.sel.LinkStats(), func(link observe.LinkStats) bool { return isBrokerLink(link.ID) })
+// hasClosingLink reports whether a link that we have closed still waits for its peer to close too. Only that shows that
+// a broker has read the last records with acks=0, or that a client has read its last reply.
+func (r *relay) hasClosingLink() bool {
+	return slices.ContainsFunc(r.sel.LinkStats(), func(link observe.LinkStats) bool { return link.Ready })
 }
 
 func (r *relay) linkReady(id string) {
