@@ -42,8 +42,10 @@ type Channel struct {
 	wake       func()
 	stage      linkerr.Stage
 	timings    []Timing
-	reason     error           // the original error, from which explain makes err
-	lastPeer   *transport.Peer // saved by Close, for later calls of Peer
+	// usualTimings is the backing array of timings.
+	usualTimings [4]Timing
+	reason       error           // the original error, from which explain makes err
+	lastPeer     *transport.Peer // saved by Close, for later calls of Peer
 }
 
 // New returns the channel of a link to addr. Pass as first:
@@ -148,6 +150,9 @@ func (c *Channel) moveTo(state State, now time.Time) {
 
 // timeStage adds the time since its last call to the current stage. Several layers may share a stage.
 func (c *Channel) timeStage(now time.Time) {
+	if c.timings == nil {
+		c.timings = c.usualTimings[:0]
+	}
 	if last := len(c.timings) - 1; last < 0 || c.timings[last].Stage != c.stage {
 		c.timings = append(c.timings, Timing{Stage: c.stage})
 	}

@@ -26,7 +26,7 @@ type listener struct {
 	task
 	id       string
 	socket   socket.Listener
-	settings linkSettings
+	settings *linkSettings
 	// accepted numbers the listener's links. It is atomic because each selector of a group numbers the links that it
 	// gets.
 	accepted atomic.Uint64
@@ -35,7 +35,7 @@ type listener struct {
 	shared bool
 }
 
-func (ln *listener) visitBy(s *Selector, now time.Time) { s.accept(ln, now) }
+func (ln *listener) visit(s *Selector, now time.Time) { s.accept(ln, now) }
 
 // Register makes a link of a TCP connection that the caller has accepted, such as a [*net.TCPConn]. The link is never
 // listed in Connected.
@@ -55,7 +55,7 @@ func (s *Selector) Register(id string, conn net.Conn, options ...LinkOption) err
 }
 
 // adoptConn duplicates conn's descriptor, and gives the copy to take. It closes conn only if take succeeds.
-func adoptConn(id string, conn net.Conn, settings linkSettings, take func(socket.Conn) error) error {
+func adoptConn(id string, conn net.Conn, settings *linkSettings, take func(socket.Conn) error) error {
 	source, ok := conn.(syscall.Conn)
 	if !ok {
 		return misuse("a %T has no socket to register", conn)
@@ -106,7 +106,7 @@ func adoptListener(id string, ln net.Listener, take func(socket.Listener) error)
 	return nil
 }
 
-func (s *Selector) addListener(id string, ln socket.Listener, settings linkSettings) *listener {
+func (s *Selector) addListener(id string, ln socket.Listener, settings *linkSettings) *listener {
 	added := &listener{id: id, socket: ln, settings: settings}
 	added.owner = added
 	s.listeners[id] = added

@@ -146,6 +146,7 @@ func TestALinkResetBeforeItIsRegisteredKeepsItsAddress(t *testing.T) {
 func TestSocketOptionsReachTheKernel(t *testing.T) {
 	leaktest.Check(t)
 	const send, receive = 20_000, 50_000
+	defaults := selector.Options{SendBuffer: send, ReceiveBuffer: receive}
 	opens := map[string]func(t env, r *rig, options ...selector.LinkOption){
 		"Connect": func(_ env, r *rig, options ...selector.LinkOption) { r.rawPeer("a", options...) },
 		"Register": func(t env, r *rig, options ...selector.LinkOption) {
@@ -163,25 +164,22 @@ func TestSocketOptionsReachTheKernel(t *testing.T) {
 	onPollers(t, func(t env) {
 		for name, open := range opens {
 			t.run(name, func(t env) {
-				var fd int
-				option := func(level, name int) int {
-					value, err := getsockoptInt(fd, level, name)
-					require.NoError(t, err)
-					return value
-				}
-				// Linux doubles a size, for its own bookkeeping.
-				check := func(send, receive int) {
+				check := func(send, receive int, options ...selector.LinkOption) {
+					r := t.rig(defaults)
+					open(t, r, options...)
+					option := func(level, name int) int {
+						value, err := getsockoptInt(r.Descriptor(), level, name)
+						require.NoError(t, err)
+						return value
+					}
 					assert.NotZero(t, option(syscall.SOL_SOCKET, syscall.SO_KEEPALIVE))
 					assert.NotZero(t, option(syscall.IPPROTO_TCP, syscall.TCP_NODELAY))
+					// Linux doubles a size, for its own bookkeeping.
 					assert.InDelta(t, send*3/2, option(syscall.SOL_SOCKET, syscall.SO_SNDBUF), float64(send/2))
 					assert.InDelta(t, receive*3/2, option(syscall.SOL_SOCKET, syscall.SO_RCVBUF), float64(receive/2))
 				}
-				options := selector.Options{SendBuffer: send, ReceiveBuffer: receive}
-				spy := selector.WithBuilder(descriptorOf(&fd))
-				open(t, t.rig(options), spy)
 				check(send, receive)
-				open(t, t.rig(options), spy, selector.WithBuffers(receive, send))
-				check(receive, send)
+				check(receive, send, selector.WithBuffers(receive, send))
 			})
 		}
 	})

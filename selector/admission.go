@@ -26,7 +26,7 @@ type admission struct {
 	listenersPaused bool
 }
 
-func (*admission) visitBy(*Selector, time.Time) {}
+func (*admission) visit(*Selector, time.Time) {}
 
 // pending is an accepted link's record until it is ready.
 type pending struct {
@@ -93,7 +93,7 @@ func (a *admission) noteVisit(l *link, now time.Time) {
 	if l.wanted == 0 {
 		return
 	}
-	p.inSilent, p.silentSince, p.bytes = a.silent.PushBack(l), now, int(l.meter.received)
+	p.inSilent, p.silentSince, p.bytes = a.silent.PushBack(l), now, int(l.meter.Received)
 	a.silentBytes += p.bytes
 	if p.waited >= longestWait {
 		a.silent.MoveToFront(p.inSilent)

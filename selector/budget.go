@@ -182,6 +182,6 @@ func (s *Selector) resume(l *link, now time.Time) {
 	l.budget.dequeue(l, now)
 	shown := l.ready
 	l.ready |= transport.Read
-	s.visit(l, now)
+	l.visit(s, now)
 	l.ready = shown
 }

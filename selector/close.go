@@ -120,7 +120,6 @@ func (s *Selector) closeSocket(l *link) error {
 func (s *Selector) forget(l *link, failure *linkerr.Error) {
 	if l.dialing != nil {
 		l.dialing.cancel()
-		l.origin.endWatch()
 	}
 	if l.closing {
 		delete(s.closing, l)

@@ -3,6 +3,7 @@ package selector
 import (
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,7 +20,11 @@ type dialing struct {
 	path route.Path
 	// startAt, unless zero, is the end of a backoff.
 	startAt time.Time
-	lookup  offload.Job[resolution]
+	// stopWatching is set while the link waits for new credentials. Another goroutine sets rotated when they arrive.
+	stopWatching func()
+	rotated      atomic.Bool
+
+	lookup offload.Job[resolution]
 
 	socket.Fallback
 	trying netip.AddrPort
@@ -31,8 +36,9 @@ type dialing struct {
 	tunnel offload.Job[*linkerr.Error]
 }
 
-// cancel ends the goroutines of a link that has ended.
+// cancel ends the goroutines of a link that has ended, and its watch for new credentials.
 func (d *dialing) cancel() {
+	d.endWatch()
 	d.lookup.Cancel()
 	d.tunnel.Cancel()
 }
@@ -65,7 +71,7 @@ func (s *Selector) Connect(id, addr string, options ...LinkOption) error {
 	return nil
 }
 
-func (s *Selector) dialLink(id, addr string, settings linkSettings) {
+func (s *Selector) dialLink(id, addr string, settings *linkSettings) {
 	s.startLookup(s.open(id, &origin{addr: addr, settings: settings}, time.Now()))
 }
 

@@ -81,7 +81,7 @@ func (s *Selector) makeRoom(now time.Time) {
 
 func (s *Selector) evictPending(l *link, now time.Time) {
 	l.channel.Fail(linkerr.Errorf(linkerr.Timeout, "the peer was too slow to log in, while newer links waited"), now)
-	s.visit(l, now)
+	l.visit(s, now)
 }
 
 // evictLargeLogins evicts the pending links that have received the most, until silentBytes is within its limit. That

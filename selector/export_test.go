@@ -1,7 +1,9 @@
 package selector
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/klink/klink/internal/socket"
@@ -81,3 +83,6 @@ func (s *Selector) AgeReady(id string, by time.Duration) {
 	from := s.links[id].origin
 	from.readyAt = from.readyAt.Add(-by)
 }
+
+// Descriptor returns the descriptor of the selector's only link.
+func (s *Selector) Descriptor() int { return slices.Collect(maps.Values(s.links))[0].socket.FD() }

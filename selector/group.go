@@ -153,7 +153,7 @@ func (g *Group) Listen(id string, ln net.Listener, options ...LinkOption) error 
 	return err
 }
 
-func (g *Group) addListener(id string, ln socket.Listener, settings linkSettings) error {
+func (g *Group) addListener(id string, ln socket.Listener, settings *linkSettings) error {
 	s := g.selectors[0]
 	return s.handOver(false, func() { s.addListener(id, ln, settings).shared = true })
 }
@@ -173,13 +173,13 @@ func (g *Group) CloseListener(id string) error {
 }
 
 // claim reserves id, and chooses the selector for its link.
-func (g *Group) claim(id string, options []LinkOption) (*Selector, linkSettings, error) {
+func (g *Group) claim(id string, options []LinkOption) (*Selector, *linkSettings, error) {
 	if len(g.selectors) == 0 {
-		return nil, linkSettings{}, errNotFromNewGroup()
+		return nil, nil, errNotFromNewGroup()
 	}
 	s := g.leastLoaded(false)
 	if s == nil {
-		return nil, linkSettings{}, ErrClosed
+		return nil, nil, ErrClosed
 	}
 	g.choices.Add(1)
 	settings, err := s.defaults.with(options)

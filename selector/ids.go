@@ -7,12 +7,12 @@ import (
 
 // claim reserves the id for a new link or listener, and returns its settings. If the caller then adds neither, it must
 // release the id.
-func (s *Selector) claim(id string, options []LinkOption) (linkSettings, error) {
+func (s *Selector) claim(id string, options []LinkOption) (*linkSettings, error) {
 	switch {
 	case s.poller == nil:
-		return linkSettings{}, errNotFromNew()
+		return nil, errNotFromNew()
 	case s.ending != nil:
-		return linkSettings{}, ErrClosed
+		return nil, ErrClosed
 	}
 	settings, err := s.defaults.with(options)
 	if err == nil && !s.reserve(id) {

@@ -44,8 +44,8 @@ type link struct {
 	// replaces it only after this one has been answered. See explainClose.
 	doubledSend uint64
 
-	socket  socket.Conn // nil until a connect starts, and after the close
-	meter   meter       // over socket, once that is connected
+	socket  socket.Conn  // nil until a connect starts, and after the close
+	meter   socket.Meter // over socket, once that is connected
 	frames  frames.Queues
 	channel channel.Channel
 
@@ -54,8 +54,6 @@ type link struct {
 	// sent, or it is the reason that the caller gave to Fail.
 	dropped *linkerr.Error
 }
-
-func (l *link) visitBy(s *Selector, now time.Time) { s.visit(l, now) }
 
 // Info is a link's state at one moment.
 type Info struct {
@@ -93,7 +91,7 @@ func (s *Selector) addLink(id, addr string, first channel.State, budget *budget,
 // attach builds the stack on a socket that is connected.
 func (s *Selector) attach(l *link, builder channel.Builder, now time.Time) {
 	local, remote := l.socket.Addrs()
-	l.meter.Conn = l.socket
+	l.meter = socket.NewMeter(l.socket)
 	l.channel.Attach(builder, &l.meter, transport.Link{
 		Local: local, Remote: remote, Wake: s.waker(l), Renewed: l.record.Renewed, Queued: l.setup.clock.Stop,
 	}, now)
@@ -129,29 +127,4 @@ func (s *Selector) Info(id string) (info Info, inUse bool) {
 		return s.justEnded[id], false
 	}
 	return l.info(), true
-}
-
-// smallRead is the most that one read takes from a socket while layers hold too much memory.
-const smallRead = 4 << 10
-
-// meter is the socket as a link's layers see it. It counts the bytes that pass.
-type meter struct {
-	socket.Conn
-	received, sent int64
-	smallReads     bool
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	if m.smallReads {
-		p = p[:min(len(p), smallRead)]
-	}
-	n, err := m.Conn.Read(p)
-	m.received += int64(n)
-	return n, err
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	n, err := m.Conn.Write(p)
-	m.sent += int64(n)
-	return n, err
 }

@@ -168,17 +168,20 @@ type linkSettings struct {
 }
 
 // defaultSettings returns the settings of a link that has no LinkOption.
-func defaultSettings(builder channel.Builder, o Options) linkSettings {
-	settings := linkSettings{builder: builder, buffers: socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer}}
-	WithRoute(o.Via, o.ConnectTo)(&settings)
+func defaultSettings(builder channel.Builder, o Options) *linkSettings {
+	settings := &linkSettings{builder: builder, buffers: socket.Buffers{Send: o.SendBuffer, Receive: o.ReceiveBuffer}}
+	WithRoute(o.Via, o.ConnectTo)(settings)
 	return settings
 }
 
-// with returns a copy of the settings with options applied.
-func (settings linkSettings) with(options []LinkOption) (linkSettings, error) {
+// with returns the settings with options applied, and does not change them. Links without options share their settings.
+func (settings *linkSettings) with(options []LinkOption) (*linkSettings, error) {
+	if len(options) > 0 {
+		settings = new(*settings)
+	}
 	for _, apply := range options {
 		if apply != nil {
-			apply(&settings)
+			apply(settings)
 		}
 	}
 	if settings.builder == nil {
@@ -187,7 +190,7 @@ func (settings linkSettings) with(options []LinkOption) (linkSettings, error) {
 	return settings, checkBuffers(settings.buffers)
 }
 
-func (settings linkSettings) checkDial(addr string) error {
+func (settings *linkSettings) checkDial(addr string) error {
 	_, _, err := hostport.Split(addr)
 	return cmp.Or(err, settings.routeErr)
 }

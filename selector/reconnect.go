@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/klink/klink/internal/rotation"
@@ -13,13 +12,10 @@ import (
 // origin is how a link was dialled, kept so that it can be dialled again.
 type origin struct {
 	addr     string
-	settings linkSettings
+	settings *linkSettings
 	// retries is how often Reconnect has dialled since the backoff was last reset.
 	retries int
 	readyAt time.Time
-	// stopWatching is set while the link waits for new credentials. Another goroutine sets rotated when they arrive.
-	stopWatching func()
-	rotated      atomic.Bool
 }
 
 // Reconnect dials an ended link again after a backoff, with the same id and options. If a retry cannot fix the failure,
@@ -63,11 +59,12 @@ func (s *Selector) Reconnect(ended Disconnect) error {
 	startAt = startAt.Add(wait)
 	next := &origin{addr: last.addr, settings: last.settings, retries: last.retries + 1}
 	l := s.open(ended.ID, next, startAt)
-	l.dialing.startAt = startAt
+	d := l.dialing
+	d.startAt = startAt
 	if refused {
 		wake := s.waker(l)
-		next.stopWatching = pause.OnChange(func() {
-			next.rotated.Store(true)
+		d.stopWatching = pause.OnChange(func() {
+			d.rotated.Store(true)
 			wake()
 		})
 	}
@@ -77,21 +74,21 @@ func (s *Selector) Reconnect(ended Disconnect) error {
 // waitsToReconnect reports whether the wait before a dial is still running. New credentials end it early.
 func (s *Selector) waitsToReconnect(l *link, now time.Time) bool {
 	d := l.dialing
-	if now.Before(d.startAt) && l.origin.rotated.Load() {
+	if now.Before(d.startAt) && d.rotated.Load() {
 		d.startAt, l.setup.readyBy = now, now.Add(s.options.SetupTimeout)
 	}
 	if now.Before(d.startAt) {
 		return true
 	}
-	l.origin.endWatch()
+	d.endWatch()
 	return false
 }
 
 // endWatch stops watching for new credentials, if the link does so.
-func (o *origin) endWatch() {
-	if o.stopWatching != nil {
-		o.stopWatching()
-		o.stopWatching = nil
+func (d *dialing) endWatch() {
+	if d.stopWatching != nil {
+		d.stopWatching()
+		d.stopWatching = nil
 	}
 }
 

@@ -72,13 +72,24 @@ func (r *Results) empty() bool {
 
 // reset empties the lists, and releases each pooled payload.
 func (r *Results) reset() {
-	for i := range r.Receives {
-		r.Receives[i].frame.Recycle()
-	}
+	r.recycleReceives()
 	// Recycle is only for this selector's own frames, and a forwarded frame may come from another selector.
 	r.dropForwarded((*buffer.Buffer).Release)
 	r.Connected, r.Ready, r.Disconnected = emptied(r.Connected), emptied(r.Ready), emptied(r.Disconnected)
 	r.Sent, r.Receives, r.FailedSends = emptied(r.Sent), emptied(r.Receives), emptied(r.FailedSends)
+}
+
+// recycleReceives releases consecutive frames that share a buffer together, which saves an atomic write for each.
+func (r *Results) recycleReceives() {
+	for rest := r.Receives; len(rest) > 0; {
+		frame, sharers := rest[0].frame, 1
+		for sharers < len(rest) && rest[sharers].frame == frame {
+			sharers++
+		}
+		frame.RemoveHolders(sharers - 1)
+		frame.Recycle()
+		rest = rest[sharers:]
+	}
 }
 
 // abandon releases each pooled payload, but keeps its memory from being reused. The caller may still be reading it.
@@ -100,4 +111,12 @@ func (r *Results) dropForwarded(drop func(*buffer.Buffer)) {
 func emptied[T any](list []T) []T {
 	clear(list)
 	return list[:0]
+}
+
+// extend appends a zero item to list, and returns it. Setting its fields is faster than appending a struct literal,
+// which the compiler builds on the stack and then copies.
+func extend[T any](list *[]T) *T {
+	var zero T
+	*list = append(*list, zero)
+	return &(*list)[len(*list)-1]
 }

@@ -25,11 +25,14 @@ type task struct {
 
 // taskOwner is the owner of a task: a link, a listener, or a timer of the selector.
 type taskOwner interface {
-	visitBy(s *Selector, now time.Time)
+	visit(s *Selector, now time.Time)
 }
 
 // timerRunning reports whether the task has a timer that is not due yet.
 func (t *task) timerRunning(now time.Time) bool { return t.timerIndex != 0 && now.Before(t.due) }
+
+// watches reports whether the task's interest is already exactly want.
+func (t *task) watches(want transport.Interest) bool { return t.wanted == want && t.watched == want }
 
 // scheduler decides which tasks are visited, and when.
 type scheduler struct {
@@ -51,7 +54,7 @@ func (s *Selector) runQueue(now time.Time) {
 	for _, t := range running {
 		t.scheduled = false
 		if t.owner != nil {
-			t.owner.visitBy(s, now)
+			t.owner.visit(s, now)
 		}
 		t.ready = 0
 	}

@@ -49,7 +49,7 @@ type Selector struct {
 	closeOnce sync.Once
 
 	options   Options
-	defaults  linkSettings
+	defaults  *linkSettings
 	closeWait time.Duration
 	poller    poller.Poller // nil in the zero Selector
 	dial      func(netip.AddrPort, socket.Buffers) (socket.Conn, bool, error)

@@ -31,7 +31,7 @@ type dialQueue struct {
 	started int // in this run
 }
 
-func (*dialQueue) visitBy(*Selector, time.Time) {}
+func (*dialQueue) visit(*Selector, time.Time) {}
 
 // mayDial reports whether the link may dial. The first call puts it in the queue.
 func (s *Selector) mayDial(l *link, now time.Time) bool {

@@ -12,7 +12,6 @@ import (
 	"github.com/klink/klink/authenticator/plain"
 	"github.com/klink/klink/certs"
 	"github.com/klink/klink/channel"
-	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/selector"
 	"github.com/klink/klink/transport"
@@ -204,12 +203,4 @@ func (v *valve) open() {
 	for _, wake := range v.wakes {
 		wake()
 	}
-}
-
-// descriptorOf returns a base layer that notes its socket's descriptor.
-func descriptorOf(fd *int) channel.Builder {
-	return channel.Stack(func(s transport.Socket, link transport.Link) transport.Layer {
-		*fd = s.(socket.Conn).FD()
-		return plaintext.New(s, link)
-	})
 }

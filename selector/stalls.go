@@ -86,8 +86,8 @@ func (s *Selector) checkStalls(l *link, socket transport.Interest, now time.Time
 		l.stalls = new(stallClocks)
 	}
 	timeout := s.options.FrameTimeout
-	stalledIn := l.stalls.receiving.run(receiving, l.meter.received, timeout, now)
-	stalledOut := l.stalls.sending.run(sending, l.meter.sent, timeout, now)
+	stalledIn := l.stalls.receiving.run(receiving, l.meter.Received, timeout, now)
+	stalledOut := l.stalls.sending.run(sending, l.meter.Sent, timeout, now)
 	if l.paused != nil {
 		// We do not read from a paused link, so its peer may be blocked in a write and unable to read. That is not the
 		// peer's fault. The exception is a deadlock: if frames that wait to be forwarded over paused links fill the

@@ -19,8 +19,9 @@ type counts struct {
 
 // of adds a counter for the link's frames, and returns it. The pointer is valid until the next call.
 func (c *counts) of(l *link) *stats.Frames {
-	c.frames = append(c.frames, stats.Frames{Link: l.record})
-	return &c.frames[len(c.frames)-1]
+	counter := extend(&c.frames)
+	counter.Link = l.record
+	return counter
 }
 
 // Stats returns the counts over all links. A frame is counted at the end of the poll that returns it. Any goroutine may

@@ -27,7 +27,7 @@ const framesPerPoll = 1024
 //     follows step 5, because the end of a link fails its sends.
 //  7. Arrange the next visit, or report the end of the link. This comes last, so that Disconnected follows all of the
 //     link's frames and sends.
-func (s *Selector) visit(l *link, now time.Time) {
+func (l *link) visit(s *Selector, now time.Time) {
 	c := &l.channel
 	if l.dialing != nil {
 		s.connect(l, now)
@@ -142,13 +142,13 @@ func (s *Selector) deliver(l *link, now time.Time) {
 	}
 	l.deliveredIn = s.polls
 	l.stalls.stopReceiving()
-	receives, counted := s.gathering.Receives, s.counts.of(l)
+	counted := s.counts.of(l)
 	for frame := range l.frames.Receive(s.frameShare(l), now) {
-		receives = append(receives, Receive{ID: l.id, Payload: frame.Payload, frame: frame.Buffer})
+		r := extend(&s.gathering.Receives)
+		r.ID, r.Payload, r.frame = l.id, frame.Payload, frame.Buffer
 		counted.Received(frame.Payload)
 		l.received++
 	}
-	s.gathering.Receives = receives
 }
 
 // handBackSends moves the link's finished sends to Sent and FailedSends.
@@ -162,8 +162,8 @@ func (s *Selector) handBackSends(l *link) {
 	}
 	l.stalls.stopSending()
 	l.sent += uint64(len(sent))
-	s.gathering.Sent = appendSends(s.gathering.Sent, l.id, sent)
-	s.gathering.FailedSends = appendSends(s.gathering.FailedSends, l.id, failed)
+	listSends(&s.gathering.Sent, l.id, sent)
+	listSends(&s.gathering.FailedSends, l.id, failed)
 	counted := s.counts.of(l)
 	for i := range sent {
 		counted.Sent(sent[i].Payload)
@@ -171,11 +171,11 @@ func (s *Selector) handBackSends(l *link) {
 	l.frames.Forget(len(sent) + len(failed))
 }
 
-func appendSends(list []Send, id string, sends []frames.Send) []Send {
+func listSends(list *[]Send, id string, sends []frames.Send) {
 	for i := range sends {
-		list = append(list, Send{ID: id, Payload: sends[i].Payload, frame: sends[i].Frame})
+		listed := extend(list)
+		listed.ID, listed.Payload, listed.frame = id, sends[i].Payload, sends[i].Frame
 	}
-	return list
 }
 
 // finishVisit is the last step of a visit. It asks the layers what the link waits for, and checks for a stalled peer.
@@ -189,10 +189,10 @@ func (s *Selector) finishVisit(l *link, now time.Time) {
 	}
 	if stalled := s.checkStalls(l, status.Socket, now); stalled != nil {
 		c.Fail(stalled, now)
-		s.visit(l, now)
+		l.visit(s, now)
 		return
 	}
-	if l.socket != nil && c.State() != channel.Closed {
+	if l.socket != nil && c.State() != channel.Closed && !l.watches(status.Socket) {
 		if err := s.watch(&l.task, l.socket.FD(), status.Socket); err != nil {
 			c.Fail(err, now)
 			s.schedule(&l.task)

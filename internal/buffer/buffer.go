@@ -24,6 +24,8 @@ const (
 	uncounted = abandoned | abandoned>>1
 )
 
+const releasedTooOften = "klink: a payload was released more often than it was retained"
+
 var pools [largestClass + 1]sync.Pool
 
 // Buffer is pooled memory with a reference count. Each reference is called a holder. Retain and Release do nothing on a
@@ -79,6 +81,13 @@ func (b *Buffer) Retain() {
 // AddHolders is Retain for n holders at once.
 func (b *Buffer) AddHolders(n int) { b.sharers.Add(int32(n)) }
 
+// RemoveHolders undoes AddHolders. The caller must remain a holder.
+func (b *Buffer) RemoveHolders(n int) {
+	if b != nil && n > 0 && b.sharers.Add(int32(-n)) < 0 {
+		panic(releasedTooOften)
+	}
+}
+
 // Release removes a holder. After the last one, the buffer returns to its pool. Any goroutine may call it.
 func (b *Buffer) Release() {
 	if b.drop() {
@@ -113,7 +122,7 @@ func (b *Buffer) drop() (last bool) {
 		}
 	}
 	if !b.onLoan {
-		panic("klink: a payload was released more often than it was retained")
+		panic(releasedTooOften)
 	}
 	b.onLoan = false
 	count(-1)

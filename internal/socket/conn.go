@@ -18,28 +18,21 @@ type conn struct {
 
 func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // On Windows, a handle is not an int.
 
-func (c *conn) Read(p []byte) (int, error) {
-	n, err := read(c.fd, p)
-	switch {
-	case err != nil:
-		return 0, c.explain(ioError("read", err))
-	case n == 0:
-		return 0, io.EOF
+// Read and Write are those of a [Meter], whose counts nobody needs.
+func (c *conn) Read(p []byte) (int, error)  { return new(NewMeter(c)).Read(p) }
+func (c *conn) Write(p []byte) (int, error) { return new(NewMeter(c)).Write(p) }
+
+// readError returns the error for a read that got no bytes. err is the system's error, or nil.
+func readError(fd handle, err error) error {
+	if err == nil {
+		return io.EOF
 	}
-	return n, nil
+	return explain(fd, ioError("read", err))
 }
 
-func (c *conn) Write(p []byte) (int, error) {
-	n, err := write(c.fd, p)
-	if err != nil {
-		return 0, c.explain(ioError("write", err))
-	}
-	return n, nil
-}
-
-func (c *conn) explain(err error) error {
+func explain(fd handle, err error) error {
 	if gaveUp(err) {
-		return explainDeadPeer(uintptr(c.fd), err)
+		return explainDeadPeer(uintptr(fd), err)
 	}
 	return err
 }

@@ -25,5 +25,15 @@ func Blocking(Conn) (net.Conn, error) { return nil, errors.ErrUnsupported }
 // SetDeadPeerTimeout does nothing, since this system has no [Conn].
 func SetDeadPeerTimeout(Conn, time.Duration) {}
 
+// Meter is never used, since this system has no [Conn].
+type Meter struct {
+	Conn
+	Received, Sent int64
+	MaxRead        int32
+}
+
+// NewMeter returns a meter that does not count.
+func NewMeter(c Conn) Meter { return Meter{Conn: c} }
+
 func setTimers(uintptr, tcpTimers) {}
 func disconnected(uintptr) bool    { return false }

@@ -22,6 +22,10 @@ func New(socket transport.Socket, link transport.Link) transport.Layer {
 	return &layer{Socket: socket, addr: link.Addr, local: link.Local, remote: link.Remote}
 }
 
+// BareSocket lets the TLS layer read and write the socket directly, which saves a cache miss when there are many links.
+// A layer that embeds this one as a [transport.Layer] does not get the method, so it is never bypassed.
+func (l *layer) BareSocket() transport.Socket { return l.Socket }
+
 func (*layer) Prepare(time.Time) (bool, error) { return true, nil }
 
 func (*layer) Status(want transport.Interest) transport.Status {

@@ -40,7 +40,7 @@ func FuzzRecords(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, step, room uint8) {
 		lent := leaktest.Buffers()
-		w := wire{lower: &dripping{input: stream, step: int(step) + 1}}
+		w := wire{below: &dripping{input: stream, step: int(step) + 1}}
 		p := make([]byte, int(room)+1)
 		var given []byte
 		var stops []int

@@ -26,6 +26,7 @@ type handshake struct {
 
 	// Only the loop uses these fields. computing is set from give until take returns the step's result.
 	started, computing bool
+	known              *knownPeers // nil on a server
 
 	// Only the handshake's goroutine uses these fields.
 	begin   beginFunc
@@ -148,8 +149,4 @@ func (h *handshake) Read(p []byte) (int, error) {
 	}
 }
 
-// Write is called by crypto/tls. It buffers p and never fails, because crypto/tls treats a write error as final.
-func (h *handshake) Write(p []byte) (int, error) {
-	h.current.output = append(h.current.output, p...)
-	return len(p), nil
-}
+func (h *handshake) write(p []byte) { h.current.output = append(h.current.output, p...) }

@@ -1,17 +1,34 @@
 package ssl
 
 import (
-	"io"
 	"net"
 	"net/netip"
 	"time"
 )
 
-// pipe is the net.Conn that crypto/tls uses. Its ReadWriter is the handshake at first, and the wire once the handshake
-// has succeeded. It has no socket, so Close and the deadline methods do nothing.
+// pipe is the net.Conn that crypto/tls uses. It has no socket, so Close and the deadline methods do nothing.
 type pipe struct {
-	io.ReadWriter
+	// during takes all reads and writes until the handshake has succeeded, and is nil from then on. Until then, the
+	// handshake's goroutine must not touch the wire, which belongs to the loop.
+	during        *handshake
+	wire          wire
 	local, remote netip.AddrPort
+}
+
+func (p *pipe) Read(into []byte) (int, error) {
+	if p.during != nil {
+		return p.during.Read(into)
+	}
+	return p.wire.Read(into)
+}
+
+func (p *pipe) Write(record []byte) (int, error) {
+	if p.during != nil {
+		p.during.write(record)
+	} else {
+		p.wire.write(record)
+	}
+	return len(record), nil // crypto/tls treats a write error as final, so both buffer what they cannot send.
 }
 
 func (*pipe) Close() error                     { return nil }

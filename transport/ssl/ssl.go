@@ -39,7 +39,7 @@ func Client(config Config) transport.Wrapper {
 	return func(lower transport.Layer, link transport.Link) transport.Layer {
 		begin := func(run tlsconf.CallbackRunner) *tlsconf.Handshake { return shared.Begin(link.Addr, run) }
 		l := newLayer(lower, link, begin, slots)
-		l.known = known
+		l.handshake.known = known
 		return l
 	}
 }

@@ -21,6 +21,8 @@ import (
 
 // memory is one end of a connection without a socket. A read waits for input, unless readErr is set.
 type memory struct {
+	pipe // for the other methods of a net.Conn
+
 	in, out           chan []byte
 	unread            []byte
 	readErr, writeErr error
@@ -65,8 +67,8 @@ func newPair(clientConfig, serverConfig *tls.Config) pair {
 	raw := &memory{in: down, out: up}
 	clientConfig.ServerName = tlstest.Host
 	return pair{
-		raw, tls.Client(&pipe{ReadWriter: raw}, clientConfig),
-		tls.Server(&pipe{ReadWriter: &memory{in: up, out: down}}, serverConfig),
+		raw, tls.Client(raw, clientConfig),
+		tls.Server(&memory{in: up, out: down}, serverConfig),
 	}
 }
 

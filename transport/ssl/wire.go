@@ -19,7 +19,8 @@ const (
 // wire buffers the encrypted records between crypto/tls and the layer below. It releases its buffers when they are
 // empty.
 type wire struct {
-	lower   transport.Layer
+	// below is what the wire reads and writes: the layer below, or the socket under that layer.
+	below   transport.Socket
 	in, out buffer.Queue
 	feeder  feeder
 	// direct is set while a write of one record may go straight to the layer below, without a copy.
@@ -30,13 +31,20 @@ type wire struct {
 	readErr, writeErr error
 }
 
+func newWire(lower transport.Layer) wire {
+	if plain, ok := lower.(interface{ BareSocket() transport.Socket }); ok {
+		return wire{below: plain.BareSocket()}
+	}
+	return wire{below: lower}
+}
+
 // fill reads from the layer below, and reports whether it got any bytes. It reads at most one record more than wanted,
 // because a link that is then muted has to keep the extra bytes in memory.
 func (w *wire) fill(wanted int) bool {
 	if w.readErr != nil {
 		return false
 	}
-	n, err := w.lower.Read(w.in.Space(min(wanted+largestRecord, bufferSize) - w.in.Len()))
+	n, err := w.below.Read(w.in.Space(min(wanted+largestRecord, bufferSize) - w.in.Len()))
 	w.in.Commit(n)
 	if err != nil && !errors.Is(err, transport.ErrWouldBlock) {
 		w.readErr = err
@@ -55,7 +63,7 @@ func (w *wire) flush() {
 // send writes p to the layer below, and returns how many bytes were accepted.
 func (w *wire) send(p []byte) (sent int) {
 	for sent < len(p) && w.writeErr == nil {
-		n, err := w.lower.Write(p[sent:])
+		n, err := w.below.Write(p[sent:])
 		if err != nil && errors.Is(err, transport.ErrWouldBlock) {
 			break
 		}
@@ -79,15 +87,12 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Write is called by crypto/tls. It buffers what it cannot send and never fails, because crypto/tls treats a write
-// error as final.
-func (w *wire) Write(p []byte) (int, error) {
-	sent := 0
+// write takes the output of crypto/tls.
+func (w *wire) write(p []byte) {
 	if w.direct && w.out.Len() == 0 {
-		sent = w.send(p)
+		p = p[w.send(p):]
 	}
-	w.out.Append(p[sent:])
-	return len(p), nil
+	w.out.Append(p)
 }
 
 // feeder gives crypto/tls complete records, one at a time. The private buffer of crypto/tls then never grows past one

@@ -17,7 +17,7 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 func TestWireReadsLittleMoreThanIsWanted(t *testing.T) {
 	leaktest.Check(t)
 	for wanted, read := range map[int]int{0: 32 << 10, 4: 32 << 10, 64 << 10: bufferSize, 100 << 20: bufferSize} {
-		w := wire{lower: endless{}}
+		w := wire{below: endless{}}
 		w.fill(wanted)
 		assert.Equal(t, read, w.in.Len(), "%d wanted", wanted)
 		w.in.Reset()

@@ -1,11 +1,9 @@
 package frames
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/klink/klink/internal/buffer"
@@ -20,20 +18,11 @@ const (
 	directSize = 16 << 10
 	// lastReadBytes bounds what is read from a link that has failed. No socket buffers more by default.
 	lastReadBytes = 64 << 20
-	// sharedSize bounds a buffer that several small frames share. It is what one retained frame can keep in use.
-	sharedSize = 4 << 10
 )
-
-// Frame is a received payload and the buffer that contains it. Each Frame is one holder of that buffer, which other
-// frames may share.
-type Frame struct {
-	Payload []byte
-	Buffer  *buffer.Buffer
-}
 
 type inbox struct {
 	assembler  framing.Assembler
-	staged     fifo[Frame]
+	staged     staged
 	kind       *growing // the kind of the frame that is being read; nil unless it is medium or large
 	unfinished int      // that frame's memory, as last reported to the budget
 	lastRead   int32    // bytes read since the link failed
@@ -69,7 +58,7 @@ func (q *Queues) readOnce(now time.Time) (n int, more bool, err error) {
 			return 0, false, err
 		}
 		q.lastActive = now
-		q.stage(frame.Commit(n))
+		q.in.staged.add(frame.Commit(n))
 		return n, n >= min(len(space), directSize) && (frame.Partial() || !ahead), nil
 	}
 	size := buffer.ScratchSize
@@ -82,15 +71,17 @@ func (q *Queues) readOnce(now time.Time) (n int, more bool, err error) {
 	}
 	q.lastActive = now
 	for input := scratch[:n]; len(input) > 0; {
-		if taken := q.stageShared(input); taken > 0 {
-			input = input[taken:]
-			continue
+		if !frame.Partial() {
+			if taken := q.in.staged.addShared(input, q.limits); taken > 0 {
+				input = input[taken:]
+				continue
+			}
 		}
 		whole, taken, err := frame.Feed(input, q.limits.FrameSize)
 		if err != nil {
 			return 0, false, err
 		}
-		q.stage(whole)
+		q.in.staged.add(whole)
 		input = input[taken:]
 	}
 	return n, n == size, nil
@@ -112,40 +103,6 @@ func (q *Queues) MidFrame() bool { return q.in.assembler.Held() > 0 }
 func (q *Queues) DropUnfinished() {
 	q.in.assembler.Reset()
 	q.noteUnfinished()
-}
-
-func (q *Queues) stage(frame *buffer.Buffer) {
-	if frame != nil {
-		q.in.staged.push(Frame{slices.Clip(frame.B), frame})
-	}
-}
-
-// stageShared copies the whole frames at the start of input into one buffer, and stages them. That saves a buffer and a
-// copy for each frame. It returns how many bytes it has taken, which is 0 unless two or more frames fit in sharedSize.
-func (q *Queues) stageShared(input []byte) (taken int) {
-	if q.in.assembler.Partial() {
-		return 0
-	}
-	input, count := input[:min(len(input), sharedSize)], 0
-	for len(input)-taken >= framing.HeaderSize {
-		size := uint64(binary.BigEndian.Uint32(input[taken:]))
-		if size > uint64(min(len(input)-taken-framing.HeaderSize, q.limits.FrameSize)) {
-			break
-		}
-		taken, count = taken+framing.HeaderSize+int(size), count+1
-	}
-	if count < 2 {
-		return 0
-	}
-	shared := q.limits.Budget.small.Get(taken)
-	shared.B = append(shared.B, input[:taken]...)
-	shared.AddHolders(count - 1)
-	for rest := shared.B; len(rest) > 0; {
-		end := framing.HeaderSize + int(binary.BigEndian.Uint32(rest))
-		q.in.staged.push(Frame{rest[framing.HeaderSize:end:end], shared})
-		rest = rest[end:]
-	}
-	return taken
 }
 
 // Discard replaces Read on a link that only has sends to finish. The end of the input is no failure then, since
@@ -175,28 +132,25 @@ func (q *Queues) ReadRest(now time.Time) {
 }
 
 // Staged returns how many whole frames wait to be taken.
-func (q *Queues) Staged() int { return q.in.staged.len() }
+func (q *Queues) Staged() int { return q.in.staged.frames }
 
 // Receive takes up to most of the oldest staged frames, which the caller then releases. That counts as activity.
 func (q *Queues) Receive(most int, now time.Time) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
-		taken := 0
-		for _, frame := range q.in.staged.items()[:min(most, q.Staged())] {
-			if taken++; !yield(frame) {
-				break
-			}
-		}
-		if taken > 0 {
-			q.in.staged.drop(taken)
+		if q.Staged() > 0 {
 			q.lastActive = now
+		}
+		for range min(most, q.Staged()) {
+			if !yield(q.in.staged.take()) {
+				return
+			}
 		}
 	}
 }
 
 // DropStaged releases the frames that nobody will take.
 func (q *Queues) DropStaged() {
-	for _, frame := range q.in.staged.items() {
-		frame.Buffer.Release()
+	for range q.Staged() {
+		q.in.staged.take().Buffer.Release()
 	}
-	q.in.staged.drop(q.Staged())
 }

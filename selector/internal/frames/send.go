@@ -100,7 +100,7 @@ func (q *Queues) Write(now time.Time) {
 		if !q.out.unwritten() || total >= bytesPerVisit {
 			return
 		}
-		n, err := q.writeOnce()
+		n, err := q.channel.Write(q.nextWrite())
 		if err != nil {
 			return // The write would block, or the channel has recorded the failure.
 		}
@@ -109,12 +109,13 @@ func (q *Queues) Write(now time.Time) {
 	}
 }
 
-// writeOnce writes to the stack once. If much of the current payload is left, it writes that without a copy. Otherwise
-// it copies as many frames as fit into the scratch buffer, so that small frames share TLS records and system calls.
-func (q *Queues) writeOnce() (int, error) {
+// nextWrite returns the bytes for one write to the stack. If much of the current payload is left, it returns that
+// without a copy. Otherwise it copies as many frames as fit into the scratch buffer, so that small frames share TLS
+// records and system calls.
+func (q *Queues) nextWrite() []byte {
 	pending, offset := q.out.sends.items()[q.out.written:], q.out.offset
 	if start := offset - framing.HeaderSize; start >= 0 && len(pending[0].Payload)-start >= buffer.ScratchSize {
-		return q.channel.Write(q.limitWrite(pending[0].Payload[start:]))
+		return q.limitWrite(pending[0].Payload[start:])
 	}
 	joined := q.limitWrite(q.limits.Budget.borrowScratch())
 	filled := 0
@@ -122,7 +123,7 @@ func (q *Queues) writeOnce() (int, error) {
 		filled += copyFrame(joined[filled:], pending[i].Payload, offset)
 		offset = 0
 	}
-	return q.channel.Write(joined[:filled])
+	return joined[:filled]
 }
 
 func (q *Queues) limitWrite(p []byte) []byte {
