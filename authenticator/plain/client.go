@@ -25,8 +25,13 @@ const (
 // New returns the mechanism that logs in as user. If the user or the password is empty or holds a NUL,
 // each login fails with the cause config.
 func New(user, password string) authenticator.Mechanism {
-	return client{func(context.Context) (string, string, error) { return user, password, nil }}
+	return fixedClient{client{func(context.Context) (string, string, error) { return user, password, nil }}}
 }
+
+type fixedClient struct{ client }
+
+// StepIsQuick lets a login run on the poll goroutine.
+func (fixedClient) StepIsQuick(authenticator.Exchange, []byte) bool { return true }
 
 // From is like [New], but calls credentials at each login. Many links may call it at the same time. The mechanism is an
 // [authenticator.Rotating], so it also calls credentials while links wait to reconnect after a refusal.

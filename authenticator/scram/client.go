@@ -16,12 +16,12 @@ import (
 // SHA256 returns the mechanism that logs in as user with SCRAM-SHA-256. If the user or the password is
 // empty, or the user holds a NUL, each login fails with the cause config.
 func SHA256(user, password string) authenticator.Mechanism {
-	return newClient(HashSHA256, byPassword, fixed(user, password))
+	return newFixedClient(HashSHA256, byPassword, user, password)
 }
 
 // SHA512 is like [SHA256], for SCRAM-SHA-512.
 func SHA512(user, password string) authenticator.Mechanism {
-	return newClient(HashSHA512, byPassword, fixed(user, password))
+	return newFixedClient(HashSHA512, byPassword, user, password)
 }
 
 // From is like [SHA256] and [SHA512], but calls credentials at each login. Many links may call it at the same time. The
@@ -36,8 +36,22 @@ func (c rotatingClient) Revision(ctx context.Context) uint64 {
 	return rotation.PasswordRevision(ctx, c.credentials)
 }
 
-func fixed(user, password string) func(context.Context) (string, string, error) {
-	return func(context.Context) (string, string, error) { return user, password, nil }
+type fixedClient struct{ client }
+
+func newFixedClient(hash Hash, kind credentialKind, user, password string) fixedClient {
+	return fixedClient{newClient(hash, kind, func(context.Context) (string, string, error) {
+		return user, password, nil
+	})}
+}
+
+// StepIsQuick lets a login run on the poll goroutine, except for a step that must derive a key or wait for one.
+func (fixedClient) StepIsQuick(exchange authenticator.Exchange, challenge []byte) bool {
+	login := exchange.(clientExchange).login()
+	if login.proved {
+		return true
+	}
+	first, err := parseServerFirst(string(challenge))
+	return err == nil && login.ring.hasKeys(first.keyFactors())
 }
 
 // credentialKind holds the differences between a login by password and a login by delegation token.
@@ -90,12 +104,17 @@ func (c client) Start(ctx context.Context, _ authenticator.Link) (authenticator.
 	ring := c.keyring(newHash, user, password)
 	login := &clientLogin{extensions: c.kind.extensions, ring: ring, conversation: ring.library.NewConversation()}
 	login.next = login.open
-	return clientExchange{login.step, redact.Password(password)}, nil
+	return clientExchange{func() *clientLogin { return login }, redact.Password(password)}, nil
 }
 
 type clientExchange struct {
-	authenticator.ExchangeFunc
+	// login is a function, so that fmt cannot print the keys in it.
+	login  func() *clientLogin
 	filter redact.Filter
+}
+
+func (e clientExchange) Step(ctx context.Context, challenge []byte) ([]byte, bool, error) {
+	return e.login().step(ctx, challenge)
 }
 
 // Redact removes the secret from a server's text. SCRAM does not send the secret, but a broker knows the HMAC of a
@@ -111,6 +130,7 @@ type clientLogin struct {
 	// opening is the library's first message. wantFinal is the final message that the server must send. It is set only
 	// if there are extensions, since the library checks that message otherwise.
 	opening, nonce, wantFinal string
+	proved                    bool
 	// next handles the next challenge. It is nil once the login has succeeded or failed.
 	next func(ctx context.Context, challenge string) (response string, err error)
 }
@@ -155,7 +175,7 @@ func (l *clientLogin) prove(ctx context.Context, challenge string) (string, erro
 	if err = checkKeyFactors(len(first.salt), first.iterations); err != nil {
 		return "", linkerr.Errorf(linkerr.ServerUnverified, "the server's SCRAM challenge is unsafe: %w", err)
 	}
-	keys, err := l.ring.keys(ctx, xdg.KeyFactors{Salt: string(first.salt), Iters: first.iterations})
+	keys, err := l.ring.keys(ctx, first.keyFactors())
 	if err != nil {
 		return "", err
 	}
@@ -166,7 +186,7 @@ func (l *clientLogin) prove(ctx context.Context, challenge string) (string, erro
 	if l.extensions != "" {
 		final, l.wantFinal = l.signExtensions(keys, challenge, final)
 	}
-	l.next = l.verify
+	l.next, l.proved = l.verify, true
 	return final, nil
 }
 

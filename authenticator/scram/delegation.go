@@ -22,7 +22,7 @@ var byDelegationToken = credentialKind{
 // HMAC in standard base64, as kafka-delegation-tokens.sh prints it. A token works with either hash. The session ends
 // when the token expires.
 func DelegationToken(hash Hash, id, hmac string) authenticator.Mechanism {
-	return newClient(hash, byDelegationToken, fixed(id, hmac))
+	return newFixedClient(hash, byDelegationToken, id, hmac)
 }
 
 // DelegationTokenFrom is like [DelegationToken], but calls token at each login. Many links may call it at the same

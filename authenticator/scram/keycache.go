@@ -42,6 +42,20 @@ type keyring struct {
 	salts       atomic.Int64 // The size of derivations.
 }
 
+// hasKeys reports whether keys would return at once.
+func (r *keyring) hasKeys(factors xdg.KeyFactors) bool {
+	derivation, started := r.derivations.Load(factors)
+	if !started {
+		return false
+	}
+	select {
+	case <-derivation.(chan struct{}):
+		return true
+	default:
+		return false
+	}
+}
+
 // keys returns the keys for a salt and an iteration count. The first caller derives them, and concurrent callers wait
 // for it. The library alone would derive them in every login that finds no cached key. keys starts no goroutine, so no
 // derivation outlives the login that began it.

@@ -159,3 +159,25 @@ func BenchmarkLogin(b *testing.B) {
 		}
 	})
 }
+
+// A quick step runs on the poll goroutine, which must not wait for another login's derivation.
+func TestAStepIsNotQuickWhileItsKeyIsBeingDerived(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		client := scram.OnDerive(rfcClient(), func() { <-release })
+		quick := client.(interface {
+			StepIsQuick(authenticator.Exchange, []byte) bool
+		})
+		deriving, _ := openClient(t, client)
+		go func() {
+			_, _, err := deriving.Step(t.Context(), []byte(rfcServerFirst))
+			assert.NoError(t, err)
+		}()
+		synctest.Wait()
+		second, _ := openClient(t, client)
+		assert.False(t, quick.StepIsQuick(second, []byte(rfcServerFirst)))
+		close(release)
+		synctest.Wait()
+		assert.True(t, quick.StepIsQuick(second, []byte(rfcServerFirst)))
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+
+	xdg "github.com/xdg-go/scram"
 )
 
 // These errors never quote a message: a confused peer may have put a password in it.
@@ -74,6 +76,10 @@ func parseServerFirst(message string) (serverFirst, error) {
 		return serverFirst{}, errServerFirst
 	}
 	return serverFirst{nonce: values[0], salt: salt, iterations: iterations}, nil
+}
+
+func (m serverFirst) keyFactors() xdg.KeyFactors {
+	return xdg.KeyFactors{Salt: string(m.salt), Iters: m.iterations}
 }
 
 func (m serverFirst) String() string {

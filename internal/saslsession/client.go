@@ -194,18 +194,25 @@ func (c *Client) receiveHandshake(ctx context.Context, frame []byte, now time.Ti
 	return c.step(ctx, nil, now)
 }
 
-func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) (Action, error) {
-	token := frame
-	if !c.raw {
-		response := kmsg.SASLAuthenticateResponse{Version: c.authenticateVersion}
-		if err := kafkawire.ReadResponse(frame, c.correlationID, &response); err != nil {
-			return Action{}, unreadable("SaslAuthenticate", err)
-		}
-		if response.ErrorCode != 0 {
-			return Action{}, c.loginRefusal(&response)
-		}
-		token, c.granted = response.SASLAuthBytes, lifetimeOf(response.SessionLifetimeMillis)
+// readToken parses the reply to a token. It returns a raw token as a SaslAuthenticate reply with no other field set.
+func (c *Client) readToken(frame []byte) (*kmsg.SASLAuthenticateResponse, error) {
+	if c.raw {
+		return &kmsg.SASLAuthenticateResponse{SASLAuthBytes: frame}, nil
 	}
+	reply := &kmsg.SASLAuthenticateResponse{Version: c.authenticateVersion}
+	return reply, kafkawire.ReadResponse(frame, c.correlationID, reply)
+}
+
+func (c *Client) receiveToken(ctx context.Context, frame []byte, now time.Time) (Action, error) {
+	reply, err := c.readToken(frame)
+	if err != nil {
+		return Action{}, unreadable("SaslAuthenticate", err)
+	}
+	if reply.ErrorCode != 0 {
+		return Action{}, c.loginRefusal(reply)
+	}
+	token := reply.SASLAuthBytes
+	c.granted = lifetimeOf(reply.SessionLifetimeMillis)
 	switch {
 	case c.state == awaitingChallenge:
 		// Only the opening step has a nil challenge.

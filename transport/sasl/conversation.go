@@ -22,12 +22,15 @@ type frameSource interface {
 }
 
 // conversation drives one login or renewal without blocking. It repeats three steps: send the frame of the current
-// action, read the peer's next frame, and run the session's Receive on a goroutine to get the next action.
+// action, read the peer's next frame, and run the session's Receive to get the next action. Receive runs on a
+// goroutine, unless it is known to be quick.
 type conversation struct {
 	lower   transport.Layer
 	frames  frameSource
 	session saslsession.Session
 	wake    func()
+	// quick, unless nil, reports whether session.Receive is quick for a frame.
+	quick func(frame []byte) bool
 	// ctx lasts for the whole conversation, because a mechanism may keep the context that its Start was given.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -62,9 +65,7 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		if !ok {
 			return false, nil
 		}
-		if c.action = action; len(action.Send) > 0 {
-			c.sentAt = now
-		}
+		c.setAction(action, now)
 	}
 	if now.Before(c.action.NotBefore) {
 		return false, nil
@@ -85,6 +86,10 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		return false, c.explain(err)
 	}
 	ctx, session := c.ctx, c.session
+	if c.quick != nil && c.quick(frame) {
+		c.setAction(session.Receive(ctx, frame, now), now)
+		return c.step(now)
+	}
 	if c.timeout > 0 {
 		c.receiveBy = now.Add(c.timeout)
 	}
@@ -93,6 +98,12 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		return session.Receive(ctx, frame, now)
 	})
 	return false, nil
+}
+
+func (c *conversation) setAction(action saslsession.Action, now time.Time) {
+	if c.action = action; len(action.Send) > 0 {
+		c.sentAt = now
+	}
 }
 
 func mechanismTimedOut(timeout time.Duration) error {
