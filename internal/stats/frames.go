@@ -40,7 +40,7 @@ func (r *Recorder) Polled(loop *observe.Loop, frames []Frames) {
 	defer r.mu.Unlock()
 	r.stats.Loop = *loop
 	for i := range frames {
-		frames[i].addTo(&frames[i].Link.stats.Traffic)
+		frames[i].addTo(&frames[i].Link.traffic)
 		frames[i].addTo(&r.stats.Traffic)
 	}
 }

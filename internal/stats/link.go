@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/klink/klink/channel"
 	"github.com/klink/klink/internal/text"
@@ -23,23 +24,52 @@ const (
 )
 
 // Link is one link's record. Ready is called at most once, and before Closed.
+//
+// It is smaller than an [observe.LinkStats], because a selector can have many thousands.
 type Link struct {
-	recorder       *Recorder
-	number         uint64
-	openedAt       time.Time
-	streamed       *meter // nil on a selector
-	stagesReported int
+	recorder *Recorder
+	id, addr string
+	number   uint64
+	openedAt time.Time
+	streamed *meter // nil on a selector
 
-	// The recorder's lock guards these fields, except the id and the address in stats, which never change.
-	stats observe.LinkStats
+	// The recorder's lock guards these fields.
+	traffic                  observe.Traffic
+	renewals, failedRenewals uint64
 	// broker is the link's key in BrokerFailures. It is empty unless the link was dialled.
-	broker           string
-	holdsCertificate bool
+	broker string
+	// client is nil unless the peer has named its software.
+	client *observe.Software
+	// cipher is the zero Handle until the link is ready, and without TLS.
+	cipher                  unique.Handle[observe.Cipher]
+	ready, holdsCertificate bool
 	// unnamed is set if the link counts among the clients as "other".
 	unnamed bool
 
-	closed bool // used only by the link's owner
+	// Only the link's owner uses these fields.
+	closed         bool
+	stagesReported int32
 }
+
+// stats returns the link's counts. The caller holds the recorder's lock.
+func (l *Link) stats(now time.Time) observe.LinkStats {
+	stats := observe.LinkStats{
+		ID: l.id, Addr: l.addr, Ready: l.ready, Age: max(now.Sub(l.openedAt), 0), Traffic: l.traffic,
+		Renewals: l.renewals, FailedRenewals: l.failedRenewals,
+	}
+	if l.hasCipher() {
+		stats.Cipher = l.cipher.Value()
+	}
+	if l.client != nil {
+		stats.Client = *l.client
+	}
+	if l.streamed != nil {
+		l.streamed.addTo(&stats.Traffic)
+	}
+	return stats
+}
+
+func (l *Link) hasCipher() bool { return l.cipher != unique.Handle[observe.Cipher]{} }
 
 // Open starts the record of a link whose set-up begins at start.
 func (r *Recorder) Open(id, addr string, dialled bool, start time.Time) *Link {
@@ -47,7 +77,7 @@ func (r *Recorder) Open(id, addr string, dialled bool, start time.Time) *Link {
 }
 
 func (r *Recorder) open(id, addr string, dialled bool, start time.Time, streamed *meter) *Link {
-	l := &Link{recorder: r, openedAt: start, streamed: streamed, stats: observe.LinkStats{ID: id, Addr: addr}}
+	l := &Link{recorder: r, openedAt: start, streamed: streamed, id: id, addr: addr}
 	r.update(func(s *observe.Stats) {
 		s.Opened++
 		l.number, r.links[l] = s.Opened, struct{}{}
@@ -62,23 +92,23 @@ func (r *Recorder) open(id, addr string, dialled bool, start time.Time, streamed
 // event returns an event for the link. Took is negative if the link ends while it waits to reconnect, and is
 // then reported as zero.
 func (l *Link) event(took time.Duration, failure *linkerr.Error) observe.Event {
-	return observe.Event{ID: l.stats.ID, Addr: l.stats.Addr, Duration: max(took, 0), Err: failure}
+	return observe.Event{ID: l.id, Addr: l.addr, Duration: max(took, 0), Err: failure}
 }
 
 // ReportStages reports the stages of the set-up that have ended since the last call.
 func (l *Link) ReportStages(c *channel.Channel) {
 	timings := c.Timings()
-	for ; l.stagesReported < len(timings); l.stagesReported++ {
+	for ; int(l.stagesReported) < len(timings); l.stagesReported++ {
 		timing := timings[l.stagesReported]
 		event := l.event(timing.Duration, nil)
 		event.Stage = timing.Stage
-		if l.stagesReported == len(timings)-1 && timing.Stage == c.Stage() {
+		isLast := int(l.stagesReported) == len(timings)-1
+		if isLast && timing.Stage == c.Stage() {
 			if c.State() != channel.Closed {
 				return // The stage is not over: another layer belongs to it too.
 			}
 			event.Err = c.Err()
 		}
-		isLast := l.stagesReported == len(timings)-1
 		if cutShort := isLast && c.State() == channel.Closed && c.Stage() != linkerr.StageData; !cutShort {
 			l.recorder.timeStage(event)
 		}
@@ -99,30 +129,30 @@ func (r *Recorder) timeStage(done observe.Event) {
 func (l *Link) Ready(peer transport.Peer, now time.Time) {
 	r := l.recorder
 	r.update(func(s *observe.Stats) {
-		l.stats.Ready = true
+		l.ready = true
 		s.ReadyLinks++
-		l.holdsCertificate = l.broker != "" && r.certificates.hold(l.stats.Addr, peer.TLS)
+		l.holdsCertificate = l.broker != "" && r.certificates.hold(l.addr, peer.TLS)
 		if peer.TLS != nil || peer.SASL != nil {
 			s.Logins++
 		}
 		if peer.TLS != nil {
-			l.stats.Cipher = observe.Cipher{
+			l.cipher = unique.Make(observe.Cipher{
 				Version: tls.VersionName(peer.TLS.Version), Suite: tls.CipherSuiteName(peer.TLS.CipherSuite),
-			}
-			s.Ciphers[l.stats.Cipher]++
+			})
+			s.Ciphers[l.cipher.Value()]++
 		}
 		if login := peer.SASL; login != nil && login.SoftwareName != "" {
-			l.stats.Client = observe.Software{
+			l.client = &observe.Software{
 				Name: text.Printable(login.SoftwareName), Version: text.Printable(login.SoftwareVersion),
 			}
-			l.unnamed = !mayBeNamed(l.stats.Client, s.Clients)
+			l.unnamed = !mayBeNamed(*l.client, s.Clients)
 			s.Clients[l.clientKey()]++
 		}
 	})
 	for _, warning := range peer.Warnings {
 		r.log(slog.LevelWarn, "link warning", func() []slog.Attr {
 			return []slog.Attr{
-				printable("link", l.stats.ID), printable("addr", l.stats.Addr), printable("warning", warning),
+				printable("link", l.id), printable("addr", l.addr), printable("warning", warning),
 			}
 		})
 	}
@@ -139,7 +169,7 @@ func (l *Link) clientKey() observe.Software {
 	if l.unnamed {
 		return observe.Software{Name: "other"}
 	}
-	return l.stats.Client
+	return *l.client
 }
 
 // Renewed records the end of a renewal (re-authentication).
@@ -148,15 +178,15 @@ func (l *Link) Renewed(took time.Duration, err error) {
 	if err != nil {
 		r.update(func(s *observe.Stats) {
 			s.FailedRenewals++
-			l.stats.FailedRenewals++
+			l.failedRenewals++
 		})
-		failure := linkerr.From(err, linkerr.Closed).At(l.stats.Addr, linkerr.StageSASL)
+		failure := linkerr.From(err, linkerr.Closed).At(l.addr, linkerr.StageSASL)
 		r.notify(r.trace.Renewed, slog.LevelWarn, "renewal failed", l.event(took, failure))
 		return
 	}
 	r.update(func(s *observe.Stats) {
 		s.Renewals++
-		l.stats.Renewals++
+		l.renewals++
 		s.RenewalTime += took
 		s.LongestRenewal = max(s.LongestRenewal, took)
 	})
@@ -173,9 +203,13 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 	r.update(func(s *observe.Stats) {
 		delete(r.links, l)
 		s.Closed++
-		if l.stats.Ready {
+		if l.ready {
 			s.ReadyLinks--
-			decrement(s.Ciphers, l.stats.Cipher)
+		}
+		if l.hasCipher() {
+			decrement(s.Ciphers, l.cipher.Value())
+		}
+		if l.client != nil {
 			decrement(s.Clients, l.clientKey())
 		}
 		if failure != nil {
@@ -185,9 +219,9 @@ func (l *Link) Closed(failure *linkerr.Error, now time.Time) {
 			s.BrokerFailures[l.broker]++
 		}
 		if l.holdsCertificate {
-			r.certificates.release(l.stats.Addr, now)
+			r.certificates.release(l.addr, now)
 		}
-		if failure != nil && isFailedLogin(failure, l.stats.Ready) {
+		if failure != nil && isFailedLogin(failure, l.ready) {
 			s.FailedLogins++
 		}
 	})

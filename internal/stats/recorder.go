@@ -94,11 +94,7 @@ func (r *Recorder) LinkStats() []observe.LinkStats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, l := range links {
-		all[i] = l.stats
-		all[i].Age = max(now.Sub(l.openedAt), 0)
-		if l.streamed != nil {
-			l.streamed.addTo(&all[i].Traffic)
-		}
+		all[i] = l.stats(now)
 	}
 	return all
 }
