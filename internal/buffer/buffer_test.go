@@ -44,6 +44,15 @@ func TestUseAfterTheLastHoldPanics(t *testing.T) {
 	}
 }
 
+func TestRemovingMoreHoldersThanThereArePanics(t *testing.T) {
+	b := buffer.Get(1)
+	defer b.Release()
+	b.AddHolders(2)
+	b.RemoveHolders(2)
+	assert.Panics(t, func() { b.RemoveHolders(1) })
+	b.AddHolders(1)
+}
+
 func TestAnAbandonedBufferKeepsItsContentWhateverItsHoldersDo(t *testing.T) {
 	leaktest.Check(t)
 	var account buffer.Account

@@ -42,21 +42,22 @@ type layer struct {
 	hasPeeked bool
 	peeked    [1]byte
 
-	pipe  pipe
+	wire  wire
+	pipe  pipe               // owned by the handshake's goroutine until its last step has ended
 	setup *tlsconf.Handshake // nil until the first step of the handshake has ended
 }
 
 func newLayer(lower transport.Layer, link transport.Link, begin beginFunc, slots *limiter) *layer {
-	l := &layer{lower: lower, pipe: pipe{wire: newWire(lower), local: link.Local, remote: link.Remote}}
+	l := &layer{lower: lower, wire: newWire(lower)}
 	l.handshake = newHandshake(begin, slots, link, &l.pipe)
-	l.pipe.during = l.handshake
+	l.pipe = pipe{handshake: l.handshake, local: link.Local, remote: link.Remote}
 	return l
 }
 
 func (l *layer) established() bool { return l.conn != nil }
 
 func (l *layer) flushing() bool {
-	return l.pipe.wire.flushing() || l.pipe.wire.writeErr == nil && l.lower.Status(0).Output
+	return l.wire.flushing() || l.wire.writeErr == nil && l.lower.Status(0).Output
 }
 
 func (l *layer) Read(p []byte) (int, error) {
@@ -67,22 +68,22 @@ func (l *layer) Read(p []byte) (int, error) {
 	if l.hasPeeked {
 		n, l.hasPeeked = copy(p, l.peeked[:]), false
 	}
-	for start := l.pipe.wire.received; n < len(p) && l.readErr == nil; {
-		if l.mayHoldPlaintext || l.pipe.wire.hasRecord() {
+	for start := l.wire.received; n < len(p) && l.readErr == nil; {
+		if l.mayHoldPlaintext || l.wire.hasRecord() {
 			n += l.decrypt(p[n:])
 			continue
 		}
 		// Limit the reads of one call. Otherwise records without data, such as key updates, could keep it running.
-		if read := l.pipe.wire.received - start; read > 0 && n > 0 || read >= bufferSize {
+		if read := l.wire.received - start; read > 0 && n > 0 || read >= bufferSize {
 			break
 		}
-		if !l.pipe.wire.fill(len(p) - n) {
-			l.readErr = l.pipe.wire.readErr
+		if !l.wire.fill(len(p) - n) {
+			l.readErr = l.wire.readErr
 			break
 		}
 	}
-	l.pipe.wire.in.Shrink()
-	l.pipe.wire.flush() // Reading can produce output: the reply to a key update, or an alert.
+	l.wire.in.Shrink()
+	l.wire.flush() // Reading can produce output: the reply to a key update, or an alert.
 	switch {
 	case n > 0:
 		return n, nil
@@ -95,9 +96,9 @@ func (l *layer) Read(p []byte) (int, error) {
 
 // decrypt reads plaintext from conn into p, and returns how many bytes. It stores a failure in readErr.
 func (l *layer) decrypt(p []byte) int {
-	before := l.pipe.wire.in.Len()
+	before := l.wire.in.Len()
 	n, err := l.conn.Read(p)
-	if l.withoutData += before - l.pipe.wire.in.Len(); n > 0 {
+	if l.withoutData += before - l.wire.in.Len(); n > 0 {
 		l.withoutData = 0
 	}
 	l.mayHoldPlaintext = n == len(p)
@@ -108,31 +109,31 @@ func (l *layer) decrypt(p []byte) int {
 	switch {
 	case err != nil && !errors.Is(err, noRecordError{}):
 		l.readErr = l.setup.ExplainRead(err, l.hadData)
-	case l.pipe.wire.out.Len() > backlogLimit:
+	case l.wire.out.Len() > backlogLimit:
 		l.readErr = linkerr.Errorf(linkerr.Protocol, "the peer keeps asking for key updates and reads none")
 	}
 	return n
 }
 
 func (l *layer) Write(p []byte) (int, error) {
-	if l.pipe.wire.flush(); l.pipe.wire.writeErr != nil {
+	if l.wire.flush(); l.wire.writeErr != nil {
 		return 0, l.writeFailure()
 	}
-	if !l.established() || l.pipe.wire.flushing() {
+	if !l.established() || l.wire.flushing() {
 		return 0, transport.ErrWouldBlock
 	}
 	p = p[:min(len(p), writeSize)]
 	// A single record goes straight to the layer below. Several records are buffered, to share one system call.
-	if l.pipe.wire.direct = len(p) <= recordPayload; !l.pipe.wire.direct {
+	if l.wire.direct = len(p) <= recordPayload; !l.wire.direct {
 		// This allows 128 bytes for each record, which is more than any cipher suite adds.
 		const overheadDivisor, minOverhead = 128, 128
-		l.pipe.wire.out.Reserve(len(p) + len(p)/overheadDivisor + minOverhead)
+		l.wire.out.Reserve(len(p) + len(p)/overheadDivisor + minOverhead)
 	}
 	_, err := l.conn.Write(p)
-	if l.pipe.wire.direct = false; err != nil {
+	if l.wire.direct = false; err != nil {
 		return 0, err
 	}
-	if l.pipe.wire.flush(); l.pipe.wire.writeErr != nil {
+	if l.wire.flush(); l.wire.writeErr != nil {
 		return 0, l.writeFailure()
 	}
 	return len(p), nil
@@ -143,15 +144,15 @@ func (l *layer) Write(p []byte) (int, error) {
 // In TLS 1.3, a server refuses our certificate and closes only after our side of the handshake is over. A write can
 // then fail while the alert that explains it is still unread, so writeFailure looks for that alert.
 func (l *layer) writeFailure() error {
-	if l.pipe.wire.writeErr == nil || l.hadData {
-		return l.pipe.wire.writeErr
+	if l.wire.writeErr == nil || l.hadData {
+		return l.wire.writeErr
 	}
 	n, err := l.Read(l.peeked[:])
 	l.hasPeeked = n > 0
 	if errors.Is(err, linkerr.ClientCertRefused) || errors.Is(err, linkerr.ClientCertRequired) {
 		return err
 	}
-	return l.pipe.wire.writeErr
+	return l.wire.writeErr
 }
 
 func (l *layer) Status(want transport.Interest) (status transport.Status) {
@@ -163,15 +164,15 @@ func (l *layer) Status(want transport.Interest) (status transport.Status) {
 		want = 0
 	}
 	// After a failed write, polling for Write reports the socket's error at once. That visit reports the failure.
-	if l.pipe.wire.flushing() || l.established() && l.pipe.wire.writeErr != nil {
+	if l.wire.flushing() || l.established() && l.wire.writeErr != nil {
 		want |= transport.Write
 	}
 	status = l.lower.Status(want)
 	status.Held += l.held()
-	status.Output = status.Output || l.pipe.wire.out.Len() > 0
+	status.Output = status.Output || l.wire.out.Len() > 0
 	if want&transport.Read != 0 && l.established() {
-		status.Input = status.Input || l.mayHoldPlaintext || l.pipe.wire.hasRecord() ||
-			l.readErr != nil || l.pipe.wire.readErr != nil
+		status.Input = status.Input || l.mayHoldPlaintext || l.wire.hasRecord() ||
+			l.readErr != nil || l.wire.readErr != nil
 	}
 	if due := l.deadline(); !due.IsZero() && (status.Deadline.IsZero() || due.Before(status.Deadline)) {
 		status.Deadline = due
@@ -214,10 +215,10 @@ func (l *layer) Close() error {
 	l.endHandshake()
 	if l.established() {
 		_ = l.conn.CloseWrite() // This only appends to wire.out.
-		l.pipe.wire.flush()
+		l.wire.flush()
 	}
-	l.pipe.wire.in.Reset()
-	l.pipe.wire.out.Reset()
+	l.wire.in.Reset()
+	l.wire.out.Reset()
 	return l.lower.Close()
 }
 
@@ -232,5 +233,5 @@ const (
 // held returns the layer's part of [transport.Status.Held]. crypto/tls never shrinks its buffer for handshake messages,
 // and does not report its size. That size is therefore estimated from the input.
 func (l *layer) held() int {
-	return l.pipe.wire.in.Held() + l.pipe.wire.out.Held() + keptFactor*max(l.handshakeSize+l.withoutData-usualHandshake, 0)
+	return l.wire.in.Held() + l.wire.out.Held() + keptFactor*max(l.handshakeSize+l.withoutData-usualHandshake, 0)
 }

@@ -8,27 +8,27 @@ import (
 
 // pipe is the net.Conn that crypto/tls uses. It has no socket, so Close and the deadline methods do nothing.
 type pipe struct {
-	// during takes all reads and writes until the handshake has succeeded, and is nil from then on. Until then, the
-	// handshake's goroutine must not touch the wire, which belongs to the loop.
-	during        *handshake
-	wire          wire
+	// Exactly one of these is set: the handshake at first, and the wire once the handshake has succeeded.
+	handshake     *handshake
+	wire          *wire
 	local, remote netip.AddrPort
 }
 
 func (p *pipe) Read(into []byte) (int, error) {
-	if p.during != nil {
-		return p.during.Read(into)
+	if p.wire == nil {
+		return p.handshake.Read(into)
 	}
 	return p.wire.Read(into)
 }
 
-func (p *pipe) Write(record []byte) (int, error) {
-	if p.during != nil {
-		p.during.write(record)
+// Write never fails, because crypto/tls treats a write error as final. What cannot be sent yet is buffered.
+func (p *pipe) Write(records []byte) (int, error) {
+	if p.wire == nil {
+		p.handshake.write(records)
 	} else {
-		p.wire.write(record)
+		p.wire.write(records)
 	}
-	return len(record), nil // crypto/tls treats a write error as final, so both buffer what they cannot send.
+	return len(records), nil
 }
 
 func (*pipe) Close() error                     { return nil }

@@ -28,7 +28,7 @@ func (l *layer) Prepare(now time.Time) (bool, error) {
 		return l.advanceHandshake(now)
 	}
 	// Read still works after either of these errors, so the frames that have arrived are not lost.
-	if l.pipe.wire.flush(); l.pipe.wire.writeErr != nil {
+	if l.wire.flush(); l.wire.writeErr != nil {
 		return true, l.writeFailure()
 	}
 	if l.clientExpiry != nil {
@@ -44,7 +44,7 @@ func (l *layer) advanceHandshake(now time.Time) (bool, error) {
 		l.collect(now)
 	}
 	// A failed write does not end the handshake at once, because an unread alert from the peer may explain it.
-	l.pipe.wire.flush()
+	l.wire.flush()
 	if l.handshake != nil && !l.handshake.computing {
 		l.supply(now)
 	}
@@ -61,9 +61,9 @@ func (l *layer) collect(now time.Time) {
 		return
 	}
 	l.setup = result.setup
-	l.pipe.wire.in.Consume(result.taken)
+	l.wire.in.Consume(result.taken)
 	l.handshakeSize += result.taken
-	l.pipe.wire.out.Append(result.output)
+	l.wire.out.Append(result.output)
 	if result.conn == nil {
 		return
 	}
@@ -71,31 +71,32 @@ func (l *layer) collect(now time.Time) {
 		l.fail(result.failure, now)
 		l.failure.state = l.setup.State(result.conn, result.err)
 		if l.server && l.failure.err.Cause == linkerr.PeerNotTLS {
-			l.pipe.wire.out.Append([]byte(notTLSAlert))
+			l.wire.out.Append([]byte(notTLSAlert))
 		}
 		return
 	}
 	l.handshake.known.add(l.handshake.link.Addr)
 	l.endHandshake()
 	l.setup.Succeeded(false)
-	l.conn, l.clientExpiry, l.pipe.during = result.conn, result.clientExpiry, nil
+	l.conn, l.clientExpiry = result.conn, result.clientExpiry
+	l.pipe.handshake, l.pipe.wire = nil, &l.wire
 }
 
 // supply starts the handshake's next step once a complete record has arrived. A client's first step needs no input. A
 // server starts no goroutine until its first record is complete.
 func (l *layer) supply(now time.Time) {
 	opening := !l.server && !l.handshake.started
-	for !opening && !l.pipe.wire.hasRecord() {
-		if !l.pipe.wire.fill(0) {
+	for !opening && !l.wire.hasRecord() {
+		if !l.wire.fill(0) {
 			break
 		}
 	}
-	l.pipe.wire.in.Shrink()
-	switch broken := cmp.Or(l.pipe.wire.readErr, l.pipe.wire.writeErr); {
-	case opening || l.pipe.wire.hasRecord():
-		l.handshake.give(l.pipe.wire.in.Bytes())
+	l.wire.in.Shrink()
+	switch broken := cmp.Or(l.wire.readErr, l.wire.writeErr); {
+	case opening || l.wire.hasRecord():
+		l.handshake.give(l.wire.in.Bytes())
 	case broken != nil:
-		unanswered := !l.server && l.pipe.wire.received == 0 && !l.handshake.known.has(l.handshake.link.Addr)
+		unanswered := !l.server && l.wire.received == 0 && !l.handshake.known.has(l.handshake.link.Addr)
 		l.fail(tlsconf.ExplainClose(broken, unanswered), now)
 	}
 }

@@ -1,12 +1,14 @@
 package ssl
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/transport"
+	"github.com/klink/klink/transport/plaintext"
 )
 
 // endless is a layer with more input than any read takes.
@@ -22,6 +24,15 @@ func TestWireReadsLittleMoreThanIsWanted(t *testing.T) {
 		assert.Equal(t, read, w.in.Len(), "%d wanted", wanted)
 		w.in.Reset()
 	}
+}
+
+func TestWireBypassesThePlaintextLayerButNoLayerOverIt(t *testing.T) {
+	leaktest.Check(t)
+	socket := new(bytes.Buffer)
+	base := plaintext.New(socket, transport.Link{})
+	assert.Same(t, socket, newWire(base).below)
+	own := &endless{base}
+	assert.Same(t, own, newWire(own).below)
 }
 
 func TestFeederGivesWholeRecordsOneAtATime(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/klink/klink/selector/internal/frames"
 )
 
-// readTogether gives a link one read of frames with the given sizes. Each payload is filled with its index.
-func readTogether(frameLimit int, sizes ...int) (*link, *frames.Budget, []frames.Frame) {
+// stageTogether gives a link one read of frames with the given sizes. Each payload is filled with its index.
+func stageTogether(frameLimit int, sizes ...int) (*link, *frames.Budget) {
 	socket := &script{}
 	for i, size := range sizes {
 		socket.input = binary.BigEndian.AppendUint32(socket.input, uint32(size))
@@ -24,6 +24,12 @@ func readTogether(frameLimit int, sizes ...int) (*link, *frames.Budget, []frames
 	budget := frames.NewBudget(1<<30, nil)
 	l := attachedWith(socket, frames.Limits{FrameSize: frameLimit, Sends: 100, Budget: budget})
 	l.Read(len(sizes), start)
+	return l, budget
+}
+
+// readTogether also takes the frames.
+func readTogether(frameLimit int, sizes ...int) (*link, *frames.Budget, []frames.Frame) {
+	l, budget := stageTogether(frameLimit, sizes...)
 	return l, budget, slices.Collect(l.Receive(len(sizes), start))
 }
 
@@ -44,6 +50,22 @@ func TestASharedBufferLastsUntilItsLastFrameIsReleased(t *testing.T) {
 		assert.Equal(t, bytes.Repeat([]byte{2}, 20), kept.Payload, name)
 		kept.Buffer.Release()
 		assert.Zero(t, budget.Used(), name)
+	}
+}
+
+func TestFramesThatShareABufferCanBeTakenSinglyOrDropped(t *testing.T) {
+	sizes := []int{10, 0, 5000, 20, 30, 40} // The third is too large to share a buffer.
+	for taken := range len(sizes) + 1 {
+		l, budget := stageTogether(5000, sizes...)
+		for i, size := range sizes[:taken] {
+			got := slices.Collect(l.Receive(1, start))
+			require.Len(t, got, 1)
+			assert.Equal(t, bytes.Repeat([]byte{byte(i)}, size), got[0].Payload)
+			got[0].Buffer.Recycle()
+		}
+		assert.Equal(t, len(sizes)-taken, l.Staged())
+		l.DropStaged()
+		assert.Zero(t, budget.Used(), "%d taken", taken)
 	}
 }
 
