@@ -1,14 +1,18 @@
 package selector_test
 
 import (
+	"context"
 	"crypto/tls"
+	"fmt"
 	"math"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/internal/testkit/leaktest"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/observe"
@@ -154,4 +158,31 @@ func TestReconnectStopsAtACertificateThatIsRefusedAfterReady(test *testing.T) {
 	assert.ErrorIs(t, r.Reconnect(*r.awaitEnd(server)), linkerr.Config, "an accepted link")
 	assert.ErrorIs(t, r.Reconnect(selector.Disconnect{}), linkerr.Config)
 	assert.Empty(t, r.LinkStats())
+}
+
+func TestAWaitForNewCredentialsEndsWhenTheyChangeOrTheLinkIsClosed(t *testing.T) {
+	for _, change := range []bool{true, false} {
+		t.Run(fmt.Sprint("changed: ", change), func(t *testing.T) {
+			leaktest.Check(t) // A goroutine polls the credentials for as long as any link waits for them.
+			var revision atomic.Uint64
+			tracker := rotation.NewTracker(func(context.Context) uint64 { return revision.Load() })
+			r := onOnePoller(t).rig(slowBackoff)
+			addr := refusingAddr(t)
+			require.NoError(t, r.Connect("a", addr))
+			ended := *r.awaitEnd("a")
+			delete(r.histories, "a")
+			tracker.Accepted(addr)
+			for range 2 { // The second refusal starts a pause.
+				require.Nil(t, tracker.Begin(t.Context(), addr))
+				ended.Err = tracker.Refused(addr, linkerr.New(linkerr.BadCredentials, nil))
+			}
+			require.NoError(t, r.Reconnect(ended))
+			if change {
+				revision.Add(1)
+				assert.ErrorIs(t, r.awaitEnd("a").Err, linkerr.Refused, "it must dial long before its backoff is over")
+			} else {
+				require.NoError(t, r.CloseLink("a"))
+			}
+		})
+	}
 }

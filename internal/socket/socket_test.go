@@ -88,6 +88,34 @@ func TestSocketsNeverBlockAndAreNotInherited(t *testing.T) {
 	}
 }
 
+func TestAMeterCountsBytesAndLimitsItsReads(t *testing.T) {
+	leaktest.Check(t)
+	type simulated struct{ socket.Conn }
+	for _, wrap := range []func(socket.Conn) socket.Conn{
+		func(c socket.Conn) socket.Conn { return c },
+		func(c socket.Conn) socket.Conn { return simulated{c} },
+	} {
+		ln, addr := listen(t, "127.0.0.1:0")
+		client, server := connect(t, ln, addr)
+		out, in := socket.NewMeter(wrap(client)), socket.NewMeter(wrap(server))
+		_, err := out.Write([]byte("abcde"))
+		require.NoError(t, err)
+		require.NoError(t, client.CloseWrite())
+
+		in.MaxRead = 3
+		p := make([]byte, 10)
+		read := func() (int, error) { return in.Read(p) }
+		for _, want := range []string{"abc", "de"} {
+			n, err := await(t, read)
+			require.NoError(t, err)
+			assert.Equal(t, want, string(p[:n]))
+		}
+		_, err = await(t, read)
+		assert.ErrorIs(t, err, io.EOF)
+		assert.Equal(t, []int64{5, 0, 0, 5}, []int64{out.Sent, out.Received, in.Sent, in.Received})
+	}
+}
+
 func TestAConnectionResetBeforeItsAcceptKeepsItsAddress(t *testing.T) {
 	leaktest.Check(t)
 	if runtime.GOOS != "linux" {
