@@ -166,6 +166,9 @@ func TestSocketOptionsReachTheKernel(t *testing.T) {
 			t.run(name, func(t env) {
 				check := func(send, receive int, options ...selector.LinkOption) {
 					r := t.rig(defaults)
+					// The options of one link must not reach the next.
+					require.NoError(t, r.Connect("other", refusingAddr(t.T), selector.WithBuffers(3*send, 3*receive)))
+					require.NoError(t, r.CloseLink("other"))
 					open(t, r, options...)
 					option := func(level, name int) int {
 						value, err := getsockoptInt(r.Descriptor(), level, name)

@@ -13,8 +13,6 @@ const (
 	// layerMemoryFactor times the budget is the limit on what layers hold. With the default options that is 64 KiB for
 	// each of MaxAcceptedLinks. A link that reads and writes in small steps holds about half of that.
 	layerMemoryFactor = 4
-	// smallRead is the most that one read takes from a socket while layers hold too much memory.
-	smallRead = 4 << 10
 )
 
 // layerMemory adds up what the layers of ready links hold between visits, such as TLS records that wait for the
@@ -33,10 +31,8 @@ func newLayerMemory(budget int, share share) layerMemory {
 
 // setStepSize is called before a ready link reads and writes.
 func (m *layerMemory) setStepSize(l *link) {
-	l.meter.MaxRead, l.frames.SmallWrites = 0, false
-	if l.buffersInLayers && m.held > m.smallStepsAt {
-		l.meter.MaxRead, l.frames.SmallWrites = smallRead, true
-	}
+	small := l.buffersInLayers && m.held > m.smallStepsAt
+	l.meter.SmallReads, l.frames.SmallWrites = small, small
 }
 
 func (m *layerMemory) note(l *link, held int) {

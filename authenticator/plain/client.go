@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/linkerr"
 )
@@ -25,18 +26,14 @@ const (
 // New returns the mechanism that logs in as user. If the user or the password is empty or holds a NUL,
 // each login fails with the cause config.
 func New(user, password string) authenticator.Mechanism {
-	return fixedClient{client{func(context.Context) (string, string, error) { return user, password, nil }}}
+	credentials := func(context.Context) (string, string, error) { return user, password, nil }
+	return client{credentials: credentials, quick: len(user)+len(password) <= offload.QuickSize}
 }
-
-type fixedClient struct{ client }
-
-// StepIsQuick lets a login run on the poll goroutine.
-func (fixedClient) StepIsQuick(authenticator.Exchange, []byte) bool { return true }
 
 // From is like [New], but calls credentials at each login. Many links may call it at the same time. The mechanism is an
 // [authenticator.Rotating], so it also calls credentials while links wait to reconnect after a refusal.
 func From(credentials func(ctx context.Context) (user, password string, err error)) authenticator.Mechanism {
-	return rotatingClient{client{credentials}}
+	return rotatingClient{client{credentials: credentials}}
 }
 
 type rotatingClient struct{ client }
@@ -47,9 +44,13 @@ func (c rotatingClient) Revision(ctx context.Context) uint64 {
 
 type client struct {
 	credentials func(context.Context) (user, password string, err error)
+	quick       offload.Quick
 }
 
 func (client) Name() string { return mechanismName }
+
+// StartIsQuick lets a login with fixed credentials run on the polling goroutine.
+func (c client) StartIsQuick() offload.Quick { return c.quick }
 
 func (c client) Start(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
 	if c.credentials == nil {

@@ -8,6 +8,7 @@ import (
 	xdg "github.com/xdg-go/scram"
 
 	"github.com/klink/klink/authenticator"
+	"github.com/klink/klink/internal/offload"
 	"github.com/klink/klink/internal/rotation"
 	"github.com/klink/klink/internal/text/redact"
 	"github.com/klink/klink/linkerr"
@@ -36,22 +37,10 @@ func (c rotatingClient) Revision(ctx context.Context) uint64 {
 	return rotation.PasswordRevision(ctx, c.credentials)
 }
 
-type fixedClient struct{ client }
-
-func newFixedClient(hash Hash, kind credentialKind, user, password string) fixedClient {
-	return fixedClient{newClient(hash, kind, func(context.Context) (string, string, error) {
-		return user, password, nil
-	})}
-}
-
-// StepIsQuick lets a login run on the poll goroutine, except for a step that must derive a key or wait for one.
-func (fixedClient) StepIsQuick(exchange authenticator.Exchange, challenge []byte) bool {
-	login := exchange.(clientExchange).login()
-	if login.proved {
-		return true
-	}
-	first, err := parseServerFirst(string(challenge))
-	return err == nil && login.ring.hasKeys(first.keyFactors())
+func newFixedClient(hash Hash, kind credentialKind, user, password string) client {
+	c := newClient(hash, kind, func(context.Context) (string, string, error) { return user, password, nil })
+	c.quick = len(user)+len(password) <= offload.QuickSize
+	return c
 }
 
 // credentialKind holds the differences between a login by password and a login by delegation token.
@@ -71,6 +60,7 @@ type client struct {
 	kind        credentialKind
 	credentials func(context.Context) (user, password string, err error)
 	keyring     func(newHash hashFunc, user, password string) *keyring
+	quick       offload.Quick
 }
 
 func newClient(hash Hash, kind credentialKind, credentials func(context.Context) (string, string, error)) client {
@@ -78,6 +68,9 @@ func newClient(hash Hash, kind credentialKind, credentials func(context.Context)
 }
 
 func (c client) Name() string { return string(c.hash) }
+
+// StartIsQuick lets a login with fixed credentials start on the polling goroutine.
+func (c client) StartIsQuick() offload.Quick { return c.quick }
 
 func (c client) Advice() string { return c.kind.advice }
 
@@ -117,6 +110,16 @@ func (e clientExchange) Step(ctx context.Context, challenge []byte) ([]byte, boo
 	return e.login().step(ctx, challenge)
 }
 
+// StepIsQuick lets a step run on the polling goroutine, unless it must derive a key or wait for one.
+func (e clientExchange) StepIsQuick(challenge []byte) offload.Quick {
+	login := e.login()
+	if login.proofSent {
+		return true
+	}
+	first, err := parseServerFirst(string(challenge))
+	return offload.Quick(err == nil && login.ring.hasKeys(first.keyFactors()))
+}
+
 // Redact removes the secret from a server's text. SCRAM does not send the secret, but a broker knows the HMAC of a
 // delegation token that it issued.
 func (e clientExchange) Redact(text string) string { return e.filter(text) }
@@ -130,7 +133,8 @@ type clientLogin struct {
 	// opening is the library's first message. wantFinal is the final message that the server must send. It is set only
 	// if there are extensions, since the library checks that message otherwise.
 	opening, nonce, wantFinal string
-	proved                    bool
+	// proofSent is set once only the server's signature is left to check.
+	proofSent bool
 	// next handles the next challenge. It is nil once the login has succeeded or failed.
 	next func(ctx context.Context, challenge string) (response string, err error)
 }
@@ -186,7 +190,7 @@ func (l *clientLogin) prove(ctx context.Context, challenge string) (string, erro
 	if l.extensions != "" {
 		final, l.wantFinal = l.signExtensions(keys, challenge, final)
 	}
-	l.next, l.proved = l.verify, true
+	l.next, l.proofSent = l.verify, true
 	return final, nil
 }
 

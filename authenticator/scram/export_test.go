@@ -15,7 +15,7 @@ func clientOf(mechanism authenticator.Mechanism) client {
 	if rotating, ok := mechanism.(rotatingClient); ok {
 		return rotating.client
 	}
-	return mechanism.(fixedClient).client
+	return mechanism.(client)
 }
 
 func WithClientNonce(mechanism authenticator.Mechanism, nonce string) authenticator.Mechanism {
@@ -28,7 +28,7 @@ func WithClientNonce(mechanism authenticator.Mechanism, nonce string) authentica
 		}
 		return ring
 	}
-	return fixedClient{c}
+	return c
 }
 
 func WithServerNonce(mechanism authenticator.ServerMechanism, nonce string) authenticator.ServerMechanism {
@@ -45,7 +45,7 @@ func OnDerive(mechanism authenticator.Mechanism, derived func()) authenticator.M
 	c.keyring = func(newHash hashFunc, user, password string) *keyring {
 		return get(func() hash.Hash { return watchedHash{newHash(), derived} }, user, password)
 	}
-	return fixedClient{c}
+	return c
 }
 
 type watchedHash struct {

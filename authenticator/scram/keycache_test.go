@@ -13,6 +13,7 @@ import (
 
 	"github.com/klink/klink/authenticator"
 	"github.com/klink/klink/authenticator/scram"
+	"github.com/klink/klink/internal/offload"
 )
 
 func TestAThousandLoginsAtOnceDeriveOneKey(t *testing.T) {
@@ -165,9 +166,6 @@ func TestAStepIsNotQuickWhileItsKeyIsBeingDerived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		client := scram.OnDerive(rfcClient(), func() { <-release })
-		quick := client.(interface {
-			StepIsQuick(authenticator.Exchange, []byte) bool
-		})
 		deriving, _ := openClient(t, client)
 		go func() {
 			_, _, err := deriving.Step(t.Context(), []byte(rfcServerFirst))
@@ -175,9 +173,10 @@ func TestAStepIsNotQuickWhileItsKeyIsBeingDerived(t *testing.T) {
 		}()
 		synctest.Wait()
 		second, _ := openClient(t, client)
-		assert.False(t, quick.StepIsQuick(second, []byte(rfcServerFirst)))
+		isQuick := second.(interface{ StepIsQuick([]byte) offload.Quick }).StepIsQuick
+		assert.False(t, bool(isQuick([]byte(rfcServerFirst))))
 		close(release)
 		synctest.Wait()
-		assert.True(t, quick.StepIsQuick(second, []byte(rfcServerFirst)))
+		assert.True(t, bool(isQuick([]byte(rfcServerFirst))))
 	})
 }

@@ -50,7 +50,7 @@ func TestRemovingMoreHoldersThanThereArePanics(t *testing.T) {
 	b.AddHolders(2)
 	b.RemoveHolders(2)
 	assert.Panics(t, func() { b.RemoveHolders(1) })
-	b.AddHolders(1)
+	b.AddHolders(1) // The call that panicked has lowered the count.
 }
 
 func TestAnAbandonedBufferKeepsItsContentWhateverItsHoldersDo(t *testing.T) {

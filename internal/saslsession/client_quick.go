@@ -1,29 +1,37 @@
 package saslsession
 
-import "github.com/klink/klink/authenticator"
+import "github.com/klink/klink/internal/offload"
 
-// maxQuickFrame limits the parsing that a quick Receive does. Kafka's largest reply in a login has about 600 bytes.
-const maxQuickFrame = 4 << 10
+// A user's type that embeds one of klink's mechanisms or exchanges as an interface does not get these methods. So it is
+// never quick.
+type (
+	// quickMechanism reports whether its Name, its Start and the opening step of its exchange are all quick.
+	quickMechanism interface {
+		StartIsQuick() offload.Quick
+	}
+	// quickExchange reports whether its answer to a challenge is quick.
+	quickExchange interface {
+		StepIsQuick(challenge []byte) offload.Quick
+	}
+)
 
-// quickMechanism is one of klink's own mechanisms, with fixed credentials. It runs no code of the user's. Except for a
-// step after the opening one, none of its calls can block or compute for long.
-//
-// A user's mechanism that embeds one as an [authenticator.Mechanism] does not get the method, so it is never quick.
-type quickMechanism interface {
-	// StepIsQuick reports whether exchange can answer challenge without blocking, and without computing for long.
-	StepIsQuick(exchange authenticator.Exchange, challenge []byte) bool
-}
-
-// Quick reports whether Receive would process frame within microseconds. The driver can then call Receive directly,
-// which costs far less than waking another thread.
-func (c *Client) Quick(frame []byte) bool {
-	mechanism, ok := c.mechanism.(quickMechanism)
-	if !ok || len(frame) > maxQuickFrame {
+// Quick reports whether Receive would process frame quickly, and without running a user's code. The driver can then
+// call Receive directly, which saves waking another thread.
+func (c *Client) Quick(frame []byte) offload.Quick {
+	if len(frame) > offload.QuickSize {
 		return false
 	}
-	if c.state != awaitingChallenge {
-		return true
+	if c.state < awaitingChallenge {
+		mechanism, ok := c.mechanism.(quickMechanism)
+		return offload.Quick(ok) && mechanism.StartIsQuick()
 	}
+	// A refusal is slow, because its text is searched for secrets.
 	reply, err := c.readToken(frame)
-	return err == nil && mechanism.StepIsQuick(c.exchange, reply.SASLAuthBytes)
+	if err != nil || reply.ErrorCode != 0 {
+		return false
+	}
+	if exchange, ok := c.exchange.(quickExchange); ok {
+		return exchange.StepIsQuick(reply.SASLAuthBytes)
+	}
+	return c.state == awaitingResult // The mechanism is done, and is not called again.
 }

@@ -18,16 +18,32 @@ type conn struct {
 
 func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // On Windows, a handle is not an int.
 
-// Read and Write are those of a [Meter], whose counts nobody needs.
-func (c *conn) Read(p []byte) (int, error)  { return new(NewMeter(c)).Read(p) }
-func (c *conn) Write(p []byte) (int, error) { return new(NewMeter(c)).Write(p) }
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := read(c.fd, p)
+	return readResult(c.fd, n, err)
+}
 
-// readError returns the error for a read that got no bytes. err is the system's error, or nil.
-func readError(fd handle, err error) error {
-	if err == nil {
-		return io.EOF
+func (c *conn) Write(p []byte) (int, error) {
+	n, err := write(c.fd, p)
+	return writeResult(c.fd, n, err)
+}
+
+// readResult turns the result of the system call into that of a [transport.Socket]. writeResult does the same.
+func readResult(fd handle, n int, err error) (int, error) {
+	switch {
+	case err != nil:
+		return 0, explain(fd, ioError("read", err))
+	case n == 0:
+		return 0, io.EOF
 	}
-	return explain(fd, ioError("read", err))
+	return n, nil
+}
+
+func writeResult(fd handle, n int, err error) (int, error) {
+	if err != nil {
+		return 0, explain(fd, ioError("write", err))
+	}
+	return n, nil
 }
 
 func explain(fd handle, err error) error {

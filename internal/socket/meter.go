@@ -2,14 +2,17 @@
 
 package socket
 
+// smallRead is the most that one read takes under [Meter.SmallReads].
+const smallRead = 4 << 10
+
 // Meter reads and writes a [Conn], and counts the bytes that pass.
 //
 // It keeps a copy of the Conn's descriptor, which saves a cache miss on each call when there are many links.
 type Meter struct {
 	Received, Sent int64
-	// MaxRead, unless zero, is the most that one Read takes.
-	MaxRead int32
-	fd      handle
+	// SmallReads makes Read take little at a time, so that the layers above buffer little.
+	SmallReads bool
+	fd         handle
 	// simulated is nil unless the Conn is not a socket of the system.
 	simulated Conn
 }
@@ -23,13 +26,14 @@ func NewMeter(c Conn) Meter {
 }
 
 func (m *Meter) Read(p []byte) (n int, err error) {
-	if m.MaxRead > 0 {
-		p = p[:min(len(p), int(m.MaxRead))]
+	if m.SmallReads {
+		p = p[:min(len(p), smallRead)]
 	}
 	if m.simulated != nil {
 		n, err = m.simulated.Read(p)
-	} else if n, err = read(m.fd, p); err != nil || n == 0 {
-		return 0, readError(m.fd, err)
+	} else {
+		n, err = read(m.fd, p)
+		n, err = readResult(m.fd, n, err)
 	}
 	m.Received += int64(n)
 	return n, err
@@ -38,8 +42,9 @@ func (m *Meter) Read(p []byte) (n int, err error) {
 func (m *Meter) Write(p []byte) (n int, err error) {
 	if m.simulated != nil {
 		n, err = m.simulated.Write(p)
-	} else if n, err = write(m.fd, p); err != nil {
-		return 0, explain(m.fd, ioError("write", err))
+	} else {
+		n, err = write(m.fd, p)
+		n, err = writeResult(m.fd, n, err)
 	}
 	m.Sent += int64(n)
 	return n, err

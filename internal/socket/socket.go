@@ -25,6 +25,10 @@ type Conn interface {
 	Close() error
 }
 
+// Bare is the socket under a layer that changes no bytes. Code outside this module cannot name the type, so a user's
+// layer cannot offer one by accident.
+type Bare transport.Socket
+
 // Listener is a non-blocking listening socket.
 type Listener interface {
 	FD() int

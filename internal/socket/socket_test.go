@@ -98,21 +98,21 @@ func TestAMeterCountsBytesAndLimitsItsReads(t *testing.T) {
 		ln, addr := listen(t, "127.0.0.1:0")
 		client, server := connect(t, ln, addr)
 		out, in := socket.NewMeter(wrap(client)), socket.NewMeter(wrap(server))
-		_, err := out.Write([]byte("abcde"))
+		_, err := out.Write(make([]byte, 5000))
 		require.NoError(t, err)
 		require.NoError(t, client.CloseWrite())
 
-		in.MaxRead = 3
-		p := make([]byte, 10)
+		in.SmallReads = true
+		p := make([]byte, 8000)
 		read := func() (int, error) { return in.Read(p) }
-		for _, want := range []string{"abc", "de"} {
+		for in.Received < 5000 {
 			n, err := await(t, read)
 			require.NoError(t, err)
-			assert.Equal(t, want, string(p[:n]))
+			assert.LessOrEqual(t, n, 4096)
 		}
 		_, err = await(t, read)
 		assert.ErrorIs(t, err, io.EOF)
-		assert.Equal(t, []int64{5, 0, 0, 5}, []int64{out.Sent, out.Received, in.Sent, in.Received})
+		assert.Equal(t, []int64{5000, 0, 0, 5000}, []int64{out.Sent, out.Received, in.Sent, in.Received})
 	}
 }
 

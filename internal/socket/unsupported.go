@@ -29,7 +29,7 @@ func SetDeadPeerTimeout(Conn, time.Duration) {}
 type Meter struct {
 	Conn
 	Received, Sent int64
-	MaxRead        int32
+	SmallReads     bool
 }
 
 // NewMeter returns a meter that does not count.

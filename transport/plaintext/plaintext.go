@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/linkerr"
 	"github.com/klink/klink/transport"
 )
@@ -24,7 +25,7 @@ func New(socket transport.Socket, link transport.Link) transport.Layer {
 
 // BareSocket lets the TLS layer read and write the socket directly, which saves a cache miss when there are many links.
 // A layer that embeds this one as a [transport.Layer] does not get the method, so it is never bypassed.
-func (l *layer) BareSocket() transport.Socket { return l.Socket }
+func (l *layer) BareSocket() socket.Bare { return l.Socket }
 
 func (*layer) Prepare(time.Time) (bool, error) { return true, nil }
 

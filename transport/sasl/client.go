@@ -47,7 +47,7 @@ func (c *client) Prepare(now time.Time) (bool, error) {
 	if c.session == nil {
 		c.session = saslsession.NewClient(c.config.Mechanism, c.config.ClientID, c.describe(c.config.AllowCleartext))
 		c.open(c.session, &c.input, c.session.Begin())
-		c.conv.quick = c.session.Quick
+		c.conv.quick = c.session.Quick // Renewals are too rare to gain from this.
 	}
 	switch {
 	case c.failure != nil:

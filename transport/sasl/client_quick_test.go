@@ -25,7 +25,7 @@ type stepRecorder struct {
 func (r *stepRecorder) reply(frame string) string {
 	r.wire.in += frame
 	r.prepare()
-	r.inline = append(r.inline, r.ready || r.wire.out != "")
+	r.inline = append(r.inline, r.ready || r.err != nil || r.wire.out != "")
 	return r.feed()
 }
 
@@ -53,6 +53,15 @@ func TestOnlyTheDerivationOfASCRAMKeyLeavesTheLoop(t *testing.T) {
 	assert.Equal(t, []bool{true, true, false}, inlineSCRAMSteps(t, mechanism, 4097), "that is another key")
 }
 
+// inlinePLAINSteps logs in, and ends with the given reply.
+func inlinePLAINSteps(t *testing.T, mechanism authenticator.Mechanism, last string) []bool {
+	r := &stepRecorder{end: newClient(t, mechanism)}
+	for _, frame := range []string{wrappedVersions, handshakeOK, last} {
+		r.reply(frame)
+	}
+	return r.inline
+}
+
 func TestAUsersCodeNeverRunsOnTheLoop(t *testing.T) {
 	leaktest.Check(t)
 	credentials := func(context.Context) (string, string, error) { return "alice", password, nil }
@@ -60,17 +69,31 @@ func TestAUsersCodeNeverRunsOnTheLoop(t *testing.T) {
 	for _, mechanism := range []authenticator.Mechanism{
 		scram.From(scram.HashSHA256, credentials), wrapper{scram.SHA256("alice", password)},
 	} {
-		for range 2 {
-			assert.NotContains(t, inlineSCRAMSteps(t, mechanism, 4096), true, "%T", mechanism)
-		}
+		inlineSCRAMSteps(t, mechanism, 4096)
+		assert.Equal(t, []bool{false, false, true, true}, inlineSCRAMSteps(t, mechanism, 4096), "%T", mechanism)
 	}
-	for inline, mechanism := range map[bool]authenticator.Mechanism{true: alice, false: plain.From(credentials)} {
-		r := &stepRecorder{end: newClient(t, mechanism)}
-		for _, frame := range []string{wrappedVersions, handshakeOK, tokenReply(tokenID, "", 0)} {
-			r.reply(frame)
-		}
-		assert.Equal(t, slices.Repeat([]bool{inline}, 3), r.inline)
-	}
+
+	cached := scram.SHA256("alice", password)
+	inlineSCRAMSteps(t, cached, 4096)
+	ownExchange := starting(func(ctx context.Context, link authenticator.Link) (authenticator.Exchange, error) {
+		exchange, err := cached.Start(ctx, link)
+		return struct{ authenticator.Exchange }{exchange}, err
+	})
+	assert.NotContains(t, inlineSCRAMSteps(t, ownExchange, 4096), true)
+
+	success := tokenReply(tokenID, "", 0)
+	assert.Equal(t, []bool{true, true, true}, inlinePLAINSteps(t, alice, success))
+	assert.Equal(t, []bool{false, false, true}, inlinePLAINSteps(t, plain.From(credentials), success))
+}
+
+func TestSecretsAreNotSearchedForAtLengthOnTheLoop(t *testing.T) {
+	leaktest.Check(t)
+	const authenticationFailed = 58
+	refusal := errorReply(tokenID, authenticationFailed, "no")
+	assert.Equal(t, []bool{true, true, false}, inlinePLAINSteps(t, alice, refusal))
+	long := strings.Repeat("x", 2000)
+	assert.NotContains(t, inlinePLAINSteps(t, plain.New("alice", long), refusal), true)
+	assert.Equal(t, []bool{false, false, false}, inlineSCRAMSteps(t, scram.SHA256(long, password), 4097))
 }
 
 func TestALargeReplyIsNotParsedOnTheLoop(t *testing.T) {

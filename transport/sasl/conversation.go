@@ -30,7 +30,7 @@ type conversation struct {
 	session saslsession.Session
 	wake    func()
 	// quick, unless nil, reports whether session.Receive is quick for a frame.
-	quick func(frame []byte) bool
+	quick func(frame []byte) offload.Quick
 	// ctx lasts for the whole conversation, because a mechanism may keep the context that its Start was given.
 	ctx    context.Context
 	cancel context.CancelFunc

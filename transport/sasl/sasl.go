@@ -4,8 +4,8 @@
 // Most users set SASL in a klink.Config and never import this package. Use [Client] and [Server] to build a stack with
 // the layers in an order of your own.
 //
-// Mechanisms run on their own goroutines, so they may block. SASL does not encrypt or sign application data: use TLS
-// for that.
+// A mechanism may block, because each call that could block runs on its own goroutine. SASL does not encrypt or sign
+// application data: use TLS for that.
 package sasl
 
 import (

@@ -155,7 +155,7 @@ func (l *layer) writeFailure() error {
 	return l.wire.writeErr
 }
 
-func (l *layer) Status(want transport.Interest) (status transport.Status) {
+func (l *layer) Status(want transport.Interest) transport.Status {
 	switch {
 	case l.established():
 	case l.handshake != nil && !l.handshake.computing:
@@ -167,7 +167,7 @@ func (l *layer) Status(want transport.Interest) (status transport.Status) {
 	if l.wire.flushing() || l.established() && l.wire.writeErr != nil {
 		want |= transport.Write
 	}
-	status = l.lower.Status(want)
+	status := l.lower.Status(want)
 	status.Held += l.held()
 	status.Output = status.Output || l.wire.out.Len() > 0
 	if want&transport.Read != 0 && l.established() {

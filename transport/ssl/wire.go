@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/klink/klink/internal/buffer"
+	"github.com/klink/klink/internal/socket"
 	"github.com/klink/klink/transport"
 )
 
@@ -32,7 +33,7 @@ type wire struct {
 }
 
 func newWire(lower transport.Layer) wire {
-	if plain, ok := lower.(interface{ BareSocket() transport.Socket }); ok {
+	if plain, ok := lower.(interface{ BareSocket() socket.Bare }); ok {
 		return wire{below: plain.BareSocket()}
 	}
 	return wire{below: lower}
