@@ -192,6 +192,7 @@ func (s *Selector) finishVisit(l *link, now time.Time) {
 		l.visit(s, now)
 		return
 	}
+	// The interest rarely changes. Checking that first saves the cache miss of asking the socket for its descriptor.
 	if l.socket != nil && c.State() != channel.Closed && !l.watches(status.Socket) {
 		if err := s.watch(&l.task, l.socket.FD(), status.Socket); err != nil {
 			c.Fail(err, now)

@@ -2,8 +2,8 @@ package saslsession
 
 import "github.com/klink/klink/internal/offload"
 
-// A user's type that embeds one of klink's mechanisms or exchanges as an interface does not get these methods. So it is
-// never quick.
+// A user's type that embeds one of klink's mechanisms or exchanges as an interface does not get these methods. So a
+// user's code never counts as quick.
 type (
 	// quickMechanism reports whether its Name, its Start and the opening step of its exchange are all quick.
 	quickMechanism interface {

@@ -10,45 +10,39 @@ import (
 	"time"
 )
 
+// descriptor reads and writes a socket of the system. Unlike a conn, it is small enough for a [Meter] to copy.
+type descriptor struct{ fd handle }
+
 type conn struct {
-	fd handle
+	descriptor
 	// remote, if valid, is the peer's address. It is saved because the system forgets it when the peer resets.
 	remote netip.AddrPort
 }
 
 func (c *conn) FD() int { return int(c.fd) } //nolint:unconvert // On Windows, a handle is not an int.
 
-func (c *conn) Read(p []byte) (int, error) {
-	n, err := read(c.fd, p)
-	return readResult(c.fd, n, err)
-}
-
-func (c *conn) Write(p []byte) (int, error) {
-	n, err := write(c.fd, p)
-	return writeResult(c.fd, n, err)
-}
-
-// readResult turns the result of the system call into that of a [transport.Socket]. writeResult does the same.
-func readResult(fd handle, n int, err error) (int, error) {
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := read(d.fd, p)
 	switch {
 	case err != nil:
-		return 0, explain(fd, ioError("read", err))
+		return 0, d.explain(ioError("read", err))
 	case n == 0:
 		return 0, io.EOF
 	}
 	return n, nil
 }
 
-func writeResult(fd handle, n int, err error) (int, error) {
+func (d descriptor) Write(p []byte) (int, error) {
+	n, err := write(d.fd, p)
 	if err != nil {
-		return 0, explain(fd, ioError("write", err))
+		return 0, d.explain(ioError("write", err))
 	}
 	return n, nil
 }
 
-func explain(fd handle, err error) error {
+func (d descriptor) explain(err error) error {
 	if gaveUp(err) {
-		return explainDeadPeer(uintptr(fd), err)
+		return explainDeadPeer(uintptr(d.fd), err)
 	}
 	return err
 }

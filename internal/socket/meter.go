@@ -12,15 +12,15 @@ type Meter struct {
 	Received, Sent int64
 	// SmallReads makes Read take little at a time, so that the layers above buffer little.
 	SmallReads bool
-	fd         handle
-	// simulated is nil unless the Conn is not a socket of the system.
+	descriptor descriptor
+	// simulated is set instead of descriptor if the Conn is not a socket of the system, as in the simulator.
 	simulated Conn
 }
 
 // NewMeter returns a meter over c. It must not be used after c is closed.
 func NewMeter(c Conn) Meter {
 	if own, ok := c.(*conn); ok {
-		return Meter{fd: own.fd}
+		return Meter{descriptor: own.descriptor}
 	}
 	return Meter{simulated: c}
 }
@@ -32,8 +32,7 @@ func (m *Meter) Read(p []byte) (n int, err error) {
 	if m.simulated != nil {
 		n, err = m.simulated.Read(p)
 	} else {
-		n, err = read(m.fd, p)
-		n, err = readResult(m.fd, n, err)
+		n, err = m.descriptor.Read(p)
 	}
 	m.Received += int64(n)
 	return n, err
@@ -43,8 +42,7 @@ func (m *Meter) Write(p []byte) (n int, err error) {
 	if m.simulated != nil {
 		n, err = m.simulated.Write(p)
 	} else {
-		n, err = write(m.fd, p)
-		n, err = writeResult(m.fd, n, err)
+		n, err = m.descriptor.Write(p)
 	}
 	m.Sent += int64(n)
 	return n, err

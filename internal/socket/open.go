@@ -116,7 +116,7 @@ func configure(fd handle, remote netip.AddrPort, buffers Buffers) (Conn, error) 
 		_ = closeSocket(fd)
 		return nil, os.NewSyscallError("setsockopt", err)
 	}
-	return &conn{fd: fd, remote: remote}, nil
+	return &conn{descriptor: descriptor{fd}, remote: remote}, nil
 }
 
 func sockaddr(addr netip.AddrPort) (family int, target syscall.Sockaddr, err error) {

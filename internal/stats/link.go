@@ -25,7 +25,7 @@ const (
 
 // Link is one link's record. Ready is called at most once, and before Closed.
 //
-// It is smaller than an [observe.LinkStats], because a selector can have many thousands.
+// A selector can have many thousands of links. To save memory, a Link builds its [observe.LinkStats] only on request.
 type Link struct {
 	recorder *Recorder
 	id, addr string
