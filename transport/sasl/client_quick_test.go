@@ -103,3 +103,19 @@ func TestALargeReplyIsNotParsedOnTheLoop(t *testing.T) {
 	assert.Equal(t, []bool{false}, r.inline)
 	r.requireWaiting()
 }
+
+// A session starts when its last token is sent. A login that ended in that same visit would seem to have taken no time.
+func TestALoginNeverEndsInTheVisitThatSendsItsLastToken(t *testing.T) {
+	leaktest.Check(t)
+	for _, mechanism := range []authenticator.Mechanism{alice, struct{ authenticator.Mechanism }{alice}} {
+		e := newClient(t, mechanism)
+		e.feed(wrappedVersions)
+		e.wire.in += handshakeOK + tokenReply(tokenID, "", 0)
+		for e.prepare(); e.wire.out == ""; e.prepare() {
+			await(t, e.woken)
+		}
+		assert.False(t, e.ready, "%T", mechanism)
+		e.feed()
+		e.requireReady()
+	}
+}

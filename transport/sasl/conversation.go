@@ -48,14 +48,18 @@ type conversation struct {
 
 // advance makes as much progress as it can without blocking, and reports whether the conversation is done.
 func (c *conversation) advance(now time.Time) (bool, error) {
-	done, err := c.step(now)
+	done, err := c.step(now, c.quick != nil && !c.receiving.Running())
 	if errors.Is(err, transport.ErrWouldBlock) {
 		return false, nil
 	}
 	return done, err
 }
 
-func (c *conversation) step(now time.Time) (bool, error) {
+// step acts on the current action, and then passes the peer's next frame to the session.
+//
+// mayBeQuick is false if the action is new in this visit. So a visit runs at most one quick step, and a login never
+// ends in the visit that sent its last token.
+func (c *conversation) step(now time.Time, mayBeQuick bool) (bool, error) {
 	if c.receiving.Running() {
 		action, ok := c.receiving.Take()
 		if !ok && c.timeout > 0 && !now.Before(c.receiveBy) {
@@ -86,9 +90,9 @@ func (c *conversation) step(now time.Time) (bool, error) {
 		return false, c.explain(err)
 	}
 	ctx, session := c.ctx, c.session
-	if c.quick != nil && c.quick(frame) {
+	if mayBeQuick && bool(c.quick(frame)) {
 		c.setAction(session.Receive(ctx, frame, now), now)
-		return c.step(now)
+		return c.step(now, false)
 	}
 	if c.timeout > 0 {
 		c.receiveBy = now.Add(c.timeout)
